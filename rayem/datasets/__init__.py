@@ -1,0 +1,1 @@
+"""Readers, named data sets and generators."""

@@ -1,0 +1,71 @@
+"""The names and table shapes that stored files promise."""
+
+import polars as pl
+
+RECORD_ID = "record_id"
+ENTITY_ID = "entity_id"
+IMAGE = "image"
+
+SCENARIOS = ("vanilla", "record-linking", "cluster-focused", "half-seen", "open")
+"""The test sets, from the most like training to the least."""
+SETS = ("train", "valid", "valid-open", *SCENARIOS)
+
+PAIRS = pl.Schema({"left_id": pl.String, "right_id": pl.String, "label": pl.Int8, "min_ratio": pl.Int32})
+
+KEYS = pl.Schema(
+    {
+        "trial": pl.String,
+        "matcher": pl.String,
+        "train_ratio": pl.Float64,
+        "seed": pl.Int64,
+        "scenario": pl.String,
+        "test_ratio": pl.Float64,
+        "policy": pl.String,
+    }
+)
+CELLS = ("tp", "fp", "tn", "fn")
+GROUP_KEYS = ("attribute", "lens", "group", "other_group", "side")
+
+RESULTS = pl.Schema(
+    {
+        **KEYS,
+        "selected": pl.Boolean,
+        "transductive": pl.Boolean,
+        "threshold": pl.Float64,
+        **dict.fromkeys(CELLS, pl.Int64),
+        **dict.fromkeys(("precision", "recall", "f1", "f1_low", "f1_high"), pl.Float64),
+        "resampled_by": pl.String,
+        **dict.fromkeys(("average_precision", "valid_f1", "best_f1", "worst_disparity"), pl.Float64),
+        "quadrant": pl.String,
+    }
+)
+
+FAIRNESS = pl.Schema(
+    {
+        **KEYS,
+        **dict.fromkeys(GROUP_KEYS, pl.String),
+        "level": pl.Int64,
+        **dict.fromkeys(CELLS, pl.Int64),
+        "measure": pl.String,
+        **dict.fromkeys(("rate", "rate_low", "rate_high"), pl.Float64),
+        "support": pl.Int64,
+        "reference": pl.String,
+        "reference_rate": pl.Float64,
+        "disparity_kind": pl.String,
+        **dict.fromkeys(("disparity", "disparity_low", "disparity_high"), pl.Float64),
+        "exceeds": pl.Boolean,
+        "verdict": pl.String,
+    }
+)
+
+
+def conform(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """`table` with exactly the schema's columns, in its order and types. Those that it lacks are null."""
+    if not table.height:
+        return pl.DataFrame(schema=schema)
+    absent = [pl.lit(None).alias(name) for name in schema if name not in table.columns]
+    return table.with_columns(absent).select(pl.col(name).cast(kind) for name, kind in schema.items())
+
+
+def ratio_name(ratio: float) -> str:
+    return f"1:{ratio:g}"

@@ -1,0 +1,55 @@
+"""Words, for scripts written with spaces and without."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+MAX_CHARACTERS = 2000
+"""Similarity is judged on the start of a value, so that one huge field cannot stall a run."""
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+
+
+def folded(text: pl.Expr) -> pl.Expr:
+    """Lower case, with full-width and other compatibility forms as their plain letters. Null is empty."""
+    return text.cast(pl.String).fill_null("").str.head(MAX_CHARACTERS).str.normalize("NFKC").str.to_lowercase()
+
+
+def grams(text: pl.Expr, size: int, letter: str = ".") -> pl.Expr:
+    """Every run of `size` letters. Matches cannot overlap, so each offset takes a pass of its own."""
+    if letter == ".":
+        return pl.concat_list(text.str.slice(offset).str.extract_all(f"(?s).{{{size}}}") for offset in range(size))
+    shifted = (text.str.replace_all(f"{letter}{{{offset}}}({letter}*)", "${1}") for offset in range(1, size))
+    return pl.concat_list(part.str.extract_all(f"{letter}{{{size}}}") for part in (text, *shifted))
+
+
+def words(text: pl.Expr) -> pl.Expr:
+    """The words of folded text. In scripts without spaces, each two neighbouring characters stand for a word."""
+    spaced = text.str.extract_all(rf"[\p{{L}}\p{{M}}\p{{N}}--[{_UNSPACED}]]+")
+    return pl.concat_list(spaced, grams(text, 2, f"[{_UNSPACED}]"))
+
+
+def postings(tokens: pl.Series) -> pl.DataFrame:
+    """One row for each distinct `token` of each `row` of a list column."""
+    table = tokens.alias("token").to_frame().with_row_index("row")
+    return table.explode("token", empty_as_null=False, keep_nulls=False).drop_nulls().unique()
+
+
+def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """A sparse matrix with a one at each distinct (row, column)."""
+    places = (rows.astype(np.int32), columns.astype(np.int32))
+    return sparse.csr_array((np.ones(len(rows), np.float32), places), shape=shape)
+
+
+def word_matrix(records: pl.DataFrame) -> sparse.csr_array:
+    """Which words each record holds, over all its columns."""
+    if not records.width:
+        return sparse.csr_array((records.height, 1), dtype=np.float32)
+    joined = records.select(pl.concat_str([folded(pl.nth(index)) for index in range(records.width)], separator=" "))
+    found = postings(joined.select(words(pl.first())).to_series())
+    columns = found["token"].rank("dense").to_numpy()
+    return incidence(found["row"].to_numpy(), columns, (records.height, int(columns.max(initial=0)) + 1))
+
+
+def jaccard(shared: np.ndarray, left_size: np.ndarray, right_size: np.ndarray) -> np.ndarray:
+    return shared / np.maximum(left_size + right_size - shared, 1)
