@@ -41,14 +41,14 @@ def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> 
     return sparse.csr_array((np.ones(len(rows), np.float32), places), shape=shape)
 
 
-def word_matrix(records: pl.DataFrame) -> sparse.csr_array:
-    """Which words each record holds, over all its columns."""
+def word_matrix(records: pl.DataFrame, height: int) -> sparse.csr_array:
+    """Which words each record holds, over all its columns. A table without columns does not know its `height`."""
     if not records.width:
-        return sparse.csr_array((records.height, 1), dtype=np.float32)
+        return sparse.csr_array((height, 1), dtype=np.float32)
     joined = records.select(pl.concat_str([folded(pl.nth(index)) for index in range(records.width)], separator=" "))
     found = postings(joined.select(words(pl.first())).to_series())
     columns = found["token"].rank("dense").to_numpy()
-    return incidence(found["row"].to_numpy(), columns, (records.height, int(columns.max(initial=0)) + 1))
+    return incidence(found["row"].to_numpy(), columns, (height, int(columns.max(initial=0)) + 1))
 
 
 def jaccard(shared: np.ndarray, left_size: np.ndarray, right_size: np.ndarray) -> np.ndarray:

@@ -1,0 +1,122 @@
+"""Build the open-world scenarios from a table of records."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rayem.benchmarks.options import BuildOptions
+from rayem.benchmarks.planning import ROLES, Corpus, Plan, plan_benchmark
+from rayem.benchmarks.sampling import Sampler
+from rayem.benchmarks.stored import SHARD_PAIRS, Benchmark, Shard, finish_benchmark, rows_of, shuffled_order, write_shard
+from rayem.datasets.values import readable
+from rayem.errors import InputError
+from rayem.schema import ENTITY_ID, RECORD_ID
+from rayem.storage import Location
+from rayem.text import word_matrix
+from rayem.work import Mapper
+
+VERSION = 1
+"""Raise it when the same records and settings would give other pairs."""
+_SHARD_ENTITIES = 5000
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """Everything decided, and nothing yet written."""
+
+    records: pl.DataFrame
+    corpus: Corpus
+    plan: Plan
+    options: BuildOptions
+    similar_by: list[str]
+    negatives: str
+    notices: list[str]
+
+
+def draft(
+    records: pl.DataFrame, origin: str, options: BuildOptions, similar_by: list[str], source: str | None
+) -> Blueprint:
+    """`similar_by` names the text that makes a pair hard. With a `source`, every pair joins two different sources."""
+    salt = f"{options.seed}:"
+    entities = records[ENTITY_ID].unique()
+    records = records[shuffled_order(records[RECORD_ID], salt)]
+    entity = rows_of(records[ENTITY_ID], entities.gather(shuffled_order(entities, salt))).astype(np.int64)
+    order = np.argsort(entity, kind="stable")
+    records = records[order]
+    sources = records[source].cast(pl.String).fill_null("").rank("dense").to_numpy().astype(np.int64) if source else None
+    corpus = Corpus(entity[order], sources, origin)
+    negatives, notices = options.negatives or "mixed", []
+    if not similar_by and negatives != "random":
+        if options.negatives:
+            raise InputError(f"{origin}: --negatives {negatives} needs text. Name it with --text, or use random.")
+        negatives, notices = "random", ["The records have no text to compare, so pairs are picked at random."]
+    plan = plan_benchmark(corpus, options)
+    return Blueprint(records, corpus, plan, options, similar_by, negatives, notices + plan.notices)
+
+
+@dataclass(frozen=True)
+class ShardWriter:
+    """Picks and writes the pairs of a stretch of one pool's entities."""
+
+    samplers: list[Sampler]
+    ids: pl.Series
+    sources: np.ndarray | None
+    folder: Location
+
+    def __call__(self, stretch: tuple[int, int, int]) -> list[Shard]:
+        pool, first, stop = stretch
+        sampler = self.samplers[pool]
+        rng = np.random.default_rng([*sampler.seed, first, stop])
+        found = sampler.pairs(first, stop)
+        left, right, quota, ratio = found[:, rng.permutation(found.shape[1])]
+        if self.sources is not None:
+            swap = self.sources[left] > self.sources[right]
+        else:
+            swap = (rng.random(len(left)) < 0.5) & (sampler.pool.others is None)
+        left, right = np.where(swap, right, left), np.where(swap, left, right)
+        columns = {"left_id": self.ids.gather(left), "right_id": self.ids.gather(right), "min_ratio": ratio}
+        pairs = pl.DataFrame({**columns, "label": ratio == 0, "quota": quota})
+        return [
+            write_shard(self.folder, sampler.quotas[number].set, f"part-{first:08}", part)
+            for (number,), part in pairs.partition_by("quota", as_dict=True).items()
+        ]
+
+
+def _stretches(plan: Plan) -> list[tuple[int, int, int]]:
+    """Cut by the number of pairs and not of workers, so that the files are the same on any cluster."""
+    found = []
+    for number, (pool, quotas) in enumerate(plan.pools):
+        sizes = np.sum([quota.matches * (quota.ratio + 1) for quota in quotas], axis=0)
+        shard = (np.cumsum(sizes) - sizes) // SHARD_PAIRS + np.arange(len(sizes)) // _SHARD_ENTITIES
+        edges = [*np.unique(shard, return_index=True)[1].tolist(), pool.anchors.entities]
+        found += [(number, a, b) for a, b in zip(edges, edges[1:], strict=False) if sizes[a:b].any()]
+    return found
+
+
+def write_benchmark(blueprint: Blueprint, folder: Location, about: dict[str, Any], mapper: Mapper) -> Benchmark:
+    plan, records = blueprint.plan, blueprint.records
+    # Used entities come first, so their records are the head of the table.
+    used = records.head(int(np.sum(plan.role >= 0)))
+    words = word_matrix(readable(used[blueprint.similar_by]), used.height)
+    samplers = [
+        Sampler(pool, quotas, words, blueprint.negatives, (blueprint.options.seed, number))
+        for number, (pool, quotas) in enumerate(plan.pools)
+    ]
+    (folder / "pairs").remove()
+    writer = ShardWriter(samplers, used[RECORD_ID], blueprint.corpus.source, folder)
+    shards = [shard for written in mapper(writer, _stretches(plan), "Building pairs") for shard in written]
+    roles = pl.Series("role", ROLES).gather(plan.role[: used.height])
+    (folder / "roles.parquet").write_table(used.select(RECORD_ID, roles))
+    facts = {
+        "nested": True,
+        "entities_derived": False,
+        "train_ratios": plan.train_ratios,
+        "test_ratios": plan.test_ratios,
+        "negatives": blueprint.negatives,
+        "similar_by": blueprint.similar_by,
+        "notices": [*about.get("notices", []), *blueprint.notices],
+    }
+    finish_benchmark(folder, records.sort(RECORD_ID), shards, about | facts)
+    return Benchmark.open(folder)

@@ -1,0 +1,107 @@
+"""Which attributes matchers may read. A column that gives the label away is kept from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rayem.datasets.options import Columns
+from rayem.datasets.records import attributes
+from rayem.datasets.tables import find_column, need_column
+from rayem.datasets.values import readable
+from rayem.errors import InputError
+from rayem.schema import ENTITY_ID, IMAGE
+
+_FEWEST_MATCHES = 20
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labelled pairs as rows of a record table."""
+
+    left: np.ndarray
+    right: np.ndarray
+    match: np.ndarray
+
+
+def sample_of_records(records: pl.DataFrame, seed: int = 0) -> Sample:
+    """Matches next to each other within shuffled entities, and as many random non-matches."""
+    rng = np.random.default_rng(seed)
+    entity = records[ENTITY_ID].rank("dense").to_numpy()
+    order = np.lexsort((rng.random(len(entity)), entity))
+    same = entity[order[:-1]] == entity[order[1:]]
+    drawn = rng.integers(0, len(entity), (2, max(int(same.sum()), 1000)))
+    left, right = np.append(order[:-1][same], drawn[0]), np.append(order[1:][same], drawn[1])
+    keep = (np.arange(len(left)) < same.sum()) | (entity[left] != entity[right])
+    return Sample(left[keep], right[keep], entity[left[keep]] == entity[right[keep]])
+
+
+def find_giveaways(table: pl.DataFrame, sample: Sample) -> dict[str, str]:
+    """The columns that settle the label alone, each with the evidence."""
+    reasons = {column.name: _giveaway(column, sample) for column in readable(table)}
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _giveaway(column: pl.Series, sample: Sample) -> str | None:
+    equal = column.gather(sample.left) == column.gather(sample.right)
+    known, equal_values = equal.is_not_null().to_numpy(), equal.fill_null(False).to_numpy()
+    matches, others = known & sample.match, known & ~sample.match
+    if matches.sum() < max(_FEWEST_MATCHES, sample.match.sum() / 2) or not others.any():
+        return None
+    among_matches, among_others = equal_values[matches].mean(), equal_values[others].mean()
+    evidence = f"it is equal in {among_matches:.1%} of matches and {among_others:.1%} of non-matches"
+    # A category is equal in all matches too, but many entities share each of its values.
+    if among_matches >= 0.99 and among_others <= 0.05 and _values_per_entity(column, sample) >= 0.5:
+        return evidence
+    if among_matches == 0 and among_others >= 0.1 and among_others * matches.sum() >= 15:
+        return evidence
+    serial = column.cast(pl.Int64, strict=False) if not column.dtype.is_float() else column.clear()
+    if len(serial) and not serial.has_nulls() and serial.n_unique() == len(serial):
+        place = serial.rank().to_numpy()
+        gap = np.abs(place[sample.left] - place[sample.right])
+        near = np.quantile(gap[sample.match], 0.95)
+        if near < np.quantile(gap[~sample.match], 0.1):
+            return "it is a serial number, and a match's two numbers are close"
+    return None
+
+
+def _values_per_entity(column: pl.Series, sample: Sample) -> float:
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    ends = sample.left[sample.match], sample.right[sample.match]
+    graph = sparse.coo_array((np.ones(len(ends[0])), ends), shape=(len(column), len(column)))
+    entities = connected_components(graph, directed=False)[1][ends[0]]
+    return column.gather(ends[0]).n_unique() / len(np.unique(entities))
+
+
+def _holds_addresses(column: pl.Series) -> bool:
+    values = column.drop_nulls().head(1000)
+    return column.dtype == pl.String and values.str.contains(r"^(https?:)?//\S+$").sum() > 0.9 * len(values)
+
+
+def choose_attributes(records: pl.DataFrame, sample: Sample, columns: Columns, origin: str) -> tuple[list[str], list[str]]:
+    """The attributes for matchers to read, and a notice for each that gives the label away."""
+    table = readable(attributes(records))
+    if columns.text is not None:
+        names = [need_column(table.columns, name, origin, "--text") for name in columns.text]
+    else:
+        hidden = [need_column(records.columns, name, origin, "columns.ignore") for name in columns.ignore]
+        hidden += [find_column(table.columns, [name]) or name for name in (IMAGE, columns.source) if name]
+        names = [column.name for column in table if column.name not in hidden and not _holds_addresses(column)]
+    giveaways = find_giveaways(table[names], sample)
+    if columns.text is not None:
+        outcome = "Matchers read it because --text names it, so their figures will flatter them."
+    else:
+        outcome = "Matchers do not read it; name it in --text if they should."
+        names = [name for name in names if name not in giveaways]
+        if giveaways and not names and not find_column(records.columns, [IMAGE]):
+            raise InputError(f"{origin}: every attribute gives the label away: {giveaways}. Name those to use with --text.")
+    return names, [f"Column {name!r} gives the label away: {why}. {outcome}" for name, why in giveaways.items()]
+
+
+def similarity_columns(records: pl.DataFrame, names: list[str], columns: Columns) -> list[str]:
+    """The text that makes a pair hard: what --text names, else the title as in the paper, else every text attribute."""
+    if columns.text is None and (title := find_column(names, ["title"])) and not records[title].has_nulls():
+        return [title]
+    return [name for name in names if columns.text is not None or not records[name].dtype.is_numeric()]

@@ -1,0 +1,76 @@
+"""The records that one scenario may pair, and how many pairs each entity can give.
+
+Two entities must not both pick the same non-match, and workers cannot ask each other. So every pair has one owner,
+by a rule of arithmetic: of two records at places i < j, the first owns the pair if i + j is odd, else the second.
+Where a pool joins two different sets of records, the record on the anchor side owns it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Side:
+    """Records by place, sorted by entity. Entities are numbered from 0 within the pool."""
+
+    rows: np.ndarray
+    entity: np.ndarray
+    source: np.ndarray | None
+    entities: int
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.searchsorted(self.entity, np.arange(self.entities + 1))
+
+    def places(self, entity: int) -> np.ndarray:
+        return np.arange(self.starts[entity], self.starts[entity + 1])
+
+    def frame(self) -> pl.DataFrame:
+        source = self.source if self.source is not None else np.zeros_like(self.entity)
+        return pl.DataFrame({"entity": self.entity, "source": source, "all": np.zeros_like(self.entity)})
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: str
+    anchors: Side
+    others: Side | None = None
+    """None where the anchors pair with each other."""
+
+    @property
+    def partners(self) -> Side:
+        return self.others or self.anchors
+
+    def owns(self, anchor: np.ndarray, partner: np.ndarray) -> np.ndarray:
+        """Whether each pair of places is allowed, and is the anchor's to take. The arguments broadcast."""
+        owned = np.ones(np.broadcast_shapes(anchor.shape, partner.shape), bool)
+        if self.others is None:
+            owned = (((anchor + partner) & 1) == (anchor < partner)) & (anchor != partner)
+        if self.anchors.source is not None and self.partners.source is not None:
+            owned &= self.anchors.source[anchor] != self.partners.source[partner]
+        return owned
+
+    @cached_property
+    def capacity(self) -> tuple[np.ndarray, np.ndarray]:
+        """Per entity, exactly how many matches and how many non-matches it owns."""
+        matches, total = self._owned_within("entity"), self._owned_within("all")
+        if self.anchors.source is not None:
+            matches, total = matches - self._owned_within("entity", "source"), total - self._owned_within("source")
+        return matches, total - matches
+
+    def _owned_within(self, *keys: str) -> np.ndarray:
+        """Per entity, the pairs that its anchors own among records that agree with them on `keys`."""
+        anchors = self.anchors.frame()
+        if self.others is None:
+            anchors = anchors.with_columns(odd=pl.int_range(pl.len()) % 2)
+            earlier_alike = pl.int_range(pl.len()).over(*keys, "odd")
+            later_alike = pl.len().over(*keys, "odd") - earlier_alike
+            later = pl.len().over(keys) - pl.int_range(pl.len()).over(keys)
+            owned = anchors.select(earlier_alike + later - later_alike).to_series()
+        else:
+            sizes = self.others.frame().group_by(keys).len()
+            owned = anchors.join(sizes, on=keys, how="left", maintain_order="left")["len"].fill_null(0)
+        return np.bincount(self.anchors.entity, owned.to_numpy(), self.anchors.entities).astype(np.int64)

@@ -1,0 +1,139 @@
+"""A benchmark in a folder: one record table, and each set's pairs in shards."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rayem.datasets.published import PairedData
+from rayem.errors import InputError
+from rayem.schema import PAIRS, RECORD_ID, SCENARIOS, SETS
+from rayem.storage import Location, finished, read_manifest, table_checksum, write_manifest
+
+SHARD_PAIRS = 500_000
+
+
+@dataclass(frozen=True)
+class Shard:
+    set: str
+    name: str
+    ratios: list[int]
+    """Each `min_ratio` in the shard, beside its number of `matches` and `non_matches`."""
+    matches: list[int]
+    non_matches: list[int]
+    checksum: str
+
+
+def write_shard(folder: Location, set_name: str, name: str, pairs: pl.DataFrame) -> Shard:
+    pairs = pairs.select(PAIRS.names()).cast(PAIRS)
+    file = folder / "pairs" / set_name / f"{name}.parquet"
+    file.write_table(pairs)
+    counts = pairs.group_by("min_ratio").agg(pl.col("label").sum(), (1 - pl.col("label")).sum().alias("non"))
+    return Shard(set_name, name, *(column.to_list() for column in counts.sort("min_ratio")), file.checksum())
+
+
+def finish_benchmark(folder: Location, records: pl.DataFrame, shards: list[Shard], about: dict[str, Any]) -> None:
+    (folder / "records.parquet").write_table(records)
+    ordered = sorted(shards, key=lambda shard: (SETS.index(shard.set), shard.name))
+    checksum = table_checksum(records.with_columns(pl.col(pl.Binary).bin.encode("base64")))
+    write_manifest(folder, "benchmark", {**about, "records_checksum": checksum, "shards": list(map(asdict, ordered))})
+
+
+def store_paired(data: PairedData, folder: Location, about: dict[str, Any]) -> "Benchmark":
+    """Keep given pairs as they are. A left record's pairs share a shard, and so do a pair's repeats."""
+    shards = []
+    for set_name, pairs in data.sets.items():
+        part = pl.col("left_id").rank("min").sub(1) // SHARD_PAIRS
+        for (number,), shard in pairs.with_columns(part=part).partition_by("part", as_dict=True).items():
+            shards.append(write_shard(folder, set_name, f"part-{number:05}", shard))
+    facts = {"nested": False, "entities_derived": data.entities_derived, "notices": data.notices}
+    finish_benchmark(folder, data.records, shards, facts | about)
+    return Benchmark.open(folder)
+
+
+@dataclass(frozen=True, eq=False)
+class Benchmark:
+    folder: Location
+    manifest: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Location) -> "Benchmark":
+        if (manifest := finished(folder, "benchmark")) is None:
+            state = "unfinished" if read_manifest(folder, "benchmark") else "not a benchmark"
+            raise InputError(f"{folder}: this folder is {state}. Run `rayem build` to make one.")
+        return cls(folder, manifest)
+
+    def __repr__(self) -> str:
+        return f"Benchmark({self.folder}, sets={self.sets})"
+
+    @property
+    def nested(self) -> bool:
+        """Whether each ratio's pairs contain every smaller ratio's. Otherwise `min_ratio` is a pair's only ratio."""
+        return bool(self.manifest["nested"])
+
+    @property
+    def notices(self) -> list[str]:
+        return list(self.manifest["notices"])
+
+    @property
+    def sets(self) -> list[str]:
+        return list(dict.fromkeys(shard["set"] for shard in self.manifest["shards"]))
+
+    @property
+    def scenarios(self) -> list[str]:
+        return [name for name in SCENARIOS if name in self.sets]
+
+    def validation_for(self, scenario: str) -> str:
+        return "valid-open" if scenario == "open" and "valid-open" in self.sets else "valid"
+
+    def shards(self, set_name: str) -> list[Shard]:
+        return [Shard(**shard) for shard in self.manifest["shards"] if shard["set"] == set_name]
+
+    def file(self, shard: Shard) -> Location:
+        return self.folder / "pairs" / shard.set / f"{shard.name}.parquet"
+
+    def ratios(self, set_name: str) -> list[int]:
+        """Every ratio at which the set can be read."""
+        return sorted({ratio for shard in self.shards(set_name) for ratio in shard.ratios} - {0})
+
+    def stored_ratios(self, ratio: int) -> list[int]:
+        """The values of `min_ratio` that make up the pairs at `ratio`."""
+        return list(range(ratio + 1)) if self.nested else [ratio]
+
+    def nearest_ratio(self, set_name: str, ratio: float) -> int:
+        return min(self.ratios(set_name), key=lambda stored: abs(stored - ratio))
+
+    def counts(self, set_name: str, ratio: int) -> tuple[int, int]:
+        """Matches and non-matches."""
+        wanted, totals = set(self.stored_ratios(ratio)), [0, 0]
+        for shard in self.shards(set_name):
+            for stored, matches, non_matches in zip(shard.ratios, shard.matches, shard.non_matches, strict=True):
+                if stored in wanted:
+                    totals = [totals[0] + matches, totals[1] + non_matches]
+        return totals[0], totals[1]
+
+    def pairs(self, set_name: str, ratio: int | None = None) -> pl.DataFrame:
+        """The whole set in memory, or its pairs at one ratio."""
+        keep = pl.lit(True) if ratio is None else pl.col("min_ratio").is_in(self.stored_ratios(ratio))
+        return pl.concat(self.file(shard).read_table().filter(keep) for shard in self.shards(set_name))
+
+    def records(self) -> pl.DataFrame:
+        """The records that pairs draw on, shuffled by their ids, since the order of a file can give entities away."""
+        records = (self.folder / "records.parquet").read_table()
+        if self.nested:
+            roles = (self.folder / "roles.parquet").read_table([RECORD_ID])
+            records = records.join(roles, on=RECORD_ID, how="semi")
+        return records[shuffled_order(records[RECORD_ID])]
+
+
+def shuffled_order(ids: pl.Series, salt: str = "") -> np.ndarray:
+    """A permutation that depends only on the ids, in every process and release."""
+    digests = b"".join(hashlib.blake2b((salt + each).encode(), digest_size=8).digest() for each in ids)
+    return np.argsort(np.frombuffer(digests, ">u8"), kind="stable")
+
+
+def rows_of(ids: pl.Series, known: pl.Series) -> np.ndarray:
+    """Where each id stands in `known`."""
+    return ids.replace_strict(known, np.arange(len(known), dtype=np.int32), return_dtype=pl.Int32).to_numpy()

@@ -1,0 +1,111 @@
+"""The interface that every matcher implements, rayem's and the user's."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import polars as pl
+
+from rayem.matchers.context import Context
+from rayem.settings import Settings
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """The attributes that a matcher may read: no ids, and rows in an order that says nothing about entities."""
+
+    table: pl.DataFrame
+    _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def derive(self, compute: Callable[[pl.DataFrame], T]) -> T:
+        """`compute(table)`, worked out once however many batches ask. Pass the same function or method each time."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self.table)
+        result: T = self._derived[compute]
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Pairs as row numbers into `records`. Only pairs given to `fit` have labels."""
+
+    records: Records
+    left_rows: np.ndarray
+    right_rows: np.ndarray
+    known_labels: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.left_rows)
+
+    def __getitem__(self, chosen: slice | np.ndarray) -> "Pairs":
+        labels = None if self.known_labels is None else self.known_labels[chosen]
+        return replace(self, left_rows=self.left_rows[chosen], right_rows=self.right_rows[chosen], known_labels=labels)
+
+    @property
+    def labels(self) -> np.ndarray:
+        if self.known_labels is None:
+            raise AttributeError("pairs that are being scored have no labels")
+        return self.known_labels
+
+    @property
+    def left(self) -> pl.DataFrame:
+        return self.records.table[self.left_rows]
+
+    @property
+    def right(self) -> pl.DataFrame:
+        return self.records.table[self.right_rows]
+
+    @property
+    def distinct_records(self) -> pl.DataFrame:
+        """Each record of these pairs once: what to fit vocabularies and statistics on."""
+        return self.records.table[np.union1d(self.left_rows, self.right_rows)]
+
+
+class Matcher:
+    """Subclass it and write `score`. One that learns also writes `fit`, `save` and `load`.
+
+    Training and scoring run in different processes, so whatever `fit` learns must pass through `save` and `load`.
+    """
+
+    settings_type: ClassVar[type[Settings]] = Settings
+    version: ClassVar[int] = 1
+    """Part of each trial's name. Raise it when the same settings would give another model."""
+    transductive: ClassVar[bool] = False
+    """Set it to read the whole unlabelled record table in `fit`, or records beyond the pair in `score`."""
+    distributed: ClassVar[bool] = False
+    """Set it to have Ray Train run `fit` on several workers, with GPUs where there are any."""
+    pairs_per_task: ClassVar[int] = 100_000
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings: Any = settings or self.settings_type()
+
+    def check(self, attributes: pl.Schema) -> list[str]:
+        """Raise InputError for what can be known before training. Return the versions of outside files that it uses."""
+        return []
+
+    def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        """Learn from `train`. `valid` is at the training ratio, for early stopping."""
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        """One finite number per pair, higher for a likelier match, whatever other pairs are in the batch."""
+        raise NotImplementedError(f"{type(self).__name__} has no score method")
+
+    def save(self, folder: Path) -> None:
+        """Write what `fit` learned into the empty folder."""
+
+    def load(self, folder: Path, device: str) -> None:
+        """Read what `save` wrote."""
+
+
+def checked_scores(matcher: Matcher, pairs: Pairs) -> np.ndarray:
+    name = type(matcher).__name__
+    scores = np.asarray(matcher.score(pairs), dtype=np.float64)
+    if scores.shape != (len(pairs),):
+        raise ValueError(f"{name}.score returned an array of shape {scores.shape} for {len(pairs)} pairs")
+    if bad := int(np.sum(~np.isfinite(scores))):
+        raise ValueError(f"{name}.score returned {bad} scores that are missing or not finite")
+    return scores

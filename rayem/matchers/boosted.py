@@ -1,0 +1,72 @@
+"""Gradient-boosted trees over similarity features."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from rayem.matchers.base import Matcher, Pairs
+from rayem.matchers.columns import chosen_columns
+from rayem.matchers.context import Context
+from rayem.matchers.similarity import Similarities
+from rayem.settings import Listed, Settings
+
+_BATCH = 20_000
+
+
+class BoostedSettings(Settings):
+    columns: Listed[str] | None = None
+    trees: PositiveInt = 300
+    leaves: int = Field(15, ge=2)
+    learning_rate: PositiveFloat = 0.06
+
+
+class Boosted(Matcher):
+    settings_type = BoostedSettings
+    settings: BoostedSettings
+
+    def check(self, attributes: pl.Schema) -> list[str]:
+        chosen_columns(attributes, self.settings.columns)
+        return []
+
+    def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        import lightgbm
+
+        records = train.distinct_records
+        self.similarities = Similarities.fit(records[chosen_columns(records.schema, self.settings.columns)])
+        parameters = {
+            "objective": "binary",
+            "learning_rate": self.settings.learning_rate,
+            "num_leaves": self.settings.leaves,
+            "min_data_in_leaf": int(np.clip(len(train) // 100, 2, 20)),
+            "feature_fraction": 0.5,
+            "bagging_fraction": 0.8,
+            "bagging_freq": 1,
+            "lambda_l2": 1.0,
+            "seed": context.seed,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": 1,
+            "verbosity": -1,
+        }
+        data = [lightgbm.Dataset(self.similarities.features(pairs), pairs.labels) for pairs in (train, valid)]
+        losses: dict[str, dict[str, list]] = {}
+        callbacks: list = [lightgbm.early_stopping(50, verbose=False), lightgbm.record_evaluation(losses)]
+        self.trees = lightgbm.train(parameters, data[0], self.settings.trees, data, ["train", "valid"], callbacks=callbacks)
+        for step in range(0, len(losses["train"]["binary_logloss"]), 10):
+            context.report({"step": step + 1} | {f"{name}_loss": losses[name]["binary_logloss"][step] for name in losses})
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        batches = (self.similarities.features(pairs[start : start + _BATCH]) for start in range(0, len(pairs), _BATCH))
+        return np.concatenate([np.asarray(self.trees.predict(batch, num_threads=1)) for batch in batches])
+
+    def save(self, folder: Path) -> None:
+        self.similarities.save(folder)
+        (folder / "trees.txt").write_text(self.trees.model_to_string())
+
+    def load(self, folder: Path, device: str) -> None:
+        import lightgbm
+
+        self.similarities = Similarities.load(folder)
+        self.trees = lightgbm.Booster(model_str=(folder / "trees.txt").read_text())

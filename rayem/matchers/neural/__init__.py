@@ -1,0 +1,1 @@
+"""Networks, the training step and neural scoring. They need only NumPy, torch and transformers."""

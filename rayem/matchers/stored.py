@@ -1,0 +1,35 @@
+"""A trained matcher in a folder."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from rayem.errors import InputError
+from rayem.matchers.base import Matcher
+from rayem.matchers.registry import matcher_class
+from rayem.storage import Location, finished, write_manifest
+
+
+def save_model(matcher: Matcher, name: str, folder: Location, about: dict[str, Any]) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        matcher.save(Path(scratch))
+        (folder / "files").remove()
+        Location.of(scratch).copy_folder_to(folder / "files")
+    settings = matcher.settings.model_dump(mode="json")
+    write_manifest(folder, "model", {"matcher": name, "settings": settings, **about})
+
+
+def model_manifest(folder: Location) -> dict[str, Any]:
+    if (manifest := finished(folder, "model")) is None:
+        raise InputError(f"{folder}: not a finished rayem model. Give a folder from `rayem train` or a run's models/.")
+    return manifest
+
+
+def load_model(folder: Location, device: str = "cpu", found: type[Matcher] | None = None) -> Matcher:
+    """`found` is the class where the caller has it: a user's may not be importable on a worker."""
+    manifest = model_manifest(folder)
+    found = found or matcher_class(manifest["matcher"])
+    matcher = found(found.settings_type.parse(manifest["settings"], str(folder)))
+    with (folder / "files").on_disk() as files:
+        matcher.load(files, device)
+    return matcher
