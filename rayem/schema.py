@@ -5,6 +5,8 @@ import polars as pl
 RECORD_ID = "record_id"
 ENTITY_ID = "entity_id"
 IMAGE = "image"
+ENSEMBLE = "ensemble"
+"""The matcher that an evaluation makes from the other matchers' scores."""
 
 SCENARIOS = ("vanilla", "record-linking", "cluster-focused", "half-seen", "open")
 """The test sets, from the most like training to the least."""

@@ -1,6 +1,7 @@
 """How plain functions are spread over blocks of work. `rayem.runtime` has the mapper that uses Ray."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
@@ -14,3 +15,9 @@ class Mapper(Protocol):
 
 def in_process(function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
     return map(function, items)
+
+
+Advance = Callable[[int, str], None]
+"""Takes the number of items just finished, and a few words on the current state."""
+Progress = Callable[[str, int], AbstractContextManager[Advance]]
+"""Shows a step, by its title and its number of items, for as long as it runs."""

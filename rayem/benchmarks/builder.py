@@ -1,6 +1,6 @@
 """Build the open-world scenarios from a table of records."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,15 @@ import polars as pl
 from rayem.benchmarks.options import BuildOptions
 from rayem.benchmarks.planning import ROLES, Corpus, Plan, plan_benchmark
 from rayem.benchmarks.sampling import Sampler
-from rayem.benchmarks.stored import SHARD_PAIRS, Benchmark, Shard, finish_benchmark, rows_of, shuffled_order, write_shard
+from rayem.benchmarks.stored import (
+    SHARD_PAIRS,
+    Benchmark,
+    Shard,
+    finish_benchmark,
+    rows_of,
+    shuffled_order,
+    write_shard,
+)
 from rayem.datasets.values import readable
 from rayem.errors import InputError
 from rayem.schema import ENTITY_ID, RECORD_ID
@@ -34,6 +42,30 @@ class Blueprint:
     negatives: str
     notices: list[str]
 
+    def outline(self, folder: Location) -> Benchmark:
+        """The sets and sizes that the benchmark will have, for a dry run. It has no files."""
+        shards = [
+            Shard(
+                quota.set, "", list(range(quota.ratio + 1)), [size] + [0] * quota.ratio, [0] + [size] * quota.ratio, ""
+            )
+            for _, quotas in self.plan.pools
+            for quota in quotas
+            for size in [int(quota.matches.sum())]
+        ]
+        return Benchmark(folder, self.facts | {"records_checksum": "", "shards": list(map(asdict, shards))})
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {
+            "nested": True,
+            "entities_derived": False,
+            "train_ratios": self.plan.train_ratios,
+            "test_ratios": self.plan.test_ratios,
+            "negatives": self.negatives,
+            "similar_by": self.similar_by,
+            "notices": self.notices,
+        }
+
 
 def draft(
     records: pl.DataFrame, origin: str, options: BuildOptions, similar_by: list[str], source: str | None
@@ -45,7 +77,9 @@ def draft(
     entity = rows_of(records[ENTITY_ID], entities.gather(shuffled_order(entities, salt))).astype(np.int64)
     order = np.argsort(entity, kind="stable")
     records = records[order]
-    sources = records[source].cast(pl.String).fill_null("").rank("dense").to_numpy().astype(np.int64) if source else None
+    sources = (
+        records[source].cast(pl.String).fill_null("").rank("dense").to_numpy().astype(np.int64) if source else None
+    )
     corpus = Corpus(entity[order], sources, origin)
     negatives, notices = options.negatives or "mixed", []
     if not similar_by and negatives != "random":
@@ -109,14 +143,5 @@ def write_benchmark(blueprint: Blueprint, folder: Location, about: dict[str, Any
     shards = [shard for written in mapper(writer, _stretches(plan), "Building pairs") for shard in written]
     roles = pl.Series("role", ROLES).gather(plan.role[: used.height])
     (folder / "roles.parquet").write_table(used.select(RECORD_ID, roles))
-    facts = {
-        "nested": True,
-        "entities_derived": False,
-        "train_ratios": plan.train_ratios,
-        "test_ratios": plan.test_ratios,
-        "negatives": blueprint.negatives,
-        "similar_by": blueprint.similar_by,
-        "notices": [*about.get("notices", []), *blueprint.notices],
-    }
-    finish_benchmark(folder, records.sort(RECORD_ID), shards, about | facts)
+    finish_benchmark(folder, records.sort(RECORD_ID), shards, about | blueprint.facts)
     return Benchmark.open(folder)

@@ -80,7 +80,9 @@ def _holds_addresses(column: pl.Series) -> bool:
     return column.dtype == pl.String and values.str.contains(r"^(https?:)?//\S+$").sum() > 0.9 * len(values)
 
 
-def choose_attributes(records: pl.DataFrame, sample: Sample, columns: Columns, origin: str) -> tuple[list[str], list[str]]:
+def choose_attributes(
+    records: pl.DataFrame, sample: Sample, columns: Columns, origin: str
+) -> tuple[list[str], list[str]]:
     """The attributes for matchers to read, and a notice for each that gives the label away."""
     table = readable(attributes(records))
     if columns.text is not None:
@@ -96,7 +98,9 @@ def choose_attributes(records: pl.DataFrame, sample: Sample, columns: Columns, o
         outcome = "Matchers do not read it; name it in --text if they should."
         names = [name for name in names if name not in giveaways]
         if giveaways and not names and not find_column(records.columns, [IMAGE]):
-            raise InputError(f"{origin}: every attribute gives the label away: {giveaways}. Name those to use with --text.")
+            raise InputError(
+                f"{origin}: every attribute gives the label away: {giveaways}. Name those to use with --text."
+            )
     return names, [f"Column {name!r} gives the label away: {why}. {outcome}" for name, why in giveaways.items()]
 
 

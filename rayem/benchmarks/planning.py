@@ -84,12 +84,17 @@ def plan_benchmark(corpus: Corpus, options: BuildOptions) -> Plan:
 
 
 def _ratios(options: BuildOptions) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    return tuple(sorted({*(options.train_ratios or TRAIN_RATIOS)})), tuple(sorted({*(options.test_ratios or TEST_RATIOS)}))
+    return tuple(sorted({*(options.train_ratios or TRAIN_RATIOS)})), tuple(
+        sorted({*(options.test_ratios or TEST_RATIOS)})
+    )
 
 
 def replace_ratios(options: BuildOptions, train: int | None, test: int | None) -> BuildOptions:
     """The options with no training or test ratio above those given."""
-    capped = [tuple(min(each, cap or each) for each in ratios) for ratios, cap in zip(_ratios(options), (train, test), strict=True)]
+    capped = [
+        tuple(min(each, cap or each) for each in ratios)
+        for ratios, cap in zip(_ratios(options), (train, test), strict=True)
+    ]
     return options.model_copy(update={"train_ratios": capped[0], "test_ratios": capped[1]})
 
 
@@ -123,7 +128,9 @@ def _split(corpus: Corpus, counts: list[int], options: BuildOptions) -> tuple[np
     entity, edges = corpus.entity, np.cumsum(counts)
     sizes = np.bincount(entity)
     # Rounded at random, so that small entities lose the same share on average. Each keeps a training record.
-    held = np.minimum(np.floor(sizes * options.held_out + np.random.default_rng(options.seed).random(len(sizes))), sizes - 1)
+    held = np.minimum(
+        np.floor(sizes * options.held_out + np.random.default_rng(options.seed).random(len(sizes))), sizes - 1
+    )
     place = np.arange(len(entity)) - (np.cumsum(sizes) - sizes)[entity]
     role = np.select([entity < edge for edge in edges], [place < held[entity], 2, 3], -1)
 
@@ -195,11 +202,15 @@ def most(pool: Pool, options: BuildOptions, limit: int) -> int:
 def _fit_ratios(corpus: Corpus, pools: dict[str, Pool], options: BuildOptions) -> tuple[BuildOptions, list[str]]:
     """Shrink default ratios that the data cannot reach, and refuse such ratios where the user set them."""
     notices, gentlest = [], replace_ratios(options, 1, 1)
-    for which, (flag, given) in enumerate((("--train-ratios", options.train_ratios), ("--test-ratios", options.test_ratios))):
+    for which, (flag, given) in enumerate(
+        (("--train-ratios", options.train_ratios), ("--test-ratios", options.test_ratios))
+    ):
         floors = {name: 1 if given else max(1, most(pool, gentlest, _FEWEST) // 2) for name, pool in pools.items()}
         asked = _ratios(options)[which][-1]
 
-        def possible(ratio: int, which: int = which, floors: dict[str, int] = floors, now: BuildOptions = options) -> bool:
+        def possible(
+            ratio: int, which: int = which, floors: dict[str, int] = floors, now: BuildOptions = options
+        ) -> bool:
             trial = replace_ratios(now, None, ratio) if which else replace_ratios(now, ratio, 1)
             return all(allocate(pool, trial, floors[name]) for name, pool in pools.items())
 
@@ -215,7 +226,10 @@ def _fit_ratios(corpus: Corpus, pools: dict[str, Pool], options: BuildOptions) -
 
 def _entity_notices(corpus: Corpus, role: np.ndarray, options: BuildOptions) -> list[str]:
     notices = []
-    for name, given, usual in (("train", options.train_entities, TRAIN_ENTITIES), ("open", options.open_entities, OPEN_ENTITIES)):
+    for name, given, usual in (
+        ("train", options.train_entities, TRAIN_ENTITIES),
+        ("open", options.open_entities, OPEN_ENTITIES),
+    ):
         count = len(np.unique(corpus.entity[role == ROLES.index(name)]))
         if not given and 0 < count < usual:
             notices.append(f"The data has too few entities for the default {usual} in `{name}`, which has {count}.")

@@ -116,8 +116,11 @@ class Benchmark:
 
     def pairs(self, set_name: str, ratio: int | None = None) -> pl.DataFrame:
         """The whole set in memory, or its pairs at one ratio."""
-        keep = pl.lit(True) if ratio is None else pl.col("min_ratio").is_in(self.stored_ratios(ratio))
-        return pl.concat(self.file(shard).read_table().filter(keep) for shard in self.shards(set_name))
+        return pl.concat(self.shard_pairs(shard, ratio) for shard in self.shards(set_name))
+
+    def shard_pairs(self, shard: Shard, ratio: int | None = None) -> pl.DataFrame:
+        pairs = self.file(shard).read_table()
+        return pairs if ratio is None else pairs.filter(pl.col("min_ratio").is_in(self.stored_ratios(ratio)))
 
     def records(self) -> pl.DataFrame:
         """The records that pairs draw on, shuffled by their ids, since the order of a file can give entities away."""

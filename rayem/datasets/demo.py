@@ -50,7 +50,9 @@ def _products(rng: np.random.Generator, count: int) -> pl.DataFrame:
     category = rng.integers(0, len(_KINDS), families)
     kinds = pl.Series([kind for kinds in _KINDS.values() for kind in kinds])
     brands = _names(rng, max(4, families // 8), 3)
-    number = rng.integers(10, 99, families)[family] * 10 + (np.arange(count) + rng.integers(0, 10, families)[family]) % 10
+    number = (
+        rng.integers(10, 99, families)[family] * 10 + (np.arange(count) + rng.integers(0, 10, families)[family]) % 10
+    )
     return pl.DataFrame(
         {
             "category": pl.Series(list(_KINDS)).gather(category[family]),

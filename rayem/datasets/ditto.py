@@ -21,7 +21,9 @@ def read_ditto_text(file: Location, options: ReadOptions) -> pl.DataFrame:
     lines = pl.Series("line", read_text(file, options).split("\n")).str.strip_chars()
     lines = lines.filter(lines != "")
     cells = lines.str.split("\t")
-    refuse_rows(cells.list.len() != 3, lines, str(file), "other than three cells", "Write left, tab, right, tab, label.")
+    refuse_rows(
+        cells.list.len() != 3, lines, str(file), "other than three cells", "Write left, tab, right, tab, label."
+    )
     sides = [_fields(cells.list.get(index), side) for index, side in enumerate(("left", "right"))]
     return tidy(pl.DataFrame([*sides[0], *sides[1], cells.list.get(2).alias("label")]), str(file))
 

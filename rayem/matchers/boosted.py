@@ -53,9 +53,13 @@ class Boosted(Matcher):
         data = [lightgbm.Dataset(self.similarities.features(pairs), pairs.labels) for pairs in (train, valid)]
         losses: dict[str, dict[str, list]] = {}
         callbacks: list = [lightgbm.early_stopping(50, verbose=False), lightgbm.record_evaluation(losses)]
-        self.trees = lightgbm.train(parameters, data[0], self.settings.trees, data, ["train", "valid"], callbacks=callbacks)
+        self.trees = lightgbm.train(
+            parameters, data[0], self.settings.trees, data, ["train", "valid"], callbacks=callbacks
+        )
         for step in range(0, len(losses["train"]["binary_logloss"]), 10):
-            context.report({"step": step + 1} | {f"{name}_loss": losses[name]["binary_logloss"][step] for name in losses})
+            context.report(
+                {"step": step + 1} | {f"{name}_loss": losses[name]["binary_logloss"][step] for name in losses}
+            )
 
     def score(self, pairs: Pairs) -> np.ndarray:
         batches = (self.similarities.features(pairs[start : start + _BATCH]) for start in range(0, len(pairs), _BATCH))

@@ -11,7 +11,9 @@ from rayem.storage import Location, fingerprint
 def model_revision(model: str, revision: str | None = None) -> str:
     """The commit that the name means today, or a checksum of the folder. It imports no torch."""
     if Path(model).is_dir():
-        return fingerprint([(file.name, file.checksum()) for file in Location.of(model).children() if not file.is_folder()])
+        return fingerprint(
+            [(file.name, file.checksum()) for file in Location.of(model).children() if not file.is_folder()]
+        )
     from huggingface_hub import hf_hub_download
 
     try:

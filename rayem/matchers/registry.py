@@ -8,13 +8,12 @@ from pathlib import Path
 
 from rayem.errors import InputError, cause, suggestion
 from rayem.matchers.base import Matcher
+from rayem.schema import ENSEMBLE
 
 BUILT_IN = {
     "boosted": "boosted:Boosted",
     "cross-encoder": "cross_encoder:CrossEncoder",
 }
-ENSEMBLE = "ensemble"
-"""Made by the evaluation from the other matchers' scores, so it has no class."""
 
 
 def matcher_class(name: str) -> type[Matcher]:

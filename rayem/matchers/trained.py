@@ -68,7 +68,9 @@ class NeuralMatcher(Matcher):
     def score(self, pairs: Pairs) -> np.ndarray:
         from rayem.matchers.neural.scoring import probabilities
 
-        return probabilities(self.network, self.examples(pairs), len(pairs), self.settings.score_batch_size, self.device)
+        return probabilities(
+            self.network, self.examples(pairs), len(pairs), self.settings.score_batch_size, self.device
+        )
 
     def save(self, folder: Path) -> None:
         from safetensors.torch import save_model

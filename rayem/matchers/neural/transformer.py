@@ -35,7 +35,11 @@ class PairTemplate:
         ids = padded(rows, self.padding)
         places = torch.arange(ids.shape[1])
         mask = places < torch.tensor([len(row) for row in rows])[:, None]
-        return {"ids": ids, "mask": mask, "types": (mask & (places >= torch.tensor(starts)[:, None])) * self.second_type}
+        return {
+            "ids": ids,
+            "mask": mask,
+            "types": (mask & (places >= torch.tensor(starts)[:, None])) * self.second_type,
+        }
 
 
 def token_ids(tokenizer: Any, texts: list[str], limit: int) -> list[np.ndarray]:

@@ -1,0 +1,1 @@
+"""Scores to results. Nothing here imports torch or Ray."""

@@ -1,0 +1,117 @@
+"""Reduce blocks of scores to counts that add up across blocks."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+
+from rayem.evaluation.groups import Grouping
+from rayem.evaluation.scored import Block
+from rayem.schema import CELLS
+
+Tally = dict[Hashable, pl.DataFrame]
+"""In each table `class`, `unit` and `bin` are keys, `top` is a maximum, and the other columns are sums."""
+
+BUCKETS = 4096
+CELL_PAIRS = list(combinations_with_replacement(range(4), 2))
+_KEYS = cs.by_name("class", "unit", "bin", require_all=False)
+_TOP = cs.by_name("top", require_all=False)
+
+
+def add_up(tallies: Iterable[Tally]) -> Tally:
+    """Tables are merged whenever the new rows outnumber the merged ones, so time and memory both stay linear."""
+    parts: dict[Hashable, list[pl.DataFrame]] = {}
+    for tally in tallies:
+        for name, table in tally.items():
+            tables = parts.setdefault(name, [])
+            tables.append(table)
+            if sum(each.height for each in tables[1:]) > max(tables[0].height, 100_000):
+                tables[:] = [_merged(tables)]
+    return {name: _merged(tables) for name, tables in parts.items()}
+
+
+def _merged(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    if len(tables) == 1:
+        return tables[0]
+    return pl.concat(tables).group_by(_KEYS).agg((~_KEYS & ~_TOP).sum(), _TOP.max()).select(tables[0].columns)
+
+
+def score_bins(edges: np.ndarray, block: Block) -> Tally:
+    """Matches, non-matches and the highest score from each edge up to the next. Bin 0 is below the first."""
+    place, size = np.searchsorted(edges, block.score, side="right"), len(edges) + 1
+    top = np.full(size, -np.inf)
+    np.maximum.at(top, place, block.score)
+    others, matches = np.bincount(2 * place + block.match, minlength=2 * size).reshape(size, 2).T
+    return {"bins": pl.DataFrame({"bin": np.arange(size), "matches": matches, "others": others, "top": top})}
+
+
+def grid_counts(grid: np.ndarray, groupings: list[Grouping], block: Block) -> Tally:
+    """Per grouping and class, the pairs by how many of the sorted thresholds their score is above."""
+    table = pl.DataFrame({"bin": np.searchsorted(grid, block.score, side="left"), "match": block.match})
+    sums = {"matches": pl.col("match").sum().cast(pl.Int64), "others": (~pl.col("match")).sum().cast(pl.Int64)}
+    return {
+        ("grid", number): table.with_columns(pl.Series("class", grouping.classes(block.left, block.right)))
+        .group_by("class", "bin")
+        .agg(**sums)
+        for number, grouping in enumerate(groupings)
+    }
+
+
+def along_grid(matches: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Counts at each threshold, from counts by bin on the last axis."""
+    fn, tn = np.cumsum(matches, axis=-1), np.cumsum(others, axis=-1)
+    return np.stack([fn[..., -1:] - fn, tn[..., -1:] - tn, tn, fn], axis=-1)[..., :-1, :]
+
+
+@dataclass(frozen=True)
+class CutCounter:
+    """Exact counts at chosen thresholds, with what their intervals need. See `intervals` for the method."""
+
+    thresholds: tuple[float, ...]
+    groupings: list[Grouping]
+    units: np.ndarray | None
+
+    def __call__(self, block: Block) -> Tally:
+        tally: Tally = {}
+        classes = [grouping.classes(block.left, block.right) for grouping in self.groupings]
+        if self.units is None:
+            first = second = np.arange(len(block.match))
+        else:
+            first, second = self.units[block.left], self.units[block.right]
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        for threshold in self.thresholds:
+            above = block.score > threshold
+            cell = np.where(block.match, 3 - 3 * above, 2 - above)
+            tally["buckets", threshold] = _buckets(low % BUCKETS, high % BUCKETS, cell)
+            rows = pl.DataFrame({"low": low, "high": high} | {name: cell == place for place, name in enumerate(CELLS)})
+            for number, of_pair in enumerate(classes):
+                tables = self._tables(
+                    rows.lazy().with_columns(pl.Series("class", of_pair), pl.col(CELLS).cast(pl.Int32))
+                )
+                tally |= {(name, number, threshold): table for name, table in tables.items()}
+        return tally
+
+    def _tables(self, rows: pl.LazyFrame) -> dict[str, pl.DataFrame]:
+        sums = pl.col(CELLS).sum().cast(pl.Int64)
+        if self.units is None:
+            return {"cells": rows.group_by("class").agg(sums).collect()}
+        dyads = rows.group_by("low", "high", "class").agg(pl.col(CELLS).sum()).collect().lazy()
+        across = dyads.filter(pl.col("low") != pl.col("high"))
+        ends = [dyads.select("class", *CELLS, unit="low"), across.select("class", *CELLS, unit="high")]
+        products = [(pl.col(CELLS[a]).cast(pl.Int64) * pl.col(CELLS[b])).sum().alias(f"{a}{b}") for a, b in CELL_PAIRS]
+        return {
+            "cells": dyads.group_by("class").agg(sums).collect(),
+            "units": pl.concat(ends).group_by("unit", "class").agg(sums).collect(),
+            "dyads": across.group_by("class").agg(products).collect(),
+        }
+
+
+def _buckets(first: np.ndarray, second: np.ndarray, cell: np.ndarray) -> pl.DataFrame:
+    """Counts per bucket of units, the same buckets for every matcher, to resample two matchers in step."""
+    apart = first != second
+    places = np.append(first * 4 + cell, (second * 4 + cell)[apart])
+    counts = np.bincount(places, minlength=4 * BUCKETS).reshape(BUCKETS, 4)
+    return pl.DataFrame(counts, schema=list(CELLS), orient="row").with_row_index("unit")

@@ -1,0 +1,128 @@
+"""Intervals that allow for both entities of a pair.
+
+Two pairs are taken as dependent when they share a unit (an entity, or a record). The variance that resampling units
+would give has a closed form: the squared sums of each unit's pairs, less those of each two units' common pairs, which
+were counted at both ends. It becomes an effective number of pairs, that a Wilson interval, and two such intervals
+that of a disparity, by the MOVER method. docs/fairness.md gives the limits.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from scipy.special import ndtri, stdtrit
+
+from rayem.evaluation.counts import CELL_PAIRS
+from rayem.evaluation.measures import OVERLAP, Rate, quotient
+from rayem.schema import CELLS
+
+Z_95 = float(ndtri(0.975))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """For some groups, then the reference, then all pairs. Entry (a, b) of a 4 by 4 block counts the ways to take a
+    pair from cell a and a pair from cell b that share a unit."""
+
+    counts: np.ndarray
+    own: np.ndarray
+    with_reference: np.ndarray
+
+
+class ClassCounts:
+    """One grouping's tables at one threshold, as matrices over its classes."""
+
+    def __init__(self, cells: pl.DataFrame, units: pl.DataFrame | None, dyads: pl.DataFrame | None) -> None:
+        cells = cells.sort("class")
+        self.classes = cells["class"].to_numpy()
+        self.counts = cells.select(CELLS).to_numpy().astype(np.float64)
+        self._by_unit: list[sparse.csr_array] = []
+        self._within = np.zeros((len(self.classes), 4, 4))
+        if units is None or dyads is None:
+            self._within[:, range(4), range(4)] = self.counts
+            return
+        place = np.searchsorted(self.classes, dyads["class"].to_numpy())
+        for a, b in CELL_PAIRS:
+            self._within[place, a, b] = self._within[place, b, a] = -dyads[f"{a}{b}"].to_numpy()
+        unit, place = units["unit"].to_numpy(), np.searchsorted(self.classes, units["class"].to_numpy())
+        for column in units.select(CELLS):
+            some = (values := column.to_numpy()) > 0
+            shape = (int(unit.max()) + 1, len(self.classes))
+            self._by_unit.append(sparse.csr_array((values[some].astype(float), (unit[some], place[some])), shape=shape))
+
+    def moments(self, members: sparse.csr_array, in_reference: np.ndarray) -> Moments:
+        members = sparse.hstack([members, np.stack([in_reference, np.ones(len(in_reference))], axis=1)], format="csr")
+        within = self._within.reshape(-1, 16)
+        own = (members.T @ within).reshape(-1, 4, 4)
+        with_reference = (members.T @ (within * in_reference[:, None])).reshape(-1, 4, 4)
+        if self._by_unit:
+            of_groups = [cell @ members for cell in self._by_unit]
+            of_reference = np.stack([cell @ in_reference.astype(float) for cell in self._by_unit], axis=1)
+            with_reference += np.stack([cell.T @ of_reference for cell in of_groups], axis=1)
+            for a, b in CELL_PAIRS:
+                own[:, a, b] += of_groups[a].multiply(of_groups[b]).sum(axis=0)
+                own[:, b, a] = own[:, a, b]
+        return Moments(members.T @ self.counts, own, with_reference)
+
+    def overall(self) -> Moments:
+        return self.moments(sparse.csr_array((len(self.classes), 0)), np.ones(len(self.classes), bool))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    rate: np.ndarray
+    size: np.ndarray
+    """The number of independent pairs that would be as informative."""
+    correlation: np.ndarray
+    """With the reference's rate."""
+
+    def bounds(self, z: float = Z_95) -> tuple[np.ndarray, np.ndarray]:
+        """Wilson's."""
+        pull = quotient(np.array(z**2), self.size)
+        centre, half = self.rate + pull / 2, np.sqrt(pull * self.rate * (1 - self.rate) + pull**2 / 4)
+        return np.clip((centre - half) / (1 + pull), 0, self.rate), np.clip((centre + half) / (1 + pull), self.rate, 1)
+
+
+def estimate(rate: Rate, moments: Moments) -> Estimate:
+    value, size = rate.of(moments.counts), moments.counts @ rate.bottom
+    residual = rate.top - value[:, None] * rate.bottom
+    spread = np.maximum(np.einsum("ga,gab,gb->g", residual, moments.own, residual), 0)
+    # How many pairs share a unit with the average pair, itself included. The design effect cannot be larger.
+    company = np.minimum(quotient(np.einsum("a,gab,b->g", rate.bottom, moments.own, rate.bottom), size), size)
+    freedom = np.maximum(size / company - 1, 1)
+    measured = quotient(spread, (size - company) * value * (1 - value))
+    # A small group's own errors say little about how they cluster, so all pairs' clustering is its floor. With no
+    # error at all to judge by, pairs that share a unit are taken to stand or fall together.
+    alike = np.clip(np.nan_to_num(quotient(measured[-1] - 1, company[-1] - 1), nan=1.0), 0, 1)
+    effect = np.fmax(measured * (stdtrit(freedom, 0.975) / Z_95) ** 2, 1 + (company - 1) * alike)
+    shared = np.einsum("ga,gab,b->g", residual, moments.with_reference, residual[-2])
+    correlation = np.clip(np.nan_to_num(quotient(shared, np.sqrt(spread * spread[-2]))), 0, 1)
+    return Estimate(value, size / np.minimum(effect, company), correlation)
+
+
+def disparity_bounds(
+    found: Estimate, higher_is_better: bool, kind: str, z: float = Z_95
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of each group against the reference, cut off at 0 like the disparity itself."""
+    low, high = found.bounds(z)
+    group = (found.rate, found.rate - low, high - found.rate)
+    reference = tuple(each[-2] for each in group)
+    (a, a_down, a_up), (b, b_down, b_up) = (reference, group) if higher_is_better else (group, reference)
+    r = found.correlation
+    if kind == "difference":
+        down, up = (np.sqrt(np.maximum(x**2 + y**2 - 2 * r * x * y, 0)) for x, y in ((a_down, b_up), (a_up, b_down)))
+        return np.clip(a - b - down, 0, 1), np.clip(a - b + up, 0, 1)
+    least_inverse = _least_ratio(a, a_down, b, b_up, r)
+    return 1 - 1 / np.maximum(least_inverse, 1), np.clip(1 - _least_ratio(b, b_down, a, a_up, r), 0, 1)
+
+
+def _least_ratio(x: np.ndarray, down: np.ndarray, y: np.ndarray, up: np.ndarray, r: np.ndarray) -> np.ndarray:
+    """The lower limit of x / y: the ratio t at which the lower limit of x − t y reaches 0."""
+    square, middle, constant = y**2 - up**2, x * y - r * down * up, x**2 - down**2
+    return constant / np.maximum(middle + np.sqrt(np.maximum(middle**2 - square * constant, 0)), 1e-300)
+
+
+def f1_bounds(overall: Moments) -> tuple[float, float]:
+    low, high = (float(2 * bound[-1] / (1 + bound[-1])) for bound in estimate(OVERLAP, overall).bounds())
+    return low, high

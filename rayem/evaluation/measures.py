@@ -1,0 +1,109 @@
+"""The fairness paper's measures and disparities. Counts are arrays whose last axis is TP, FP, TN, FN."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rayem.evaluation.options import AuditOptions
+from rayem.schema import CELLS
+
+
+def quotient(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """NaN where the denominator is empty."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(bottom == 0, np.nan, top / bottom)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """The share of some cells among others.
+
+    >>> RATES["PPVP"].of(np.array([[6, 2, 90, 4], [0, 0, 9, 1]]))
+    array([0.75,  nan])
+    """
+
+    top: np.ndarray
+    bottom: np.ndarray
+    higher_is_better: bool
+
+    def of(self, counts: np.ndarray) -> np.ndarray:
+        return quotient(counts @ self.top, counts @ self.bottom)
+
+
+def _rate(top: str, bottom: str, higher_is_better: bool = True) -> Rate:
+    masks = [np.array([cell in cells.split() for cell in CELLS], dtype=np.int64) for cells in (top, bottom)]
+    return Rate(masks[0], masks[1], higher_is_better)
+
+
+RATES = {
+    "AP": _rate("tp tn", "tp fp tn fn"),
+    "SP": _rate("tp fp", "tp fp tn fn"),
+    "TPRP": _rate("tp", "tp fn"),
+    "TNRP": _rate("tn", "tn fp"),
+    "FPRP": _rate("fp", "tn fp", False),
+    "FNRP": _rate("fn", "tp fn", False),
+    "PPVP": _rate("tp", "tp fp"),
+    "NPVP": _rate("tn", "tn fn"),
+    "FDRP": _rate("fp", "tp fp", False),
+    "FORP": _rate("fn", "tn fn", False),
+}
+EQUALISED_ODDS = ("TPRP", "FPRP")
+OVERLAP = _rate("tp", "tp fp fn")
+"""F1 is 2J / (1 + J) of this plain share, J, which gives F1 its interval."""
+
+
+def f1(counts: np.ndarray) -> np.ndarray:
+    """2 TP / (2 TP + FP + FN).
+
+    >>> float(f1(np.array([6, 2, 90, 2])))
+    0.75
+    """
+    return quotient(2 * counts[..., 0], counts @ np.array([2, 1, 0, 1]))
+
+
+def reweighted(counts: np.ndarray, weight: float) -> np.ndarray:
+    """The counts if there were `weight` times as many non-matches, of the same kinds."""
+    return counts * np.array([1, weight, weight, 1])
+
+
+def higher_is_better(measure: str, options: AuditOptions) -> bool:
+    """An error is an error in any use. Only SP, which ignores the truth, turns with the direction of harm."""
+    return RATES[measure].higher_is_better and not (measure == "SP" and options.harm == "match")
+
+
+def shortfall(ought_to_be_low: np.ndarray, ought_to_be_high: np.ndarray, kind: str) -> np.ndarray:
+    """How far the second falls short of the first: max(0, a − b) by difference, max(0, 1 − b / a) by ratio.
+
+    >>> shortfall(np.array(0.8), np.array([0.4, 0.9]), "ratio")
+    array([0.5, 0. ])
+    """
+    gap = np.maximum(ought_to_be_low - ought_to_be_high, 0)
+    return gap if kind == "difference" else gap / np.where(gap > 0, ought_to_be_low, 1)
+
+
+def disparity(measure: str, counts: np.ndarray, reference: np.ndarray, options: AuditOptions) -> np.ndarray:
+    """One-sided: 0 for a group that does better than the reference, NaN where a rate is undefined."""
+    if measure == "EO":
+        parts = [disparity(part, counts, reference, options) for part in EQUALISED_ODDS]
+        # One part above the limit settles it, even where the other is undefined.
+        return np.where(exceeds(np.fmax(*parts), options.limit), np.fmax(*parts), np.maximum(*parts))
+    rates = RATES[measure].of(reference), RATES[measure].of(counts)
+    first, second = rates if higher_is_better(measure, options) else rates[::-1]
+    return shortfall(first, second, options.disparity)
+
+
+def exceeds(value: np.ndarray, limit: float) -> np.ndarray:
+    """Strictly above: 0.9 − 0.7 is not above 0.2, whatever floating point makes of it."""
+    return value > limit + 1e-12
+
+
+def suited_measures(counts: np.ndarray, options: AuditOptions) -> tuple[tuple[str, ...], str]:
+    """The paper's advice on which measures to read first, and the reason."""
+    if counts[0] + counts[3] > counts[1] + counts[2]:
+        advice, reason = ("NPVP", "FPRP"), "matches outnumber non-matches"
+    elif options.harm == "match":
+        advice, reason = ("PPVP", "FPRP"), "matches are few, and a match harms"
+    else:
+        advice, reason = ("TPRP", "PPVP"), "matches are few"
+    audited = tuple(measure for measure in advice if measure in options.measures)
+    return (audited, reason) if audited else (options.measures, "these were asked for")

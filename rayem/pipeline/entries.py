@@ -1,0 +1,78 @@
+"""A benchmark's pairs and stored scores, in the form that an evaluation reads."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from rayem.benchmarks.stored import Benchmark, Shard, rows_of
+from rayem.datasets.records import attributes
+from rayem.datasets.values import readable
+from rayem.evaluation.groups import make_groupings
+from rayem.evaluation.options import AuditOptions
+from rayem.evaluation.scored import Block, Entry, Population, ScoredSet, Test, Validation
+from rayem.runtime.scoring import Scores, scored_pairs
+from rayem.runtime.trial import Trial
+from rayem.schema import ENTITY_ID, RECORD_ID
+from rayem.storage import Location
+from rayem.work import Mapper
+
+
+def population_of(records: pl.DataFrame, shown: list[str], options: AuditOptions, origin: str) -> Population:
+    groupings = make_groupings(attributes(records), options, origin, records.height)
+    units = records[ENTITY_ID].rank("dense").to_numpy().astype(np.int64)
+    return Population(records[RECORD_ID], readable(records[shown]), units, "entity", groupings)
+
+
+def _block(benchmark: Benchmark, shard: Shard, ratio: int, files: list[Location] | None, ids: pl.Series) -> Block:
+    pairs = benchmark.shard_pairs(shard, ratio) if files is None else scored_pairs(benchmark, shard, ratio, files)
+    score = np.zeros(pairs.height) if files is None else pairs["score"].to_numpy()
+    return Block(rows_of(pairs["left_id"], ids), rows_of(pairs["right_id"], ids), pairs["label"].to_numpy() == 1, score)
+
+
+@dataclass
+class Reader:
+    benchmark: Benchmark
+    ids: pl.Series
+    tests: list[Test] = field(default_factory=list)
+    mapper: Mapper | None = None
+    distribute_above: int = 0
+
+    def pairs(self, set_name: str, ratio: int, scores: Scores | None = None) -> ScoredSet:
+        """Without `scores`, every pair scores 0: enough to count them."""
+        wanted = set(self.benchmark.stored_ratios(ratio))
+        shards = [shard for shard in self.benchmark.shards(set_name) if wanted & set(shard.ratios)]
+        loaders = [
+            partial(_block, self.benchmark, shard, ratio, scores and scores.files(shard), self.ids) for shard in shards
+        ]
+        large = sum(self.benchmark.counts(set_name, ratio)) > self.distribute_above
+        return ScoredSet(list(loaders), self.mapper if large else None)
+
+    def _validation(self, test: Test) -> tuple[str, int]:
+        name = self.benchmark.validation_for(test.scenario)
+        return name, self.benchmark.nearest_ratio(name, test.test_ratio)
+
+    def sets(self) -> list[tuple[str, int]]:
+        """The validation and test sets that the tests need, each with a ratio."""
+        tests = [(test.scenario, int(test.test_ratio)) for test in self.tests]
+        return list(dict.fromkeys([*map(self._validation, self.tests), *tests]))
+
+    def scores(self, trial: Trial) -> dict[str, Scores]:
+        """What the trial must score: each set once, at all the ratios wanted of it."""
+        wanted = self.sets()
+        return {name: Scores(trial, name, tuple(sorted({r for n, r in wanted if n == name}))) for name, _ in wanted}
+
+    def entry(self, trial: Trial) -> Entry:
+        scores, shared, validation = self.scores(trial), {}, {}
+        for test in self.tests:
+            name, ratio = self._validation(test)
+            matches, others = self.benchmark.counts(name, ratio)
+            if (name, test.test_ratio) not in shared:
+                weight = 1.0 if ratio == test.test_ratio else test.test_ratio * matches / others
+                shared[name, test.test_ratio] = Validation(self.pairs(name, ratio, scores[name]), weight)
+            validation[test] = shared[name, test.test_ratio]
+        tests = {test: self.pairs(test.scenario, int(test.test_ratio), scores[test.scenario]) for test in self.tests}
+        return Entry(
+            trial.name, trial.matcher, tests, validation, trial.train_ratio, trial.seed, trial.found.transductive
+        )

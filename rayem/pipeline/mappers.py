@@ -1,0 +1,28 @@
+"""Count or build here when the work is small, and with Ray Data when it is not."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rayem.pipeline.config import Config
+from rayem.pipeline.outputs import ray_log
+from rayem.reporting.terminal import Terminal
+from rayem.runtime.cluster import connected
+from rayem.runtime.resources import Capacity, Shape
+from rayem.storage import Location
+from rayem.work import Mapper
+
+
+def cpu_mapper(capacity: Capacity, terminal: Terminal) -> Mapper:
+    from rayem.runtime.blocks import RayMapper
+
+    return RayMapper(Shape(1), capacity.need(1, Shape(1), "Ray Data"), terminal.progress)
+
+
+@contextmanager
+def mapper_for(pairs: int, config: Config, out: Location, terminal: Terminal) -> Iterator[Mapper | None]:
+    """None, and no Ray, for work that is quicker in this process."""
+    if pairs <= config.resources.distribute_above:
+        yield None
+        return
+    with connected(config.resources, ray_log(out, terminal)) as capacity:
+        yield cpu_mapper(capacity, terminal)

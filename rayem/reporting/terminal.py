@@ -1,0 +1,87 @@
+"""Progress and notices on standard error, and text that is safe to print."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import TextIO
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rayem.work import Advance
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LOG_EVERY = 20
+"""Seconds between progress lines where the output is a file, as in a Ray job."""
+
+
+def plain(text: object) -> Text:
+    """Users' text as text: neither markup nor a terminal's escape codes."""
+    return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text)))
+
+
+@cache
+def _own_stderr() -> TextIO:
+    """A descriptor that still reaches the user while Ray's output is sent to its log."""
+    return os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace")
+
+
+def console(*, errors: bool = False) -> Console:
+    stream = sys.stdout if not errors else _own_stderr() if sys.stderr is sys.__stderr__ else sys.stderr
+    return Console(file=stream, highlight=False, width=None if stream.isatty() else 160)
+
+
+def table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
+    made = Table(title=plain(title), title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in header:
+        made.add_column(plain(name), overflow="fold")
+    for row in rows:
+        made.add_row(*(plain("" if cell is None else cell) for cell in row))
+    return made
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._console = console(errors=True)
+        self.notices: list[str] = []
+
+    def say(self, text: str) -> None:
+        self._console.print(plain(text), soft_wrap=True)
+
+    def note(self, *notices: str) -> None:
+        for notice in notices:
+            if notice not in self.notices:
+                self.notices.append(notice)
+                self._console.print(Text("Note: ", "yellow") + plain(notice), soft_wrap=True)
+
+    @contextmanager
+    def progress(self, title: str, total: int) -> Iterator[Advance]:
+        if not self._console.is_terminal:
+            yield self._logged(title, total)
+            return
+        state = progress.TextColumn("{task.fields[state]}", markup=False)
+        columns = [title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn(), state]
+        with progress.Progress(
+            *columns, console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False
+        ) as bar:
+            task = bar.add_task(title, total=total, state="")
+            yield lambda count, state: bar.update(task, advance=count, state=state)
+
+    def _logged(self, title: str, total: int) -> Advance:
+        done, last = 0, time.monotonic()
+        self.say(f"{title} ...")
+
+        def advance(count: int, state: str) -> None:
+            nonlocal done, last
+            done += count
+            if state or time.monotonic() - last > _LOG_EVERY:
+                self.say(f"{title}: {done} of {total}. {state}".strip())
+                last = time.monotonic()
+
+        return advance

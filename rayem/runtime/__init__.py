@@ -1,0 +1,1 @@
+"""The only package that imports Ray: the cluster, Ray Data, Ray Train and Ray Tune."""

@@ -1,0 +1,119 @@
+"""Join the running Ray cluster, or start a local one, with Ray's chatter sent to a log file."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+
+from rayem.errors import InputError, cause
+from rayem.runtime.resources import Capacity, Resources, Shape
+
+_DEFAULTS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+}
+
+
+@contextmanager
+def _logging_to(file: Path) -> Iterator[None]:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        file.open("a", buffering=1, encoding="utf-8") as log,
+        redirect_stdout(log),
+        redirect_stderr(log),
+        warnings.catch_warnings(),
+    ):
+        import ray.data
+        import ray.train
+        import ray.tune  # noqa: F401
+
+        loggers = [logging.getLogger(name) for name in ("ray", "ray.data", "ray.train", "ray.tune")]
+        before = [(logger.handlers, logger.propagate) for logger in loggers]
+        for logger in loggers:
+            logger.handlers, logger.propagate = [logging.StreamHandler(log)], False
+        # Ray's C++ core writes to the descriptor itself.
+        errors = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(errors, 2)
+            os.close(errors)
+            for logger, (handlers, propagate) in zip(loggers, before, strict=True):
+                logger.handlers = [each for each in handlers if getattr(each, "stream", None) is not log]
+                logger.propagate = propagate
+
+
+@contextmanager
+def connected(resources: Resources, log: Path) -> Iterator[Capacity]:
+    """Uses the caller's connection or `RAY_ADDRESS`, which `ray job submit` sets; otherwise starts Ray here."""
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    with _logging_to(log):
+        import ray
+
+        own = not ray.is_initialized()
+        if own and (address := os.environ.get("RAY_ADDRESS", "local")) != "local":
+            try:
+                ray.init(address)
+            except ConnectionError as error:
+                raise InputError(
+                    f"No Ray cluster at RAY_ADDRESS={address} ({cause(error)}). Start it, or unset that."
+                ) from None
+        elif own:
+            _start_locally(resources)
+        try:
+            yield _capacity()
+        finally:
+            if own:
+                ray.shutdown()
+
+
+def _start_locally(resources: Resources) -> None:
+    import ray
+
+    # Workers inherit this. Polars would otherwise start a thread per core in each of them.
+    threads = os.environ.get("POLARS_MAX_THREADS")
+    if "polars" in sys.modules:
+        sys.modules["polars"].thread_pool_size()
+    os.environ["POLARS_MAX_THREADS"] = threads or "1"
+    try:
+        ray.init("local", num_cpus=resources.cpus, include_dashboard=False)
+    finally:
+        if threads is None:
+            del os.environ["POLARS_MAX_THREADS"]
+
+
+def _capacity() -> Capacity:
+    import ray
+    from ray._private.state import state
+
+    def shape(resources: dict[str, float]) -> Shape:
+        return Shape(resources.get("CPU", 0), resources.get("GPU", 0))
+
+    running = Capacity(tuple(shape(node["Resources"]) for node in ray.nodes() if node["Alive"]))
+    # Ray has no public call for the autoscaler's limits. Ray Data reads them from the same place.
+    config = state.get_cluster_config()
+    groups = config.node_group_configs if config else []
+    possible = Capacity(
+        tuple(
+            shape(dict(group.resources))
+            for group in groups
+            for _ in range(group.max_count if group.max_count >= 0 else 1000)
+        )
+    )
+    return possible if possible.total.cpus > running.total.cpus else running
+
+
+def job_copy() -> Path | None:
+    """The copy of `--working-dir` that this job runs in. Ray deletes it, with all written there, when the job ends."""
+    here = Path.cwd()
+    return next((path for path in (here, *here.parents) if path.parent.name == "working_dir_files"), None)

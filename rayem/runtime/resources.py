@@ -1,0 +1,101 @@
+"""Plan CPUs and GPUs for trials, Train workers and Data actors together, so that nothing waits for ever.
+
+Training and scoring never overlap, and a neural trial holds no CPU beyond its workers'. This module imports no Ray.
+"""
+
+import math
+from dataclasses import dataclass
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from rayem.errors import InputError
+from rayem.settings import Settings
+
+
+class Resources(Settings):
+    """None follows the cluster."""
+
+    cpus: PositiveInt | None = None
+    """For local mode; a running cluster has what it has."""
+    workers: PositiveInt | None = None
+    cpus_per_worker: PositiveFloat = 1
+    gpus_per_worker: NonNegativeInt | None = None
+    concurrent_trials: PositiveInt | None = None
+    scoring_actors: PositiveInt | None = None
+    distribute_above: NonNegativeInt = 5_000_000
+    """Up to this many pairs are built or counted in the driver, which is quicker than starting workers."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a node has, or what one worker asks for."""
+
+    cpus: float
+    gpus: float = 0
+
+    def __str__(self) -> str:
+        return f"{self.cpus:g} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """Every node that the cluster has, or that its autoscaler may add."""
+
+    nodes: tuple[Shape, ...]
+
+    @property
+    def total(self) -> Shape:
+        return Shape(sum(node.cpus for node in self.nodes), sum(node.gpus for node in self.nodes))
+
+    def slots(self, worker: Shape) -> int:
+        """How many such workers fit at once. A worker cannot span nodes."""
+
+        def fitting(node: Shape) -> int:
+            return math.floor(min(node.cpus / worker.cpus, node.gpus / worker.gpus if worker.gpus else math.inf) + 1e-9)
+
+        return sum(map(fitting, self.nodes))
+
+    def need(self, count: int, worker: Shape, setting: str) -> int:
+        """`slots`, or a refusal where they are fewer than `count`."""
+        if (slots := self.slots(worker)) < count:
+            raise InputError(
+                f"{setting} asks for {count} × {worker}, but the cluster can never fit more than {slots}: it has at most "
+                f"{self.total} on {len(self.nodes)} node(s). Ask for less under `resources`, or use a larger cluster."
+            )
+        return slots
+
+
+@dataclass(frozen=True)
+class Placement:
+    """For the trials of one kind of matcher."""
+
+    worker: Shape
+    workers: int
+    """Per trial."""
+    concurrent_trials: int
+    scorer: Shape
+    scorers: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.concurrent_trials} trial(s) at once, each on {self.workers} × {self.worker}; "
+            f"scoring on up to {self.scorers} × {self.scorer}"
+        )
+
+
+def place(capacity: Capacity, resources: Resources, trials: int, batch_size: int | None) -> Placement:
+    """`batch_size` is that of distributed matchers, and None for those that train in one process."""
+    gpus = min(capacity.total.gpus, 1) if resources.gpus_per_worker is None else resources.gpus_per_worker
+    if batch_size is not None and gpus > 1:
+        raise InputError(
+            f"resources.gpus_per_worker is {gpus}, but a worker uses one GPU. Raise resources.workers instead."
+        )
+    worker = Shape(resources.cpus_per_worker, gpus) if batch_size is not None else Shape(1)
+    workers = (resources.workers or 1) if batch_size is not None else 1
+    slots = capacity.need(workers, worker, "Training")
+    capacity.need(resources.scoring_actors or 1, worker, "Scoring")
+    if batch_size is not None and resources.workers is None:
+        # Below four examples each, workers would spend their time exchanging gradients.
+        workers = max(1, min(slots // min(trials, resources.concurrent_trials or trials), batch_size // 4))
+    at_once = min(trials, slots // workers, resources.concurrent_trials or trials)
+    return Placement(worker, workers, at_once, worker, resources.scoring_actors or slots)

@@ -1,0 +1,152 @@
+"""Score pairs in slices, each written under a name of its own, and join the scores back to the pairs by id."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from rayem.benchmarks.stored import Benchmark, Shard, rows_of
+from rayem.errors import cause
+from rayem.matchers.base import Matcher, Pairs, Records, checked_scores
+from rayem.matchers.stored import load_model
+from rayem.runtime.trial import Trial
+from rayem.storage import Location, fingerprint, write_manifest
+from rayem.work import Mapper
+
+IDS = ["left_id", "right_id"]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One trial's scores for one set at some ratios; with `blank`, for records that lack that attribute."""
+
+    trial: Trial
+    set: str
+    ratios: tuple[int, ...]
+    blank: str | None = None
+
+    @property
+    def folder(self) -> Location:
+        benchmark = self.trial.benchmark
+        shards = [shard.checksum for shard in benchmark.shards(self.set)]
+        name = fingerprint(benchmark.manifest["records_checksum"], shards, self.stored_ratios, self.blank)
+        return self.trial.out / "scores" / self.trial.name / f"{self.set}-{name}"
+
+    @property
+    def stored_ratios(self) -> list[int]:
+        return sorted({stored for ratio in self.ratios for stored in self.trial.benchmark.stored_ratios(ratio)})
+
+    def files(self, shard: Shard) -> list[Location]:
+        wanted, folder = set(self.stored_ratios), self.folder
+        size = sum(m + n for r, m, n in zip(shard.ratios, shard.matches, shard.non_matches, strict=True) if r in wanted)
+        count = -(-size // self.trial.found.pairs_per_task)
+        return [folder / f"{shard.name}-{number:05}.parquet" for number in range(count)]
+
+    def slices(self) -> list["Slice"]:
+        benchmark = self.trial.benchmark
+        return [
+            Slice(
+                self.trial.name, self.blank, benchmark.file(shard), tuple(self.stored_ratios), number, len(files), file
+            )
+            for shard in benchmark.shards(self.set)
+            for files in [self.files(shard)]
+            for number, file in enumerate(files)
+        ]
+
+
+@dataclass(frozen=True)
+class Slice:
+    trial: str
+    blank: str | None
+    shard: Location
+    stored_ratios: tuple[int, ...]
+    number: int
+    of: int
+    target: Location
+
+
+@dataclass(frozen=True)
+class Outcome:
+    trial: str
+    folder: Location
+    pairs: int = 0
+    seconds: float = 0
+    error: str | None = None
+
+
+@dataclass
+class Scorer:
+    """Lives in an actor. Slices come trial by trial, so it loads each model and prepares its records once."""
+
+    trials: dict[str, Trial]
+    device: str
+    _loaded: tuple[str, Matcher, pl.Series, pl.DataFrame] | None = None
+    _records: tuple[str, str | None, Records] | None = None
+    _shard: tuple[Location, tuple[int, ...], pl.DataFrame] | None = None
+    _errors: dict[str, str] = field(default_factory=dict)
+
+    def __call__(self, part: Slice) -> Outcome:
+        if part.trial not in self._errors:
+            try:
+                return self._score(part)
+            except Exception as error:
+                self._errors[part.trial] = cause(error)
+        return Outcome(part.trial, part.target.parent, error=self._errors[part.trial])
+
+    def _score(self, part: Slice) -> Outcome:
+        if self._loaded is None or self._loaded[0] != part.trial:
+            trial, self._loaded = self.trials[part.trial], None
+            self._loaded = (part.trial, load_model(trial.model, self.device, trial.found), *trial.records())
+        started = time.perf_counter()
+        _, matcher, ids, table = self._loaded
+        if self._records is None or self._records[:2] != (part.trial, part.blank):
+            blank = [pl.lit(None, table.schema[part.blank]).alias(part.blank)] if part.blank else []
+            self._records = (part.trial, part.blank, Records(table.with_columns(blank)))
+        if self._shard is None or self._shard[:2] != (part.shard, part.stored_ratios):
+            wanted = part.shard.read_table([*IDS, "min_ratio"]).filter(pl.col("min_ratio").is_in(part.stored_ratios))
+            self._shard = (part.shard, part.stored_ratios, wanted.select(IDS))
+        left, right = (rows_of(self._shard[2][side], ids) for side in IDS)
+        # Each distinct pair once, in the order of the shuffled records: a file's order can give labels away.
+        distinct = np.array_split(np.unique(left.astype(np.int64) << 32 | right), part.of)[part.number]
+        pairs = Pairs(self._records[2], distinct >> 32, distinct & 0xFFFFFFFF)
+        scores = checked_scores(matcher, pairs) if len(pairs) else np.zeros(0)
+        found = {"left_id": ids.gather(pairs.left_rows), "right_id": ids.gather(pairs.right_rows), "score": scores}
+        part.target.write_table(pl.DataFrame(found))
+        return Outcome(part.trial, part.target.parent, len(pairs), time.perf_counter() - started)
+
+
+def score_all(wanted: list[Scores], mapper: Mapper, device: str) -> dict[str, str]:
+    """Score what is not yet stored. Returns the error of each trial that failed."""
+    from ray.exceptions import RayError
+
+    trials = {scores.trial.name: scores.trial for scores in wanted}
+    stored = {scores.folder: set(scores.folder.children()) for scores in wanted}
+    todo = [part for scores in wanted for part in scores.slices() if part.target not in stored[part.target.parent]]
+    try:
+        outcomes = list(mapper(Scorer(trials, device), todo, "Scoring"))
+    except RayError as error:
+        if len(trials) == 1:
+            return dict.fromkeys(trials, f"its scoring process kept dying ({cause(error)})")
+        # A process died and took the pool with it. One pool per trial finds out whose it was.
+        apart = (score_all([each for each in wanted if each.trial.name == name], mapper, device) for name in trials)
+        return {name: message for errors in apart for name, message in errors.items()}
+    errors = {outcome.trial: outcome.error for outcome in outcomes if outcome.error}
+    for scores in wanted:
+        folder = scores.folder
+        if scores.trial.name not in errors and folder / "manifest.json" not in stored[folder]:
+            own = [outcome for outcome in outcomes if outcome.folder == folder]
+            cost = {"timed_pairs": sum(each.pairs for each in own), "seconds": sum(each.seconds for each in own)}
+            about = {"trial": scores.trial.name, "set": scores.set, "ratios": scores.ratios, "blank": scores.blank}
+            write_manifest(folder, "scores", about | cost)
+    return errors
+
+
+def scored_pairs(benchmark: Benchmark, shard: Shard, ratio: int, files: list[Location]) -> pl.DataFrame:
+    """The shard's pairs at one ratio, in the shard's order, each with its score."""
+    pairs = benchmark.shard_pairs(shard, ratio)
+    scores = pl.concat(file.read_table() for file in files)
+    joined = pairs.join(scores, on=IDS, how="left", maintain_order="left")
+    if joined.height != pairs.height or joined["score"].has_nulls():
+        raise RuntimeError(f"{files[0].parent}: some pairs have no score or two. Remove this folder and run again.")
+    return joined

@@ -1,0 +1,52 @@
+"""Fit a distributed matcher with Ray Train."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+import ray.train
+from ray.train import Checkpoint, CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+
+from rayem.matchers.context import Context, Figures
+from rayem.runtime.resources import Placement
+from rayem.runtime.trial import Trial
+
+WORKER_FAILURES = 2
+
+
+def _report(figures: Figures, checkpoint: Path | None) -> None:
+    ray.train.report(figures, Checkpoint.from_directory(checkpoint) if checkpoint else None)
+
+
+def _on_worker(config: dict[str, Trial]) -> None:
+    from ray.train.torch import get_device
+
+    trial, place, last = config["trial"], ray.train.get_context(), ray.train.get_checkpoint()
+    with last.as_directory() if last else nullcontext() as folder:
+        rank, workers = place.get_world_rank(), place.get_world_size()
+        trial.fit(Context(trial.seed, str(get_device()), rank, workers, Path(folder) if folder else None, _report))
+
+
+def fit_distributed(trial: Trial, placement: Placement, callbacks: list) -> None:
+    """The Train run is named after the trial, so a sweep that was cut short resumes from its last epoch."""
+    from ray.train.torch import TorchTrainer
+
+    worker = placement.worker
+    filesystem, path = (trial.out / "checkpoints").resolve()
+    TorchTrainer(
+        _on_worker,
+        train_loop_config={"trial": trial},
+        scaling_config=ScalingConfig(
+            num_workers=placement.workers,
+            use_gpu=worker.gpus > 0,
+            resources_per_worker={"CPU": worker.cpus} | ({"GPU": worker.gpus} if worker.gpus else {}),
+        ),
+        run_config=RunConfig(
+            name=trial.name,
+            storage_path=path,
+            storage_filesystem=filesystem,
+            callbacks=callbacks,
+            checkpoint_config=CheckpointConfig(num_to_keep=1),
+            failure_config=FailureConfig(max_failures=WORKER_FAILURES),
+            worker_runtime_env={"env_vars": {"OMP_NUM_THREADS": str(int(worker.cpus))}} if worker.cpus >= 2 else None,
+        ),
+    ).fit()

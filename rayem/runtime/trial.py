@@ -1,0 +1,104 @@
+"""One matcher with one set of settings, training ratio and seed: what it reads, and how it is fitted and stored."""
+
+import sys
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rayem.benchmarks.stored import Benchmark, rows_of
+from rayem.datasets.values import readable
+from rayem.matchers.base import Matcher, Pairs, Records
+from rayem.matchers.context import Context
+from rayem.matchers.registry import users_modules
+from rayem.matchers.stored import save_model
+from rayem.schema import RECORD_ID
+from rayem.settings import Settings
+from rayem.storage import Location, finished, read_manifest, write_manifest
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    """Ends in a hash of everything that the model depends on."""
+    matcher: str
+    found: type[Matcher]
+    settings: Settings
+    train_ratio: int
+    seed: int
+    benchmark: Benchmark
+    attributes: tuple[str, ...]
+    out: Location
+
+    @property
+    def model(self) -> Location:
+        return self.out / "models" / self.name
+
+    @property
+    def bracket(self) -> tuple[str, int, int]:
+        """Trials compete only within one. A seed or a training ratio is a question, not a candidate."""
+        return self.matcher, self.train_ratio, self.seed
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The model's manifest. Its `status` is `finished`, `stopped` (by ASHA) or `failed`; empty before that."""
+        return read_manifest(self.model, "model") or {}
+
+    @property
+    def is_trained(self) -> bool:
+        return finished(self.model, "model") is not None
+
+    def mark(self, status: str, **about: Any) -> None:
+        write_manifest(self.model, "model", {"matcher": self.matcher, "status": status, **about}, complete=False)
+
+    def records(self) -> tuple[pl.Series, pl.DataFrame]:
+        """The ids, kept apart from the attributes that the matcher reads."""
+        records = self.benchmark.records()
+        return records[RECORD_ID], readable(records[list(self.attributes)])
+
+    def labelled(self) -> tuple[Pairs, Pairs]:
+        """Training pairs, and validation pairs at the training ratio, in an order that no file had a say in."""
+        ids, table = self.records()
+        ratios = {"train": self.train_ratio, "valid": self.benchmark.nearest_ratio("valid", self.train_ratio)}
+        sets = []
+        for name, ratio in ratios.items():
+            pairs = self.benchmark.pairs(name, ratio)
+            found = np.stack(
+                [rows_of(pairs["left_id"], ids), rows_of(pairs["right_id"], ids), pairs["label"].to_numpy()]
+            )
+            sets.append(found[:, np.lexsort(found)[np.random.default_rng(self.seed).permutation(pairs.height)]])
+        visible = np.arange(len(ids)) if self.found.transductive else np.unique(np.hstack(sets)[:2])
+        records = Records(table[visible])
+        train, valid = (Pairs(records, *np.searchsorted(visible, found[:2]), found[2]) for found in sets)
+        return train, valid
+
+    def fit(self, context: Context) -> None:
+        """Runs on every worker of a distributed matcher; the first stores the model."""
+        started, matcher = time.perf_counter(), self.found(self.settings)
+        train, valid = self.labelled()
+        matcher.fit(train, valid, context)
+        if context.rank == 0:
+            about = {
+                "status": "finished",
+                "attributes": {name: str(kind) for name, kind in train.records.table.schema.items()},
+                "train_ratio": self.train_ratio,
+                "seed": self.seed,
+                "train_pairs": len(train),
+                "data": self.benchmark.manifest["inputs"],
+                "workers": context.workers,
+                "device": context.device,
+                "train_seconds": time.perf_counter() - started,
+                "history": context.history,
+            }
+            save_model(matcher, self.matcher, self.model, about)
+
+
+def ship(found: type[Matcher]) -> None:
+    """Send a user's class to the workers by value, so that its file need not be on every node."""
+    from ray import cloudpickle
+
+    for name in users_modules(found):
+        if name != "__main__":
+            cloudpickle.register_pickle_by_value(sys.modules[name])

@@ -1,0 +1,131 @@
+"""Train a sweep's trials with Ray Tune. Trials report validation figures only."""
+
+import traceback
+import uuid
+from collections import defaultdict
+from typing import Any
+
+from ray import tune
+from ray.tune.experiment import Trial as TuneTrial
+from ray.tune.integration.ray_train import TuneReportCallback
+from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
+
+from rayem.errors import cause
+from rayem.matchers.context import Context
+from rayem.runtime.resources import Placement
+from rayem.runtime.training import fit_distributed
+from rayem.runtime.trial import Trial
+from rayem.work import Advance, Progress
+
+METRIC = "valid_average_precision"
+_DRIVER_MEMORY = 64 << 20
+"""A neural trial only waits for its workers. Tune needs it to ask for something, and a CPU could starve them."""
+
+
+def _train(config: dict[str, str], trials: dict[str, Trial], placement: Placement) -> None:
+    trial = trials[config["trial"]]
+    try:
+        if trial.found.distributed:
+            fit_distributed(trial, placement, [TuneReportCallback()])
+            return
+        context = Context(trial.seed)
+        trial.fit(context)
+    except Exception as error:
+        trial.mark("failed", error=cause(error), traceback=traceback.format_exc())
+        raise
+    tune.report(context.history[-1] if context.history else {"step": 0})
+
+
+class Halving(FIFOScheduler):
+    """ASHA among trials that differ only in settings."""
+
+    def __init__(self, trials: dict[str, Trial], grace_epochs: int) -> None:
+        super().__init__()
+        self._bracket = {name: trial.bracket for name, trial in trials.items()}
+        self._epochs = {name: getattr(trial.settings, "epochs", 0) for name, trial in trials.items()}
+        self._schedulers = {
+            bracket: ASHAScheduler("step", METRIC, "max", max_t=10**6, grace_period=grace_epochs, reduction_factor=2)
+            for bracket in self._bracket.values()
+        }
+        self.stopped: set[str] = set()
+
+    def on_trial_add(self, tune_controller: Any, trial: TuneTrial) -> None:
+        self._schedulers[self._bracket[trial.config["trial"]]].on_trial_add(tune_controller, trial)
+
+    def on_trial_result(self, tune_controller: Any, trial: TuneTrial, result: dict) -> str:
+        name = trial.config["trial"]
+        decision = self._schedulers[self._bracket[name]].on_trial_result(tune_controller, trial, result)
+        if decision != self.STOP or result["step"] >= self._epochs[name]:
+            return self.CONTINUE
+        self.stopped.add(name)
+        return self.STOP
+
+
+class _Watcher(tune.Callback):
+    """Shows progress, and records at once each trial that ends without a model."""
+
+    def __init__(self, trials: dict[str, Trial], halving: Halving | None, advance: Advance) -> None:
+        self._trials, self._halving, self._advance = trials, halving, advance
+        self._history: dict[str, list[dict]] = defaultdict(list)
+
+    def __getstate__(self) -> dict:
+        return {}
+
+    def on_trial_result(self, iteration: int, trials: list, trial: TuneTrial, result: dict, **info: Any) -> None:
+        name = trial.config["trial"]
+        if METRIC in result:
+            self._history[name].append(
+                {key: result[key] for key in result if key.startswith(("step", "train_", "valid_"))}
+            )
+            self._advance(0, f"{name}: epoch {result['step']}, validation F1 {result['valid_f1']:.3f}")
+
+    def on_trial_complete(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
+        own = self._trials[trial.config["trial"]]
+        if self._halving and own.name in self._halving.stopped:
+            own.mark("stopped", history=self._history[own.name])
+        self._advance(1, "")
+
+    def on_trial_error(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
+        own = self._trials[trial.config["trial"]]
+        if not own.state:
+            own.mark("failed", error="its process died, perhaps out of memory; see logs/ray.log")
+        self._advance(1, "")
+
+
+def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | None, progress: Progress) -> None:
+    """All of one kind, distributed or not. Each ends with a status in its model folder; one that fails stops no other.
+
+    The model folders are what resumes a sweep. Tune's own restore would run finished trials again.
+    """
+    by_name, distributed = {trial.name: trial for trial in trials}, trials[0].found.distributed
+    for trial in trials:
+        trial.model.remove()
+    halving = Halving(by_name, grace_epochs) if distributed and grace_epochs else None
+    needs = {"memory": _DRIVER_MEMORY} if distributed else {"CPU": placement.worker.cpus}
+    trainable = tune.with_parameters(_train, trials=by_name, placement=placement)
+    state = trials[0].out / "tune"
+    filesystem, path = state.resolve()
+    with progress("Training", len(trials)) as advance:
+        tune.Tuner(
+            tune.with_resources(trainable, tune.PlacementGroupFactory([needs])),
+            param_space={"trial": tune.grid_search(list(by_name))},
+            tune_config=tune.TuneConfig(
+                scheduler=halving, max_concurrent_trials=placement.concurrent_trials, reuse_actors=not distributed
+            ),
+            run_config=tune.RunConfig(
+                name=uuid.uuid4().hex[:8],
+                storage_path=path,
+                storage_filesystem=filesystem,
+                verbose=0,
+                callbacks=[_Watcher(by_name, halving, advance)],
+            ),
+        ).fit()
+    # Tune answers Ctrl-C by returning as if it had finished.
+    if not all(trial.state for trial in trials):
+        raise KeyboardInterrupt
+    state.remove()
+    for trial in trials:
+        if trial.state["status"] != "failed":
+            (trial.out / "checkpoints" / trial.name).remove()
+    if not (trials[0].out / "checkpoints").children():
+        (trials[0].out / "checkpoints").remove()
