@@ -7,9 +7,9 @@ from rayem.errors import InputError
 
 if TYPE_CHECKING:
     from rayem.matchers.base import Matcher, Pairs
-    from rayem.verbs import audit, build, data, gate, inspect, sweep
+    from rayem.verbs import audit, build, data, gate, inspect, score, sweep, train
 
-__all__ = ["InputError", "Matcher", "Pairs", "audit", "build", "data", "gate", "inspect", "sweep"]
+__all__ = ["InputError", "Matcher", "Pairs", "audit", "build", "data", "gate", "inspect", "score", "sweep", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,10 @@ class InputError(Exception):
     """Something that the user can mend. The message names the file, the cause and the remedy."""
 
 
+class TrialError(Exception):
+    """The only matcher of a command failed, so there is no result to return."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, then lists the choices."""
     choices = list(known)

@@ -1,5 +1,7 @@
 """The names and table shapes that stored files promise."""
 
+from typing import Any
+
 import polars as pl
 
 RECORD_ID = "record_id"
@@ -11,6 +13,11 @@ ENSEMBLE = "ensemble"
 SCENARIOS = ("vanilla", "record-linking", "cluster-focused", "half-seen", "open")
 """The test sets, from the most like training to the least."""
 SETS = ("train", "valid", "valid-open", *SCENARIOS)
+
+
+def _schema(columns: dict[str, Any]) -> pl.Schema:
+    return pl.Schema(columns)
+
 
 PAIRS = pl.Schema({"left_id": pl.String, "right_id": pl.String, "label": pl.Int8, "min_ratio": pl.Int32})
 
@@ -28,7 +35,7 @@ KEYS = pl.Schema(
 CELLS = ("tp", "fp", "tn", "fn")
 GROUP_KEYS = ("attribute", "lens", "group", "other_group", "side")
 
-RESULTS = pl.Schema(
+RESULTS = _schema(
     {
         **KEYS,
         "selected": pl.Boolean,
@@ -42,7 +49,7 @@ RESULTS = pl.Schema(
     }
 )
 
-FAIRNESS = pl.Schema(
+FAIRNESS = _schema(
     {
         **KEYS,
         **dict.fromkeys(GROUP_KEYS, pl.String),

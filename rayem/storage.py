@@ -127,9 +127,9 @@ class Location:
         with self.open() as file:
             return pl.read_parquet(file.read(), columns=columns)
 
-    def write_table(self, table: pl.DataFrame) -> None:
+    def write_table(self, table: pl.DataFrame, notes: dict[str, str] | None = None) -> None:
         content = io.BytesIO()
-        table.write_parquet(content, compression_level=1)
+        table.write_parquet(content, compression_level=1, metadata=notes)
         self.write(content.getvalue())
 
     def checksum(self) -> str:
@@ -176,7 +176,7 @@ def package_versions() -> dict[str, str]:
 
 def write_manifest(folder: Location, kind: str, body: dict[str, Any], *, complete: bool = True) -> None:
     head = {"format": f"rayem.{kind}", "format_version": FORMAT_VERSIONS[kind], "complete": complete}
-    manifest = {**head, **body, "packages": package_versions()}
+    manifest = {**head, **body, **head, "packages": package_versions()}
     (folder / MANIFEST).write(json.dumps(manifest, indent=2, ensure_ascii=False).encode())
 
 

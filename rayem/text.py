@@ -46,9 +46,14 @@ def word_matrix(records: pl.DataFrame, height: int) -> sparse.csr_array:
     if not records.width:
         return sparse.csr_array((height, 1), dtype=np.float32)
     joined = records.select(pl.concat_str([folded(pl.nth(index)) for index in range(records.width)], separator=" "))
-    found = postings(joined.select(words(pl.first())).to_series())
+    return token_matrix(joined.select(words(pl.first())).to_series())
+
+
+def token_matrix(tokens: pl.Series) -> sparse.csr_array:
+    """Which tokens each row of a list column holds."""
+    found = postings(tokens)
     columns = found["token"].rank("dense").to_numpy()
-    return incidence(found["row"].to_numpy(), columns, (height, int(columns.max(initial=0)) + 1))
+    return incidence(found["row"].to_numpy(), columns, (len(tokens), int(columns.max(initial=0)) + 1))
 
 
 def jaccard(shared: np.ndarray, left_size: np.ndarray, right_size: np.ndarray) -> np.ndarray:

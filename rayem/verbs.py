@@ -14,13 +14,16 @@ from rayem.datasets import named
 from rayem.datasets.downloads import downloads, fetch
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.limits import Decision
+from rayem.matchers.applying import StoredModel
 from rayem.pipeline.auditing import AuditFiles, named_files, run_audit
 from rayem.pipeline.building import build_benchmark, generate
 from rayem.pipeline.config import ConfigSource, load_config
 from rayem.pipeline.gating import gate_run
 from rayem.pipeline.inspecting import Inspection, inspect_data
 from rayem.pipeline.outputs import Run
+from rayem.pipeline.scoring import score_file
 from rayem.pipeline.sweeping import Preview, preview, run_sweep
+from rayem.pipeline.training import train_model
 from rayem.reporting.terminal import Terminal
 from rayem.storage import Location
 
@@ -58,6 +61,23 @@ def build(records: Path, out: Path | None = None, *, config: ConfigSource = None
 def inspect(data: Path | Benchmark, *, config: ConfigSource = None, **flags: Any) -> Inspection:
     """Find what in a benchmark or a records file would flatter a matcher."""
     return inspect_data(load_config(config, {"data": _path(data), **flags}, "", "columns", "audit"))
+
+
+def train(
+    data: Path | Benchmark, matcher: str | None = None, *, config: ConfigSource = None, **flags: Any
+) -> StoredModel:
+    """Train one matcher and store it in `out`, with its threshold. Raises `TrialError` if it fails."""
+    settings = load_config(config, {"data": _path(data), "matchers": matcher, **flags}, "", "columns", "build")
+    return train_model(settings, Terminal())
+
+
+def score(
+    model: Path | StoredModel, pairs: Path, *, records: Path | None = None, config: ConfigSource = None, **flags: Any
+) -> pl.DataFrame:
+    """Score pairs with a stored model, row for row, and write them to the Parquet file `out`."""
+    folder = model.folder if isinstance(model, StoredModel) else Location.of(model)
+    settings = load_config(config, flags, "", "columns")
+    return score_file(folder, Location.of(pairs), Location.of(records) if records else None, settings, Terminal())
 
 
 def _score_files(files: ScoreFiles) -> list[str]:

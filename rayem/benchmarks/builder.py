@@ -1,6 +1,7 @@
 """Build the open-world scenarios from a table of records."""
 
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,7 @@ class ShardWriter:
             swap = self.sources[left] > self.sources[right]
         else:
             swap = (rng.random(len(left)) < 0.5) & (sampler.pool.others is None)
-        left, right = np.where(swap, right, left), np.where(swap, left, right)
+        left, right = np.where(swap, [right, left], [left, right])
         columns = {"left_id": self.ids.gather(left), "right_id": self.ids.gather(right), "min_ratio": ratio}
         pairs = pl.DataFrame({**columns, "label": ratio == 0, "quota": quota})
         return [
@@ -125,7 +126,7 @@ def _stretches(plan: Plan) -> list[tuple[int, int, int]]:
         sizes = np.sum([quota.matches * (quota.ratio + 1) for quota in quotas], axis=0)
         shard = (np.cumsum(sizes) - sizes) // SHARD_PAIRS + np.arange(len(sizes)) // _SHARD_ENTITIES
         edges = [*np.unique(shard, return_index=True)[1].tolist(), pool.anchors.entities]
-        found += [(number, a, b) for a, b in zip(edges, edges[1:], strict=False) if sizes[a:b].any()]
+        found += [(number, a, b) for a, b in pairwise(edges) if sizes[a:b].any()]
     return found
 
 

@@ -105,7 +105,8 @@ def leak_notices(sets: pl.DataFrame) -> list[str]:
         if row["leaked"] or row["leaked_mirrored"]:
             notices.append(
                 f"{where} leaks: of its {row['pairs']:,} pairs, {row['leaked']:,} are in training and "
-                f"{row['leaked_mirrored']:,} are there mirrored ({row['leaked_matches']:,} of {row['matches']:,} matches)."
+                f"{row['leaked_mirrored']:,} are there mirrored "
+                f"({row['leaked_matches']:,} of {row['matches']:,} matches)."
             )
         if row["set"].endswith("open") and row["seen_entities"]:
             notices.append(f"{where} leaks: training has seen {row['seen_entities']:.1%} of its entities.")

@@ -31,7 +31,8 @@ def write_shard(folder: Location, set_name: str, name: str, pairs: pl.DataFrame)
     file = folder / "pairs" / set_name / f"{name}.parquet"
     file.write_table(pairs)
     counts = pairs.group_by("min_ratio").agg(pl.col("label").sum(), (1 - pl.col("label")).sum().alias("non"))
-    return Shard(set_name, name, *(column.to_list() for column in counts.sort("min_ratio")), file.checksum())
+    ratios, matches, non_matches = (column.to_list() for column in counts.sort("min_ratio"))
+    return Shard(set_name, name, ratios, matches, non_matches, file.checksum())
 
 
 def finish_benchmark(folder: Location, records: pl.DataFrame, shards: list[Shard], about: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ import typer
 
 import rayem
 from rayem.cli.flags import AUDIT, BUILD, COMMON, GROUPS, IDS, LIMITS, OUT, SOURCE, TRACKING, with_flags
-from rayem.errors import InputError
+from rayem.errors import InputError, TrialError
 
 app = typer.Typer(help=rayem.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 data_app = typer.Typer(help="List, download or generate named data sets.", no_args_is_help=True)
@@ -73,6 +73,32 @@ def inspect(
 
     found = rayem.inspect(data, **flags)
     print(found.to_json()) if json else printing.inspection(found)
+
+
+@app.command()
+@with_flags(
+    Options=[("matcher", str, "NAME", "A name, or package.module:Class. Default: boosted."), *OUT, *TRACKING, *COMMON],
+    Build=BUILD,
+)
+def train(data: Annotated[str, typer.Argument(help=_DATA)], **flags: Any) -> None:
+    """Train one matcher, and store it with a threshold chosen on validation."""
+    model = rayem.train(data, **flags)
+    print(f"The model is in {model.folder}. A score above {model.threshold:.6g} is a match.")
+
+
+@app.command()
+@with_flags(
+    Options=[
+        ("records", str, "FILE", "The records that the pairs' ids name."),
+        IDS[0],
+        ("out", str, "SCORES.parquet", "The file to write."),
+        *COMMON,
+    ]
+)
+def score(model: str, pairs: str, **flags: Any) -> None:
+    """Score a file of pairs with a stored model, row for row."""
+    scores = rayem.score(model, pairs, **flags)
+    print(f"Scored {scores.height:,} pairs; {scores['match'].sum():,} match.")
 
 
 @app.command()
@@ -150,8 +176,8 @@ def generate(name: str, **flags: Any) -> None:
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="rayem")
-    except InputError as error:
+    except (InputError, TrialError) as error:
         from rayem.reporting.terminal import plain
 
         print(f"Error: {plain(' '.join(str(error).splitlines()))}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)

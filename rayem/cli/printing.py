@@ -44,7 +44,7 @@ def benchmark(found: Benchmark) -> None:
 
 def inspection(found: Inspection) -> None:
     _show(
-        f"{found.records:,} records of {found.entities:,} entities, {found.single_record_entities:,} of them with one record.\n"
+        f"{found.records:,} records of {found.entities:,} entities; {found.single_record_entities:,} have one record.\n"
     )
     if found.sets.height:
         sizes = ["set", "ratio", "pairs", "matches", "entities", "records", "seen_entities", "seen_records"]

@@ -10,7 +10,7 @@ from rayem.datasets.ditto import is_ditto_text, read_ditto_text
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.records import ENTITY_NAMES, ID_NAMES, attributes, qualified_ids, typed, with_keys
 from rayem.datasets.tables import find_column, need_column, read_table, require, suffix
-from rayem.datasets.values import as_labels
+from rayem.datasets.values import as_labels, refuse_rows
 from rayem.errors import InputError, suggestion
 from rayem.schema import RECORD_ID
 from rayem.storage import Location
@@ -129,3 +129,11 @@ def ids_number_the_rows(left: pl.DataFrame, right: pl.DataFrame) -> bool:
         return False
     same_number = bool((left[RECORD_ID] == right[RECORD_ID]).all())
     return same_number or (attributes(left).width > 0 and content_keys(left).n_unique() < left.height)
+
+
+def need_known_ids(pairs: PairTable, records: pl.DataFrame) -> None:
+    if not pairs.has_ids:
+        raise InputError(f"{pairs.origin}: --records needs the pairs' ids. Name them left_id and right_id.")
+    for side in (pairs.left, pairs.right):
+        dangling = ~side[RECORD_ID].is_in(records[RECORD_ID].implode())
+        refuse_rows(dangling, side[RECORD_ID], pairs.origin, "an id that the records lack", "Add those records.")

@@ -1,7 +1,9 @@
 """Evaluate stored scores: choose on validation, then count each test set at every threshold and for every group."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,14 +29,14 @@ from rayem.schema import CELLS, ENSEMBLE, GROUP_KEYS, ratio_name
 class Evaluator:
     population: Population
     options: AuditOptions
-    training: dict[float | None, ScoredSet] = field(default_factory=dict)
+    training: Mapping[Any, ScoredSet] = field(default_factory=dict)
     """The training pairs by ratio, for each group's share of them."""
     findings: Findings = field(default_factory=Findings)
     _tunings: dict[Validation, Tuning] = field(default_factory=dict)
     _rivals: dict[tuple[Test, str], dict[str, tuple[np.ndarray, np.ndarray]]] = field(default_factory=dict)
 
     def run(self, entries: list[Entry], *, with_ensemble: bool = False) -> Findings:
-        selected = self._select(entries)
+        selected = self.select(entries)
         for entry in entries:
             for test in entry.tests:
                 self._evaluate(entry, test, self._choices(entry, test), selected=entry in selected)
@@ -53,7 +55,7 @@ class Evaluator:
             validation.pairs.release()
         return self._tunings[validation]
 
-    def _select(self, entries: list[Entry]) -> list[Entry]:
+    def select(self, entries: list[Entry]) -> list[Entry]:
         """Each matcher's trial with the best validation F1 for the headline test."""
 
         def merit(entry: Entry) -> float:
@@ -61,6 +63,9 @@ class Evaluator:
 
         names = dict.fromkeys(entry.matcher for entry in entries)
         return [max((entry for entry in entries if entry.matcher == name), key=merit) for name in names]
+
+    def tuned(self, entry: Entry) -> dict[Test, Choice]:
+        return {test: self._choices(entry, test)["tuned"] for test in entry.tests}
 
     def _choices(self, entry: Entry, test: Test) -> dict[str, Choice]:
         choices = {"fixed": Choice(self.options.threshold, np.nan)}
@@ -137,14 +142,13 @@ class Evaluator:
             return row
         measures, _ = suited_measures(counts, self.options)
         lens = "single" if "single" in self.options.lenses else self.options.lenses[0]
-        judged = fairness.filter(
-            pl.col("measure").is_in(measures), pl.col("support") >= self.options.min_support, lens=lens
-        )
-        if (worst := judged["disparity"].max()) is None:
-            return row
-        accurate, unfair = (row["f1"][0] or 0) >= self.options.accurate_f1, judged["exceeds"].any()
-        quadrant = f"{'accurate' if accurate else 'inaccurate'}, {'unfair' if unfair else 'fair'}"
-        return row.with_columns(worst_disparity=pl.lit(worst), quadrant=pl.lit(quadrant))
+        judged = fairness.filter(pl.col("measure").is_in(measures), lens=lens)
+        supported = judged.filter(pl.col("support") >= self.options.min_support)
+        accuracy = "accurate" if (row["f1"][0] or 0) >= self.options.accurate_f1 else "inaccurate"
+        doubtful = judged["exceeds"].any() or not supported.height
+        fair = "unfair" if supported["exceeds"].any() else "uncertain" if doubtful else "fair"
+        worst = pl.lit(supported["disparity"].max(), pl.Float64)
+        return row.with_columns(worst_disparity=worst, quadrant=pl.lit(f"{accuracy}, {fair}"))
 
     def _over_thresholds(self, entry: Entry, test: Test, curve: Curve) -> None:
         keys, grid = entry.keys(test), np.append(NOT_PROPOSED, curve.grid(self.options))

@@ -74,8 +74,8 @@ def _worst(mistakes: pl.DataFrame, *keys: str) -> pl.DataFrame:
 
 def unfair_groups(fairness: pl.DataFrame) -> pl.DataFrame:
     """The groups above the limit, those that are surely so first, with the measures concerned."""
-    found = fairness.filter("exceeds").group_by(GROUP_KEYS, maintain_order=True)
-    found = found.agg(
+    above = fairness.filter("exceeds")
+    found = above.group_by(GROUP_KEYS, maintain_order=True).agg(
         measures=pl.col("measure").str.join(","),
         worst_disparity=pl.col("disparity").max(),
         surely_unfair=(pl.col("verdict") == "unfair").any(),

@@ -80,10 +80,12 @@ class Grouping:
                 side.with_columns(side=pl.lit(name, pl.String)) for side, name in zip((left, right), named, strict=True)
             )
             found = found.with_columns(other_group=pl.lit(None, pl.Int64))
-            at_reference = pl.col("group") == self.reference
+            at_reference = pl.col("group").eq_missing(self.reference)
         else:
             found = self._both_sides(left, right, len(classes)).with_columns(side=pl.lit(None, pl.String))
-            at_reference = (pl.col("group") == self.reference) & (pl.col("other_group") == self.reference)
+            at_reference = (pl.col("group").eq_missing(self.reference)) & (
+                pl.col("other_group").eq_missing(self.reference)
+            )
         by = ["group", "other_group", "side"]
         found = found.unique()
         keys = found.select(by).unique().sort(by)

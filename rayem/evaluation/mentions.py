@@ -79,6 +79,8 @@ class Mentions:
             if text.width and not has_ids
             else None
         )
+        own: np.ndarray | None
+        units: np.ndarray | None
         if has_ids:
             ids = table[RECORD_ID]
             own = _ranks(ids if shared else on_left.cast(pl.String) + ids.fill_null(""))

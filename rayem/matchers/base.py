@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import polars as pl
 
+from rayem.matchers.columns import ColumnSettings, chosen_columns
 from rayem.matchers.context import Context
 from rayem.settings import Settings
 
@@ -78,6 +79,8 @@ class Matcher:
     """Set it to read the whole unlabelled record table in `fit`, or records beyond the pair in `score`."""
     distributed: ClassVar[bool] = False
     """Set it to have Ray Train run `fit` on several workers, with GPUs where there are any."""
+    needs_candidates: ClassVar[bool] = False
+    """Set it where a score depends on the other pairs. Each set then comes whole to `score`, once per ratio."""
     pairs_per_task: ClassVar[int] = 100_000
 
     def __init__(self, settings: Settings | None = None) -> None:
@@ -85,6 +88,8 @@ class Matcher:
 
     def check(self, attributes: pl.Schema) -> list[str]:
         """Raise InputError for what can be known before training. Return the versions of outside files that it uses."""
+        if isinstance(self.settings, ColumnSettings):
+            chosen_columns(attributes, self.settings.columns)
         return []
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:

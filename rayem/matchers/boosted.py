@@ -3,20 +3,17 @@
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from rayem.matchers.base import Matcher, Pairs
-from rayem.matchers.columns import chosen_columns
+from rayem.matchers.columns import ColumnSettings, chosen_records
 from rayem.matchers.context import Context
 from rayem.matchers.similarity import Similarities
-from rayem.settings import Listed, Settings
 
 _BATCH = 20_000
 
 
-class BoostedSettings(Settings):
-    columns: Listed[str] | None = None
+class BoostedSettings(ColumnSettings):
     trees: PositiveInt = 300
     leaves: int = Field(15, ge=2)
     learning_rate: PositiveFloat = 0.06
@@ -26,15 +23,10 @@ class Boosted(Matcher):
     settings_type = BoostedSettings
     settings: BoostedSettings
 
-    def check(self, attributes: pl.Schema) -> list[str]:
-        chosen_columns(attributes, self.settings.columns)
-        return []
-
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
         import lightgbm
 
-        records = train.distinct_records
-        self.similarities = Similarities.fit(records[chosen_columns(records.schema, self.settings.columns)])
+        self.similarities = Similarities.fit(chosen_records(train, self.settings))
         parameters = {
             "objective": "binary",
             "learning_rate": self.settings.learning_rate,

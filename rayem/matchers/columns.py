@@ -1,12 +1,16 @@
 """What kind of values a column holds, judged from the training records."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
 from rayem.datasets.tables import need_column
+from rayem.settings import Listed, Settings
 from rayem.text import folded
+
+if TYPE_CHECKING:
+    from rayem.matchers.base import Pairs
 
 Kind = Literal["number", "category", "name-value", "short", "long"]
 
@@ -45,3 +49,13 @@ def chosen_columns(attributes: pl.Schema, names: tuple[str, ...] | None) -> list
     if names is None:
         return attributes.names()
     return [need_column(attributes, name, "The matchers' attributes", "the setting `columns`") for name in names]
+
+
+class ColumnSettings(Settings):
+    columns: Listed[str] | None = None
+    """The attributes that this matcher reads, of those that the sweep offers."""
+
+
+def chosen_records(train: "Pairs", settings: ColumnSettings) -> pl.DataFrame:
+    records = train.distinct_records
+    return records[chosen_columns(records.schema, settings.columns)]

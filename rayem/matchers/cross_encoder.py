@@ -12,18 +12,19 @@ from pydantic import Field, PositiveInt
 from rayem.matchers.base import Pairs
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.hub import model_revision
-from rayem.matchers.trained import ModelName, NeuralMatcher, NeuralSettings
+from rayem.matchers.trained import NeuralMatcher, NeuralSettings
 
 if TYPE_CHECKING:
     from torch import nn
 
     from rayem.matchers.neural.examples import Examples
-    from rayem.matchers.neural.transformer import PairEncoder
+    from rayem.matchers.neural.transformer import PairEncoder, TokenPairs
+
+
+SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class CrossEncoderSettings(NeuralSettings):
-    model: ModelName = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    revision: str | None = None
     layers: PositiveInt | None = None
     max_length: int = Field(128, ge=16)
     pooling: Literal["mean", "first"] = "mean"
@@ -35,8 +36,7 @@ class CrossEncoder(NeuralMatcher):
     settings: CrossEncoderSettings
 
     def check(self, attributes: pl.Schema) -> list[str]:
-        chosen_columns(attributes, self.settings.columns)
-        return [model_revision(self.settings.model, self.settings.revision)]
+        return [*super().check(attributes), model_revision(self.settings.model, self.settings.revision)]
 
     def around(self, pair: PairEncoder) -> nn.Module:
         """The network that turns the encoder's vectors into logits."""
@@ -54,7 +54,7 @@ class CrossEncoder(NeuralMatcher):
         from transformers import AutoModel, AutoTokenizer
 
         model, revision = self.settings.model, self.settings.revision
-        depth = {"num_hidden_layers": self.settings.layers} if self.settings.layers else {}
+        depth: dict[str, Any] = {"num_hidden_layers": self.settings.layers} if self.settings.layers else {}
         encoder = AutoModel.from_pretrained(model, revision=revision, dtype=torch.float32, **depth)
         encoder.get_input_embeddings().requires_grad_(not self.settings.freeze_embeddings)
         return self._assemble(encoder, AutoTokenizer.from_pretrained(model, revision=revision))
@@ -78,6 +78,9 @@ class CrossEncoder(NeuralMatcher):
         return token_ids(self.tokenizer, self.texts(records), self.template.budget)
 
     def examples(self, pairs: Pairs) -> Examples:
+        return self.token_pairs(pairs)
+
+    def token_pairs(self, pairs: Pairs) -> TokenPairs:
         from rayem.matchers.neural.transformer import TokenPairs
 
         return TokenPairs(self.template, pairs.records.derive(self.tokens), pairs.left_rows, pairs.right_rows)

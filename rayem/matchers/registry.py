@@ -13,6 +13,19 @@ from rayem.schema import ENSEMBLE
 BUILT_IN = {
     "boosted": "boosted:Boosted",
     "cross-encoder": "cross_encoder:CrossEncoder",
+    "rules": "rules:Rules",
+    "decision-tree": "classical:DecisionTree",
+    "svm": "classical:Svm",
+    "random-forest": "classical:RandomForest",
+    "logistic": "classical:Logistic",
+    "linear": "classical:Linear",
+    "naive-bayes": "classical:NaiveBayes",
+    "dedupe": "dedupe_library:Dedupe",
+    "deepmatcher": "recurrent:DeepMatcher",
+    "hiermatcher": "recurrent:HierMatcher",
+    "mcan": "recurrent:Mcan",
+    "gnem": "gnem:Gnem",
+    "ditto": "ditto:Ditto",
 }
 
 

@@ -33,3 +33,9 @@ def load_model(folder: Location, device: str = "cpu", found: type[Matcher] | Non
     with (folder / "files").on_disk() as files:
         matcher.load(files, device)
     return matcher
+
+
+def store_thresholds(folder: Location, thresholds: list[dict[str, Any]]) -> None:
+    """One per scenario and ratio. The last is the headline, and the one that the model decides by."""
+    manifest = model_manifest(folder) | {"threshold": thresholds[-1]["threshold"], "thresholds": thresholds}
+    write_manifest(folder, "model", manifest)

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from rayem.matchers.base import Matcher, Pairs
+from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
 from rayem.matchers.hub import absolute_if_local
-from rayem.settings import Listed, Settings
 
 if TYPE_CHECKING:
     from torch import nn
@@ -22,8 +22,9 @@ ModelName = Annotated[str, AfterValidator(absolute_if_local)]
 _WEIGHTS = "network.safetensors"
 
 
-class NeuralSettings(Settings):
-    columns: Listed[str] | None = None
+class NeuralSettings(ColumnSettings):
+    model: ModelName = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    revision: str | None = None
     epochs: PositiveInt = 10
     patience: PositiveInt = 3
     batch_size: PositiveInt = 32

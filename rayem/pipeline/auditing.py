@@ -27,7 +27,7 @@ from rayem.pipeline.sources import checksums
 from rayem.reporting.terminal import Terminal
 from rayem.schema import ENSEMBLE, ENTITY_ID, RECORD_ID
 from rayem.storage import Location, check_output, fingerprint
-from rayem.tracking import Tracker, TrialLog
+from rayem.tracking.runs import Tracker, TrialLog
 from rayem.work import Mapper, in_process
 
 _IDENTITY = {"command": "audit"}
@@ -156,7 +156,8 @@ class _Audit:
                 "the records" if self.records is not None else "the records that it mentions (give --records for all)"
             )
             self.terminal.note(
-                f"{file}: it has no labels, so they come from the entity ids. It leaves out {pairs.height - raw.height:,} "
+                f"{file}: it has no labels, so they come from the entity ids. It leaves out "
+                f"{pairs.height - raw.height:,} "
                 f"true matches among {among}, which count as misses."
             )
         return _PairFile(file, [Chunk(lambda: pairs, 0)], raw, None)
@@ -207,14 +208,14 @@ class _Audit:
             found = dict(zip(scored, found.values(), strict=True)) if len(scored) == len(found) == 1 else found
             if found.keys() != scored.keys():
                 raise InputError(
-                    f"--valid-scores names {sorted(found)}, but --scores names {sorted(scored)}. Give both as NAME=FILE."
+                    f"--valid-scores names {sorted(found)}, but --scores names {sorted(scored)}. Use NAME=FILE."
                 )
             weight = ratio * valid.matches / (valid.size - valid.matches)
             validation = {name: {key: Validation(pairs, weight)} for name, pairs in found.items()}
         training = (
             {None: opened["train"].scored(mentions.directory, partial(_padded, np.zeros(0)))} if files.train else {}
         )
-        evaluator = Evaluator(population, options, dict(training.items()))
+        evaluator = Evaluator(population, options, training)
         evaluator.run(
             [Entry(name, name, {key: pairs}, validation.get(name, {})) for name, pairs in scored.items()],
             with_ensemble=True,
@@ -268,6 +269,6 @@ def run_audit(files: AuditFiles, config: Config, terminal: Terminal) -> Run:
     if config.tracking_uri:
         tracker = Tracker(tracking_uri(config, out, terminal), config.experiment)
         with tracker.parent(fingerprint(about["key"], str(out)), out.name, settings | {"data": data}) as parent:
-            tracker.log_trials(parent, logs, tables)
+            tracker.log_trials(parent, logs, tables, {})
         terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")
     return run

@@ -44,7 +44,8 @@ class Reader:
         wanted = set(self.benchmark.stored_ratios(ratio))
         shards = [shard for shard in self.benchmark.shards(set_name) if wanted & set(shard.ratios)]
         loaders = [
-            partial(_block, self.benchmark, shard, ratio, scores and scores.files(shard), self.ids) for shard in shards
+            partial(_block, self.benchmark, shard, ratio, scores.files(shard, ratio) if scores else None, self.ids)
+            for shard in shards
         ]
         large = sum(self.benchmark.counts(set_name, ratio)) > self.distribute_above
         return ScoredSet(list(loaders), self.mapper if large else None)

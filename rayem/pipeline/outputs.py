@@ -16,7 +16,7 @@ from rayem.pipeline.config import Config
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import job_copy
 from rayem.storage import Location, claim_output, finished, read_manifest, write_manifest
-from rayem.tracking import SQLITE
+from rayem.tracking.runs import SQLITE
 
 
 def lasting(path: str, terminal: Terminal) -> Location:
@@ -80,14 +80,16 @@ class Run:
             raise InputError(f"{folder}: {state}. Give the --out folder of a finished sweep or audit.")
         return cls(folder, manifest)
 
+    @staticmethod
+    def reopen(folder: Location) -> None:
+        """Mark the run as unfinished, while it is being replaced."""
+        write_manifest(folder, "run", read_manifest(folder, "run") or {}, complete=False)
+
     @classmethod
     def store(cls, folder: Location, tables: dict[str, pl.DataFrame], about: dict[str, Any]) -> "Run":
-        """The manifest is unfinished while the tables change, and names them, so that none is left from before."""
-        stale = (read_manifest(folder, "run") or {}).get("tables", [])
-        write_manifest(
-            folder, "run", {"command": about["command"], "tables": sorted({*stale, *tables})}, complete=False
-        )
-        for name in set(stale) - set(tables):
+        """The manifest names the tables, so that none is left from an earlier run."""
+        cls.reopen(folder)
+        for name in set((read_manifest(folder, "run") or {}).get("tables", [])) - set(tables):
             (folder / f"{name}.parquet").remove()
         for name, table in tables.items():
             (folder / f"{name}.parquet").write_table(table)

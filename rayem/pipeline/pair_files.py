@@ -9,9 +9,8 @@ import polars as pl
 from pyarrow import parquet
 
 from rayem.datasets.options import Columns
-from rayem.datasets.pairs import PairTable, split_sides
+from rayem.datasets.pairs import PairTable, need_known_ids, split_sides
 from rayem.datasets.tables import need_column, parquet_files, require, tidy
-from rayem.datasets.values import refuse_rows
 from rayem.errors import InputError
 from rayem.pipeline.config import Config
 from rayem.schema import ENTITY_ID, RECORD_ID
@@ -60,11 +59,7 @@ def parquet_chunks(file: Location, columns: Columns) -> list[Chunk]:
 def with_labels(pairs: PairTable, records: pl.DataFrame | None, columns: Columns) -> PairTable:
     """The pairs with a `label` of their own, or one from entity ids. Columns that `records` has are read from there."""
     if records is not None:
-        if not pairs.has_ids:
-            raise InputError(f"{pairs.origin}: --records needs the pairs' ids. Name them left_id and right_id.")
-        for side in (pairs.left, pairs.right):
-            dangling = ~side[RECORD_ID].is_in(records[RECORD_ID].implode())
-            refuse_rows(dangling, side[RECORD_ID], pairs.origin, "an id that the records lack", "Add those records.")
+        need_known_ids(pairs, records)
         known = {name.lower() for name in records.columns} - {RECORD_ID}
         own = [name for name in pairs.left.columns if name.lower() not in known]
         pairs = replace(pairs, left=pairs.left[own], right=pairs.right[own])

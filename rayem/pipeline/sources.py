@@ -20,7 +20,7 @@ from rayem.pipeline.config import Config
 from rayem.runtime.cluster import job_copy
 from rayem.schema import RECORD_ID
 from rayem.storage import Location, fingerprint, finished, read_manifest, table_checksum
-from rayem.work import Mapper
+from rayem.work import Mapper, in_process
 
 _FOR_BUILDING_ONLY = ("train_entities", "open_entities", "matches", "train_matches", "negatives", "seed", "held_out")
 
@@ -85,6 +85,10 @@ class Source:
             "columns": self.columns.model_dump(mode="json", include={"text", "ignore", "source"}),
             "images": images,
         }
+
+    def outline(self, folder: Location) -> Benchmark:
+        """Its sets and sizes, without the work of building any."""
+        return self.blueprint.outline(folder) if self.needs_building else self.benchmark(folder, in_process)
 
     def benchmark(self, folder: Location, mapper: Mapper) -> Benchmark:
         """Written into `folder`, unless it is there already or is stored elsewhere."""

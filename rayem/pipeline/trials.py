@@ -33,6 +33,11 @@ class Candidate:
     outside: tuple[str, ...] = ()
     """The versions of the pretrained models and other files that it uses."""
 
+    @property
+    def identity(self) -> list:
+        settings = self.settings.model_dump(mode="json")
+        return [self.matcher, self.found.version, source_checksum(self.found), self.outside, settings]
+
     def checked(self, attributes: pl.Schema) -> "Candidate":
         return replace(self, outside=tuple(self.found(self.settings).check(attributes)))
 
@@ -120,18 +125,7 @@ def make_trials(
     pairs = [shard.checksum for name in ("train", "valid") for shard in benchmark.shards(name)]
     trials = {}
     for each, ratio, seed in product(found, ratios, config.seeds):
-        settings = each.settings.model_dump(mode="json")
-        key = fingerprint(
-            each.matcher,
-            each.found.version,
-            source_checksum(each.found),
-            each.outside,
-            settings,
-            ratio,
-            seed,
-            content,
-            pairs,
-        )
+        key = fingerprint(*each.identity, ratio, seed, content, pairs)
         name = f"{re.sub(r'[^A-Za-z0-9_-]', '-', each.matcher.rpartition(':')[2])}-r{ratio}-s{seed}-{key[:8]}"
         trials[name] = Trial(name, each.matcher, each.found, each.settings, ratio, seed, benchmark, tuple(names), out)
     return list(trials.values())

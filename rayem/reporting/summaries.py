@@ -69,7 +69,8 @@ def _worst_served(
 def _remarks(tables: Callable[[str], pl.DataFrame], top: pl.DataFrame, options: AuditOptions) -> Iterator[str]:
     for (quadrant,), own in top.drop_nulls("quadrant").group_by("quadrant", maintain_order=True):
         caution = " Failing every group alike is no pass." if quadrant == "inaccurate, fair" else ""
-        yield f"{quadrant.capitalize()} (F1 of {percent(options.accurate_f1)}, limit of {percent(options.limit)}): {', '.join(own['matcher'])}.{caution}"
+        bars = f"accurate from F1 {100 * options.accurate_f1:g}, fair up to a disparity of {100 * options.limit:g}"
+        yield f"{', '.join(own['matcher'])}: {quadrant} ({bars}).{caution}"
     test = top.select("scenario", "test_ratio", "policy").row(0, named=True)
     if (compared := tables("comparisons")).height:
         first, second = (
@@ -79,7 +80,8 @@ def _remarks(tables: Callable[[str], pl.DataFrame], top: pl.DataFrame, options: 
             named=True
         ):
             gap = _with_range(row, "f1_difference", "difference_low", "difference_high")
-            yield f"{row['matcher']} less {row['other_matcher']}: {gap} F1; they {'differ' if row['differ'] else 'cannot be told apart'}."
+            verdict = "they differ" if row["differ"] else "they cannot be told apart"
+            yield f"F1 of {row['matcher']} minus that of {row['other_matcher']}: {gap}; {verdict}."
     if (blocking := tables("blocking")).height:
         own = blocking.join(top, on=["trial", "scenario", "test_ratio"], how="semi").filter(
             pl.col("attribute").is_null()
@@ -90,7 +92,7 @@ def _remarks(tables: Callable[[str], pl.DataFrame], top: pl.DataFrame, options: 
         own = projected.join(top, on=KEYS.names(), how="semi", nulls_equal=True)
         for row in own.filter(pl.col("projected_ratio") > 1.1 * pl.col("test_ratio")).iter_rows(named=True):
             figure = _with_range(row, "f1", "f1_low", "f1_high")
-            yield f"{row['matcher']}, projected to {ratio_name(row['projected_ratio'])}: F1 {figure}. Assumed: {row['assumption']}"
+            yield f"{row['matcher']} at {ratio_name(row['projected_ratio'])}, if non-matches stay as hard: F1 {figure}."
 
 
 def frame(title: str, rows: pl.DataFrame) -> RenderableType:

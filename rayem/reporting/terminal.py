@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TextIO
@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rayem.work import Advance
+from rayem.work import Advance, Item, Result
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_EVERY = 20
@@ -66,12 +66,25 @@ class Terminal:
             yield self._logged(title, total)
             return
         state = progress.TextColumn("{task.fields[state]}", markup=False)
-        columns = [title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn(), state]
+        columns: list[str | progress.ProgressColumn] = [
+            title,
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            state,
+        ]
         with progress.Progress(
             *columns, console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False
         ) as bar:
             task = bar.add_task(title, total=total, state="")
             yield lambda count, state: bar.update(task, advance=count, state=state)
+
+    def mapper(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
+        """Work done in this process, with progress."""
+        with self.progress(title, len(items)) as advance:
+            for item in items:
+                yield function(item)
+                advance(1, "")
 
     def _logged(self, title: str, total: int) -> Advance:
         done, last = 0, time.monotonic()

@@ -59,7 +59,7 @@ class RayMapper:
         )
         with self.progress(title, len(rows)) as advance:
             for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-                for result in map(cloudpickle.loads, batch["result"].to_pylist()):
+                for result in map(cloudpickle.loads, pa.table(batch)["result"].to_pylist()):
                     if isinstance(result, InputError):
                         raise result
                     advance(1, "")

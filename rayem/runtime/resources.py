@@ -59,8 +59,8 @@ class Capacity:
         """`slots`, or a refusal where they are fewer than `count`."""
         if (slots := self.slots(worker)) < count:
             raise InputError(
-                f"{setting} asks for {count} × {worker}, but the cluster can never fit more than {slots}: it has at most "
-                f"{self.total} on {len(self.nodes)} node(s). Ask for less under `resources`, or use a larger cluster."
+                f"{setting} asks for {count} × {worker}, but the cluster can never fit more than {slots}: it has at "
+                f"most {self.total} on {len(self.nodes)} node(s). Ask for less under `resources`, or add nodes."
             )
         return slots
 

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -30,27 +31,34 @@ class Scores:
     def folder(self) -> Location:
         benchmark = self.trial.benchmark
         shards = [shard.checksum for shard in benchmark.shards(self.set)]
-        name = fingerprint(benchmark.manifest["records_checksum"], shards, self.stored_ratios, self.blank)
+        name = fingerprint(benchmark.manifest["records_checksum"], shards, self.ratios, self.blank)
         return self.trial.out / "scores" / self.trial.name / f"{self.set}-{name}"
 
     @property
     def stored_ratios(self) -> list[int]:
         return sorted({stored for ratio in self.ratios for stored in self.trial.benchmark.stored_ratios(ratio)})
 
-    def files(self, shard: Shard) -> list[Location]:
+    def files(self, shard: Shard, ratio: int) -> list[Location]:
+        """Those that hold the scores of the shard's pairs at the ratio."""
         wanted, folder = set(self.stored_ratios), self.folder
+        if self.trial.found.needs_candidates:
+            return [folder / f"ratio-{ratio}.parquet"]
         size = sum(m + n for r, m, n in zip(shard.ratios, shard.matches, shard.non_matches, strict=True) if r in wanted)
         count = -(-size // self.trial.found.pairs_per_task)
         return [folder / f"{shard.name}-{number:05}.parquet" for number in range(count)]
 
     def slices(self) -> list["Slice"]:
-        benchmark = self.trial.benchmark
+        benchmark, part = self.trial.benchmark, partial(Slice, self.trial.name, self.blank)
+        shards = benchmark.shards(self.set)
+        if self.trial.found.needs_candidates:
+            whole = tuple(map(benchmark.file, shards))
+            return [
+                part(whole, tuple(benchmark.stored_ratios(r)), 0, 1, self.files(shards[0], r)[0]) for r in self.ratios
+            ]
         return [
-            Slice(
-                self.trial.name, self.blank, benchmark.file(shard), tuple(self.stored_ratios), number, len(files), file
-            )
-            for shard in benchmark.shards(self.set)
-            for files in [self.files(shard)]
+            part((benchmark.file(shard),), tuple(self.stored_ratios), number, len(files), file)
+            for shard in shards
+            for files in [self.files(shard, self.ratios[-1])]
             for number, file in enumerate(files)
         ]
 
@@ -59,7 +67,7 @@ class Scores:
 class Slice:
     trial: str
     blank: str | None
-    shard: Location
+    shards: tuple[Location, ...]
     stored_ratios: tuple[int, ...]
     number: int
     of: int
@@ -83,7 +91,7 @@ class Scorer:
     device: str
     _loaded: tuple[str, Matcher, pl.Series, pl.DataFrame] | None = None
     _records: tuple[str, str | None, Records] | None = None
-    _shard: tuple[Location, tuple[int, ...], pl.DataFrame] | None = None
+    _pairs: tuple[tuple[Location, ...], tuple[int, ...], np.ndarray] | None = None
     _errors: dict[str, str] = field(default_factory=dict)
 
     def __call__(self, part: Slice) -> Outcome:
@@ -103,12 +111,15 @@ class Scorer:
         if self._records is None or self._records[:2] != (part.trial, part.blank):
             blank = [pl.lit(None, table.schema[part.blank]).alias(part.blank)] if part.blank else []
             self._records = (part.trial, part.blank, Records(table.with_columns(blank)))
-        if self._shard is None or self._shard[:2] != (part.shard, part.stored_ratios):
-            wanted = part.shard.read_table([*IDS, "min_ratio"]).filter(pl.col("min_ratio").is_in(part.stored_ratios))
-            self._shard = (part.shard, part.stored_ratios, wanted.select(IDS))
-        left, right = (rows_of(self._shard[2][side], ids) for side in IDS)
-        # Each distinct pair once, in the order of the shuffled records: a file's order can give labels away.
-        distinct = np.array_split(np.unique(left.astype(np.int64) << 32 | right), part.of)[part.number]
+        if self._pairs is None or self._pairs[:2] != (part.shards, part.stored_ratios):
+            wanted = pl.concat(shard.read_table([*IDS, "min_ratio"]) for shard in part.shards)
+            left, right = (
+                rows_of(side, ids) for side in wanted.filter(pl.col("min_ratio").is_in(part.stored_ratios))[IDS]
+            )
+            # Each distinct pair once, in the order of the shuffled records: a file's order can give labels away.
+            keys = pl.Series(left.astype(np.int64) << 32 | right).unique().sort().to_numpy()
+            self._pairs = (part.shards, part.stored_ratios, keys)
+        distinct = np.array_split(self._pairs[2], part.of)[part.number]
         pairs = Pairs(self._records[2], distinct >> 32, distinct & 0xFFFFFFFF)
         scores = checked_scores(matcher, pairs) if len(pairs) else np.zeros(0)
         found = {"left_id": ids.gather(pairs.left_rows), "right_id": ids.gather(pairs.right_rows), "score": scores}

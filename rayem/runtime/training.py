@@ -4,17 +4,24 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import ray.train
-from ray.train import Checkpoint, CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+from ray.train import Checkpoint
+from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+from ray.util.placement_group import PlacementGroup, remove_placement_group
 
 from rayem.matchers.context import Context, Figures
 from rayem.runtime.resources import Placement
 from rayem.runtime.trial import Trial
 
 WORKER_FAILURES = 2
+GROUP = "placement_group"
 
 
 def _report(figures: Figures, checkpoint: Path | None) -> None:
-    ray.train.report(figures, Checkpoint.from_directory(checkpoint) if checkpoint else None)
+    group = ray.util.get_current_placement_group()
+    ray.train.report(
+        {**figures, GROUP: group.id.hex() if group else ""},
+        Checkpoint.from_directory(checkpoint) if checkpoint else None,
+    )
 
 
 def _on_worker(config: dict[str, Trial]) -> None:
@@ -28,7 +35,7 @@ def _on_worker(config: dict[str, Trial]) -> None:
 
 def fit_distributed(trial: Trial, placement: Placement, callbacks: list) -> None:
     """The Train run is named after the trial, so a sweep that was cut short resumes from its last epoch."""
-    from ray.train.torch import TorchTrainer
+    from ray.train.v2.torch.torch_trainer import TorchTrainer
 
     worker = placement.worker
     filesystem, path = (trial.out / "checkpoints").resolve()
@@ -50,3 +57,8 @@ def fit_distributed(trial: Trial, placement: Placement, callbacks: list) -> None
             worker_runtime_env={"env_vars": {"OMP_NUM_THREADS": str(int(worker.cpus))}} if worker.cpus >= 2 else None,
         ),
     ).fit()
+
+
+def release_workers(group: str) -> None:
+    """Free the resources of a Train run whose trial was killed. Ray's own cleaner needs the dashboard to do so."""
+    remove_placement_group(PlacementGroup(ray.PlacementGroupID(bytes.fromhex(group))))

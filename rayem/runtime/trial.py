@@ -71,7 +71,9 @@ class Trial:
             sets.append(found[:, np.lexsort(found)[np.random.default_rng(self.seed).permutation(pairs.height)]])
         visible = np.arange(len(ids)) if self.found.transductive else np.unique(np.hstack(sets)[:2])
         records = Records(table[visible])
-        train, valid = (Pairs(records, *np.searchsorted(visible, found[:2]), found[2]) for found in sets)
+        train, valid = (
+            Pairs(records, visible.searchsorted(s[0, :]), visible.searchsorted(s[1, :]), s[2]) for s in sets
+        )
         return train, valid
 
     def fit(self, context: Context) -> None:

@@ -13,7 +13,7 @@ from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from rayem.errors import cause
 from rayem.matchers.context import Context
 from rayem.runtime.resources import Placement
-from rayem.runtime.training import fit_distributed
+from rayem.runtime.training import GROUP, fit_distributed, release_workers
 from rayem.runtime.trial import Trial
 from rayem.work import Advance, Progress
 
@@ -54,6 +54,8 @@ class Halving(FIFOScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: TuneTrial, result: dict) -> str:
         name = trial.config["trial"]
+        if METRIC not in result or "step" not in result:
+            return self.CONTINUE
         decision = self._schedulers[self._bracket[name]].on_trial_result(tune_controller, trial, result)
         if decision != self.STOP or result["step"] >= self._epochs[name]:
             return self.CONTINUE
@@ -67,28 +69,36 @@ class _Watcher(tune.Callback):
     def __init__(self, trials: dict[str, Trial], halving: Halving | None, advance: Advance) -> None:
         self._trials, self._halving, self._advance = trials, halving, advance
         self._history: dict[str, list[dict]] = defaultdict(list)
+        self._groups: dict[str, str] = {}
 
     def __getstate__(self) -> dict:
         return {}
 
     def on_trial_result(self, iteration: int, trials: list, trial: TuneTrial, result: dict, **info: Any) -> None:
         name = trial.config["trial"]
+        if GROUP in result:
+            self._groups[name] = result[GROUP]
         if METRIC in result:
             self._history[name].append(
                 {key: result[key] for key in result if key.startswith(("step", "train_", "valid_"))}
             )
-            self._advance(0, f"{name}: epoch {result['step']}, validation F1 {result['valid_f1']:.3f}")
+            self._advance(0, f"{name}: step {result['step']}, validation F1 {result['valid_f1']:.3f}")
 
     def on_trial_complete(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
         own = self._trials[trial.config["trial"]]
         if self._halving and own.name in self._halving.stopped:
             own.mark("stopped", history=self._history[own.name])
-        self._advance(1, "")
+        self._ended(own)
 
     def on_trial_error(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
         own = self._trials[trial.config["trial"]]
         if not own.state:
             own.mark("failed", error="its process died, perhaps out of memory; see logs/ray.log")
+        self._ended(own)
+
+    def _ended(self, trial: Trial) -> None:
+        if group := self._groups.get(trial.name):
+            release_workers(group)
         self._advance(1, "")
 
 
@@ -101,7 +111,7 @@ def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | 
     for trial in trials:
         trial.model.remove()
     halving = Halving(by_name, grace_epochs) if distributed and grace_epochs else None
-    needs = {"memory": _DRIVER_MEMORY} if distributed else {"CPU": placement.worker.cpus}
+    needs: dict[str, float] = {"memory": _DRIVER_MEMORY} if distributed else {"CPU": placement.worker.cpus}
     trainable = tune.with_parameters(_train, trials=by_name, placement=placement)
     state = trials[0].out / "tune"
     filesystem, path = state.resolve()

@@ -1,4 +1,4 @@
-"""Log a sweep or an audit to MLflow: a parent run, and a child per trial. The only module that imports MLflow."""
+"""Log a sweep or an audit to MLflow: a parent run, and a child per trial."""
 
 import logging
 import os
@@ -18,6 +18,8 @@ from filelock import FileLock
 from rayem.errors import InputError, cause
 from rayem.evaluation.limits import headline
 from rayem.schema import ENSEMBLE
+from rayem.storage import Location
+from rayem.tracking.pyfunc import save_as_mlflow_model
 
 SQLITE = "sqlite:///"
 _STATUSES = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
@@ -34,7 +36,7 @@ class TrialLog:
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for key, value in values.items():
         nested = isinstance(value, Mapping) and all(str(name).isidentifier() for name in value)
         found |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": str(value)[:5000]}
@@ -86,8 +88,8 @@ class Tracker:
                 self._experiment = self._open_experiment(experiment)
         except Exception as error:
             raise InputError(
-                f"MLflow at {self.address} cannot be used ({cause(error)[:300]}). Give --tracking-uri a running server, "
-                "or sqlite:///FILE in a writable folder."
+                f"MLflow at {self.address} cannot be used ({cause(error)[:300]}). Give --tracking-uri a running "
+                "server, or sqlite:///FILE in a writable folder."
             ) from None
 
     def _open_experiment(self, name: str) -> str:
@@ -132,7 +134,9 @@ class Tracker:
             self.client.set_terminated(run.info.run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
             raise
 
-    def log_trials(self, parent: str, trials: list[TrialLog], tables: Mapping[str, pl.DataFrame]) -> None:
+    def log_trials(
+        self, parent: str, trials: list[TrialLog], tables: Mapping[str, pl.DataFrame], models: Mapping[str, Location]
+    ) -> None:
         """The parent gets the whole tables, and the figures of the best trial on validation."""
 
         def of_trial(name: str) -> dict[str, pl.DataFrame]:
@@ -157,8 +161,12 @@ class Tracker:
             if own["results"].height:
                 points += trial_metrics(own)
                 self._attach(child.info.run_id, {name: own[name] for name in ("results", "fairness")})
+            if trial.name in models:
+                with tempfile.TemporaryDirectory() as scratch:
+                    save_as_mlflow_model(models[trial.name], Path(scratch) / "model")
+                    self.client.log_artifacts(child.info.run_id, scratch)
             tags = {
-                "selected": str(own["results"]["selected"].any()).lower(),
+                "selected": str(trial.name in models or own["results"]["selected"].any()).lower(),
                 "status": trial.status,
                 "error": trial.error or "",
             }

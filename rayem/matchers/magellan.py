@@ -1,0 +1,127 @@
+"""Magellan's features: classic string and number similarities, picked per attribute by its type and length."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import Jaro, JaroWinkler, Levenshtein
+from scipy import sparse
+
+from rayem.matchers.base import Pairs
+from rayem.text import folded, grams, jaccard, token_matrix, words
+
+Feature = tuple[str, str]
+"""An attribute and a similarity."""
+_EDITED = 200
+"""Edit distances are quadratic, so they compare this many characters."""
+
+
+@dataclass
+class _Attribute:
+    """One column of every record, in the forms that similarities need. Each is made on first use."""
+
+    column: pl.Series
+
+    @cached_property
+    def text(self) -> pl.Series:
+        return self.column.to_frame().select(folded(pl.first())).to_series()
+
+    @cached_property
+    def absent(self) -> np.ndarray:
+        return (self.text == "").to_numpy()
+
+    @cached_property
+    def identity(self) -> np.ndarray:
+        return self.text.rank("dense").to_numpy()
+
+    @cached_property
+    def spellings(self) -> np.ndarray:
+        return self.text.str.head(_EDITED).to_numpy()
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        return self.column.cast(pl.Float64, strict=False).to_numpy()
+
+    @cached_property
+    def words(self) -> sparse.csr_array:
+        return token_matrix(self.text.to_frame().select(words(pl.first())).to_series())
+
+    @cached_property
+    def trigrams(self) -> sparse.csr_array:
+        return token_matrix(self.text.to_frame().select(grams("##" + pl.first() + "$$", 3)).to_series())
+
+
+@dataclass
+class _Attributes:
+    table: pl.DataFrame
+    made: dict[str, _Attribute] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> _Attribute:
+        return self.made.setdefault(name, _Attribute(self.table[name]))
+
+
+def _overlap(form: str, measure: Callable, values: _Attribute, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    tokens = getattr(values, form)
+    sizes = np.diff(tokens.indptr)
+    return np.asarray(measure(np.diff(tokens[left].multiply(tokens[right]).indptr), sizes[left], sizes[right]))
+
+
+def _edit(scorer: Callable, scale: float, values: _Attribute, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return process.cpdist(values.spellings[left], values.spellings[right], scorer=scorer) * scale
+
+
+def _closeness(values: _Attribute, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    a, b = values.numbers[left], values.numbers[right]
+    return np.asarray(1 - np.abs(a - b) / np.maximum(np.maximum(np.abs(a), np.abs(b)), 1e-12))
+
+
+SIMILARITIES: dict[str, Callable[[_Attribute, np.ndarray, np.ndarray], np.ndarray]] = {
+    "exact": lambda values, left, right: values.identity[left] == values.identity[right],
+    "closeness": _closeness,
+    "difference": lambda values, left, right: np.abs(values.numbers[left] - values.numbers[right]),
+    "edits": partial(_edit, Levenshtein.distance, 1),
+    "levenshtein": partial(_edit, Levenshtein.normalized_similarity, 1),
+    "jaro": partial(_edit, Jaro.similarity, 1),
+    "jaro_winkler": partial(_edit, JaroWinkler.similarity, 1),
+    "token_set": partial(_edit, fuzz.token_set_ratio, 0.01),
+    "trigram": partial(_overlap, "trigrams", jaccard),
+    "jaccard": partial(_overlap, "words", jaccard),
+    "cosine": partial(_overlap, "words", lambda shared, a, b: shared / np.sqrt(np.maximum(a * b, 1))),
+    "overlap": partial(_overlap, "words", lambda shared, a, b: shared / np.maximum(np.minimum(a, b), 1)),
+}
+_FOR_NUMBERS = ("exact", "closeness", "edits", "levenshtein")
+_BY_WORDS = (
+    (1.2, ("exact", "edits", "levenshtein", "jaro", "jaro_winkler", "trigram")),
+    (5, ("exact", "edits", "levenshtein", "jaro_winkler", "token_set", "trigram", "jaccard", "cosine")),
+    (30, ("edits", "levenshtein", "token_set", "trigram", "jaccard", "cosine", "overlap")),
+    (np.inf, ("trigram", "cosine", "overlap")),
+)
+
+
+def mean_words(column: pl.Series) -> float:
+    counts = column.drop_nulls().to_frame().select(words(folded(pl.first())).list.len()).to_series()
+    return float(counts.sum()) / max(len(counts), 1)
+
+
+def features_for(records: pl.DataFrame) -> list[Feature]:
+    def similarities(column: pl.Series) -> tuple[str, ...]:
+        length = mean_words(column)
+        return _FOR_NUMBERS if column.dtype.is_numeric() else next(names for most, names in _BY_WORDS if length <= most)
+
+    return [(column.name, name) for column in records if column.count() for name in similarities(column)]
+
+
+def compute(features: Sequence[Feature], pairs: Pairs) -> np.ndarray:
+    """A row per pair, with NaN where a side has no value."""
+    attributes, left, right = pairs.records.derive(_Attributes), pairs.left_rows, pairs.right_rows
+    found = np.empty((len(pairs), len(features)), np.float32)
+    for start in range(0, len(pairs), 100_000):
+        part = slice(start, start + 100_000)
+        for place, (name, similarity) in enumerate(features):
+            values = attributes[name]
+            absent = values.absent[left[part]] | values.absent[right[part]]
+            found[part, place] = np.where(absent, np.nan, SIMILARITIES[similarity](values, left[part], right[part]))
+    return found

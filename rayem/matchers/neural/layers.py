@@ -1,0 +1,58 @@
+"""Layers that the recurrent matchers share. None lets padding reach a result."""
+
+import torch
+from torch import nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+
+class Highway(nn.Module):
+    """A projection, then layers that each mix their output with their input through a gate."""
+
+    def __init__(self, inputs: int, width: int, layers: int = 2, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.project, self.dropout = nn.Linear(inputs, width), nn.Dropout(dropout)
+        self.layers = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(layers))
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        values = self.project(self.dropout(values))
+        for layer in self.layers:
+            changed, gate = layer(values).chunk(2, dim=-1)
+            values = gated(gate - 1, changed.relu(), values)
+        return values
+
+
+class BiGru(nn.Module):
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(inputs, width // 2, batch_first=True, bidirectional=True)
+
+    def forward(self, vectors: torch.Tensor, mask: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """A state per token, and a summary per text. Both are zero for an empty text."""
+        lengths = mask.sum(1)
+        packed = pack_padded_sequence(vectors, lengths.clamp(min=1).cpu(), batch_first=True, enforce_sorted=False)
+        states, last = self.gru(packed)
+        states = pad_packed_sequence(states, batch_first=True, total_length=vectors.shape[1])[0]
+        return states * mask[..., None], torch.cat([last[0], last[1]], dim=-1) * (lengths > 0)[:, None]
+
+
+def gated(gate: torch.Tensor, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    share = gate.sigmoid()
+    return share * first + (1 - share) * second
+
+
+def attention(scores: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """Weights over the last axis; all zero where nothing is there to attend to."""
+    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1) * mask
+
+
+def pooled(values: torch.Tensor, scores: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    return (attention(scores, mask)[..., None] * values).sum(-2)
+
+
+def other_side(values: torch.Tensor) -> torch.Tensor:
+    """A batch holds every left record and then every right one. This lines each up with its partner."""
+    return values.roll(len(values) // 2, dims=0)
+
+
+def classifier(inputs: int, width: int) -> nn.Module:
+    return nn.Sequential(Highway(inputs, width, dropout=0.1), nn.Linear(width, 1), nn.Flatten(0))

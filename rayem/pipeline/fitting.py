@@ -1,0 +1,132 @@
+"""The steps that a sweep and `rayem train` share: check, start Ray, make the benchmark, train and score."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from rayem.benchmarks.inspection import examine_sets, leak_notices
+from rayem.datasets.records import attributes
+from rayem.datasets.values import readable
+from rayem.errors import InputError
+from rayem.evaluation.groups import make_groupings
+from rayem.evaluation.scored import Test
+from rayem.evaluation.thresholds import Choice
+from rayem.matchers.stored import store_thresholds
+from rayem.pipeline.config import Config
+from rayem.pipeline.entries import Reader
+from rayem.pipeline.mappers import cpu_mapper
+from rayem.pipeline.outputs import ray_log, tracking_uri
+from rayem.pipeline.sources import Source, open_source
+from rayem.pipeline.trials import Candidate, chosen_ratios, chosen_tests, make_trials, placements
+from rayem.reporting.terminal import Terminal
+from rayem.runtime.cluster import connected
+from rayem.runtime.resources import Placement
+from rayem.runtime.scoring import Scores, score_all
+from rayem.runtime.trial import Trial, ship
+from rayem.schema import RECORD_ID
+from rayem.storage import Location, fingerprint
+from rayem.tracking.runs import Tracker, TrialLog
+from rayem.work import in_process
+
+
+def checked_source(found: list[Candidate], config: Config, terminal: Terminal) -> tuple[Source, list[Candidate]]:
+    """Everything that can be refused from the data and the settings alone."""
+    if config.build.per:
+        raise InputError("build.per makes several benchmarks. Run `rayem build --per`, then use each of them.")
+    source = open_source(config)
+    make_groupings(attributes(source.records), config.audit, source.origin, source.records.height)
+    if not source.attributes:
+        raise InputError(f"{source.origin}: the records have no attribute that a matcher can read. Add one.")
+    found = [each.checked(readable(source.records[source.attributes]).schema) for each in found]
+    terminal.note(*source.notices, *(source.blueprint.notices if source.needs_building else []))
+    return source, found
+
+
+@dataclass
+class Fitter:
+    config: Config
+    source: Source
+    reader: Reader
+    trials: list[Trial]
+    placed: dict[bool, Placement]
+    tracker: Tracker
+    terminal: Terminal
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.config.model_dump(mode="json", exclude={"tracking_uri", "out", "gate", "data"})
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return {"name": self.source.origin, "checksum": fingerprint(self.source.inputs), "files": self.source.inputs}
+
+    def train(self) -> list[Trial]:
+        """Returns the trials that have a model."""
+        from rayem.runtime.tuning import train_trials
+
+        for trial in self.trials:
+            ship(trial.found)
+        for kind, placement in self.placed.items():
+            own = [trial for trial in self.trials if trial.found.distributed == kind]
+            # A trial that ASHA stopped stays stopped only while a rival that finished is in the sweep.
+            ahead = {trial.bracket for trial in own if trial.is_trained and self.config.asha_grace_epochs}
+            done = [
+                trial
+                for trial in own
+                if trial.is_trained or (trial.state.get("status") == "stopped" and trial.bracket in ahead)
+            ]
+            if todo := [trial for trial in own if trial not in done]:
+                train_trials(todo, placement, self.config.asha_grace_epochs, self.terminal.progress)
+        return [trial for trial in self.trials if trial.is_trained]
+
+    def score(self, wanted: list[Scores]) -> dict[str, str]:
+        """Returns the error of each trial that failed."""
+        from rayem.runtime.blocks import RayMapper
+
+        errors: dict[str, str] = {}
+        for kind, placement in self.placed.items():
+            mapper = RayMapper(placement.scorer, placement.scorers, self.terminal.progress)
+            own = [scores for scores in wanted if scores.trial.found.distributed == kind]
+            errors |= score_all(own, mapper, "cuda" if placement.scorer.gpus else "cpu")
+        return errors
+
+    def keep_thresholds(self, trial: Trial, tuned: dict[Test, Choice]) -> None:
+        store_thresholds(trial.model, [test._asdict() | vars(choice) for test, choice in tuned.items()])
+
+    def log_of(self, trial: Trial, scoring_error: str | None) -> TrialLog:
+        state = trial.state
+        params = {
+            "matcher": trial.matcher,
+            "train_ratio": trial.train_ratio,
+            "seed": trial.seed,
+            "transductive": trial.found.transductive,
+            "settings": trial.settings.model_dump(mode="json"),
+            "data": self.data,
+        }
+        status, error = ("failed", scoring_error) if scoring_error else (state["status"], state.get("error"))
+        return TrialLog(trial.name, status, params, state.get("history", []), error)
+
+
+@contextmanager
+def fitting(
+    source: Source, found: list[Candidate], work: Location, out: Location, config: Config, terminal: Terminal
+) -> Iterator[Fitter]:
+    """Benchmark, models and scores go into `work`. Ray runs for as long as the context is open."""
+    folder = work / "benchmarks" / source.about["key"]
+    outline = source.outline(folder)
+    ratios = chosen_ratios(outline, "train", config.build.train_ratios, terminal)
+    tests = chosen_tests(outline, config, terminal)
+    terminal.note(*outline.notices)
+    if not outline.nested:
+        terminal.note(*leak_notices(examine_sets(outline, [(test.scenario, int(test.test_ratio)) for test in tests])))
+    tracker = Tracker(tracking_uri(config, out, terminal), config.experiment)
+    with connected(config.resources, ray_log(work, terminal)) as capacity:
+        placed = placements(found, len(ratios) * len(config.seeds), capacity, config)
+        mapper, limit = cpu_mapper(capacity, terminal), config.resources.distribute_above
+        large = source.needs_building and source.blueprint.plan.pair_count > limit
+        benchmark = source.benchmark(folder, mapper if large else in_process)
+        trials = make_trials(found, benchmark, source.attributes, ratios, config, work)
+        reader = Reader(benchmark, benchmark.records()[RECORD_ID], tests, mapper, limit)
+        yield Fitter(config, source, reader, trials, placed, tracker, terminal)
+    terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")

@@ -1,0 +1,44 @@
+"""A stored model as an MLflow model. Logged models name this module as their loader, so it must keep its name."""
+
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from rayem.datasets.options import Columns
+from rayem.datasets.pairs import split_sides
+from rayem.datasets.tables import tidy
+from rayem.matchers.applying import StoredModel
+from rayem.storage import Location
+
+_ORIGIN = "The table of pairs"
+
+
+@dataclass
+class _Predictor:
+    model: StoredModel
+
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
+        """From a pandas or Polars table with `left_` and `right_` columns to a pandas one with `score` and `match`."""
+        table = model_input if isinstance(model_input, pl.DataFrame) else pl.from_pandas(model_input)
+        return self.model.predict(split_sides(tidy(table, _ORIGIN), Columns(), _ORIGIN)).to_pandas()
+
+
+def _load_pyfunc(path: str) -> _Predictor:
+    return _Predictor(StoredModel(Location.of(path)))
+
+
+def save_as_mlflow_model(model: Location, target: Path) -> None:
+    """A user's matcher travels with its source, so that the model loads where that is not installed."""
+    import mlflow.pyfunc
+
+    with model.on_disk() as folder:
+        mlflow.pyfunc.save_model(
+            str(target),
+            loader_module=__name__,
+            data_path=str(folder),
+            code_paths=StoredModel(model).source_paths or None,
+            pip_requirements=[f"rayem>={metadata.version('rayem')}"],
+        )
