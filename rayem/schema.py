@@ -1,5 +1,6 @@
 """The names and table shapes that stored files promise."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -74,6 +75,11 @@ def conform(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
         return pl.DataFrame(schema=schema)
     absent = [pl.lit(None).alias(name) for name in schema if name not in table.columns]
     return table.with_columns(absent).select(pl.col(name).cast(kind) for name, kind in schema.items())
+
+
+def only(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """These columns. `select` would read a user's names as patterns, and `table[[]]` keeps every column."""
+    return pl.DataFrame([table[name] for name in names])
 
 
 def ratio_name(ratio: float) -> str:

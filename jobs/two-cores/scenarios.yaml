@@ -6,6 +6,6 @@ matchers:
   - name: deepmatcher
     settings: {columns: title, epochs: 5}
   - name: cross-encoder
-    settings: {columns: title, epochs: 5, learning_rate: 1.0e-4, precision: bf16}
+    settings: {columns: title, epochs: 4, learning_rate: 1.0e-4, precision: bf16, score_precision: bf16}
 build: {test_ratios: 3}
 audit: {groups: cate_level_name}

@@ -21,7 +21,7 @@ from rayem.benchmarks.stored import (
 )
 from rayem.datasets.values import readable
 from rayem.errors import InputError
-from rayem.schema import ENTITY_ID, RECORD_ID
+from rayem.schema import ENTITY_ID, RECORD_ID, only
 from rayem.storage import Location
 from rayem.text import word_matrix
 from rayem.work import Mapper
@@ -134,7 +134,7 @@ def write_benchmark(blueprint: Blueprint, folder: Location, about: dict[str, Any
     plan, records = blueprint.plan, blueprint.records
     # Used entities come first, so their records are the head of the table.
     used = records.head(int(np.sum(plan.role >= 0)))
-    words = word_matrix(readable(used[blueprint.similar_by]), used.height)
+    words = word_matrix(readable(only(used, blueprint.similar_by)), used.height)
     samplers = [
         Sampler(pool, quotas, words, blueprint.negatives, (blueprint.options.seed, number))
         for number, (pool, quotas) in enumerate(plan.pools)

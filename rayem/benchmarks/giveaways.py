@@ -10,7 +10,7 @@ from rayem.datasets.records import attributes
 from rayem.datasets.tables import find_column, need_column
 from rayem.datasets.values import readable
 from rayem.errors import InputError
-from rayem.schema import ENTITY_ID, IMAGE
+from rayem.schema import ENTITY_ID, IMAGE, only
 
 _FEWEST_MATCHES = 20
 
@@ -91,7 +91,7 @@ def choose_attributes(
         hidden = [need_column(records.columns, name, origin, "columns.ignore") for name in columns.ignore]
         hidden += [find_column(table.columns, [name]) or name for name in (IMAGE, columns.source) if name]
         names = [column.name for column in table if column.name not in hidden and not _holds_addresses(column)]
-    giveaways = find_giveaways(table[names], sample)
+    giveaways = find_giveaways(only(table, names), sample)
     if columns.text is not None:
         outcome = "Matchers read it because --text names it, so their figures will flatter them."
     else:

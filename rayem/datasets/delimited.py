@@ -23,7 +23,9 @@ def header_row(rows: Sequence[Sequence[str | None]], expected: IsExpected) -> in
     filled = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
     usual = Counter(count for count in filled if count).most_common(1)[0][0]
     for index, row in enumerate(rows):
-        if filled[index] >= min(2, usual) and any(cell and expected(cell.strip()) for cell in row):
+        # An index column has no name, so it is not missed in a header.
+        unnamed_index = len(row) == usual == 2 and not row[0]
+        if filled[index] + unnamed_index >= min(2, usual) and any(cell and expected(cell.strip()) for cell in row):
             return index
     return next(index for index, count in enumerate(filled) if count >= min(usual, max(2, usual - 1)))
 

@@ -147,7 +147,10 @@ def _from_tables(
             problem = f"an id that {files[index].name} lacks"
             refuse_rows(dangling, side[RECORD_ID], table.origin, problem, "Add the records, or remove the pairs.")
             ids[index].append(prefixes[index] + side[RECORD_ID])
-    named = [each.with_columns(prefix + each[RECORD_ID]) for prefix, each in zip(prefixes, found, strict=False)]
+    named = [
+        each.with_columns((prefix + each[RECORD_ID]).alias(RECORD_ID))
+        for prefix, each in zip(prefixes, found, strict=False)
+    ]
     records = typed(pl.concat(named, how="diagonal_relaxed"), False, keep_text)
     return records, pl.concat(ids[0]), pl.concat(ids[1])
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 from rayem.datasets.delimited import HEADER_ROWS, NUMBER, IsExpected, header_row, read_delimited
 from rayem.datasets.options import ReadOptions
 from rayem.errors import InputError, suggestion
+from rayem.schema import only
 from rayem.storage import Location
 
 MAX_FILE_BYTES = 4 << 30
@@ -97,7 +98,7 @@ def read_table(file: Location, options: ReadOptions, expected: IsExpected) -> tu
 
 def tidy(table: pl.DataFrame, origin: str) -> pl.DataFrame:
     """Trim the text, make blanks null, drop an index column, and refuse a huge field."""
-    table = table[[name for name in table.columns if not _INDEX_NAME.fullmatch(name)]]
+    table = only(table, [name for name in table.columns if not _INDEX_NAME.fullmatch(name)])
     table = table.with_columns((cs.categorical() | cs.enum()).cast(pl.String))
     for column in table.select(cs.string()):
         if (sizes := column.str.len_bytes()).gt(MAX_FIELD_BYTES).any():

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from rayem.errors import InputError
+from rayem.schema import only
 
 _TRUTHS = dict.fromkeys(("1", "true", "yes", "y", "t", "match"), 1) | dict.fromkeys(
     ("0", "false", "no", "n", "f", "non-match", "nonmatch"), 0
@@ -106,4 +107,4 @@ def _attribute(column: pl.Series, decimal_comma: bool, keep_text: bool) -> pl.Se
 def readable(table: pl.DataFrame) -> pl.DataFrame:
     """The columns that can be read as text or numbers, with lists joined."""
     lists = [pl.col(name).list.join(", ") for name, kind in table.schema.items() if kind == pl.List]
-    return table.with_columns(lists)[[name for name, kind in table.schema.items() if kind != pl.Binary]]
+    return only(table.with_columns(lists), [name for name, kind in table.schema.items() if kind != pl.Binary])

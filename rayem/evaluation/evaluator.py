@@ -10,7 +10,7 @@ import polars as pl
 
 from rayem.evaluation import ensemble
 from rayem.evaluation.comparisons import compare, resampling_weights
-from rayem.evaluation.counts import CutCounter, Tally, add_up, grid_counts
+from rayem.evaluation.counts import CutCounter, add_up, grid_counts
 from rayem.evaluation.curves import Curve, GridCounts, curve_table, evenly, sensitivity, unfair_counts
 from rayem.evaluation.explanations import explain, group_shares, unfair_groups
 from rayem.evaluation.fairness import fairness_table
@@ -109,7 +109,7 @@ class Evaluator:
         for policy, choice in choices.items():
             keys = entry.keys(test, policy)
             overall, *by_group = (
-                _class_counts(tally, number, choice.threshold) for number in range(len(self._groupings))
+                ClassCounts.of(tally, number, choice.threshold) for number in range(len(self._groupings))
             )
             fairness = fairness_table(list(zip(self.population.groupings, by_group, strict=True)), self.options)
             moments = overall.overall()
@@ -188,14 +188,6 @@ class Evaluator:
     @cached_property
     def _training_shares(self) -> dict[float | None, pl.DataFrame]:
         return {ratio: group_shares(pairs, self.population.groupings) for ratio, pairs in self.training.items()}
-
-
-def _class_counts(tally: Tally, grouping: int, threshold: float) -> ClassCounts:
-    return ClassCounts(
-        tally["cells", grouping, threshold],
-        tally.get(("units", grouping, threshold)),
-        tally.get(("dyads", grouping, threshold)),
-    )
 
 
 def _blocking_recall(counts: GridCounts) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from scipy.special import ndtri
 
 from rayem.evaluation.groups import Grouping, View
 from rayem.evaluation.intervals import ClassCounts, Moments, disparity_bounds, estimate
-from rayem.evaluation.measures import EQUALISED_ODDS, RATES, disparity, exceeds, higher_is_better
+from rayem.evaluation.measures import COMPLEMENTS, EQUALISED_ODDS, RATES, disparity, exceeds, higher_is_better
 from rayem.evaluation.options import AuditOptions
 from rayem.schema import CELLS
 
@@ -19,10 +19,12 @@ def fairness_table(counted: list[tuple[Grouping, ClassCounts]], options: AuditOp
     views = [(grouping.view(lens, counts.classes), counts) for grouping, counts in counted for lens in grouping.lenses]
     moments = [counts.moments(view.members, view.in_reference) for view, counts in views]
     rates = {part for measure in options.measures for part in (EQUALISED_ODDS if measure == "EO" else [measure])}
-    # Bonferroni, over every rate that has the support for a verdict.
-    tests = sum(
-        int(np.sum(each.counts[:-2] @ RATES[rate].bottom >= options.min_support)) for each in moments for rate in rates
-    )
+    # Bonferroni, over every rate with the support for a verdict. By difference, a rate and its complement are one test.
+    distinct = rates - {
+        each for each, twin in COMPLEMENTS.items() if twin in rates and options.disparity == "difference"
+    }
+    supports = [each.counts[:-2] @ RATES[rate].bottom for each in moments for rate in distinct]
+    tests = sum(int(np.sum(support >= options.min_support)) for support in supports)
     z = float(ndtri(1 - min(FALSE_ALARMS / max(tests, 1), 0.025)))
     tables = []
     for (view, _), each in zip(views, moments, strict=True):

@@ -7,13 +7,14 @@ that of a disparity, by the MOVER method. docs/fairness.md gives the limits.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
-from rayem.evaluation.counts import CELL_PAIRS
+from rayem.evaluation.counts import CELL_PAIRS, Tally
 from rayem.evaluation.measures import OVERLAP, Rate, quotient
 from rayem.schema import CELLS
 
@@ -28,6 +29,8 @@ class Moments:
     counts: np.ndarray
     own: np.ndarray
     with_reference: np.ndarray
+    by_unit: np.ndarray
+    """The counts of each unit's pairs, over all groups."""
 
 
 class ClassCounts:
@@ -51,6 +54,11 @@ class ClassCounts:
             shape = (int(unit.max()) + 1, len(self.classes))
             self._by_unit.append(sparse.csr_array((values[some].astype(float), (unit[some], place[some])), shape=shape))
 
+    @classmethod
+    def of(cls, tally: Tally, grouping: int, threshold: float) -> "ClassCounts":
+        units, dyads = (tally.get((name, grouping, threshold)) for name in ("units", "dyads"))
+        return cls(tally["cells", grouping, threshold], units, dyads)
+
     def moments(self, members: sparse.csr_array, in_reference: np.ndarray) -> Moments:
         members = sparse.hstack([members, np.stack([in_reference, np.ones(len(in_reference))], axis=1)], format="csr")
         within = self._within.reshape(-1, 16)
@@ -63,7 +71,12 @@ class ClassCounts:
             for a, b in CELL_PAIRS:
                 own[:, a, b] += of_groups[a].multiply(of_groups[b]).sum(axis=0)
                 own[:, b, a] = own[:, a, b]
-        return Moments(members.T @ self.counts, own, with_reference)
+        return Moments(members.T @ self.counts, own, with_reference, self._unit_totals)
+
+    @cached_property
+    def _unit_totals(self) -> np.ndarray:
+        totals = np.stack([cell.sum(axis=1) for cell in self._by_unit], axis=1) if self._by_unit else np.zeros((0, 4))
+        return totals[totals.any(axis=1)]
 
     def overall(self) -> Moments:
         return self.moments(sparse.csr_array((len(self.classes), 0)), np.ones(len(self.classes), bool))
@@ -84,18 +97,25 @@ class Estimate:
         return np.clip((centre - half) / (1 + pull), 0, self.rate), np.clip((centre + half) / (1 + pull), self.rate, 1)
 
 
+def _freedom(by_unit: np.ndarray, rate: Rate, residual: np.ndarray) -> float:
+    """Satterthwaite's degrees of freedom: few where a handful of units hold most of the errors."""
+    squares = (by_unit[by_unit @ rate.bottom > 0] @ residual) ** 2
+    unevenness = squares.var() / squares.mean() ** 2 if squares.any() else 0
+    return float(len(squares) * 2 / max(unevenness, 2))
+
+
 def estimate(rate: Rate, moments: Moments) -> Estimate:
     value, size = rate.of(moments.counts), moments.counts @ rate.bottom
     residual = rate.top - value[:, None] * rate.bottom
     spread = np.maximum(np.einsum("ga,gab,gb->g", residual, moments.own, residual), 0)
     # How many pairs share a unit with the average pair, itself included. The design effect cannot be larger.
     company = np.minimum(quotient(np.einsum("a,gab,b->g", rate.bottom, moments.own, rate.bottom), size), size)
-    freedom = np.maximum(size / company - 1, 1)
+    freedom = np.fmax(_freedom(moments.by_unit, rate, residual[-1]) * quotient(size, size[-1]), 2)
     measured = quotient(spread, (size - company) * value * (1 - value))
     # A small group's own errors say little about how they cluster, so all pairs' clustering is its floor. With no
     # error at all to judge by, pairs that share a unit are taken to stand or fall together.
     alike = np.clip(np.nan_to_num(quotient(measured[-1] - 1, company[-1] - 1), nan=1.0), 0, 1)
-    effect = np.fmax(measured * (stdtrit(freedom, 0.975) / Z_95) ** 2, 1 + (company - 1) * alike)
+    effect = 1 + np.fmax(measured - 1, (company - 1) * alike) * (stdtrit(freedom, 0.975) / Z_95) ** 2
     shared = np.einsum("ga,gab,b->g", residual, moments.with_reference, residual[-2])
     correlation = np.clip(np.nan_to_num(quotient(shared, np.sqrt(spread * spread[-2]))), 0, 1)
     return Estimate(value, size / np.minimum(effect, company), correlation)

@@ -47,6 +47,7 @@ RATES = {
     "FDRP": _rate("fp", "tp fp", False),
     "FORP": _rate("fn", "tn fn", False),
 }
+COMPLEMENTS = {"FNRP": "TPRP", "FPRP": "TNRP", "FDRP": "PPVP", "FORP": "NPVP"}
 EQUALISED_ODDS = ("TPRP", "FPRP")
 OVERLAP = _rate("tp", "tp fp fn")
 """F1 is 2J / (1 + J) of this plain share, J, which gives F1 its interval."""

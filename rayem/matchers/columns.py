@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from rayem.datasets.tables import need_column
+from rayem.schema import only
 from rayem.settings import Listed, Settings
 from rayem.text import folded
 
@@ -58,4 +59,4 @@ class ColumnSettings(Settings):
 
 def chosen_records(train: "Pairs", settings: ColumnSettings) -> pl.DataFrame:
     records = train.distinct_records
-    return records[chosen_columns(records.schema, settings.columns)]
+    return only(records, chosen_columns(records.schema, settings.columns))

@@ -28,7 +28,7 @@ _KNOWLEDGE = (
     (r"(^|\s)((?:19|20)\d\d)\b", "${1}DATE ${2}"),
     (r"([$€£¥]\s?\d)", "MONEY ${1}"),
     (r"(?i)\b(\d+(?:\.\d+)?)\s?(gb|tb|mb|mp|mm|cm|kg|ml|oz|ghz|mhz|inch)\b", "QUANTITY ${1} ${2}"),
-    (r"\b([A-Za-z]{1,8}-?\d{2}[A-Za-z\d-]+|\d+[A-Za-z]+\d[A-Za-z\d-]{2,}|\d{7,})\b", "ID ${1}"),
+    (r"\b((?:[A-Za-z]{1,8}-?){1,2}\d{2}[A-Za-z\d-]+|\d+[A-Za-z]+\d[A-Za-z\d-]{2,}|\d{7,})\b", "ID ${1}"),
 )
 """In order: numbers lose separators and spare decimals; then typed spans and identifiers are tagged."""
 

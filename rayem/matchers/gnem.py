@@ -43,5 +43,5 @@ class Gnem(CrossEncoder):
         sets = candidate_sets(pairs.left_rows, pairs.right_rows, self.settings.max_candidates)
         return CandidateSets(self.token_pairs(pairs), sets)
 
-    def score(self, pairs: Pairs) -> np.ndarray:
+    def probabilities(self, pairs: Pairs) -> np.ndarray:
         return self.network.probabilities(self.token_pairs(pairs), self.settings.score_batch_size, self.device)

@@ -31,6 +31,7 @@ class NeuralSettings(ColumnSettings):
     learning_rate: PositiveFloat = 5e-5
     dropout: float | None = Field(None, ge=0, lt=1)
     precision: Literal["auto", "float32", "bf16"] = "auto"
+    score_precision: Literal["auto", "float32", "bf16"] = "auto"
     score_batch_size: PositiveInt = 64
 
 
@@ -67,6 +68,12 @@ class NeuralMatcher(Matcher):
         Trainer(self.network, labelled[0], schedule, context).fit(labelled[1])
 
     def score(self, pairs: Pairs) -> np.ndarray:
+        from rayem.matchers.neural.precision import autocast
+
+        with autocast(self.settings.score_precision, self.device):
+            return self.probabilities(pairs)
+
+    def probabilities(self, pairs: Pairs) -> np.ndarray:
         from rayem.matchers.neural.scoring import probabilities
 
         return probabilities(

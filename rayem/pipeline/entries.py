@@ -14,7 +14,7 @@ from rayem.evaluation.options import AuditOptions
 from rayem.evaluation.scored import Block, Entry, Population, ScoredSet, Test, Validation
 from rayem.runtime.scoring import Scores, scored_pairs
 from rayem.runtime.trial import Trial
-from rayem.schema import ENTITY_ID, RECORD_ID
+from rayem.schema import ENTITY_ID, RECORD_ID, only
 from rayem.storage import Location
 from rayem.work import Mapper
 
@@ -22,7 +22,7 @@ from rayem.work import Mapper
 def population_of(records: pl.DataFrame, shown: list[str], options: AuditOptions, origin: str) -> Population:
     groupings = make_groupings(attributes(records), options, origin, records.height)
     units = records[ENTITY_ID].rank("dense").to_numpy().astype(np.int64)
-    return Population(records[RECORD_ID], readable(records[shown]), units, "entity", groupings)
+    return Population(records[RECORD_ID], readable(only(records, shown)), units, "entity", groupings)
 
 
 def _block(benchmark: Benchmark, shard: Shard, ratio: int, files: list[Location] | None, ids: pl.Series) -> Block:

@@ -80,6 +80,7 @@ class Outcome:
     folder: Location
     pairs: int = 0
     seconds: float = 0
+    core_seconds: float = 0
     error: str | None = None
 
 
@@ -106,7 +107,7 @@ class Scorer:
         if self._loaded is None or self._loaded[0] != part.trial:
             trial, self._loaded = self.trials[part.trial], None
             self._loaded = (part.trial, load_model(trial.model, self.device, trial.found), *trial.records())
-        started = time.perf_counter()
+        started, used = time.perf_counter(), time.process_time()
         _, matcher, ids, table = self._loaded
         if self._records is None or self._records[:2] != (part.trial, part.blank):
             blank = [pl.lit(None, table.schema[part.blank]).alias(part.blank)] if part.blank else []
@@ -124,7 +125,8 @@ class Scorer:
         scores = checked_scores(matcher, pairs) if len(pairs) else np.zeros(0)
         found = {"left_id": ids.gather(pairs.left_rows), "right_id": ids.gather(pairs.right_rows), "score": scores}
         part.target.write_table(pl.DataFrame(found))
-        return Outcome(part.trial, part.target.parent, len(pairs), time.perf_counter() - started)
+        cost = time.perf_counter() - started, time.process_time() - used
+        return Outcome(part.trial, part.target.parent, len(pairs), *cost)
 
 
 def score_all(wanted: list[Scores], mapper: Mapper, device: str) -> dict[str, str]:
@@ -147,9 +149,9 @@ def score_all(wanted: list[Scores], mapper: Mapper, device: str) -> dict[str, st
         folder = scores.folder
         if scores.trial.name not in errors and folder / "manifest.json" not in stored[folder]:
             own = [outcome for outcome in outcomes if outcome.folder == folder]
-            cost = {"timed_pairs": sum(each.pairs for each in own), "seconds": sum(each.seconds for each in own)}
+            cost = {name: sum(getattr(each, name) for each in own) for name in ("pairs", "seconds", "core_seconds")}
             about = {"trial": scores.trial.name, "set": scores.set, "ratios": scores.ratios, "blank": scores.blank}
-            write_manifest(folder, "scores", about | cost)
+            write_manifest(folder, "scores", about | {"cost": cost})
     return errors
 
 

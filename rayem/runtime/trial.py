@@ -78,7 +78,7 @@ class Trial:
 
     def fit(self, context: Context) -> None:
         """Runs on every worker of a distributed matcher; the first stores the model."""
-        started, matcher = time.perf_counter(), self.found(self.settings)
+        started, used, matcher = time.perf_counter(), time.process_time(), self.found(self.settings)
         train, valid = self.labelled()
         matcher.fit(train, valid, context)
         if context.rank == 0:
@@ -92,6 +92,7 @@ class Trial:
                 "workers": context.workers,
                 "device": context.device,
                 "train_seconds": time.perf_counter() - started,
+                "train_core_seconds": (time.process_time() - used) * context.workers,
                 "history": context.history,
             }
             save_model(matcher, self.matcher, self.model, about)

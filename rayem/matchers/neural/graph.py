@@ -79,6 +79,7 @@ class GraphNetwork(nn.Module):
             nodes[batch] = self.pair(**on_device(pairs.inputs(batch, None), device)).float().cpu()
         total, count = np.zeros((2, len(nodes)))
         for each in candidate_sets(pairs.left, pairs.right):
-            total[each] += self.propagate(nodes[each].to(device), torch.zeros(len(each), device=device)).cpu().numpy()
+            logits = self.propagate(nodes[each].to(device), torch.zeros(len(each), device=device))
+            total[each] += logits.float().cpu().numpy()
             count[each] += 1
         return torch.sigmoid(torch.from_numpy(total / count)).numpy()

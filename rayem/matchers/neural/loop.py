@@ -13,6 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from rayem.matchers.context import Context, Figures, validation_figures
 from rayem.matchers.neural.examples import Examples, on_device
+from rayem.matchers.neural.precision import autocast, mixed_type
 from rayem.matchers.neural.scoring import logit_sums
 
 _STATE = "state.pt"
@@ -33,13 +34,6 @@ class Schedule:
 class Labelled:
     examples: Examples
     labels: np.ndarray
-
-
-def mixed_type(precision: str, device: torch.device) -> torch.dtype | None:
-    """The type to autocast to; None for float32 throughout."""
-    if precision == "auto" and device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if precision == "bf16" else None
 
 
 def epoch_batches(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -68,8 +62,8 @@ class Trainer:
         self.rates = torch.optim.lr_scheduler.LambdaLR(
             self.optimizer, lambda step: min((step + 1) / warm, (steps - step) / max(steps - warm, 1))
         )
-        self.mixed = mixed_type(schedule.precision, self.device)
-        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.mixed == torch.float16)
+        half = mixed_type(schedule.precision, self.device) == torch.float16
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=half)
 
     def fit(self, valid: Labelled) -> None:
         """Leaves the network at the epoch with the best average precision on `valid`, then the lowest loss."""
@@ -89,7 +83,7 @@ class Trainer:
         # A worker left without examples must still join the gradient exchange.
         weight, share = (1.0, share) if len(share) else (0.0, batch[:1])
         labels = torch.from_numpy(self.train.labels[examples.pairs(share)].astype(np.float32)).to(self.device)
-        with torch.autocast(self.device.type, self.mixed, enabled=self.mixed is not None):
+        with autocast(self.schedule.precision, self.device):
             logits = self.parallel(**on_device(examples.inputs(share, augment), self.device))
         loss = weight * binary_cross_entropy_with_logits(logits.float(), labels, reduction="sum")
         # Workers' gradients are averaged, so this gives the mean over the whole batch however it is divided.
@@ -117,7 +111,8 @@ class Trainer:
     def _validate(self, valid: Labelled) -> Figures:
         share = np.arange(self.context.rank, len(valid.examples.lengths), self.context.workers)
         size = self.schedule.batch_size
-        sums = logit_sums(self.network, valid.examples, share, len(valid.labels), size, self.device)
+        with autocast(self.schedule.precision, self.device):
+            sums = logit_sums(self.network, valid.examples, share, len(valid.labels), size, self.device)
         total, count = self._summed(torch.from_numpy(sums).to(self.device)).cpu()
         loss = binary_cross_entropy_with_logits(total / count, torch.from_numpy(valid.labels.astype(np.float64)))
         return {"valid_loss": float(loss), **validation_figures((total / count).numpy(), valid.labels)}

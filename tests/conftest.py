@@ -1,0 +1,77 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def pytest_configure():
+    """The settings of scripts/offline.sh, so that the tests stay on this machine however pytest is started."""
+    script = subprocess.run(["sh", "-c", ". scripts/offline.sh && env -0"], cwd=ROOT, capture_output=True, check=True)
+    os.environ.update(
+        line.split("=", 1) for line in script.stdout.decode().split("\0") if "=" in line and not line.startswith("PWD=")
+    )
+    for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Other people's data, which the repository does not hold."""
+    folder = Path(os.environ.get("RAYEM_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        message = f"the real data is not at {folder}; set RAYEM_TEST_DATA"
+        pytest.fail(message) if os.environ.get("RAYEM_REQUIRE_DATA") else pytest.skip(message)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """One local Ray of two CPUs, which every command in the session then joins."""
+    import ray
+
+    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")
+    ray.init("local", num_cpus=2, include_dashboard=False, log_to_driver=False)
+    yield
+    ray.shutdown()
+
+
+@pytest.fixture(scope="session")
+def tracking_uri(tmp_path_factory):
+    return f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/mlflow.db"
+
+
+@pytest.fixture(scope="session")
+def small_benchmark(tmp_path_factory):
+    import rayem
+
+    flags = {"matches": 60, "test_ratios": "3,20", "train_ratios": "3,5"}
+    return rayem.build(
+        "demo", tmp_path_factory.mktemp("small") / "benchmark", config={"generate": {"size": 1200}}, **flags
+    )
+
+
+@pytest.fixture
+def command(capfd):
+    """Runs `rayem ...` in this process, and returns its exit status, output and errors."""
+    from rayem.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(each) for each in arguments])
+        return stop.value.code, *capfd.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """The first layer of a real pretrained encoder, in a local folder."""
+    from transformers import AutoModel, AutoTokenizer
+
+    name, folder = "sentence-transformers/all-MiniLM-L6-v2", tmp_path_factory.mktemp("encoder")
+    AutoModel.from_pretrained(name, num_hidden_layers=1).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(name).save_pretrained(folder)
+    return str(folder)

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from jobs.studies.intervals import World, alarms, coverage
+from rayem.evaluation.scored import Block
+from tests.evaluation.helpers import evaluate, from_counts
+
+
+@pytest.mark.parametrize(("ratio", "kind"), [(3, "difference"), (3, "ratio"), (100, "difference")])
+def test_intervals_cover_the_truth_when_errors_cluster(ratio, kind):
+    for name, share in coverage(ratio, 300, kind=kind).items():
+        assert 0.92 <= share <= 0.99, name
+
+
+def test_intervals_by_row_do_not():
+    assert coverage(3, 100, by_entity=False)["F1"] < 0.85
+
+
+def test_false_alarms_are_rare_and_a_large_disparity_is_found():
+    fair = alarms(0.85, 40)
+    assert fair["any unfair"] <= 0.05 < fair["any exceeds"]
+    assert alarms(0.25, 40)["group 0 unfair"] >= 0.8
+
+
+def test_independent_rows_get_wilsons_interval():
+    fairness = evaluate({"g": ["a", "b"]}, {"m": from_counts([(30, 5, 70, 10), (50, 5, 70, 5)])}).tables()["fairness"]
+    row = fairness.filter(group="a", lens="single", measure="TPRP")
+    assert row.select("rate_low", "rate_high").row(0) == pytest.approx(binomtest(30, 40).proportion_ci(method="wilson"))
+
+
+@pytest.mark.parametrize("found", [0, 3])
+def test_a_group_with_three_matches_is_uncertain(found):
+    block = from_counts([(300, 5, 900, 300), (found, 0, 500, 3 - found)])
+    fairness = evaluate({"g": ["a", "b"]}, {"m": block}).tables()["fairness"].filter(lens="single", measure="TPRP")
+    assert fairness["verdict"].to_list() == ["fair", "uncertain"]
+
+
+def test_many_matches_of_one_entity_are_not_many_witnesses():
+    block = from_counts([(20, 0, 20, 0)] * 30 + [(0, 0, 20, 40)])
+    groups = {"g": ["a"] * 30 + ["b"]}
+    verdicts = [
+        evaluate(groups, {"m": block}, units=units)
+        .tables()["fairness"]
+        .filter(lens="single", measure="TPRP", group="b")["verdict"]
+        .item()
+        for units in (None, np.arange(31))
+    ]
+    assert verdicts == ["unfair", "uncertain"]
+
+
+def test_paired_resamples_see_a_small_steady_gain_and_no_gain_in_noise():
+    rng, world = np.random.default_rng(0), World(200, 2, 3)
+    block = world.draw(rng)
+    better = Block(
+        block.left, block.right, block.match, np.where(rng.random(len(block.score)) < 0.1, block.match, block.score)
+    )
+    rival = World(200, 2, 3).draw(np.random.default_rng(1))
+    blocks = {"base": block, "better": better, "rival": Block(block.left, block.right, block.match, rival.score)}
+    tables = evaluate({"g": ["a"] * 200}, blocks, units=np.arange(200)).tables()
+    assert tables["results"]["f1_low"][1] < tables["results"]["f1"][0]
+    assert tables["comparisons"].filter(matcher="base").select("other_matcher", "differ").rows() == [
+        ("better", True),
+        ("rival", False),
+    ]

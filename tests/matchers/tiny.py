@@ -1,0 +1,38 @@
+"""Debug-sized settings that run each matcher's real code, and a generated set that any of them can learn."""
+
+import numpy as np
+import polars as pl
+
+from rayem.matchers.base import Pairs, Records
+
+WORDS = "red blue green black white river stone cloud tiger horse apple lemon piano violin castle garden rocket candle mirror window".split()  # noqa: SIM905
+SHOPS = ["north", "south", "east", "west"]
+
+
+def learnable(seed, entities=120):
+    """A match shares its shop and three of its four words. A non-match shares few."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for _ in range(entities):
+        words, shop, price = list(rng.choice(WORDS, 5, replace=False)), rng.choice(SHOPS), round(rng.uniform(1, 90), 1)
+        rows += [(" ".join([*words[:3], last]), shop, price) for last in words[3:]]
+    first = np.arange(entities) * 2
+    others = [(first + 2 * rng.integers(1, entities, entities)) % (2 * entities) + 1 for _ in range(2)]
+    left, right, order = np.tile(first, 3), np.concatenate([first + 1, *others]), rng.permutation(3 * entities)
+    records = Records(pl.DataFrame(rows, schema=["name", "shop", "price"], orient="row"))
+    return Pairs(records, left, right, (right == left + 1).astype(np.int8))[order]
+
+
+def settings_for(name, model, epochs=None):
+    if name in ("deepmatcher", "hiermatcher", "mcan"):
+        return {"model": model, "width": 16, "epochs": epochs or 4, "learning_rate": 5e-3}
+    if name in ("cross-encoder", "ditto", "gnem"):
+        return {
+            "model": model,
+            "epochs": epochs or 3,
+            "learning_rate": 3e-4,
+            "max_length": 48,
+            "batch_size": 16,
+            "columns": "name,shop",
+        }
+    return {}

@@ -1,0 +1,36 @@
+import itertools
+
+import pytest
+
+from rayem import InputError
+from rayem.runtime.resources import Capacity, Resources, Shape, place
+
+CLUSTERS = [(Shape(1),), (Shape(2),), (Shape(0), *[Shape(8)] * 25), (Shape(4), Shape(48, 4), Shape(2, 8))]
+
+
+@pytest.mark.parametrize(("nodes", "trials", "batch"), list(itertools.product(CLUSTERS, (1, 2, 7, 300), (None, 2, 32))))
+def test_what_runs_at_once_always_fits(nodes, trials, batch):
+    capacity = Capacity(nodes)
+    plan = place(capacity, Resources(), trials, batch)
+    assert 1 <= plan.concurrent_trials * plan.workers <= capacity.slots(plan.worker)
+    assert 1 <= plan.scorers <= capacity.slots(plan.scorer)
+    assert plan.worker.gpus == (batch is not None and capacity.total.gpus > 0)
+
+
+def test_workers_follow_the_cluster():
+    assert [place(Capacity(CLUSTERS[1]), Resources(), trials, 32).workers for trials in (1, 2)] == [2, 1]
+    assert place(Capacity(CLUSTERS[3]), Resources(), 1, 32).workers == 6
+
+
+@pytest.mark.parametrize(
+    ("resources", "message"),
+    [
+        ({"workers": 5}, "asks for 5 × 1 CPU, but the cluster can never fit more than 4"),
+        ({"cpus_per_worker": 3}, "never fit more than 0: it has at most 4 CPU on 2 node"),
+        ({"gpus_per_worker": 1}, "1 × 1 CPU and 1 GPU"),
+        ({"scoring_actors": 9}, "Scoring asks for 9"),
+    ],
+)
+def test_a_request_that_can_never_be_met_is_refused_with_the_numbers(resources, message):
+    with pytest.raises(InputError, match=message):
+        place(Capacity((Shape(2), Shape(2))), Resources(**resources), 1, 32)

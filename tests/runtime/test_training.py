@@ -1,0 +1,66 @@
+"""Real Ray Train and Tune on two CPU workers."""
+
+import polars as pl
+import pytest
+
+import rayem
+from rayem.datasets.demo import generate_demo
+from rayem.pipeline.outputs import Run
+from rayem.storage import read_manifest
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory, tiny_model, tracking_uri, cluster):
+    folder = tmp_path_factory.mktemp("neural")
+    generate_demo(600).write_parquet(folder / "records.parquet")
+    flags = {
+        "matches": 30,
+        "train_matches": 49,
+        "test_ratios": "2,4",
+        "train_ratios": 2,
+        "scenarios": "open",
+        "text": "title",
+    }
+    benchmark = rayem.build(folder / "records.parquet", folder / "benchmark", **flags)
+
+    def run(out, resources, name="cross-encoder", grid=None, **settings):
+        matcher = {
+            "name": name,
+            "settings": {"model": tiny_model, "dropout": 0, "epochs": 2} | settings,
+            "grid": grid or {},
+        }
+        return rayem.sweep(
+            {"matchers": [matcher], "resources": resources}, data=benchmark, out=folder / out, tracking_uri=tracking_uri
+        )
+
+    return run
+
+
+def scores_of(run: Run):
+    return pl.read_parquet(f"{run.folder}/scores/*/open-*/*.parquet").sort("left_id", "right_id")["score"].to_numpy()
+
+
+def test_two_workers_train_the_model_that_one_does(sweep):
+    # 147 pairs in batches of 73 leave a last batch of one pair, and so one worker with none.
+    one = sweep("one", {"workers": 1, "scoring_actors": 1}, batch_size=73)
+    two = sweep("two", {}, batch_size=73, score_batch_size=7)
+    models = [read_manifest((run.folder / "models").children()[0], "model") for run in (one, two)]
+    assert [(model["workers"], model["train_pairs"]) for model in models] == [(1, 147), (2, 147)]
+    for first, second in zip(models[0]["history"], models[1]["history"], strict=True):
+        assert first == pytest.approx(second, abs=1e-5)
+    assert models[0]["history"][1]["train_loss"] < models[0]["history"][0]["train_loss"]
+    assert scores_of(one) == pytest.approx(scores_of(two), abs=1e-5)
+
+
+def test_asha_stops_a_poor_trial_and_frees_its_workers(sweep):
+    run = sweep("asha", {"workers": 2}, grid={"learning_rate": [1e-3, 10.0]}, epochs=3)
+    assert [trial["status"] for trial in run.manifest["trials"]] == ["finished", "stopped"]
+    assert run.results["trial"].n_unique() == 1
+
+
+def test_gnem_is_scored_afresh_at_each_ratio(sweep):
+    run = sweep("gnem", {"workers": 2}, "gnem", epochs=1)
+    small, large = (pl.read_parquet(f"{run.folder}/scores/*/open-*/ratio-{ratio}.parquet") for ratio in (2, 4))
+    both = small.join(large, on=["left_id", "right_id"])
+    assert (small.height, large.height, both.height) == (90, 150, 90)
+    assert (both["score"] - both["score_right"]).abs().max() > 1e-5
