@@ -7,6 +7,7 @@ matchers:
       model: google-bert/bert-base-chinese
       max_length: 256
       pooling: first
+      mark_shared: false
       freeze_embeddings: false
       batch_size: 32
       learning_rate: 2.0e-5

@@ -13,8 +13,8 @@ matchers:
   - {name: deepmatcher, settings: &recurrent {epochs: 2, model: sentence-transformers/all-MiniLM-L6-v2}}
   - {name: hiermatcher, settings: *recurrent}
   - {name: mcan, settings: *recurrent}
-  - {name: gnem, settings: {epochs: 1, layers: 2, precision: bf16, learning_rate: 3.0e-4}}
-  - {name: ditto, settings: {epochs: 1, layers: 2, precision: bf16, learning_rate: 3.0e-4}}
+  - {name: gnem, settings: &encoder {epochs: 1, layers: 2, mark_shared: true, learning_rate: 3.0e-4}}
+  - {name: ditto, settings: *encoder}
 audit:
   # --group picks one of these, or any column.
   groups:

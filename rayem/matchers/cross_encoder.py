@@ -29,6 +29,7 @@ class CrossEncoderSettings(NeuralSettings):
     max_length: int = Field(128, ge=16)
     pooling: Literal["mean", "first"] = "mean"
     freeze_embeddings: bool = True
+    mark_shared: bool = True
 
 
 class CrossEncoder(NeuralMatcher):
@@ -68,9 +69,9 @@ class CrossEncoder(NeuralMatcher):
     def _assemble(self, encoder: Any, tokenizer: Any) -> nn.Module:
         from rayem.matchers.neural.transformer import PairEncoder, PairTemplate
 
-        self.config, self.tokenizer = encoder.config, tokenizer
+        self.config, self.tokenizer, settings = encoder.config, tokenizer, self.settings
         self.template = PairTemplate(tokenizer, self.settings.max_length)
-        return self.around(PairEncoder(encoder, self.settings.pooling))
+        return self.around(PairEncoder(encoder, self.template.second_type, settings.pooling, settings.mark_shared))
 
     def tokens(self, records: pl.DataFrame) -> list[np.ndarray]:
         from rayem.matchers.neural.transformer import token_ids

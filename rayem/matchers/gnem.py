@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 class GnemSettings(CrossEncoderSettings):
     model: ModelName = SMALL_ENGLISH
-    epochs: PositiveInt = 5
+    mark_shared: bool = False
+    epochs: PositiveInt = 3
     batch_size: PositiveInt = 8
     """Candidate sets."""
     learning_rate: PositiveFloat = 1e-4

@@ -5,7 +5,8 @@ import polars as pl
 
 from rayem.matchers.base import Pairs, Records
 
-WORDS = "red blue green black white river stone cloud tiger horse apple lemon piano violin castle garden rocket candle mirror window".split()  # noqa: SIM905
+_TEXT = "red blue green black white river stone cloud tiger horse apple lemon piano violin castle garden rocket candle"
+WORDS = [*_TEXT.split(), "mirror", "window"]
 SHOPS = ["north", "south", "east", "west"]
 
 
@@ -34,5 +35,6 @@ def settings_for(name, model, epochs=None):
             "max_length": 48,
             "batch_size": 16,
             "columns": "name,shop",
+            "mark_shared": True,
         }
     return {}

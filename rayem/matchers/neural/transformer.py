@@ -35,11 +35,7 @@ class PairTemplate:
         ids = padded(rows, self.padding)
         places = torch.arange(ids.shape[1])
         mask = places < torch.tensor([len(row) for row in rows])[:, None]
-        return {
-            "ids": ids,
-            "mask": mask,
-            "types": (mask & (places >= torch.tensor(starts)[:, None])) * self.second_type,
-        }
+        return {"ids": ids, "mask": mask, "types": (mask & (places >= torch.tensor(starts)[:, None])).long()}
 
 
 def token_ids(tokenizer: Any, texts: list[str], limit: int) -> list[np.ndarray]:
@@ -68,17 +64,30 @@ class TokenPairs:
 
 
 class PairEncoder(nn.Module):
-    """One vector per pair: the mean over its tokens, or its first token's."""
+    """One vector per pair: the mean over its tokens, or its first token's.
 
-    def __init__(self, encoder: Any, pooling: str) -> None:
+    With `mark_shared`, a learned vector is added to each token that the other record holds too. A small encoder
+    otherwise spends many epochs on finding out that equal tokens matter.
+    """
+
+    def __init__(self, encoder: Any, second_type: int, pooling: str, mark_shared: bool = False) -> None:
         super().__init__()
-        self.encoder, self.pooling = encoder, pooling
+        self.encoder, self.second_type, self.pooling = encoder, second_type, pooling
         self.width: int = encoder.config.hidden_size
         self.typed = getattr(encoder.config, "type_vocab_size", 0) > 1
+        table = encoder.get_input_embeddings().weight.detach()
+        self.mark = nn.Parameter(torch.randn(table.shape[1]) * table[:5000].std()) if mark_shared else None
 
     def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> torch.Tensor:
-        extra = {"token_type_ids": types} if self.typed else {}
-        states: torch.Tensor = self.encoder(input_ids=ids, attention_mask=mask, **extra).last_hidden_state
+        """`types` is each token's side: 0 for the left record and for padding."""
+        inputs = {"token_type_ids": types * self.second_type} if self.typed else {}
+        if self.mark is None:
+            inputs["input_ids"] = ids
+        else:
+            across = (types[:, :, None] != types[:, None, :]) & mask[:, None, :]
+            shared = ((ids[:, :, None] == ids[:, None, :]) & across).any(-1, keepdim=True)
+            inputs["inputs_embeds"] = self.encoder.get_input_embeddings()(ids) + shared * self.mark
+        states: torch.Tensor = self.encoder(attention_mask=mask, **inputs).last_hidden_state
         if self.pooling == "first":
             return states[:, 0]
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
