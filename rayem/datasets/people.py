@@ -89,6 +89,9 @@ def no_fly_compas(source: Location, options: GenerateOptions) -> PairedData:
     )
     people = people.with_columns(pl.int_range(pl.len()).cast(pl.String).alias(ENTITY_ID))
     scale = options.size / (options.passengers + options.listed) if options.size else 1
+    if scale < 1:
+        # Shorter lists come from fewer people, so that they still overlap.
+        people = people[np.sort(rng.permutation(people.height)[: round(people.height * scale)])]
     passengers, listed = (
         pl.concat(
             _draw(people, "race", race, round(count * scale * share), str(source), rng)

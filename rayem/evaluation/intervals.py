@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
 from rayem.evaluation.counts import CELL_PAIRS, Tally
-from rayem.evaluation.measures import OVERLAP, Rate, quotient
+from rayem.evaluation.measures import OVERLAP, RATES, Rate, quotient
 from rayem.schema import CELLS
 
 Z_95 = float(ndtri(0.975))
@@ -104,21 +104,39 @@ def _freedom(by_unit: np.ndarray, rate: Rate, residual: np.ndarray) -> float:
     return float(len(squares) * 2 / max(unevenness, 2))
 
 
-def estimate(rate: Rate, moments: Moments) -> Estimate:
+def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate:
+    """`cautious` widens a variance that rests on few units, as Student's t does."""
     value, size = rate.of(moments.counts), moments.counts @ rate.bottom
     residual = rate.top - value[:, None] * rate.bottom
     spread = np.maximum(np.einsum("ga,gab,gb->g", residual, moments.own, residual), 0)
     # How many pairs share a unit with the average pair, itself included. The design effect cannot be larger.
     company = np.minimum(quotient(np.einsum("a,gab,b->g", rate.bottom, moments.own, rate.bottom), size), size)
-    freedom = np.fmax(_freedom(moments.by_unit, rate, residual[-1]) * quotient(size, size[-1]), 2)
     measured = quotient(spread, (size - company) * value * (1 - value))
     # A small group's own errors say little about how they cluster, so all pairs' clustering is its floor. With no
     # error at all to judge by, pairs that share a unit are taken to stand or fall together.
     alike = np.clip(np.nan_to_num(quotient(measured[-1] - 1, company[-1] - 1), nan=1.0), 0, 1)
-    effect = 1 + np.fmax(measured - 1, (company - 1) * alike) * (stdtrit(freedom, 0.975) / Z_95) ** 2
+    freedom = np.fmax(_freedom(moments.by_unit, rate, residual[-1]) * quotient(size, size[-1]), 2)
+    own = np.minimum(1 + (measured - 1) * ((stdtrit(freedom, 0.975) / Z_95) ** 2 if cautious else 1), company)
+    effect = np.fmax(own, 1 + (company - 1) * alike)
+    if rate.bottom[[0, 3]].any() and rate.bottom[[1, 2]].any():
+        implied = quotient(_implied_spread(residual, moments), size * value * (1 - value))
+        effect = np.where(np.isnan(measured), effect, np.minimum(np.fmax(np.maximum(own, 1), implied), size))
     shared = np.einsum("ga,gab,b->g", residual, moments.with_reference, residual[-2])
     correlation = np.clip(np.nan_to_num(quotient(shared, np.sqrt(spread * spread[-2]))), 0, 1)
-    return Estimate(value, size / np.minimum(effect, company), correlation)
+    return Estimate(value, size / effect, correlation)
+
+
+def _implied_spread(residual: np.ndarray, moments: Moments) -> np.ndarray:
+    """The floor of a rate over both labels, such as precision: what its true and false positive rates imply.
+
+    Their denominators do not depend on the matcher, so they still show the risk in a group that luck has spared.
+    """
+    spread = np.zeros(len(residual))
+    for part, above, below in ((RATES["TPRP"], 0, 3), (RATES["FPRP"], 1, 2)):
+        own = estimate(part, moments, cautious=False)
+        swing = (residual[:, above] - residual[:, below]) * (moments.counts @ part.bottom)
+        spread += np.nan_to_num(swing**2 * quotient(own.rate * (1 - own.rate), own.size))
+    return spread
 
 
 def disparity_bounds(

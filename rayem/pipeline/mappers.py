@@ -15,7 +15,7 @@ from rayem.work import Mapper
 def cpu_mapper(capacity: Capacity, terminal: Terminal) -> Mapper:
     from rayem.runtime.blocks import RayMapper
 
-    return RayMapper(Shape(1), capacity.need(1, Shape(1), "Ray Data"), terminal.progress)
+    return RayMapper(Shape(1), capacity.need(1, Shape(1), "Ray Data"), terminal.progress, actors=False)
 
 
 @contextmanager

@@ -32,30 +32,47 @@ class _Worker:
             return cloudpickle.dumps(error)
 
 
+_last_worker: dict[str, _Worker] = {}
+
+
+def _as_task(batch: pa.Table, function: list[ray.ObjectRef]) -> pa.Table:
+    """Ray gives a process task after task, so the last function is kept for the next."""
+    if (key := function[0].hex()) not in _last_worker:
+        _last_worker.clear()
+        _last_worker[key] = _Worker(function)
+    return _last_worker[key](batch)
+
+
 @dataclass(frozen=True)
 class RayMapper:
-    """A pool of actors. Blocks write their own output under fixed names, so a retry neither loses nor doubles any."""
+    """Blocks write their own output under fixed names, so a retry neither loses nor doubles any."""
 
     worker: Shape
     most: int
     progress: Progress
+    actors: bool = True
+    """A pool of actors suits a model. Tasks suit quick passes, since they reuse processes that have started already."""
 
     def __call__(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         if not items:
             return
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
-        options: dict[str, Any] = {"max_restarts": RETRIES, "max_task_retries": RETRIES}
         rows = [{"item": cloudpickle.dumps(item)} for item in items]
+        shared, size = ([ray.put(cloudpickle.dumps(function))],), min(self.most, len(rows))
+        pool = ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=2)
+        how: dict[str, Any] = (
+            {"fn": _Worker, "fn_constructor_args": shared, "max_restarts": RETRIES, "max_task_retries": RETRIES}
+            if self.actors
+            else {"fn": _as_task, "fn_args": shared, "max_retries": RETRIES}
+        )
         results = ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
-            _Worker,
-            fn_constructor_args=([ray.put(cloudpickle.dumps(function))],),
             batch_size=1,
             batch_format="pyarrow",
-            compute=ray.data.ActorPoolStrategy(size=min(self.most, len(rows)), max_tasks_in_flight_per_actor=2),
+            compute=pool if self.actors else ray.data.TaskPoolStrategy(size=size),
             num_cpus=self.worker.cpus,
             num_gpus=self.worker.gpus,
-            **options,
+            **how,
         )
         with self.progress(title, len(rows)) as advance:
             for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):

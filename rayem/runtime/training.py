@@ -8,6 +8,7 @@ from ray.train import Checkpoint
 from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
 from ray.util.placement_group import PlacementGroup, remove_placement_group
 
+from rayem.errors import InputError, cause
 from rayem.matchers.context import Context, Figures
 from rayem.runtime.resources import Placement
 from rayem.runtime.trial import Trial
@@ -30,7 +31,13 @@ def _on_worker(config: dict[str, Trial]) -> None:
     trial, place, last = config["trial"], ray.train.get_context(), ray.train.get_checkpoint()
     with last.as_directory() if last else nullcontext() as folder:
         rank, workers = place.get_world_rank(), place.get_world_size()
-        trial.fit(Context(trial.seed, str(get_device()), rank, workers, Path(folder) if folder else None, _report))
+        context = Context(trial.seed, str(get_device()), rank, workers, Path(folder) if folder else None, _report)
+        try:
+            trial.fit(context)
+        except (FloatingPointError, InputError) as error:
+            # Every worker meets these alike, and would again if Train restarted it.
+            if rank == 0:
+                trial.mark("failed", error=cause(error), history=context.history)
 
 
 def fit_distributed(trial: Trial, placement: Placement, callbacks: list) -> None:

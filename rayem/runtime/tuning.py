@@ -78,7 +78,7 @@ class _Watcher(tune.Callback):
         name = trial.config["trial"]
         if GROUP in result:
             self._groups[name] = result[GROUP]
-        if METRIC in result:
+        if METRIC in result and self._trials[name].found.distributed:
             self._history[name].append(
                 {key: result[key] for key in result if key.startswith(("step", "train_", "valid_"))}
             )

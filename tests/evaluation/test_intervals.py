@@ -18,7 +18,7 @@ def test_intervals_by_row_do_not():
 
 
 def test_false_alarms_are_rare_and_a_large_disparity_is_found():
-    fair = alarms(0.85, 40)
+    fair = alarms(0.85, 40, entities_per_group=10)
     assert fair["any unfair"] <= 0.05 < fair["any exceeds"]
     assert alarms(0.25, 40)["group 0 unfair"] >= 0.8
 

@@ -156,7 +156,8 @@ def test_explanations_hold_record_text_only_on_request(pairs, audit, tmp_path):
 def test_an_audit_needs_no_ray_or_torch_and_prints_names_as_text(pairs, tmp_path):
     pairs.write_csv(tmp_path / "p.csv")
     arguments = ["audit", str(tmp_path / "p.csv"), "--group", "g", "--out", str(tmp_path / "run")]
-    code = f"import sys; sys.modules.update(ray=None, torch=None, mlflow=None)\nfrom rayem.cli import main; main({arguments})"
+    code = "import sys; sys.modules.update(ray=None, torch=None, mlflow=None)\n"
+    code += f"from rayem.cli import main; main({arguments})"
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "[red]even\\x1b[2J" in out
     assert "\x1b" not in out

@@ -15,7 +15,7 @@ def sweep(tmp_path_factory, tiny_model, tracking_uri, cluster):
     generate_demo(600).write_parquet(folder / "records.parquet")
     flags = {
         "matches": 30,
-        "train_matches": 49,
+        "train_matches": 43,
         "test_ratios": "2,4",
         "train_ratios": 2,
         "scenarios": "open",
@@ -40,26 +40,30 @@ def scores_of(run: Run):
     return pl.read_parquet(f"{run.folder}/scores/*/open-*/*.parquet").sort("left_id", "right_id")["score"].to_numpy()
 
 
-def test_two_workers_train_the_model_that_one_does(sweep):
-    # 147 pairs in batches of 73 leave a last batch of one pair, and so one worker with none.
-    one = sweep("one", {"workers": 1, "scoring_actors": 1}, batch_size=73)
-    two = sweep("two", {}, batch_size=73, score_batch_size=7)
-    models = [read_manifest((run.folder / "models").children()[0], "model") for run in (one, two)]
-    assert [(model["workers"], model["train_pairs"]) for model in models] == [(1, 147), (2, 147)]
+@pytest.fixture(scope="module")
+def two_workers(sweep):
+    # 129 pairs in batches of 16 leave a last batch of one pair, and so one worker with none.
+    grid = {"learning_rate": [5e-4, 1e-9]}
+    return sweep("two", {"workers": 2}, grid=grid, batch_size=16, score_batch_size=7)
+
+
+def test_two_workers_train_the_model_that_one_does(sweep, two_workers):
+    one = sweep("one", {"workers": 1, "scoring_actors": 1}, batch_size=16, learning_rate=5e-4)
+    models = [read_manifest(run.folder / "models" / run.results["trial"][0], "model") for run in (one, two_workers)]
+    assert [(model["workers"], model["train_pairs"]) for model in models] == [(1, 129), (2, 129)]
     for first, second in zip(models[0]["history"], models[1]["history"], strict=True):
         assert first == pytest.approx(second, abs=1e-5)
     assert models[0]["history"][1]["train_loss"] < models[0]["history"][0]["train_loss"]
-    assert scores_of(one) == pytest.approx(scores_of(two), abs=1e-5)
+    assert scores_of(one) == pytest.approx(scores_of(two_workers), abs=1e-5)
 
 
-def test_asha_stops_a_poor_trial_and_frees_its_workers(sweep):
-    run = sweep("asha", {"workers": 2}, grid={"learning_rate": [1e-3, 10.0]}, epochs=3)
-    assert [trial["status"] for trial in run.manifest["trials"]] == ["finished", "stopped"]
-    assert run.results["trial"].n_unique() == 1
+def test_asha_stops_a_poor_trial_and_frees_its_workers_for_scoring(two_workers):
+    assert [trial["status"] for trial in two_workers.manifest["trials"]] == ["finished", "stopped"]
+    assert two_workers.results["trial"].n_unique() == 1
 
 
 def test_gnem_is_scored_afresh_at_each_ratio(sweep):
-    run = sweep("gnem", {"workers": 2}, "gnem", epochs=1)
+    run = sweep("gnem", {"workers": 1, "scoring_actors": 1}, "gnem", epochs=1)
     small, large = (pl.read_parquet(f"{run.folder}/scores/*/open-*/ratio-{ratio}.parquet") for ratio in (2, 4))
     both = small.join(large, on=["left_id", "right_id"])
     assert (small.height, large.height, both.height) == (90, 150, 90)
