@@ -29,6 +29,12 @@ def words(text: pl.Expr) -> pl.Expr:
     return pl.concat_list(spaced, grams(text, 2, f"[{_UNSPACED}]"))
 
 
+def codes(text: pl.Expr) -> pl.Expr:
+    """Model numbers and the like, without the punctuation that sellers place differently."""
+    runs = text.str.replace_all(r"[-_/.]", "").str.extract_all(r"[a-z0-9]{3,}")
+    return runs.list.filter(pl.element().str.contains(r"\d"))
+
+
 def postings(tokens: pl.Series) -> pl.DataFrame:
     """One row for each distinct `token` of each `row` of a list column."""
     table = tokens.alias("token").to_frame().with_row_index("row")

@@ -1,4 +1,4 @@
-# Shahbazi et al.: the 13 matchers and their audit, with few epochs and two layers of a small encoder.
+# Shahbazi et al.: the 13 matchers and their audit, with few epochs and one layer of a small encoder.
 # It takes the same --data and --group as ../paper/thirteen-matchers.yaml.
 data: wdc-lspc/shoes
 matchers:
@@ -13,7 +13,7 @@ matchers:
   - {name: deepmatcher, settings: &recurrent {epochs: 2, model: sentence-transformers/all-MiniLM-L6-v2}}
   - {name: hiermatcher, settings: *recurrent}
   - {name: mcan, settings: *recurrent}
-  - {name: gnem, settings: &encoder {epochs: 1, layers: 2, mark_shared: true, learning_rate: 3.0e-4}}
+  - {name: gnem, settings: &encoder {epochs: 1, layers: 1, mark_shared: true, learning_rate: 3.0e-4}}
   - {name: ditto, settings: *encoder}
 audit:
   # --group picks one of these, or any column.

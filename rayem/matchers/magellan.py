@@ -7,11 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 from rapidfuzz import fuzz, process
-from rapidfuzz.distance import Jaro, JaroWinkler, Levenshtein
+from rapidfuzz.distance import Jaro, JaroWinkler, Levenshtein, Prefix
 from scipy import sparse
 
 from rayem.matchers.base import Pairs
-from rayem.text import folded, grams, jaccard, token_matrix, words
+from rayem.text import codes, folded, grams, jaccard, token_matrix, words
 
 Feature = tuple[str, str]
 """An attribute and a similarity."""
@@ -48,6 +48,14 @@ class _Attribute:
     @cached_property
     def words(self) -> sparse.csr_array:
         return token_matrix(self.text.to_frame().select(words(pl.first())).to_series())
+
+    @cached_property
+    def codes(self) -> sparse.csr_array:
+        return token_matrix(self.text.to_frame().select(codes(pl.first())).to_series())
+
+    @cached_property
+    def digits(self) -> sparse.csr_array:
+        return token_matrix(self.text.str.extract_all(r"\d+"))
 
     @cached_property
     def trigrams(self) -> sparse.csr_array:
@@ -89,15 +97,22 @@ SIMILARITIES: dict[str, Callable[[_Attribute, np.ndarray, np.ndarray], np.ndarra
     "token_set": partial(_edit, fuzz.token_set_ratio, 0.01),
     "trigram": partial(_overlap, "trigrams", jaccard),
     "jaccard": partial(_overlap, "words", jaccard),
+    "shared_codes": partial(_overlap, "codes", lambda shared, a, b: shared),
+    "unshared_codes": partial(_overlap, "codes", lambda shared, a, b: np.minimum(a, b) - shared),
+    "digits": partial(_overlap, "digits", jaccard),
+    "shared_words": partial(_overlap, "words", lambda shared, a, b: shared),
+    "prefix": partial(_edit, Prefix.similarity, 1),
+    "unshared_words": partial(_overlap, "words", lambda shared, a, b: np.minimum(a, b) - shared),
     "cosine": partial(_overlap, "words", lambda shared, a, b: shared / np.sqrt(np.maximum(a * b, 1))),
     "overlap": partial(_overlap, "words", lambda shared, a, b: shared / np.maximum(np.minimum(a, b), 1)),
 }
 _FOR_NUMBERS = ("exact", "closeness", "edits", "levenshtein")
+_COUNTS = ("shared_codes", "unshared_codes", "shared_words", "unshared_words", "digits", "prefix")
 _BY_WORDS = (
     (1.2, ("exact", "edits", "levenshtein", "jaro", "jaro_winkler", "trigram")),
     (5, ("exact", "edits", "levenshtein", "jaro_winkler", "token_set", "trigram", "jaccard", "cosine")),
-    (30, ("edits", "levenshtein", "token_set", "trigram", "jaccard", "cosine", "overlap")),
-    (np.inf, ("trigram", "cosine", "overlap")),
+    (30, ("edits", "levenshtein", "token_set", "trigram", "jaccard", "cosine", "overlap", *_COUNTS)),
+    (np.inf, ("trigram", "cosine", "overlap", *_COUNTS)),
 )
 
 

@@ -14,16 +14,10 @@ from scipy import sparse
 
 from rayem.matchers.base import Pairs
 from rayem.matchers.columns import Column, describe
-from rayem.text import folded, grams, incidence, postings, words
+from rayem.text import codes, folded, grams, incidence, postings, words
 
 RARE = 5
 """Tokens in this many training records or fewer weigh the same, so a new entity's look like a known one's."""
-
-
-def _codes(text: pl.Expr) -> pl.Expr:
-    """Model numbers and the like, without the punctuation that sellers place differently."""
-    runs = text.str.replace_all(r"[-_/.]", "").str.extract_all(r"[a-z0-9]{3,}")
-    return runs.list.filter(pl.element().str.contains(r"\d"))
 
 
 def views(columns: list[Column]) -> dict[str, pl.Expr]:
@@ -47,7 +41,7 @@ def views(columns: list[Column]) -> dict[str, pl.Expr]:
     texts = [folded(pl.col(column.name)) for column in columns if column.kind != "number"]
     whole = pl.concat_str(texts, separator=" ") if texts else None
     if whole is not None:
-        found |= {"all/codes": _codes(whole), "all/numbers": whole.str.extract_all(r"\d+")}
+        found |= {"all/codes": codes(whole), "all/numbers": whole.str.extract_all(r"\d+")}
     # In dirty data a value stands in another column on the other side.
     if whole is not None and len(texts) > 1:
         found["all/words"] = words(whole)
