@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from importlib import metadata
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 import polars as pl
 import pyarrow as pa
@@ -43,7 +45,7 @@ class Location:
 
     def __truediv__(self, name: str) -> "Location":
         base, mark, options = self._parts
-        return Location(f"{base.rstrip('/')}/{name}{mark}{options}")
+        return Location(f"{base.rstrip('/')}/{name if self.is_local else quote(name)}{mark}{options}")
 
     @property
     def _parts(self) -> tuple[str, str, str]:
@@ -55,7 +57,8 @@ class Location:
 
     @property
     def name(self) -> str:
-        return self._parts[0].rstrip("/").rpartition("/")[2]
+        last = self._parts[0].rstrip("/").rpartition("/")[2]
+        return last if self.is_local else unquote(last)
 
     @property
     def parent(self) -> "Location":
@@ -159,6 +162,12 @@ class Location:
             yield Path(scratch)
 
 
+def cache_folder() -> Path:
+    """What runs share: downloads and pictures' vectors. It can be removed at any time."""
+    default = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")) / "rayem"
+    return Path(os.environ.get("RAYEM_CACHE", default)).expanduser()
+
+
 def fingerprint(*parts: Any) -> str:
     """A short name for a step's inputs: the same for equal JSON values, in every process and release."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
@@ -166,7 +175,8 @@ def fingerprint(*parts: Any) -> str:
 
 def table_checksum(table: pl.DataFrame) -> str:
     """A checksum of the values alone, whatever file they came from."""
-    return hashlib.sha256(table.write_ndjson().encode()).hexdigest()
+    as_text = table.with_columns(pl.col(pl.Binary).bin.encode("base64"))
+    return hashlib.sha256(as_text.write_ndjson().encode()).hexdigest()
 
 
 @cache

@@ -76,7 +76,7 @@ def score(
 ) -> pl.DataFrame:
     """Score pairs with a stored model, row for row, and write them to the Parquet file `out`."""
     folder = model.folder if isinstance(model, StoredModel) else Location.of(model)
-    settings = load_config(config, flags, "", "columns")
+    settings = load_config(config, flags, "", "columns", "build")
     return score_file(folder, Location.of(pairs), Location.of(records) if records else None, settings, Terminal())
 
 

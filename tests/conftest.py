@@ -75,3 +75,21 @@ def tiny_model(tmp_path_factory):
     AutoModel.from_pretrained(name, num_hidden_layers=1).save_pretrained(folder)
     AutoTokenizer.from_pretrained(name).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_vision_model(tmp_path_factory):
+    """A real pretrained ResNet-18 that takes pictures of 32 pixels, in a local folder."""
+    from transformers import AutoImageProcessor, AutoModel
+
+    name, folder = "timm/resnet18.a1_in1k", tmp_path_factory.mktemp("vision")
+    model = AutoModel.from_pretrained(name)
+    model.config.pretrained_cfg["input_size"] = [3, 32, 32]
+    model.save_pretrained(folder)
+    assert AutoImageProcessor.from_pretrained(folder).data_config["input_size"][1] == 32
+    return str(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["RAYEM_CACHE"] = str(tmp_path_factory.mktemp("cache"))

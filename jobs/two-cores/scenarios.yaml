@@ -6,6 +6,6 @@ matchers:
   - name: deepmatcher
     settings: {columns: title, epochs: 5}
   - name: cross-encoder
-    settings: {columns: title, layers: 2, epochs: 8, learning_rate: 3.0e-4}
+    settings: {columns: title, layers: 2, epochs: 8, learning_rate: 3.0e-4, precision: bf16, score_precision: bf16}
 build: {test_ratios: 3}
 audit: {groups: cate_level_name}

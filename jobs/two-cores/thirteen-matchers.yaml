@@ -13,7 +13,7 @@ matchers:
   - {name: deepmatcher, settings: &recurrent {epochs: 2, model: sentence-transformers/all-MiniLM-L6-v2}}
   - {name: hiermatcher, settings: *recurrent}
   - {name: mcan, settings: *recurrent}
-  - {name: gnem, settings: &encoder {epochs: 1, layers: 1, mark_shared: true, learning_rate: 3.0e-4}}
+  - {name: gnem, settings: &encoder {epochs: 2, layers: 1, mark_shared: true, learning_rate: 3.0e-4, precision: bf16}}
   - {name: ditto, settings: *encoder}
 audit:
   # --group picks one of these, or any column.

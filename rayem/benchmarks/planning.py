@@ -150,7 +150,7 @@ def _split(corpus: Corpus, counts: list[int], options: BuildOptions) -> tuple[np
     return role, {p.name: p for p in pools if p.name == "vanilla" or p.name.removeprefix("valid-") in wanted}
 
 
-def _spread(total: int, room: np.ndarray) -> np.ndarray | None:
+def spread(total: int, room: np.ndarray) -> np.ndarray | None:
     """`total` shared as evenly as `room` allows. Entities are in random order, so the first take the remainder."""
     if room.sum() < total:
         return None
@@ -185,12 +185,12 @@ def allocate(pool: Pool, options: BuildOptions, matches: int, *, whole: bool = F
     left, non_matches_left = pool.capacity
     quotas = []
     for name, ratio, total in claims:
-        if (shares := _spread(total, np.minimum(left, non_matches_left // ratio))) is None:
+        if (shares := spread(total, np.minimum(left, non_matches_left // ratio))) is None:
             return None
         left, non_matches_left = left - shares, non_matches_left - shares * ratio
         quotas.append(Quota(name, ratio, shares))
     room = np.minimum(left, non_matches_left // train_ratio)
-    if (more := _spread(min(train - least, int(room.sum())), room)) is not None:
+    if (more := spread(min(train - least, int(room.sum())), room)) is not None:
         quotas[0] = replace(quotas[0], matches=quotas[0].matches + more)
     return quotas
 

@@ -38,7 +38,7 @@ def write_shard(folder: Location, set_name: str, name: str, pairs: pl.DataFrame)
 def finish_benchmark(folder: Location, records: pl.DataFrame, shards: list[Shard], about: dict[str, Any]) -> None:
     (folder / "records.parquet").write_table(records)
     ordered = sorted(shards, key=lambda shard: (SETS.index(shard.set), shard.name))
-    checksum = table_checksum(records.with_columns(pl.col(pl.Binary).bin.encode("base64")))
+    checksum = table_checksum(records)
     write_manifest(folder, "benchmark", {**about, "records_checksum": checksum, "shards": list(map(asdict, ordered))})
 
 

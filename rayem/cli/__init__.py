@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import rayem
-from rayem.cli.flags import AUDIT, BUILD, COMMON, GROUPS, IDS, LIMITS, OUT, SOURCE, TRACKING, with_flags
+from rayem.cli.flags import AUDIT, BUILD, COMMON, GROUPS, IDS, IMAGES, LIMITS, OUT, SOURCE, TRACKING, with_flags
 from rayem.errors import InputError, TrialError
 
 app = typer.Typer(help=rayem.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -91,6 +91,7 @@ def train(data: Annotated[str, typer.Argument(help=_DATA)], **flags: Any) -> Non
     Options=[
         ("records", str, "FILE", "The records that the pairs' ids name."),
         IDS[0],
+        *IMAGES,
         ("out", str, "SCORES.parquet", "The file to write."),
         *COMMON,
     ]
@@ -164,6 +165,7 @@ def get(name: str, **flags: Any) -> None:
         *OUT,
         ("size", int, "N", "The number of records for demo, or of people for the other two."),
         ("seed", int, "N", "Default: 0."),
+        ("pictures", bool, "", "Give each record of demo a generated picture."),
         ("source", str, "FILE", "A copy of the names to draw from, in place of the download."),
         *COMMON,
     ]

@@ -18,11 +18,12 @@ IDS: list[Flag] = [
     ("entity", str, "COLUMN", "The entity id. Default: entity_id."),
 ]
 SOURCE: list[Flag] = [("source", str, "COLUMN", "For linkage: every pair joins two different values of this column.")]
+IMAGES: list[Flag] = [("images", str, "DIR", "The folder of the records' pictures. Default: images, beside them.")]
 BUILD: list[Flag] = [
     *IDS,
     *SOURCE,
     ("text", str, "A,B", "The attributes that matchers read and that make a pair hard."),
-    ("images", str, "DIR", "The folder of the records' pictures."),
+    *IMAGES,
     ("train_ratios", str, "3,10", "Non-matches per match in training. Default: 3."),
     ("test_ratios", str, "3,100", "Non-matches per match in the tests. Default: 3,100."),
     ("train_entities", int, "N", "Default: 250, or as many as the matches need."),

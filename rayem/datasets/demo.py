@@ -8,7 +8,9 @@ Sellers in the three markets are unequally careful.
 import numpy as np
 import polars as pl
 
+from rayem.datasets.demo_pictures import draw_pictures
 from rayem.errors import InputError
+from rayem.schema import IMAGE
 
 DEFAULT_SIZE = 6000
 MAX_SIZE = 20_000_000
@@ -69,7 +71,7 @@ def _products(rng: np.random.Generator, count: int) -> pl.DataFrame:
     )
 
 
-def generate_demo(size: int = DEFAULT_SIZE, seed: int = 0) -> pl.DataFrame:
+def generate_demo(size: int = DEFAULT_SIZE, seed: int = 0, *, pictures: bool = False) -> pl.DataFrame:
     """Exactly `size` records, of products with 10 to 20 records each."""
     if not 100 <= size <= MAX_SIZE:
         raise InputError(f"--size {size}: the demo has from 100 to {MAX_SIZE:,} records. Choose a size in that range.")
@@ -107,4 +109,5 @@ def generate_demo(size: int = DEFAULT_SIZE, seed: int = 0) -> pl.DataFrame:
         price=price.round(2).set(pl.Series(rng.random(size) < 0.1), None),
         category=offers["category"],
         market=pl.Series(list(_MARKETS)).gather(market),
+        **({IMAGE: draw_pictures(entity, seed)} if pictures else {}),
     )

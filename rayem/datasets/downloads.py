@@ -11,7 +11,7 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from rayem.errors import InputError, cause
-from rayem.storage import Location
+from rayem.storage import Location, cache_folder
 
 _REPOSITORIES = {
     "tshu-w/ember": ("26344892b923f361335a92fcaf66671785499cb1", "Wang et al., IJCAI 2022", "none stated"),
@@ -47,8 +47,7 @@ class Download:
 
     @property
     def folder(self) -> Path:
-        default = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")) / "rayem"
-        return Path(os.environ.get("RAYEM_CACHE", default)).expanduser() / "data" / self.name
+        return cache_folder() / "data" / self.name
 
 
 def _local_name(path: str) -> tuple[str, str]:

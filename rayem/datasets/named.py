@@ -45,7 +45,7 @@ def listing() -> pl.DataFrame:
 
 
 def demo_records(options: GenerateOptions) -> pl.DataFrame:
-    return generate_demo(options.size or DEFAULT_SIZE, options.seed)
+    return generate_demo(options.size or DEFAULT_SIZE, options.seed, pictures=options.pictures)
 
 
 def social_pairs(name: str, options: GenerateOptions) -> tuple[PairedData, Location]:

@@ -21,6 +21,7 @@ class GenerateOptions(Settings):
     size: PositiveInt | None = None
     seed: NonNegativeInt = 0
     source: str | None = None
+    pictures: bool = False
     edits: NonNegativeInt = 1
     train_share: float = Field(0.2, gt=0, lt=1)
     valid_share: float = Field(0.1, gt=0, lt=1)

@@ -83,6 +83,9 @@ def as_attributes(table: pl.DataFrame, decimal_comma: bool, keep_text: Collectio
 def _attribute(column: pl.Series, decimal_comma: bool, keep_text: bool) -> pl.Series:
     if column.dtype == pl.Binary:
         return column
+    if isinstance(column.dtype, pl.Struct) and column.struct.schema.get("bytes") == pl.Binary:
+        # How Hugging Face data sets store a picture.
+        return column.struct.field("bytes").alias(column.name)
     if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():
         return column.cast(pl.List(pl.String))
     if column.dtype.is_nested():

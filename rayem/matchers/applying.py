@@ -11,12 +11,14 @@ import numpy as np
 import polars as pl
 
 from rayem.datasets.pairs import PairTable, need_known_ids
+from rayem.datasets.pictures import pictures_of
 from rayem.datasets.tables import need_column
 from rayem.datasets.values import as_attributes, readable, refuse_rows
 from rayem.errors import InputError
 from rayem.matchers.base import Matcher, Pairs, Records, checked_scores
+from rayem.matchers.embedding import Encoder
 from rayem.matchers.registry import matcher_class, users_modules
-from rayem.matchers.stored import load_model, model_manifest
+from rayem.matchers.stored import load_model, model_manifest, trained_encoder, unloaded_model
 from rayem.schema import RECORD_ID
 from rayem.storage import Location
 
@@ -60,20 +62,37 @@ class StoredModel:
         files = [Path(inspect.getfile(sys.modules[name.partition(".")[0]])) for name in users_modules(self.found)]
         return sorted({str(file.parent if file.name == "__init__.py" else file) for file in files})
 
-    def pairs(self, table: PairTable, records: pl.DataFrame | None = None) -> Pairs:
-        """With `records`, the pairs name them by id; otherwise each row carries its two records."""
+    @property
+    def picture_encoder(self) -> Encoder | None:
+        encoder = unloaded_model(self.folder, self.found).picture_encoder
+        return encoder and trained_encoder(encoder.pinned() if encoder.frozen else encoder, self.folder)
+
+    def pairs(self, table: PairTable, records: pl.DataFrame | None = None, images: Location | None = None) -> Pairs:
+        """With `records`, the pairs name them by id; otherwise each row carries its two records.
+
+        Pictures are looked for in `images`, or else where they were in training.
+        """
         if records is not None:
             need_known_ids(table, records)
             rows = [
                 side[RECORD_ID].cast(pl.Enum(records[RECORD_ID])).to_physical() for side in (table.left, table.right)
             ]
-            return Pairs(Records(self._as_trained(records, False, table.origin)), *(each.to_numpy() for each in rows))
-        if table.has_ids and table.left.width == 1:
+            used = np.arange(records.height) if self.found.transductive else np.union1d(*rows)
+            known = self._records(records[used], False, table.origin, images)
+            return Pairs(known, *(used.searchsorted(each) for each in rows))
+        if table.has_ids and table.left.width == 1 and self.manifest["attributes"]:
             raise InputError(f"{table.origin}: these pairs are only ids. Give their records with --records.")
         sides = pl.concat([table.left, table.right], how="vertical_relaxed")
         _, first, places = np.unique(sides.hash_rows().to_numpy() if sides.width else [], True, True)
-        known = self._as_trained(sides[first], table.decimal_comma, table.origin)
-        return Pairs(Records(known), places[: table.height], places[table.height :])
+        known = self._records(sides[first], table.decimal_comma, table.origin, images)
+        return Pairs(known, places[: table.height], places[table.height :])
+
+    def _records(self, records: pl.DataFrame, decimal_comma: bool, origin: str, images: Location | None) -> Records:
+        table = self._as_trained(records, decimal_comma, origin)
+        if self.picture_encoder is None:
+            return Records(table)
+        remembered = self.manifest["images"] and Location(self.manifest["images"])
+        return Records(table, pictures_of(records, images or remembered, origin))
 
     def _as_trained(self, records: pl.DataFrame, decimal_comma: bool, origin: str) -> pl.DataFrame:
         kinds = self.manifest["attributes"]

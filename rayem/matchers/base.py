@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import polars as pl
 
+from rayem.datasets.pictures import Pictures
 from rayem.matchers.columns import ColumnSettings, chosen_columns
 from rayem.matchers.context import Context
+from rayem.matchers.embedding import Embedder, Encoder
 from rayem.settings import Settings
 
 T = TypeVar("T")
@@ -20,7 +23,29 @@ class Records:
     """The attributes that a matcher may read: no ids, and rows in an order that says nothing about entities."""
 
     table: pl.DataFrame
+    known_pictures: Pictures | None = None
+    known_vectors: np.ndarray | None = None
     _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def __getitem__(self, rows: np.ndarray) -> "Records":
+        pictures, vectors = self.known_pictures, self.known_vectors
+        return Records(
+            self.table[rows] if self.table.width else self.table,
+            None if pictures is None else pictures[rows],
+            None if vectors is None else vectors[rows],
+        )
+
+    @property
+    def pictures(self) -> Pictures:
+        if self.known_pictures is None:
+            raise AttributeError("only a matcher with a picture_encoder is given pictures")
+        return self.known_pictures
+
+    def vectors(self, embed: Callable[[Pictures], np.ndarray]) -> np.ndarray:
+        """The pictures' vectors, NaN without a picture: those that a sweep stored, or else what `embed` gives."""
+        if self.known_vectors is None and embed not in self._derived:
+            self._derived[embed] = embed(self.pictures)
+        return self._derived[embed] if self.known_vectors is None else self.known_vectors
 
     def derive(self, compute: Callable[[pl.DataFrame], T]) -> T:
         """`compute(table)`, worked out once however many batches ask. Pass the same function or method each time."""
@@ -81,10 +106,27 @@ class Matcher:
     """Set it to have Ray Train run `fit` on several workers, with GPUs where there are any."""
     needs_candidates: ClassVar[bool] = False
     """Set it where a score depends on the other pairs. Each set then comes whole to `score`, once per ratio."""
+    reads_attributes: ClassVar[bool] = True
+    validates_on_unseen: ClassVar[bool] = False
+    """Set it to have `fit` validate on entities that training has not seen, where the benchmark has such a set."""
     pairs_per_task: ClassVar[int] = 100_000
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings: Any = settings or self.settings_type()
+
+    @property
+    def picture_encoder(self) -> Encoder | None:
+        """Give one to be given pictures, and their vectors as `pairs.records.vectors(self.embed)`."""
+        return None
+
+    @cached_property
+    def _embedder(self) -> Embedder:
+        if self.picture_encoder is None:
+            raise AttributeError(f"{type(self).__name__} has no picture_encoder")
+        return Embedder(self.picture_encoder.pinned())
+
+    def embed(self, pictures: Pictures) -> np.ndarray:
+        return self._embedder(pictures)
 
     def check(self, attributes: pl.Schema) -> list[str]:
         """Raise InputError for what can be known before training. Return the versions of outside files that it uses."""

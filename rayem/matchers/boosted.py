@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from rayem.matchers.base import Matcher, Pairs
 from rayem.matchers.columns import ColumnSettings, chosen_records
 from rayem.matchers.context import Context
+from rayem.matchers.embedding import Encoder, PictureModel, cosines
 from rayem.matchers.similarity import Similarities
 
 _BATCH = 20_000
@@ -17,11 +18,27 @@ class BoostedSettings(ColumnSettings):
     trees: PositiveInt = 300
     leaves: int = Field(15, ge=2)
     learning_rate: PositiveFloat = 0.06
+    picture_model: PictureModel | None = None
+    """With one, the cosine of the two pictures' vectors is a feature."""
+    picture_revision: str | None = None
 
 
 class Boosted(Matcher):
     settings_type = BoostedSettings
     settings: BoostedSettings
+
+    @property
+    def picture_encoder(self) -> Encoder | None:
+        model = self.settings.picture_model
+        return Encoder(model, self.settings.picture_revision) if model else None
+
+    def _features(self, pairs: Pairs) -> np.ndarray:
+        features = self.similarities.features(pairs)
+        if self.picture_encoder is None:
+            return features
+        return np.column_stack(
+            [features, cosines(pairs.records.vectors(self.embed), pairs.left_rows, pairs.right_rows)]
+        )
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
         import lightgbm
@@ -42,7 +59,7 @@ class Boosted(Matcher):
             "num_threads": 1,
             "verbosity": -1,
         }
-        data = [lightgbm.Dataset(self.similarities.features(pairs), pairs.labels) for pairs in (train, valid)]
+        data = [lightgbm.Dataset(self._features(pairs), pairs.labels) for pairs in (train, valid)]
         losses: dict[str, dict[str, list]] = {}
         callbacks: list = [lightgbm.early_stopping(50, verbose=False), lightgbm.record_evaluation(losses)]
         self.trees = lightgbm.train(
@@ -54,7 +71,7 @@ class Boosted(Matcher):
             )
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        batches = (self.similarities.features(pairs[start : start + _BATCH]) for start in range(0, len(pairs), _BATCH))
+        batches = (self._features(pairs[start : start + _BATCH]) for start in range(0, len(pairs), _BATCH))
         return np.concatenate([np.asarray(self.trees.predict(batch, num_threads=1)) for batch in batches])
 
     def save(self, folder: Path) -> None:

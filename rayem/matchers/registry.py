@@ -26,6 +26,8 @@ BUILT_IN = {
     "mcan": "recurrent:Mcan",
     "gnem": "gnem:Gnem",
     "ditto": "ditto:Ditto",
+    "visual": "visual:Visual",
+    "multimodal": "visual:Multimodal",
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from rayem.errors import InputError
 from rayem.matchers.base import Matcher
+from rayem.matchers.embedding import FINE_TUNED, Encoder
 from rayem.matchers.registry import matcher_class
 from rayem.storage import Location, finished, write_manifest
 
@@ -25,11 +26,21 @@ def model_manifest(folder: Location) -> dict[str, Any]:
     return manifest
 
 
-def load_model(folder: Location, device: str = "cpu", found: type[Matcher] | None = None) -> Matcher:
-    """`found` is the class where the caller has it: a user's may not be importable on a worker."""
+def unloaded_model(folder: Location, found: type[Matcher] | None = None) -> Matcher:
+    """With its settings, and nothing that it learned."""
     manifest = model_manifest(folder)
     found = found or matcher_class(manifest["matcher"])
-    matcher = found(found.settings_type.parse(manifest["settings"], str(folder)))
+    return found(found.settings_type.parse(manifest["settings"], str(folder)))
+
+
+def trained_encoder(encoder: Encoder, folder: Location) -> Encoder:
+    """The one that the model in `folder` scores with."""
+    return encoder if encoder.frozen else Encoder(str(folder / "files" / FINE_TUNED), frozen=False)
+
+
+def load_model(folder: Location, device: str = "cpu", found: type[Matcher] | None = None) -> Matcher:
+    """`found` is the class where the caller has it: a user's may not be importable on a worker."""
+    matcher = unloaded_model(folder, found)
     with (folder / "files").on_disk() as files:
         matcher.load(files, device)
     return matcher

@@ -12,6 +12,7 @@ from rayem.matchers.base import Matcher, Pairs
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
 from rayem.matchers.hub import absolute_if_local
+from rayem.settings import Settings
 
 if TYPE_CHECKING:
     from torch import nn
@@ -22,9 +23,7 @@ ModelName = Annotated[str, AfterValidator(absolute_if_local)]
 _WEIGHTS = "network.safetensors"
 
 
-class NeuralSettings(ColumnSettings):
-    model: ModelName = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    revision: str | None = None
+class TrainingSettings(Settings):
     epochs: PositiveInt = 10
     patience: PositiveInt = 3
     batch_size: PositiveInt = 32
@@ -35,11 +34,18 @@ class NeuralSettings(ColumnSettings):
     score_batch_size: PositiveInt = 64
 
 
+class NeuralSettings(TrainingSettings, ColumnSettings):
+    model: ModelName = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    revision: str | None = None
+
+
 class NeuralMatcher(Matcher):
     """torch is imported inside the methods, because the driver plans a sweep without it."""
 
     distributed = True
     pairs_per_task = 2048
+    starts_as_candidate = False
+    """Whether the network is kept as it was created, unless an epoch does better on validation."""
     network: nn.Module
 
     def create(self, train: Pairs) -> nn.Module:
@@ -65,7 +71,7 @@ class NeuralMatcher(Matcher):
                 module.p = self.settings.dropout
         schedule = Schedule(**self.settings.model_dump(include=set(Schedule.__dataclass_fields__)))
         labelled = [Labelled(self.examples(pairs), pairs.labels) for pairs in (train, valid)]
-        Trainer(self.network, labelled[0], schedule, context).fit(labelled[1])
+        Trainer(self.network, labelled[0], schedule, context).fit(labelled[1], from_start=self.starts_as_candidate)
 
     def score(self, pairs: Pairs) -> np.ndarray:
         from rayem.matchers.neural.precision import autocast

@@ -54,6 +54,8 @@ def _categories(source: Source, terminal: Terminal) -> dict[str, Source]:
     if category.n_unique() > MAX_CATEGORIES:
         raise InputError(f"{source.origin}: {column!r} has over {MAX_CATEGORIES} values. Give --per a coarser column.")
     found: dict[str, Source] = {}
+    build = source.config.build.model_copy(update={"images": source.about["images"]})
+    source = replace(source, config=source.config.model_copy(update={"build": build}))
     for value in category.unique().sort():
         part = replace(
             source, origin=f"{column} {value!r}", records=source.records.filter(category == value), notices=[]
@@ -78,6 +80,7 @@ def generate(name: str, config: Config, terminal: Terminal) -> Location:
             return source.benchmark(out, in_process).folder
     records = named.demo_records(config.generate)
     identity = {"generated": name, "size": records.height, "seed": config.generate.seed}
+    identity["pictures"] = config.generate.pictures
     check_output(out, "records", identity)
     with owning(out, "records", identity):
         (out / "records.parquet").write_table(records)

@@ -6,25 +6,28 @@ from dataclasses import dataclass
 from typing import Any
 
 from rayem.benchmarks.inspection import examine_sets, leak_notices
+from rayem.datasets.pictures import pictures_of
 from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
 from rayem.errors import InputError
 from rayem.evaluation.groups import make_groupings
 from rayem.evaluation.scored import Test
 from rayem.evaluation.thresholds import Choice
-from rayem.matchers.stored import store_thresholds
+from rayem.matchers.embedding import Embedder
+from rayem.matchers.stored import store_thresholds, trained_encoder
 from rayem.pipeline.config import Config
 from rayem.pipeline.entries import Reader
 from rayem.pipeline.mappers import cpu_mapper
 from rayem.pipeline.outputs import ray_log, tracking_uri
+from rayem.pipeline.pictures import Album
 from rayem.pipeline.sources import Source, open_source
 from rayem.pipeline.trials import Candidate, chosen_ratios, chosen_tests, make_trials, placements
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import connected
-from rayem.runtime.resources import Placement
+from rayem.runtime.resources import Placement, place
 from rayem.runtime.scoring import Scores, score_all
 from rayem.runtime.trial import Trial, ship
-from rayem.schema import RECORD_ID
+from rayem.schema import RECORD_ID, only
 from rayem.storage import Location, fingerprint
 from rayem.tracking.runs import Tracker, TrialLog
 from rayem.work import in_process
@@ -36,9 +39,11 @@ def checked_source(found: list[Candidate], config: Config, terminal: Terminal) -
         raise InputError("build.per makes several benchmarks. Run `rayem build --per`, then use each of them.")
     source = open_source(config)
     make_groupings(attributes(source.records), config.audit, source.origin, source.records.height)
-    if not source.attributes:
-        raise InputError(f"{source.origin}: the records have no attribute that a matcher can read. Add one.")
-    found = [each.checked(readable(source.records[source.attributes]).schema) for each in found]
+    if not source.attributes and any(each.found.reads_attributes for each in found):
+        raise InputError(f"{source.origin}: the records have no attribute to read. Add one, or use `visual`.")
+    found = [each.checked(readable(only(source.records, source.attributes)).schema) for each in found]
+    if any(each.encoder for each in found):
+        pictures_of(source.records, source.images, source.origin)
     terminal.note(*source.notices, *(source.blueprint.notices if source.needs_building else []))
     return source, found
 
@@ -52,6 +57,8 @@ class Fitter:
     placed: dict[bool, Placement]
     tracker: Tracker
     terminal: Terminal
+    album: Album | None
+    embedding: Placement | None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -67,6 +74,7 @@ class Fitter:
 
         for trial in self.trials:
             ship(trial.found)
+        self._embed([trial for trial in self.trials if trial.encoder and trial.encoder.frozen])
         for kind, placement in self.placed.items():
             own = [trial for trial in self.trials if trial.found.distributed == kind]
             # A trial that ASHA stopped stays stopped only while a rival that finished is in the sweep.
@@ -78,7 +86,18 @@ class Fitter:
             ]
             if todo := [trial for trial in own if trial not in done]:
                 train_trials(todo, placement, self.config.asha_grace_epochs, self.terminal.progress)
-        return [trial for trial in self.trials if trial.is_trained]
+        trained = [trial for trial in self.trials if trial.is_trained]
+        self._embed(trained)
+        return trained
+
+    def _embed(self, trials: list[Trial]) -> None:
+        from rayem.runtime.blocks import RayMapper
+
+        for trial in trials:
+            if trial.encoder and self.album and (pool := self.embedding) and not trial.vectors.exists():
+                embedder = Embedder(trained_encoder(trial.encoder, trial.model), pool.device)
+                mapper = RayMapper(pool.scorer, pool.scorers, self.terminal.progress)
+                trial.vectors.write_table(self.album.vectors(embedder, mapper))
 
     def score(self, wanted: list[Scores]) -> dict[str, str]:
         """Returns the error of each trial that failed."""
@@ -88,7 +107,7 @@ class Fitter:
         for kind, placement in self.placed.items():
             mapper = RayMapper(placement.scorer, placement.scorers, self.terminal.progress)
             own = [scores for scores in wanted if scores.trial.found.distributed == kind]
-            errors |= score_all(own, mapper, "cuda" if placement.scorer.gpus else "cpu")
+            errors |= score_all(own, mapper, placement.device)
         return errors
 
     def keep_thresholds(self, trial: Trial, tuned: dict[Test, Choice]) -> None:
@@ -126,7 +145,11 @@ def fitting(
         mapper, limit = cpu_mapper(capacity, terminal), config.resources.distribute_above
         large = source.needs_building and source.blueprint.plan.pair_count > limit
         benchmark = source.benchmark(folder, mapper if large else in_process)
-        trials = make_trials(found, benchmark, source.attributes, ratios, config, work)
-        reader = Reader(benchmark, benchmark.records()[RECORD_ID], tests, mapper, limit)
-        yield Fitter(config, source, reader, trials, placed, tracker, terminal)
+        records, album, embedding = benchmark.records(), None, None
+        if any(each.encoder for each in found):
+            embedding = place(capacity, config.resources.model_copy(update={"workers": 1}), 1, 1)
+            album = Album.of(pictures_of(records, source.images, source.origin), mapper, terminal)
+        trials = make_trials(found, benchmark, source.attributes, album, ratios, config, work)
+        reader = Reader(benchmark, records[RECORD_ID], tests, mapper, limit)
+        yield Fitter(config, source, reader, trials, placed, tracker, terminal, album, embedding)
     terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")

@@ -8,13 +8,16 @@ import polars as pl
 from pyarrow import parquet
 
 from rayem.datasets.pairs import read_pair_table
+from rayem.datasets.pictures import folder_near
 from rayem.datasets.records import read_records
 from rayem.errors import InputError
 from rayem.matchers.applying import StoredModel
 from rayem.matchers.base import Pairs
+from rayem.matchers.embedding import Embedder, as_matrix
 from rayem.pipeline.building import need_out
 from rayem.pipeline.config import Config
 from rayem.pipeline.outputs import ray_log
+from rayem.pipeline.pictures import Album
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import connected
 from rayem.runtime.resources import place
@@ -26,6 +29,7 @@ from rayem.work import Mapper
 _MARK = "rayem.scores"
 _TASKS_IN_PROCESS = 20
 """Up to this many of a matcher's tasks are done sooner than Ray could start and share them out."""
+_PICTURES_IN_PROCESS = 300
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,13 @@ class _Slices:
     def __call__(self, start: int) -> tuple[int, np.ndarray]:
         return start, self.model.scores(self.pairs[start : start + self.size])
 
-    def through(self, mapper: Mapper) -> np.ndarray:
-        found = dict(mapper(self, range(0, len(self.pairs), self.size), "Scoring"))
-        return np.concatenate([found[start] for start in sorted(found)])
+
+def _scores(model: StoredModel, pairs: Pairs, size: int, mapper: Mapper, terminal: Terminal) -> np.ndarray:
+    if encoder := model.picture_encoder:
+        vectors = Album.of(pairs.records.pictures, None, terminal).vectors(Embedder(encoder, model.device), mapper)
+        pairs = replace(pairs, records=replace(pairs.records, known_vectors=as_matrix(vectors)))
+    found = dict(mapper(_Slices(model, pairs, size), range(0, len(pairs), size), "Scoring"))
+    return np.concatenate([found[start] for start in sorted(found)])
 
 
 def _check_target(out: Location) -> None:
@@ -71,18 +79,20 @@ def score_file(
         records = read_records(
             records_file, config.columns, config.read, need_entities=False, keep_text=model.text_columns
         )
-    pairs, labels = model.pairs(table, records), table.labels(config.columns)
-    slices = _Slices(model, pairs, len(pairs) if found.needs_candidates else found.pairs_per_task)
-    if len(pairs) <= _TASKS_IN_PROCESS * slices.size and "RAY_ADDRESS" not in os.environ:
-        scores = slices.through(terminal.mapper)
+    images = Location.of(config.build.images) if config.build.images else folder_near(records_file or file)
+    pairs, labels = model.pairs(table, records, images), table.labels(config.columns)
+    size, pictures = len(pairs) if found.needs_candidates else found.pairs_per_task, pairs.records.known_pictures
+    small = len(pairs) <= _TASKS_IN_PROCESS * size and (pictures is None or len(pictures) <= _PICTURES_IN_PROCESS)
+    if small and "RAY_ADDRESS" not in os.environ:
+        scores = _scores(model, pairs, size, terminal.mapper, terminal)
     else:
         with connected(config.resources, ray_log(out.parent, terminal)) as capacity:
             from rayem.runtime.blocks import RayMapper
 
             ship(found)
-            placement = place(capacity, config.resources, 1, 1 if found.distributed else None)
-            slices = replace(slices, model=model.on("cuda" if placement.scorer.gpus else "cpu"))
-            scores = slices.through(RayMapper(placement.scorer, placement.scorers, terminal.progress))
+            pool = place(capacity, config.resources, 1, 1 if found.distributed else None)
+            mapper = RayMapper(pool.scorer, pool.scorers, terminal.progress)
+            scores = _scores(model.on(pool.device), pairs, size, mapper, terminal)
     ids = [table.left[RECORD_ID].alias("left_id"), table.right[RECORD_ID].alias("right_id")] if table.has_ids else []
     result = pl.DataFrame([*ids, *([] if labels is None else [labels]), *model.decisions(scores)])
     out.write_table(result, {_MARK: str(FORMAT_VERSIONS["scores"]), "threshold": repr(model.threshold)})

@@ -12,6 +12,7 @@ from rayem.benchmarks.stored import Benchmark, rows_of, store_paired
 from rayem.datasets import named
 from rayem.datasets.downloads import downloads, fetch
 from rayem.datasets.options import Columns
+from rayem.datasets.pictures import folder_near
 from rayem.datasets.published import PairedData, find_layout, read_layout
 from rayem.datasets.records import read_records
 from rayem.datasets.tables import SUFFIXES, need_column, parquet_files
@@ -49,6 +50,13 @@ class Source:
         return Columns(**remembered | self.config.columns.model_dump(exclude_defaults=True))
 
     @cached_property
+    def images(self) -> Location | None:
+        """The folder of the pictures: as named, as a stored benchmark remembers it, or beside the data."""
+        if named_folder := self.config.build.images or (self.stored and self.stored.manifest["images"]):
+            return Location.of(named_folder)
+        return folder_near(Location.of(self.origin)) if Location.of(self.origin).exists() else None
+
+    @cached_property
     def sample(self) -> Sample:
         """Labelled pairs to judge columns by. Given pairs contribute only their training set."""
         if self.needs_building or (self.stored and self.stored.nested):
@@ -77,13 +85,12 @@ class Source:
         parts = {"read", "columns", "generate", "build"} if self.needs_building else {"read", "columns", "generate"}
         settings = self.config.model_dump(mode="json", include=parts, exclude={"generate": {"source"}})
         kinds = {name: str(kind) for name, kind in self.records.schema.items()}
-        images = self.config.build.images and str(Location.of(self.config.build.images))
         return {
             "key": fingerprint(self.inputs, settings, kinds, self.records.height, builder.VERSION),
             "inputs": self.inputs,
             "settings": settings,
             "columns": self.columns.model_dump(mode="json", include={"text", "ignore", "source"}),
-            "images": images,
+            "images": self.images and str(self.images),
         }
 
     def outline(self, folder: Location) -> Benchmark:

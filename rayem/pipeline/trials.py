@@ -11,12 +11,14 @@ from rayem.datasets.values import readable
 from rayem.errors import InputError
 from rayem.evaluation.scored import Test
 from rayem.matchers.base import Matcher
+from rayem.matchers.embedding import Encoder
 from rayem.matchers.registry import matcher_class, source_checksum
 from rayem.pipeline.config import Config
+from rayem.pipeline.pictures import Album
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.resources import Capacity, Placement, place
-from rayem.runtime.trial import Trial
-from rayem.schema import ENSEMBLE, RECORD_ID, ratio_name
+from rayem.runtime.trial import Trial, validation_set
+from rayem.schema import ENSEMBLE, RECORD_ID, only, ratio_name
 from rayem.settings import Settings
 from rayem.storage import Location, fingerprint, table_checksum
 
@@ -32,6 +34,7 @@ class Candidate:
     settings: Settings
     outside: tuple[str, ...] = ()
     """The versions of the pretrained models and other files that it uses."""
+    encoder: Encoder | None = None
 
     @property
     def identity(self) -> list:
@@ -39,7 +42,15 @@ class Candidate:
         return [self.matcher, self.found.version, source_checksum(self.found), self.outside, settings]
 
     def checked(self, attributes: pl.Schema) -> "Candidate":
-        return replace(self, outside=tuple(self.found(self.settings).check(attributes)))
+        matcher, settings = self.found(self.settings), self.settings
+        outside, encoder = (
+            tuple(matcher.check(attributes)),
+            matcher.picture_encoder and matcher.picture_encoder.pinned(),
+        )
+        if encoder and "picture_revision" in type(settings).model_fields:
+            # A stored model does not hold a frozen encoder, so it must name the very one that it was trained on.
+            settings = settings.model_copy(update={"picture_revision": encoder.revision})
+        return replace(self, settings=settings, outside=outside + ((encoder.key,) if encoder else ()), encoder=encoder)
 
 
 def candidates(config: Config) -> list[Candidate]:
@@ -117,15 +128,26 @@ def placements(found: list[Candidate], trials_each: int, capacity: Capacity, con
 
 
 def make_trials(
-    found: list[Candidate], benchmark: Benchmark, names: list[str], ratios: list[int], config: Config, out: Location
+    found: list[Candidate],
+    benchmark: Benchmark,
+    names: list[str],
+    album: Album | None,
+    ratios: list[int],
+    config: Config,
+    out: Location,
 ) -> list[Trial]:
     """Each is named by all that its model depends on, which leaves out test pairs and entity ids."""
     records = benchmark.records()
-    content = table_checksum(pl.DataFrame([records[RECORD_ID], *readable(records[names])]))
-    pairs = [shard.checksum for name in ("train", "valid") for shard in benchmark.shards(name)]
+    content = table_checksum(pl.DataFrame([records[RECORD_ID], *readable(only(records, names))]))
     trials = {}
     for each, ratio, seed in product(found, ratios, config.seeds):
-        key = fingerprint(*each.identity, ratio, seed, content, pairs)
+        sets = ("train", validation_set(each.found, benchmark))
+        pairs = [shard.checksum for name in sets for shard in benchmark.shards(name)]
+        pictures = (each.encoder, album.pictures.folder, album.checksum) if each.encoder and album else ()
+        key = fingerprint(*each.identity, ratio, seed, content, pairs, *pictures[2:])
         name = f"{re.sub(r'[^A-Za-z0-9_-]', '-', each.matcher.rpartition(':')[2])}-r{ratio}-s{seed}-{key[:8]}"
-        trials[name] = Trial(name, each.matcher, each.found, each.settings, ratio, seed, benchmark, tuple(names), out)
+        read = tuple(names) if each.found.reads_attributes else ()
+        trials[name] = Trial(
+            name, each.matcher, each.found, each.settings, ratio, seed, benchmark, read, out, *pictures
+        )
     return list(trials.values())

@@ -76,6 +76,11 @@ class Placement:
     scorer: Shape
     scorers: int
 
+    @property
+    def device(self) -> str:
+        """Of a scorer."""
+        return "cuda" if self.scorer.gpus else "cpu"
+
     def __str__(self) -> str:
         return (
             f"{self.concurrent_trials} trial(s) at once, each on {self.workers} × {self.worker}; "

@@ -1,7 +1,7 @@
 """Score pairs in slices, each written under a name of its own, and join the scores back to the pairs by id."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -90,7 +90,7 @@ class Scorer:
 
     trials: dict[str, Trial]
     device: str
-    _loaded: tuple[str, Matcher, pl.Series, pl.DataFrame] | None = None
+    _loaded: tuple[str, Matcher, pl.Series, Records] | None = None
     _records: tuple[str, str | None, Records] | None = None
     _pairs: tuple[tuple[Location, ...], tuple[int, ...], np.ndarray] | None = None
     _errors: dict[str, str] = field(default_factory=dict)
@@ -108,10 +108,11 @@ class Scorer:
             trial, self._loaded = self.trials[part.trial], None
             self._loaded = (part.trial, load_model(trial.model, self.device, trial.found), *trial.records())
         started, used = time.perf_counter(), time.process_time()
-        _, matcher, ids, table = self._loaded
+        _, matcher, ids, records = self._loaded
+        table = records.table
         if self._records is None or self._records[:2] != (part.trial, part.blank):
             blank = [pl.lit(None, table.schema[part.blank]).alias(part.blank)] if part.blank else []
-            self._records = (part.trial, part.blank, Records(table.with_columns(blank)))
+            self._records = (part.trial, part.blank, replace(records, table=table.with_columns(blank), _derived={}))
         if self._pairs is None or self._pairs[:2] != (part.shards, part.stored_ratios):
             wanted = pl.concat(shard.read_table([*IDS, "min_ratio"]) for shard in part.shards)
             left, right = (

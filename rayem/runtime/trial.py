@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 
 from rayem.benchmarks.stored import Benchmark, rows_of
+from rayem.datasets.pictures import pictures_of
 from rayem.datasets.values import readable
 from rayem.matchers.base import Matcher, Pairs, Records
 from rayem.matchers.context import Context
+from rayem.matchers.embedding import Encoder, as_matrix
 from rayem.matchers.registry import users_modules
 from rayem.matchers.stored import save_model
-from rayem.schema import RECORD_ID
+from rayem.schema import RECORD_ID, only
 from rayem.settings import Settings
 from rayem.storage import Location, finished, read_manifest, write_manifest
 
@@ -31,10 +33,19 @@ class Trial:
     benchmark: Benchmark
     attributes: tuple[str, ...]
     out: Location
+    encoder: Encoder | None = None
+    images: Location | None = None
+    pictures_checksum: str = ""
 
     @property
     def model(self) -> Location:
         return self.out / "models" / self.name
+
+    @property
+    def vectors(self) -> Location:
+        """Of the benchmark's records, row for row. Trials with one frozen encoder share the file."""
+        owner = self.encoder.key if self.encoder and self.encoder.frozen else self.name
+        return self.out / "vectors" / f"{owner}-{self.pictures_checksum}.parquet"
 
     @property
     def bracket(self) -> tuple[str, int, int]:
@@ -53,15 +64,20 @@ class Trial:
     def mark(self, status: str, **about: Any) -> None:
         write_manifest(self.model, "model", {"matcher": self.matcher, "status": status, **about}, complete=False)
 
-    def records(self) -> tuple[pl.Series, pl.DataFrame]:
+    def records(self) -> tuple[pl.Series, Records]:
         """The ids, kept apart from the attributes that the matcher reads."""
         records = self.benchmark.records()
-        return records[RECORD_ID], readable(records[list(self.attributes)])
+        table = readable(only(records, self.attributes))
+        if self.encoder is None:
+            return records[RECORD_ID], Records(table)
+        vectors = as_matrix(self.vectors.read_table()) if self.encoder.frozen or self.is_trained else None
+        return records[RECORD_ID], Records(table, pictures_of(records, self.images, self.name), vectors)
 
     def labelled(self) -> tuple[Pairs, Pairs]:
         """Training pairs, and validation pairs at the training ratio, in an order that no file had a say in."""
-        ids, table = self.records()
-        ratios = {"train": self.train_ratio, "valid": self.benchmark.nearest_ratio("valid", self.train_ratio)}
+        ids, records = self.records()
+        held = validation_set(self.found, self.benchmark)
+        ratios = {"train": self.train_ratio, held: self.benchmark.nearest_ratio(held, self.train_ratio)}
         sets = []
         for name, ratio in ratios.items():
             pairs = self.benchmark.pairs(name, ratio)
@@ -70,7 +86,7 @@ class Trial:
             )
             sets.append(found[:, np.lexsort(found)[np.random.default_rng(self.seed).permutation(pairs.height)]])
         visible = np.arange(len(ids)) if self.found.transductive else np.unique(np.hstack(sets)[:2])
-        records = Records(table[visible])
+        records = records[visible]
         train, valid = (
             Pairs(records, visible.searchsorted(s[0, :]), visible.searchsorted(s[1, :]), s[2]) for s in sets
         )
@@ -85,6 +101,7 @@ class Trial:
             about = {
                 "status": "finished",
                 "attributes": {name: str(kind) for name, kind in train.records.table.schema.items()},
+                "images": self.images and str(self.images),
                 "train_ratio": self.train_ratio,
                 "seed": self.seed,
                 "train_pairs": len(train),
@@ -96,6 +113,11 @@ class Trial:
                 "history": context.history,
             }
             save_model(matcher, self.matcher, self.model, about)
+
+
+def validation_set(found: type[Matcher], benchmark: Benchmark) -> str:
+    """The one that `fit` is given."""
+    return benchmark.validation_for("open" if found.validates_on_unseen else "vanilla")
 
 
 def ship(found: type[Matcher]) -> None:

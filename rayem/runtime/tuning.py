@@ -110,6 +110,8 @@ def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | 
     by_name, distributed = {trial.name: trial for trial in trials}, trials[0].found.distributed
     for trial in trials:
         trial.model.remove()
+        if trial.encoder and not trial.encoder.frozen:
+            trial.vectors.remove()
     halving = Halving(by_name, grace_epochs) if distributed and grace_epochs else None
     needs: dict[str, float] = {"memory": _DRIVER_MEMORY} if distributed else {"CPU": placement.worker.cpus}
     trainable = tune.with_parameters(_train, trials=by_name, placement=placement)

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 import torch
 
+from rayem.datasets.pictures import Pictures
 from rayem.matchers.base import Pairs, Records, checked_scores
 from rayem.matchers.context import Context, validation_figures
 from rayem.matchers.registry import BUILT_IN, matcher_class
@@ -21,9 +22,9 @@ AWKWARD = pl.DataFrame(
 )
 
 
-def fit(name, folder, epochs=None, size=None):
+def fit(name, models, epochs=None, size=None):
     found = matcher_class(name)
-    matcher = found(found.settings_type(**settings_for(name, folder, epochs)))
+    matcher = found(found.settings_type(**settings_for(name, models[0], epochs, models[1])))
     torch.set_num_threads(1)
     matcher.fit(learnable(0)[:size], learnable(1)[:100], Context(seed=1))
     return matcher
@@ -35,8 +36,13 @@ def name(request):
 
 
 @pytest.fixture(scope="module")
-def matcher(name, tiny_model):
-    return fit(name, tiny_model)
+def models(tiny_model, tiny_vision_model):
+    return tiny_model, tiny_vision_model
+
+
+@pytest.fixture(scope="module")
+def matcher(name, models):
+    return fit(name, models)
 
 
 def test_it_learns(matcher):
@@ -44,8 +50,8 @@ def test_it_learns(matcher):
     assert validation_figures(checked_scores(matcher, test), test.labels)["valid_f1"] > 0.85
 
 
-def test_it_is_repeatable_for_a_seed(name, tiny_model):
-    first, second = (fit(name, tiny_model, epochs=1, size=80).score(learnable(2)[:50]) for _ in range(2))
+def test_it_is_repeatable_for_a_seed(name, models):
+    first, second = (fit(name, models, epochs=1, size=80).score(learnable(2)[:50]) for _ in range(2))
     assert first.tolist() == second.tolist()
 
 
@@ -55,16 +61,18 @@ def test_a_score_depends_on_neither_batch_nor_order(matcher):
     assert matcher.score(test[order]) == pytest.approx(whole[order], abs=1e-5)
     if not matcher.needs_candidates:
         alone = [
-            Pairs(Records(pl.concat([test[[row]].left, test[[row]].right])), np.array([0]), np.array([1]))
-            for row in range(8)
+            Pairs(test.records[np.array(rows)], np.array([0]), np.array([1]))
+            for rows in zip(test.left_rows[:8], test.right_rows[:8], strict=True)
         ]
         assert np.concatenate(list(map(matcher.score, alone))) == pytest.approx(whole[:8], abs=1e-5)
 
 
 def test_it_survives_awkward_values(matcher):
     left, right = np.divmod(np.arange(36), 6)
-    assert checked_scores(matcher, Pairs(Records(AWKWARD), left, right)).shape == (36,)
-    assert checked_scores(matcher, Pairs(Records(AWKWARD[:1]), left[:1], right[:1])).shape == (1,)
+    pictures = Pictures(pl.Series([None, b"", b"not a picture", *learnable(0).records.pictures.values[:3]]))
+    records = Records(AWKWARD, pictures)
+    assert checked_scores(matcher, Pairs(records, left, right)).shape == (36,)
+    assert checked_scores(matcher, Pairs(records[np.array([0])], left[:1], right[:1])).shape == (1,)
 
 
 def test_it_saves_and_loads(matcher, name, tmp_path):

@@ -1,8 +1,12 @@
 """Debug-sized settings that run each matcher's real code, and a generated set that any of them can learn."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 
+from rayem.datasets.demo_pictures import draw_pictures
+from rayem.datasets.pictures import Pictures
 from rayem.matchers.base import Pairs, Records
 
 _TEXT = "red blue green black white river stone cloud tiger horse apple lemon piano violin castle garden rocket candle"
@@ -10,8 +14,9 @@ WORDS = [*_TEXT.split(), "mirror", "window"]
 SHOPS = ["north", "south", "east", "west"]
 
 
+@cache
 def learnable(seed, entities=120):
-    """A match shares its shop and three of its four words. A non-match shares few."""
+    """A match shares its shop, the design of its picture and three of its four words. A non-match shares few."""
     rng = np.random.default_rng(seed)
     rows = []
     for _ in range(entities):
@@ -20,11 +25,16 @@ def learnable(seed, entities=120):
     first = np.arange(entities) * 2
     others = [(first + 2 * rng.integers(1, entities, entities)) % (2 * entities) + 1 for _ in range(2)]
     left, right, order = np.tile(first, 3), np.concatenate([first + 1, *others]), rng.permutation(3 * entities)
-    records = Records(pl.DataFrame(rows, schema=["name", "shop", "price"], orient="row"))
+    pictures = Pictures(draw_pictures(np.arange(2 * entities) // 2, seed))
+    records = Records(pl.DataFrame(rows, schema=["name", "shop", "price"], orient="row"), pictures)
     return Pairs(records, left, right, (right == left + 1).astype(np.int8))[order]
 
 
-def settings_for(name, model, epochs=None):
+def settings_for(name, model, epochs=None, picture_model=None):
+    if name == "visual":
+        return {"picture_model": picture_model, "epochs": epochs or 2}
+    if name == "multimodal":
+        return settings_for("cross-encoder", model, epochs or 2) | {"picture_model": picture_model}
     if name in ("deepmatcher", "hiermatcher", "mcan"):
         return {"model": model, "width": 16, "epochs": epochs or 4, "learning_rate": 5e-3}
     if name in ("cross-encoder", "ditto", "gnem"):

@@ -65,13 +65,17 @@ class Trainer:
         half = mixed_type(schedule.precision, self.device) == torch.float16
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=half)
 
-    def fit(self, valid: Labelled) -> None:
-        """Leaves the network at the epoch with the best average precision on `valid`, then the lowest loss."""
+    def fit(self, valid: Labelled, *, from_start: bool = False) -> None:
+        """Leaves the network at the epoch with the best average precision on `valid`, then the lowest loss.
+
+        With `from_start`, the untrained network competes as epoch 0.
+        """
         best = self._resume()
         history = self.context.history
-        while len(history) < self.schedule.epochs and len(history) - _best_epoch(history) < self.schedule.patience:
-            epoch = len(history) + 1
-            figures = {"step": epoch, "train_loss": self._epoch(epoch), **self._validate(valid)}
+        for epoch in range(int(history[-1]["step"]) + 1 if history else int(not from_start), self.schedule.epochs + 1):
+            if history and epoch - _best_epoch(history) > self.schedule.patience:
+                break
+            figures = {"step": epoch, **({"train_loss": self._epoch(epoch)} if epoch else {}), **self._validate(valid)}
             if _best_epoch([*history, figures]) == epoch:
                 best = {name: tensor.to("cpu", copy=True) for name, tensor in self._changing().items()}
             self._report(figures, best)
@@ -152,4 +156,4 @@ class Trainer:
 
 def _best_epoch(history: list[Figures]) -> int:
     merits = [(figures["valid_average_precision"], -figures["valid_loss"]) for figures in history]
-    return merits.index(max(merits)) + 1 if merits else 0
+    return int(history[merits.index(max(merits))]["step"])

@@ -5,9 +5,11 @@ import torch
 
 def mixed_type(precision: str, device: torch.device) -> torch.dtype | None:
     """The type to autocast to; None for float32 throughout."""
-    if precision == "auto" and device.type == "cuda":
+    if device.type == "cuda" and precision in ("auto", "bf16"):
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if precision == "bf16" else None
+    # A CPU without instructions for it would emulate bf16, many times more slowly than float32.
+    native = any(has for name, has in torch.cpu.get_capabilities().items() if name.endswith("bf16"))
+    return torch.bfloat16 if precision == "bf16" and native else None
 
 
 def autocast(precision: str, device: torch.device) -> torch.autocast:

@@ -1,0 +1,61 @@
+"""Validation on unseen entities for a benchmark that has none: folds of its training entities, paired anew.
+
+Only the records of training and validation pairs take part. Each fold's pairs are scored by a model that was fitted
+without the fold's entities, and one threshold is chosen on all folds together.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rayem.benchmarks.planning import Quota, spread
+from rayem.benchmarks.pools import Pool, Side
+from rayem.benchmarks.sampling import Sampler
+from rayem.benchmarks.stored import Benchmark, rows_of, shuffled_order
+from rayem.datasets.values import readable
+from rayem.schema import ENTITY_ID, RECORD_ID, only
+from rayem.text import word_matrix
+
+FOLDS = 3
+_MATCHES_PER_ENTITY = 2
+"""The paper's tests take 5 from whole entities. Training has 60% of an entity's records, and so 36% of its pairs."""
+_FEWEST_MATCHES, _MOST_PAIRS = 10, 200_000
+"""Per fold."""
+
+
+@dataclass(frozen=True)
+class Folds:
+    fold_of: pl.DataFrame
+    """`record_id` and `fold`."""
+    pairs: pl.DataFrame
+    """With nested ratios, as in a built benchmark, and each pair's `fold`."""
+
+
+def needs_folds(benchmark: Benchmark) -> bool:
+    """Entity ids that were derived from the matches rest on test labels too, so they cannot be used."""
+    return "open" in benchmark.sets and "valid-open" not in benchmark.sets and not benchmark.manifest["entities_derived"]
+
+
+def make_folds(benchmark: Benchmark, similar_by: list[str], ratio: int) -> Folds | None:
+    """None where the training entities are too few for the ratio."""
+    known = pl.concat(ids for name in ("train", "valid") for ids in benchmark.pairs(name)[["left_id", "right_id"]])
+    records = benchmark.records().filter(pl.col(RECORD_ID).is_in(known.implode()))
+    entities = records[ENTITY_ID].unique()
+    entity, fold = np.divmod(rows_of(records[ENTITY_ID], entities.gather(shuffled_order(entities))), FOLDS)
+    words, found = word_matrix(readable(only(records, similar_by)), records.height), []
+    for number in range(FOLDS):
+        rows = np.flatnonzero(fold == number)
+        rows = rows[np.argsort(entity[rows], kind="stable")]
+        if len(rows) < _FEWEST_MATCHES:
+            return None
+        pool = Pool("valid-open", Side(rows, entity[rows].astype(np.int64), None, int(entity[rows].max()) + 1))
+        room = np.minimum(pool.capacity[0], pool.capacity[1] // ratio)
+        wanted = min(_MATCHES_PER_ENTITY * len(room), int(room.sum()), _MOST_PAIRS // (ratio + 1))
+        if wanted < _FEWEST_MATCHES or (matches := spread(wanted, room)) is None:
+            return None
+        sampler = Sampler(pool, [Quota(pool.name, ratio, matches)], words, "mixed", (0, number))
+        left, right, _, least = sampler.pairs(0, len(room))
+        ids = {"left_id": records[RECORD_ID].gather(left), "right_id": records[RECORD_ID].gather(right)}
+        found.append(pl.DataFrame(ids | {"label": (least == 0).astype(np.int8), "min_ratio": least, "fold": number}))
+    return Folds(records.select(RECORD_ID, fold=fold), pl.concat(found))

@@ -1,0 +1,124 @@
+"""Records' pictures: where they are, and how each becomes upright RGB."""
+
+import hashlib
+import io
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from PIL import Image, ImageOps
+
+from rayem.datasets.tables import find_column
+from rayem.datasets.values import as_text, refuse_rows
+from rayem.errors import InputError
+from rayem.schema import IMAGE, RECORD_ID
+from rayem.storage import Location
+
+MAX_PIXELS = 64_000_000
+MAX_BYTES = 100 << 20
+MISSING, BROKEN, TOO_LARGE = "missing", "broken", f"above the limit of {MAX_PIXELS:,} pixels or {MAX_BYTES >> 20} MiB"
+_FORMATS = ("JPEG", "PNG", "WEBP")
+_ESCAPES = r"^/|^[A-Za-z]:|://|(^|/)\.\.(/|$)|\x00"
+
+
+class UnusableError(Exception):
+    """Its message is `MISSING`, `BROKEN` or `TOO_LARGE`."""
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Row for row with a table of records. `values` holds each picture's bytes, or its name in `folder`."""
+
+    values: pl.Series
+    folder: Location | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Pictures":
+        return replace(self, values=self.values[rows])
+
+    def content(self, row: int) -> bytes:
+        value = self.values[int(row)]
+        if value is None:
+            raise UnusableError(MISSING)
+        if self.folder is None:
+            return bytes(value)
+        try:
+            with (self.folder / value).open() as file:
+                if file.size() > MAX_BYTES:
+                    raise UnusableError(TOO_LARGE)
+                return bytes(file.read())
+        except (OSError, pa.ArrowInvalid):
+            # A file that is there but cannot be read now, as in a storage outage, must not pass for a missing one.
+            if (self.folder / value).exists() and not (self.folder / value).is_folder():
+                raise
+            raise UnusableError(MISSING) from None
+
+    def decoded(self, row: int) -> Image.Image | None:
+        """Upright and in RGB, with transparency over white. None where the picture cannot be used."""
+        try:
+            return _as_rgb(_opened(self.content(row)))
+        except UnusableError:
+            return None
+
+    def survey(self) -> pl.DataFrame:
+        """Each picture's `checksum`, or its `problem`. Only headers are decoded."""
+        rows: list[tuple[str | None, str | None]] = []
+        for row in range(len(self)):
+            try:
+                _opened(content := self.content(row))
+                rows.append((hashlib.sha256(content).hexdigest()[:32], None))
+            except UnusableError as problem:
+                rows.append((None, str(problem)))
+        return pl.DataFrame(rows, schema={"checksum": pl.String, "problem": pl.String}, orient="row")
+
+
+def _opened(content: bytes) -> Image.Image:
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            picture = Image.open(io.BytesIO(content), formats=_FORMATS)
+    except Image.DecompressionBombError:
+        raise UnusableError(TOO_LARGE) from None
+    except (OSError, ValueError):
+        raise UnusableError(BROKEN) from None
+    if picture.width * picture.height > MAX_PIXELS:
+        raise UnusableError(TOO_LARGE)
+    return picture
+
+
+def _as_rgb(picture: Image.Image) -> Image.Image:
+    try:
+        picture = ImageOps.exif_transpose(picture)
+        if picture.mode.startswith("I"):
+            # Pillow would clip 16-bit grey to white.
+            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+        if picture.has_transparency_data:
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+        return picture.convert("RGB")
+    except (OSError, ValueError, SyntaxError):
+        raise UnusableError(BROKEN) from None
+
+
+def pictures_of(records: pl.DataFrame, folder: Location | None, origin: str) -> Pictures:
+    """From the `image` column, or else `<id>.jpg`."""
+    column = find_column(records.columns, [IMAGE])
+    if column and records[column].dtype == pl.Binary:
+        return Pictures(records[column])
+    if column is None and RECORD_ID not in records.columns:
+        raise InputError(f"{origin}: no column {IMAGE!r} and no ids to find pictures by. Add one or the other.")
+    if folder is None:
+        raise InputError(f"{origin}: this matcher reads pictures, and no `images` folder is beside it. Give --images.")
+    names = (as_text(records[column]) if column else records[RECORD_ID] + ".jpg").str.replace_all(r"\\", "/")
+    problem, remedy = "a picture outside the pictures folder", f"Give names within {folder}, or another --images."
+    refuse_rows(names.str.contains(_ESCAPES).fill_null(False), names, origin, problem, remedy)
+    return Pictures(names, folder)
+
+
+def folder_near(data: Location) -> Location | None:
+    """`images` in a benchmark's folder or beside a file. The open-world paper's stands up to two levels higher."""
+    folder = data if data.is_folder() else data.parent
+    near = [folder, folder.parent, folder.parent.parent] if (folder / "test_om.parquet").exists() else [folder]
+    return next((each / "images" for each in near if (each / "images").is_folder()), None)

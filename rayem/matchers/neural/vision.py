@@ -1,0 +1,59 @@
+"""A pretrained picture encoder from timm or Hugging Face, with its own preprocessing."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import nn
+
+Decoder = Callable[[int], Any]
+"""A row's picture for Pillow, or None where it has none that can be used."""
+_BATCH = 16
+
+
+class PictureEncoder(nn.Module):
+    def __init__(self, model: str | Path, revision: str | None = None) -> None:
+        from transformers import AutoImageProcessor, AutoModel
+
+        super().__init__()
+        self.model = AutoModel.from_pretrained(model, revision=revision, dtype=torch.float32)
+        self.processor = AutoImageProcessor.from_pretrained(model, revision=revision)
+
+    def train(self, mode: bool = True) -> Self:
+        """Batch statistics stay as pretrained, so that neither the batch nor the worker count changes a vector."""
+        return super().train(False)
+
+    def pixels(self, pictures: list[Any]) -> torch.Tensor:
+        """A black picture stands in for each None."""
+        from PIL import Image
+
+        filled = [Image.new("RGB", (32, 32)) if each is None else each for each in pictures]
+        found: torch.Tensor = self.processor(filled, return_tensors="pt")["pixel_values"]
+        return found
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        tower = getattr(self.model, "vision_model", self.model)
+        found = tower(pixel_values=pixels.contiguous(memory_format=torch.channels_last))
+        pooled = getattr(found, "pooler_output", None)
+        # ViT's dense pooler is not among its pretrained weights, so its first token is taken.
+        if pooled is None or hasattr(getattr(tower, "pooler", None), "dense"):
+            pooled = found.last_hidden_state[:, 0]
+        vectors: torch.Tensor = pooled.flatten(1)
+        return vectors
+
+    @torch.inference_mode()
+    def embed(self, decode: Decoder, count: int) -> np.ndarray:
+        """A vector per row, of NaN where the picture cannot be used."""
+        device, found = next(self.parameters()).device, []
+        for start in range(0, count, _BATCH):
+            pictures = [decode(row) for row in range(start, min(start + _BATCH, count))]
+            vectors = self(self.pixels(pictures).to(device)).float().cpu().numpy()
+            vectors[[each is None for each in pictures]] = np.nan
+            found.append(vectors)
+        return np.concatenate(found)
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.processor.save_pretrained(folder)

@@ -1,0 +1,81 @@
+"""Check the pictures that matchers will read, and embed each once per encoder."""
+
+import uuid
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import polars as pl
+
+from rayem.datasets.pictures import BROKEN, Pictures
+from rayem.errors import InputError
+from rayem.matchers.embedding import Embedder
+from rayem.reporting.terminal import Terminal
+from rayem.storage import Location, cache_folder, table_checksum
+from rayem.work import Mapper
+
+_SURVEYED, _EMBEDDED = 500, 128
+"""Pictures per task."""
+_SURVEY_HERE = 20_000
+
+
+def _surveyed(part: tuple[int, Pictures]) -> pl.DataFrame:
+    return part[1].survey().with_row_index("row", part[0])
+
+
+def _embedded(embed: Embedder, part: tuple[pl.Series, Pictures]) -> pl.DataFrame:
+    return pl.DataFrame({"checksum": part[0], "vector": embed(part[1])})
+
+
+@dataclass(frozen=True)
+class Album:
+    """Pictures, with each one's `checksum` or `problem`."""
+
+    pictures: Pictures
+    survey: pl.DataFrame
+    terminal: Terminal
+
+    @classmethod
+    def of(cls, pictures: Pictures, mapper: Mapper | None, terminal: Terminal) -> "Album":
+        parts = [(start, pictures[start : start + _SURVEYED]) for start in range(0, len(pictures), _SURVEYED)]
+        here = len(pictures) <= (_SURVEY_HERE if pictures.folder is None or pictures.folder.is_local else _SURVEYED)
+        found = (terminal.mapper if here or mapper is None else mapper)(_surveyed, parts, "Finding pictures")
+        album = cls(pictures, pl.concat(found).sort("row"), terminal)
+        album._report(album.survey["problem"])
+        return album
+
+    @cached_property
+    def checksum(self) -> str:
+        return table_checksum(self.survey)[:12]
+
+    def vectors(self, embedder: Embedder, mapper: Mapper) -> pl.DataFrame:
+        """Row for row. A frozen encoder's are kept in the cache by the pictures' content, for every later run."""
+        cache = Location.of(cache_folder() / "vectors" / embedder.encoder.key) if embedder.encoder.frozen else None
+        wanted = self.survey.drop_nulls("checksum").unique("checksum", keep="first", maintain_order=True)
+        found = [
+            file.read_table().join(wanted, on="checksum", how="semi") for file in (cache.children() if cache else [])
+        ]
+        todo = wanted.join(pl.concat(found), on="checksum", how="anti", maintain_order="left") if found else wanted
+        self.terminal.say(f"Pictures: {wanted.height - todo.height:,} have vectors already, {todo.height:,} do not.")
+        parts = [(part["checksum"], self.pictures[part["row"].to_numpy()]) for part in todo.iter_slices(_EMBEDDED)]
+        for part in mapper(partial(_embedded, embedder), parts, "Embedding pictures"):
+            found.append(part)
+            if cache:
+                (cache / f"{uuid.uuid4().hex}.parquet").write_table(part)
+        table = self.survey.join(pl.concat(found).unique("checksum"), on="checksum", how="left", maintain_order="left")
+        undecoded = pl.when(pl.col("vector").arr.first().is_nan()).then(pl.lit(BROKEN))
+        self._report(table.select(pl.coalesce("problem", undecoded)).to_series())
+        return table.select("vector")
+
+    def _report(self, problems: pl.Series) -> None:
+        if not (count := problems.count()):
+            return
+        folder, kinds = self.pictures.folder, []
+        for problem in problems.drop_nulls().unique().sort():
+            rows = (problems == problem).arg_true()
+            name = self.pictures.values[rows[0]] if folder else None
+            kinds.append(f"{len(rows):,} {problem}" + (f", such as {name!r}" if name else ""))
+        where = f"in {folder}" if folder else "in the column 'image'"
+        said = f"{count:,} of {len(problems):,} pictures {where} cannot be used: {'; '.join(kinds)}."
+        if count > len(problems) / 2:
+            raise InputError(f"{said} Check --images, and the names in the column 'image' or as <id>.jpg.")
+        self.terminal.note(f"{said} Their pairs are judged without pictures.")
