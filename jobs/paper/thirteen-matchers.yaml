@@ -28,6 +28,7 @@ matchers:
       batch_size: 64
       learning_rate: 3.0e-5
       freeze_embeddings: false
+      mark_shared: false
 audit:
   # --group picks one of these, or any column.
   groups:

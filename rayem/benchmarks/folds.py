@@ -32,13 +32,10 @@ class Folds:
     """With nested ratios, as in a built benchmark, and each pair's `fold`."""
 
 
-def needs_folds(benchmark: Benchmark) -> bool:
-    """Entity ids that were derived from the matches rest on test labels too, so they cannot be used."""
-    return "open" in benchmark.sets and "valid-open" not in benchmark.sets and not benchmark.manifest["entities_derived"]
-
-
 def make_folds(benchmark: Benchmark, similar_by: list[str], ratio: int) -> Folds | None:
-    """None where the training entities are too few for the ratio."""
+    """None where the entities are too few for the ratio, or were derived from matches, the tests' included."""
+    if benchmark.manifest["entities_derived"]:
+        return None
     known = pl.concat(ids for name in ("train", "valid") for ids in benchmark.pairs(name)[["left_id", "right_id"]])
     records = benchmark.records().filter(pl.col(RECORD_ID).is_in(known.implode()))
     entities = records[ENTITY_ID].unique()

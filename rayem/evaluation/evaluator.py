@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from rayem.evaluation import ensemble
+from rayem.evaluation.bands import passed_on
 from rayem.evaluation.comparisons import compare, resampling_weights
 from rayem.evaluation.counts import CutCounter, add_up, grid_counts
 from rayem.evaluation.curves import Curve, GridCounts, curve_table, evenly, sensitivity, unfair_counts
@@ -167,6 +168,8 @@ class Evaluator:
             self.findings.add("sensitivity", keys, by_measure.agg(sensitivity=sensitivity(pl.col("unfair_groups"))))
         if overall.total[0, 2:].any():
             self.findings.add("blocking", keys, pl.concat(_blocking_recall(each) for each in (overall, *by_group)))
+        if entry.band:
+            self.findings.add("cascade", keys, passed_on(entry.tests[test], entry.band, self._groupings))
         if not 0 <= curve.span[0] <= curve.span[1] <= 1 and not curve.span[0] <= self.options.threshold < curve.span[1]:
             self.findings.note(f"{entry.matcher}: the fixed threshold lies outside its scores. Set --threshold.")
 

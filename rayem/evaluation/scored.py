@@ -88,6 +88,8 @@ class Entry:
     train_ratio: float | None = None
     seed: int | None = None
     transductive: bool = False
+    band: tuple[float, float] | None = None
+    """Of a cascade: the scores of the pairs that it passed on."""
 
     def keys(self, test: Test, policy: str | None = None) -> dict[str, object]:
         own = {"trial": self.trial, "matcher": self.matcher, "train_ratio": self.train_ratio, "seed": self.seed}

@@ -109,6 +109,10 @@ class Matcher:
     reads_attributes: ClassVar[bool] = True
     validates_on_unseen: ClassVar[bool] = False
     """Set it to have `fit` validate on entities that training has not seen, where the benchmark has such a set."""
+    validates_at_test_ratio: ClassVar[bool] = False
+    """Set it to have `fit` given the whole validation set, and not only its pairs at the training ratio."""
+    band: ClassVar[tuple[float, float] | None] = None
+    """Of a cascade: the scores of the pairs that it passed on."""
     pairs_per_task: ClassVar[int] = 100_000
 
     def __init__(self, settings: Settings | None = None) -> None:

@@ -1,5 +1,6 @@
 """Gradient-boosted trees over similarity features."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -32,13 +33,17 @@ class Boosted(Matcher):
         model = self.settings.picture_model
         return Encoder(model, self.settings.picture_revision) if model else None
 
-    def _features(self, pairs: Pairs) -> np.ndarray:
+    def features(self, pairs: Pairs) -> np.ndarray:
         features = self.similarities.features(pairs)
         if self.picture_encoder is None:
             return features
         return np.column_stack(
             [features, cosines(pairs.records.vectors(self.embed), pairs.left_rows, pairs.right_rows)]
         )
+
+    def examples(self, train: Pairs, context: Context) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Features and labels to learn from."""
+        yield self.features(train), train.labels
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
         import lightgbm
@@ -53,13 +58,16 @@ class Boosted(Matcher):
             "bagging_fraction": 0.8,
             "bagging_freq": 1,
             "lambda_l2": 1.0,
+            "extra_trees": True,
+            "max_bin": 63,
             "seed": context.seed,
             "deterministic": True,
             "force_col_wise": True,
             "num_threads": 1,
             "verbosity": -1,
         }
-        data = [lightgbm.Dataset(self._features(pairs), pairs.labels) for pairs in (train, valid)]
+        features, labels = map(np.concatenate, zip(*self.examples(train, context), strict=True))
+        data = [lightgbm.Dataset(features, labels), lightgbm.Dataset(self.features(valid), valid.labels)]
         losses: dict[str, dict[str, list]] = {}
         callbacks: list = [lightgbm.early_stopping(50, verbose=False), lightgbm.record_evaluation(losses)]
         self.trees = lightgbm.train(
@@ -71,7 +79,7 @@ class Boosted(Matcher):
             )
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        batches = (self._features(pairs[start : start + _BATCH]) for start in range(0, len(pairs), _BATCH))
+        batches = (self.features(pairs[start : start + _BATCH]) for start in range(0, len(pairs), _BATCH))
         return np.concatenate([np.asarray(self.trees.predict(batch, num_threads=1)) for batch in batches])
 
     def save(self, folder: Path) -> None:

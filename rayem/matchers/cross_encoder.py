@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+_INT8 = "encoder/layers.int8.onnx"
 
 
 class CrossEncoderSettings(NeuralSettings):
@@ -30,6 +31,8 @@ class CrossEncoderSettings(NeuralSettings):
     pooling: Literal["mean", "first"] = "mean"
     freeze_embeddings: bool = True
     mark_shared: bool = True
+    int8: bool = False
+    """For scoring on CPUs."""
 
 
 class CrossEncoder(NeuralMatcher):
@@ -71,7 +74,8 @@ class CrossEncoder(NeuralMatcher):
 
         self.config, self.tokenizer, settings = encoder.config, tokenizer, self.settings
         self.template = PairTemplate(tokenizer, self.settings.max_length)
-        return self.around(PairEncoder(encoder, self.template.second_type, settings.pooling, settings.mark_shared))
+        self.pair = PairEncoder(encoder, self.template.second_type, settings.pooling, settings.mark_shared)
+        return self.around(self.pair)
 
     def tokens(self, records: pl.DataFrame) -> list[np.ndarray]:
         from rayem.matchers.neural.transformer import token_ids
@@ -90,3 +94,14 @@ class CrossEncoder(NeuralMatcher):
         super().save(folder)
         self.config.save_pretrained(folder / "encoder")
         self.tokenizer.save_pretrained(folder / "encoder")
+        if self.settings.int8:
+            from rayem.matchers.neural.quantised import export_int8
+
+            export_int8(self.pair.encoder, self.pair.typed, folder / _INT8)
+
+    def load(self, folder: Path, device: str) -> None:
+        from rayem.matchers.neural.quantised import Int8Encoder
+
+        super().load(folder, device)
+        if self.settings.int8 and device == "cpu":
+            self.pair.encoder = Int8Encoder(self.pair.encoder.get_input_embeddings(), folder / _INT8)

@@ -43,8 +43,7 @@ class DittoSettings(CrossEncoderSettings):
     model: ModelName = SMALL_ENGLISH
     max_length: int = Field(256, ge=16)
     pooling: Literal["mean", "first"] = "first"
-    mark_shared: bool = False
-    epochs: PositiveInt = 5
+    epochs: PositiveInt = 3
     batch_size: PositiveInt = 16
     learning_rate: PositiveFloat = 1e-4
     mixda: bool = True

@@ -12,6 +12,8 @@ from rayem.schema import ENSEMBLE
 
 BUILT_IN = {
     "boosted": "boosted:Boosted",
+    "neighbourhood": "neighbourhood.matcher:Neighbourhood",
+    "cascade": "cascade:Cascade",
     "cross-encoder": "cross_encoder:CrossEncoder",
     "rules": "rules:Rules",
     "decision-tree": "classical:DecisionTree",

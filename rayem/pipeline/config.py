@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from copy import deepcopy
 from os import PathLike, fspath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -40,6 +40,8 @@ class Config(Settings):
     matchers: Annotated[Listed[MatcherSpec], Field(min_length=1)] = (MatcherSpec(name="boosted"),)
     seeds: Annotated[Listed[Annotated[NonNegativeInt, Field(lt=2**31)]], Field(min_length=1)] = (0,)
     asha_grace_epochs: PositiveInt | None = 1
+    folds: Literal["auto", "always", "never"] = "auto"
+    """For `open` without `valid-open`. They cost three more fits, so `auto` spares the neural matchers."""
     out: str | None = None
     tracking_uri: str | None = None
     experiment: str = "rayem"

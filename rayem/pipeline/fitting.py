@@ -1,11 +1,14 @@
 """The steps that a sweep and `rayem train` share: check, start Ray, make the benchmark, train and score."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from rayem.benchmarks.folds import Folds, make_folds
+from rayem.benchmarks.giveaways import similarity_columns
 from rayem.benchmarks.inspection import examine_sets, leak_notices
+from rayem.benchmarks.stored import Benchmark
 from rayem.datasets.pictures import pictures_of
 from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
@@ -24,6 +27,7 @@ from rayem.pipeline.sources import Source, open_source
 from rayem.pipeline.trials import Candidate, chosen_ratios, chosen_tests, make_trials, placements
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import connected
+from rayem.runtime.folding import FoldScores
 from rayem.runtime.resources import Placement, place
 from rayem.runtime.scoring import Scores, score_all
 from rayem.runtime.trial import Trial, ship
@@ -99,7 +103,7 @@ class Fitter:
                 mapper = RayMapper(pool.scorer, pool.scorers, self.terminal.progress)
                 trial.vectors.write_table(self.album.vectors(embedder, mapper))
 
-    def score(self, wanted: list[Scores]) -> dict[str, str]:
+    def score(self, wanted: Sequence[Scores | FoldScores]) -> dict[str, str]:
         """Returns the error of each trial that failed."""
         from rayem.runtime.blocks import RayMapper
 
@@ -127,6 +131,20 @@ class Fitter:
         return TrialLog(trial.name, status, params, state.get("history", []), error)
 
 
+def _folds(source: Source, benchmark: Benchmark, hardest: Test, terminal: Terminal) -> Folds | None:
+    if hardest.scenario != "open" or "valid-open" in benchmark.sets:
+        return None
+    folds, similar_by = None, similarity_columns(source.records, source.attributes, source.columns)
+    if source.config.folds != "never":
+        folds = make_folds(benchmark, similar_by, int(hardest.test_ratio))
+    spared = "" if source.config.folds == "always" else " Neural matchers' come from `valid`, unless `folds: always`."
+    terminal.note(
+        "The benchmark has no `valid-open`, so thresholds for `open` come from "
+        + (f"folds of the training entities.{spared}" if folds else "`valid`, whose entities training has seen.")
+    )
+    return folds
+
+
 @contextmanager
 def fitting(
     source: Source, found: list[Candidate], work: Location, out: Location, config: Config, terminal: Terminal
@@ -150,6 +168,7 @@ def fitting(
             embedding = place(capacity, config.resources.model_copy(update={"workers": 1}), 1, 1)
             album = Album.of(pictures_of(records, source.images, source.origin), mapper, terminal)
         trials = make_trials(found, benchmark, source.attributes, album, ratios, config, work)
-        reader = Reader(benchmark, records[RECORD_ID], tests, mapper, limit)
+        folds = _folds(source, benchmark, tests[-1], terminal)
+        reader = Reader(benchmark, records[RECORD_ID], tests, mapper, limit, folds, config.folds == "always")
         yield Fitter(config, source, reader, trials, placed, tracker, terminal, album, embedding)
     terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")

@@ -74,7 +74,7 @@ def run_sweep(config: Config, terminal: Terminal) -> Run:
     source, found = checked_source(found, config, terminal)
     with owning(out, "run", _IDENTITY), fitting(source, found, out, out, config, terminal) as fitter:
         manifest, trials = fitter.reader.benchmark.manifest, [trial.name for trial in fitter.trials]
-        asked = [fitter.reader.tests, fitter.settings["audit"], wants_ensemble(config)]
+        asked = [fitter.reader.tests, fitter.settings["audit"], wants_ensemble(config), config.folds]
         key = fingerprint(trials, manifest["records_checksum"], manifest["shards"], asked, package_versions()["rayem"])
         params = fitter.settings | {"data": fitter.data}
         with fitter.tracker.parent(fingerprint(key, str(out)), out.name, params) as parent:
@@ -92,7 +92,7 @@ def _sweep(fitter: Fitter, out: Location, key: str) -> Run:
     # From here on the tables in the folder are of other settings, and the gate must not take them for these.
     Run.reopen(out)
     trained = fitter.train()
-    errors = fitter.score([scores for trial in trained for scores in fitter.reader.scores(trial).values()])
+    errors = fitter.score([scores for trial in trained for scores in fitter.reader.scores(trial)])
     tables = _evaluate(fitter, [trial for trial in trained if trial.name not in errors])
     about = {
         "key": key,

@@ -19,7 +19,7 @@ def train_model(config: Config, terminal: Terminal) -> StoredModel:
         raise InputError("`rayem train` stores one matcher. Name it with --matcher, or compare several in a sweep.")
     found, out = candidates(config), need_out(config, terminal)
     source, found = checked_source(found, config, terminal)
-    settings = config.model_dump(mode="json", include={"matchers", "seeds", "columns", "build"})
+    settings = config.model_dump(mode="json", include={"matchers", "seeds", "folds", "columns", "build"})
     identity = {"key": fingerprint(source.about["key"], settings, [each.identity for each in found])}
     check_output(out, "model", identity)
     if finished(out, "model"):
@@ -35,7 +35,7 @@ def train_model(config: Config, terminal: Terminal) -> StoredModel:
 
 def _train(fitter: Fitter, out: Location, identity: dict[str, str], parent: str) -> None:
     reader, trained, source = fitter.reader, fitter.train(), fitter.source
-    wanted = [each for trial in trained for name, each in reader.scores(trial).items() if name.startswith("valid")]
+    wanted = [each for trial in trained for each in reader.scores(trial, tests=False)]
     errors = fitter.score(wanted)
     logs = [fitter.log_of(trial, errors.get(trial.name)) for trial in fitter.trials]
     options = fitter.config.audit.model_copy(update={"groups": (), "reference": None})

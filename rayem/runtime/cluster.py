@@ -113,6 +113,12 @@ def _capacity() -> Capacity:
     return possible if possible.total.cpus > running.total.cpus else running
 
 
+def this_node() -> str:
+    import ray
+
+    return str(ray.get_runtime_context().get_node_id())
+
+
 def job_copy() -> Path | None:
     """The copy of `--working-dir` that this job runs in. Ray deletes it, with all written there, when the job ends."""
     here = Path.cwd()

@@ -1,6 +1,7 @@
 """Score pairs in slices, each written under a name of its own, and join the scores back to the pairs by id."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -11,6 +12,8 @@ from rayem.benchmarks.stored import Benchmark, Shard, rows_of
 from rayem.errors import cause
 from rayem.matchers.base import Matcher, Pairs, Records, checked_scores
 from rayem.matchers.stored import load_model
+from rayem.runtime.cluster import this_node
+from rayem.runtime.folding import FoldScores, FoldSlice
 from rayem.runtime.trial import Trial
 from rayem.storage import Location, fingerprint, write_manifest
 from rayem.work import Mapper
@@ -33,6 +36,10 @@ class Scores:
         shards = [shard.checksum for shard in benchmark.shards(self.set)]
         name = fingerprint(benchmark.manifest["records_checksum"], shards, self.ratios, self.blank)
         return self.trial.out / "scores" / self.trial.name / f"{self.set}-{name}"
+
+    @property
+    def about(self) -> dict[str, object]:
+        return {"set": self.set, "ratios": self.ratios, "blank": self.blank}
 
     @property
     def stored_ratios(self) -> list[int]:
@@ -82,6 +89,7 @@ class Outcome:
     seconds: float = 0
     core_seconds: float = 0
     error: str | None = None
+    node: str = ""
 
 
 @dataclass
@@ -90,29 +98,44 @@ class Scorer:
 
     trials: dict[str, Trial]
     device: str
-    _loaded: tuple[str, Matcher, pl.Series, Records] | None = None
-    _records: tuple[str, str | None, Records] | None = None
+    _model: tuple[str, Matcher] | None = None
+    _records: tuple[str, str | None, pl.Series, Records] | None = None
     _pairs: tuple[tuple[Location, ...], tuple[int, ...], np.ndarray] | None = None
     _errors: dict[str, str] = field(default_factory=dict)
 
-    def __call__(self, part: Slice) -> Outcome:
+    def __call__(self, part: Slice | FoldSlice) -> Outcome:
         if part.trial not in self._errors:
             try:
-                return self._score(part)
+                return self._store(part)
             except Exception as error:
                 self._errors[part.trial] = cause(error)
         return Outcome(part.trial, part.target.parent, error=self._errors[part.trial])
 
-    def _score(self, part: Slice) -> Outcome:
-        if self._loaded is None or self._loaded[0] != part.trial:
-            trial, self._loaded = self.trials[part.trial], None
-            self._loaded = (part.trial, load_model(trial.model, self.device, trial.found), *trial.records())
+    def _store(self, part: Slice | FoldSlice) -> Outcome:
+        trial = self.trials[part.trial]
+        if isinstance(part, FoldSlice):
+            score = partial(part.scored, trial, *self._records_of(trial, None), self.device)
+        else:
+            score = partial(self._scored, part, self._model_of(trial), *self._records_of(trial, part.blank))
         started, used = time.perf_counter(), time.process_time()
-        _, matcher, ids, records = self._loaded
-        table = records.table
-        if self._records is None or self._records[:2] != (part.trial, part.blank):
-            blank = [pl.lit(None, table.schema[part.blank]).alias(part.blank)] if part.blank else []
-            self._records = (part.trial, part.blank, replace(records, table=table.with_columns(blank), _derived={}))
+        part.target.write_table(table := score())
+        cost = time.perf_counter() - started, time.process_time() - used
+        return Outcome(part.trial, part.target.parent, table.height, *cost, node=this_node())
+
+    def _model_of(self, trial: Trial) -> Matcher:
+        if self._model is None or self._model[0] != trial.name:
+            self._model = None
+            self._model = (trial.name, load_model(trial.model, self.device, trial.found))
+        return self._model[1]
+
+    def _records_of(self, trial: Trial, blank: str | None) -> tuple[pl.Series, Records]:
+        if self._records is None or self._records[:2] != (trial.name, blank):
+            ids, records = trial.records()
+            blanked = [pl.lit(None, records.table.schema[blank]).alias(blank)] if blank else []
+            self._records = (trial.name, blank, ids, replace(records, table=records.table.with_columns(blanked)))
+        return self._records[2:]
+
+    def _scored(self, part: Slice, matcher: Matcher, ids: pl.Series, records: Records) -> pl.DataFrame:
         if self._pairs is None or self._pairs[:2] != (part.shards, part.stored_ratios):
             wanted = pl.concat(shard.read_table([*IDS, "min_ratio"]) for shard in part.shards)
             left, right = (
@@ -122,15 +145,13 @@ class Scorer:
             keys = pl.Series(left.astype(np.int64) << 32 | right).unique().sort().to_numpy()
             self._pairs = (part.shards, part.stored_ratios, keys)
         distinct = np.array_split(self._pairs[2], part.of)[part.number]
-        pairs = Pairs(self._records[2], distinct >> 32, distinct & 0xFFFFFFFF)
+        pairs = Pairs(records, distinct >> 32, distinct & 0xFFFFFFFF)
         scores = checked_scores(matcher, pairs) if len(pairs) else np.zeros(0)
         found = {"left_id": ids.gather(pairs.left_rows), "right_id": ids.gather(pairs.right_rows), "score": scores}
-        part.target.write_table(pl.DataFrame(found))
-        cost = time.perf_counter() - started, time.process_time() - used
-        return Outcome(part.trial, part.target.parent, len(pairs), *cost)
+        return pl.DataFrame(found)
 
 
-def score_all(wanted: list[Scores], mapper: Mapper, device: str) -> dict[str, str]:
+def score_all(wanted: Sequence[Scores | FoldScores], mapper: Mapper, device: str) -> dict[str, str]:
     """Score what is not yet stored. Returns the error of each trial that failed."""
     from ray.exceptions import RayError
 
@@ -151,8 +172,8 @@ def score_all(wanted: list[Scores], mapper: Mapper, device: str) -> dict[str, st
         if scores.trial.name not in errors and folder / "manifest.json" not in stored[folder]:
             own = [outcome for outcome in outcomes if outcome.folder == folder]
             cost = {name: sum(getattr(each, name) for each in own) for name in ("pairs", "seconds", "core_seconds")}
-            about = {"trial": scores.trial.name, "set": scores.set, "ratios": scores.ratios, "blank": scores.blank}
-            write_manifest(folder, "scores", about | {"cost": cost})
+            about = {"trial": scores.trial.name, "cost": cost, "nodes": sorted({each.node for each in own})}
+            write_manifest(folder, "scores", scores.about | about)
     return errors
 
 

@@ -73,20 +73,20 @@ class Trial:
         vectors = as_matrix(self.vectors.read_table()) if self.encoder.frozen or self.is_trained else None
         return records[RECORD_ID], Records(table, pictures_of(records, self.images, self.name), vectors)
 
-    def labelled(self) -> tuple[Pairs, Pairs]:
-        """Training pairs, and validation pairs at the training ratio, in an order that no file had a say in."""
-        ids, records = self.records()
+    def labelled(self, ids: pl.Series, records: Records, without: np.ndarray | None = None) -> tuple[Pairs, Pairs]:
+        """Training and validation pairs, in an order that no file had a say in. None has a record in `without`."""
         held = validation_set(self.found, self.benchmark)
-        ratios = {"train": self.train_ratio, held: self.benchmark.nearest_ratio(held, self.train_ratio)}
-        sets = []
-        for name, ratio in ratios.items():
-            pairs = self.benchmark.pairs(name, ratio)
+        ratio = max(self.benchmark.ratios(held)) if self.found.validates_at_test_ratio else self.train_ratio
+        sets, rng = [], np.random.default_rng(self.seed)
+        for name, own in (("train", self.train_ratio), (held, self.benchmark.nearest_ratio(held, ratio))):
+            pairs = self.benchmark.pairs(name, own)
             found = np.stack(
                 [rows_of(pairs["left_id"], ids), rows_of(pairs["right_id"], ids), pairs["label"].to_numpy()]
             )
-            sets.append(found[:, np.lexsort(found)[np.random.default_rng(self.seed).permutation(pairs.height)]])
+            found = found[:, np.lexsort(found)[rng.permutation(pairs.height)]]
+            sets.append(found if without is None else _spared(found, without))
         visible = np.arange(len(ids)) if self.found.transductive else np.unique(np.hstack(sets)[:2])
-        records = records[visible]
+        records = records if self.found.transductive else records[visible]
         train, valid = (
             Pairs(records, visible.searchsorted(s[0, :]), visible.searchsorted(s[1, :]), s[2]) for s in sets
         )
@@ -95,7 +95,7 @@ class Trial:
     def fit(self, context: Context) -> None:
         """Runs on every worker of a distributed matcher; the first stores the model."""
         started, used, matcher = time.perf_counter(), time.process_time(), self.found(self.settings)
-        train, valid = self.labelled()
+        train, valid = self.labelled(*self.records())
         matcher.fit(train, valid, context)
         if context.rank == 0:
             about = {
@@ -113,6 +113,14 @@ class Trial:
                 "history": context.history,
             }
             save_model(matcher, self.matcher, self.model, about)
+
+
+def _spared(pairs: np.ndarray, without: np.ndarray) -> np.ndarray:
+    """A non-match has two entities to lose and a match one, so some non-matches repeat, to keep the ratio."""
+    left = pairs[:, ~np.isin(pairs[:2], without).any(axis=0)]
+    others = np.flatnonzero(left[2] == 0)
+    short = left[2].sum() * (pairs[2] == 0).sum() // max(pairs[2].sum(), 1) - len(others)
+    return np.hstack([left, left[:, others[: max(short, 0)]]])
 
 
 def validation_set(found: type[Matcher], benchmark: Benchmark) -> str:

@@ -1,0 +1,74 @@
+"""`boosted`'s trees, given each pair's neighbourhood as well as the pair."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from rayem.matchers.base import Pairs
+from rayem.matchers.boosted import Boosted, BoostedSettings
+from rayem.matchers.columns import chosen_columns
+from rayem.matchers.context import Context
+from rayem.matchers.neighbourhood.survey import Survey, Surveyor
+from rayem.matchers.neighbourhood.thinning import thinned
+from rayem.schema import only
+from rayem.settings import Listed
+from rayem.storage import table_checksum
+
+_SURVEY = "survey.safetensors"
+
+
+class NeighbourhoodSettings(BoostedSettings):
+    thinned_to: Listed[Annotated[int, Field(ge=2)]] = (2, 2, 3, 5)
+    """Training also sees a table for each of these numbers of records per entity."""
+
+
+class Neighbourhood(Boosted):
+    """The survey of the training table is stored, and serves again when that very table is scored."""
+
+    settings_type = NeighbourhoodSettings
+    settings: NeighbourhoodSettings
+    transductive = True
+    _surveyed: tuple[str, Survey]
+
+    def _surveyor(self, records: pl.DataFrame) -> Surveyor:
+        return Surveyor(tuple(chosen_columns(records.schema, self.settings.columns)))
+
+    def _checksum(self, records: pl.DataFrame) -> str:
+        return table_checksum(only(records, self._surveyor(records).columns))
+
+    def _survey(self, records: pl.DataFrame) -> Survey:
+        return self._surveyed[1] if self._checksum(records) == self._surveyed[0] else self._surveyor(records)(records)
+
+    def features(self, pairs: Pairs) -> np.ndarray:
+        survey = pairs.records.derive(self._survey)
+        return np.hstack([super().features(pairs), survey.features(pairs.left_rows, pairs.right_rows)])
+
+    def examples(self, train: Pairs, context: Context) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        table, rng = train.records.table, np.random.default_rng(context.seed)
+        surveyor = self._surveyor(table)
+        self._surveyed = self._checksum(table), train.records.derive(surveyor)
+        yield from super().examples(train, context)
+        for size in self.settings.thinned_to:
+            if found := thinned(train, self._surveyed[1], size, rng):
+                rows, pairs = found
+                around = surveyor(table[rows]).features(*rows.searchsorted([pairs.left_rows, pairs.right_rows]))
+                yield np.hstack([super().features(pairs), around]), pairs.labels
+
+    def save(self, folder: Path) -> None:
+        from safetensors.numpy import save_file
+
+        super().save(folder)
+        checksum, survey = self._surveyed
+        save_file({each.name: getattr(survey, each.name) for each in fields(survey)}, folder / _SURVEY)
+        (folder / "surveyed.txt").write_text(checksum)
+
+    def load(self, folder: Path, device: str) -> None:
+        from safetensors.numpy import load_file
+
+        super().load(folder, device)
+        self._surveyed = (folder / "surveyed.txt").read_text(), Survey(**load_file(folder / _SURVEY))

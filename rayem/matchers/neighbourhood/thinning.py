@@ -1,0 +1,49 @@
+"""Training entities with most of their records taken away, to learn when a neighbourhood cannot be trusted.
+
+A matcher has no entity ids. Records joined by training matches are of one entity, and a training non-match between
+two such clusters makes all their pairs non-matches.
+"""
+
+import numpy as np
+import polars as pl
+from scipy.sparse.csgraph import connected_components
+
+from rayem.matchers.base import Pairs
+from rayem.matchers.neighbourhood.spaces import SPACES
+from rayem.matchers.neighbourhood.survey import Survey
+from rayem.text import incidence
+
+_MATCHES_PER_CLUSTER = 2
+_VOTERS = 10
+
+
+def thinned(train: Pairs, survey: Survey, size: int, rng: np.random.Generator) -> tuple[np.ndarray, Pairs] | None:
+    """The rows left of the largest region with `size` records per training entity, and labelled pairs among them.
+
+    None where the entities are about that small already.
+    """
+    count, matches = len(survey.place), train[train.labels == 1]
+    cluster = connected_components(incidence(matches.left_rows, matches.right_rows, (count, count)), directed=False)[1]
+    sizes, inside = np.bincount(cluster)[cluster], survey.region == 0
+    near = survey.neighbours[SPACES.index("projected"), :, :_VOTERS]
+    # An entity's other records, and its smaller clusters, show by the cluster that they stand next to.
+    voters = np.where(sizes[near] > sizes[:, None], cluster[near], -1 - np.arange(_VOTERS))
+    absorbed = (voters[:, :, None] == voters[:, None, :]).sum(axis=2).max(axis=1) >= 2
+    table = pl.DataFrame({"row": np.arange(count), "cluster": cluster})[rng.permutation(count)]
+    kept = table.filter(pl.Series(inside & (sizes > 1) & ~absorbed).gather(table["row"]))
+    kept = kept.filter(pl.int_range(pl.len()).over("cluster") < size, pl.len().over("cluster") > 1)
+    rows = np.union1d(np.flatnonzero(inside & (sizes == 1) & ~absorbed), kept["row"])
+    if not kept.height or len(rows) > 0.8 * inside.sum():
+        return None
+    others = train[train.labels == 0]
+    apart = pl.DataFrame({"cluster": cluster[others.left_rows], "other": cluster[others.right_rows]})
+    apart = apart.filter(pl.col("cluster") != pl.col("other")).join(kept, on="cluster")
+    candidates = (
+        kept.join(kept, on="cluster").filter(pl.col("row") < pl.col("row_right")),
+        apart.join(kept, left_on="other", right_on="cluster"),
+    )
+    same, different = (each.select("row", "row_right").sort(pl.all()).to_numpy() for each in candidates)
+    same = rng.permutation(same)[: _MATCHES_PER_CLUSTER * kept["cluster"].n_unique()]
+    different = rng.permutation(different)[: len(same) * len(others) // len(matches)]
+    labels = np.repeat([1, 0], [len(same), len(different)])
+    return rows, Pairs(train.records, *np.concatenate([same, different]).T, labels)
