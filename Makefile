@@ -1,8 +1,8 @@
 # Each target sets up .venv first. PYTHON names the interpreter to make it from: 3.11 or later.
 PYTHON ?= python3
-RUN = . scripts/offline.sh && PATH="$(CURDIR)/.venv/bin:$$PATH"
+RUN = . scripts/offline.sh && PATH="$(CURDIR)/.venv/bin:$$PATH:$(CURDIR)/.tools/bin"
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-cluster test-release lint
 
 install: .venv/installed
 
@@ -15,7 +15,17 @@ demo: install
 	$(RUN) python jobs/sweep.py jobs/demo.yaml
 
 test: install
-	$(RUN) pytest
+	scripts/install-tools.sh chromium
+	$(RUN) pytest --ignore tests/cluster --ignore tests/release
+
+# Several nodes, the autoscaler, S3, an MLflow server, and faults.
+test-cluster: install
+	scripts/install-tools.sh minio
+	$(RUN) pytest tests/cluster
+
+# The README's commands, the notebooks, and the package in new environments.
+test-release: install
+	$(RUN) pytest tests/release
 
 lint: install
 	.venv/bin/ruff check

@@ -3,13 +3,26 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rayem.errors import InputError
+from rayem.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from rayem.matchers.base import Matcher, Pairs
     from rayem.verbs import audit, build, data, gate, inspect, score, sweep, train
 
-__all__ = ["InputError", "Matcher", "Pairs", "audit", "build", "data", "gate", "inspect", "score", "sweep", "train"]
+__all__ = [
+    "InputError",
+    "Matcher",
+    "Pairs",
+    "RunError",
+    "audit",
+    "build",
+    "data",
+    "gate",
+    "inspect",
+    "score",
+    "sweep",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,15 +1,24 @@
-"""The error that bad input raises, and the wording that such errors share."""
+"""The errors that commands raise, and the wording that they share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_PASSWORD = re.compile(r"://[^/@:\s]*:(?!\d+/)\S*@")
+_SECRET_OPTION = re.compile(r"(?i)(://\S*?[?&][\w-]*(?:secret|password|pwd|token|sig|access_?key)[\w-]*=)\S+")
 
 
 class InputError(Exception):
     """Something that the user can mend. The message names the file, the cause and the remedy."""
 
 
-class TrialError(Exception):
-    """The only matcher of a command failed, so there is no result to return."""
+class RunError(Exception):
+    """The command could not finish. What it did finish is kept, and the same command resumes from there."""
+
+
+def without_credentials(text: str) -> str:
+    """Any URI's password, signature or token, starred out."""
+    return _SECRET_OPTION.sub(r"\1***", _PASSWORD.sub("://***@", text))
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -23,4 +32,4 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def cause(error: BaseException) -> str:
     """An exception as one line: its type and the last line of its message, where Ray puts the original error."""
     lines = [line for line in str(error).splitlines() if line.strip()]
-    return f"{type(error).__name__}: {lines[-1].strip() if lines else 'no message'}"
+    return without_credentials(f"{type(error).__name__}: {lines[-1].strip() if lines else 'no message'}")

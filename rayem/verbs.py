@@ -66,7 +66,7 @@ def inspect(data: Path | Benchmark, *, config: ConfigSource = None, **flags: Any
 def train(
     data: Path | Benchmark, matcher: str | None = None, *, config: ConfigSource = None, **flags: Any
 ) -> StoredModel:
-    """Train one matcher and store it in `out`, with its threshold. Raises `TrialError` if it fails."""
+    """Train one matcher and store it in `out`, with its threshold. Raises `RunError` if it fails."""
     settings = load_config(config, {"data": _path(data), "matchers": matcher, **flags}, "", "columns", "build")
     return train_model(settings, Terminal())
 

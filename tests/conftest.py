@@ -17,13 +17,16 @@ def pytest_configure():
         os.environ.pop(name, None)
 
 
+def lacking(message):
+    pytest.fail(message) if os.environ.get("RAYEM_NO_SKIPS") else pytest.skip(message)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Other people's data, which the repository does not hold."""
     folder = Path(os.environ.get("RAYEM_TEST_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
-        message = f"the real data is not at {folder}; set RAYEM_TEST_DATA"
-        pytest.fail(message) if os.environ.get("RAYEM_REQUIRE_DATA") else pytest.skip(message)
+        lacking(f"the real data is not at {folder}; set RAYEM_TEST_DATA")
     return folder
 
 

@@ -47,7 +47,8 @@ def counting_seconds(pairs: pl.DataFrame) -> float:
     """All 11 measures on both lenses at 100 thresholds, from the same columns in memory."""
     started, options, grid = time.perf_counter(), AuditOptions.parse({"groups": "group"}, ""), np.arange(100) / 100
     groupings = make_groupings(GROUP_OF.to_frame("group"), options, "", RECORDS)
-    block = Block(*(each.to_numpy() for each in pairs.select("left_id", "right_id", pl.col("label") == 1, "score")))
+    left, right, label, score = (each.to_numpy() for each in pairs.select("left_id", "right_id", "label", "score"))
+    block = Block(left, right, label == 1, score)
     list(unfair_counts(GridCounts(groupings[0], grid_counts(grid, groupings, block)["grid", 0], grid), options))
     return time.perf_counter() - started
 
@@ -55,7 +56,7 @@ def counting_seconds(pairs: pl.DataFrame) -> float:
 if __name__ == "__main__":
     first = million_pairs(0)
     print(f"Fairlearn on a million pairs: {fairlearn_seconds(first):.1f} s; rayem: {counting_seconds(first):.2f} s")
-    for millions in map(int, sys.argv[1:] or [1]):
+    for millions in map(int, sys.argv[1:] or ["1"]):
         with tempfile.TemporaryDirectory() as folder:
             (Path(folder) / "pairs").mkdir()
             for part in range(millions):

@@ -38,7 +38,7 @@ def plain_loops(entities: int = 100) -> float:
 
 if __name__ == "__main__":
     print(f"Plain loops: {plain_loops():,.0f} pairs per core-second")
-    for size in map(int, sys.argv[1:] or [CORPUS]):
+    for size in map(int, sys.argv[1:] or [str(CORPUS)]):
         with tempfile.TemporaryDirectory() as folder:
             generating = rayem("data", "generate", "demo", "--size", size, "--out", f"{folder}/records")
             flags = ["--matches", MATCHES * size // CORPUS, "--test-ratios", "3,100", "--out", f"{folder}/benchmark"]

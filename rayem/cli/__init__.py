@@ -7,12 +7,13 @@ import typer
 
 import rayem
 from rayem.cli.flags import AUDIT, BUILD, COMMON, GROUPS, IDS, IMAGES, LIMITS, OUT, SOURCE, TRACKING, with_flags
-from rayem.errors import InputError, TrialError
+from rayem.errors import InputError, RunError
 
 app = typer.Typer(help=rayem.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 data_app = typer.Typer(help="List, download or generate named data sets.", no_args_is_help=True)
 app.add_typer(data_app, name="data")
 
+_INTERRUPTED = 130
 _DATA = "A name such as demo or ember/all, a benchmark folder, or a records file."
 
 
@@ -178,7 +179,11 @@ def generate(name: str, **flags: Any) -> None:
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="rayem")
-    except (InputError, TrialError) as error:
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            print("Stopped. Finished work is kept, and the same command goes on from there.", file=sys.stderr)
+        raise
+    except (InputError, RunError) as error:
         from rayem.reporting.terminal import plain
 
         print(f"Error: {plain(' '.join(str(error).splitlines()))}", file=sys.stderr)

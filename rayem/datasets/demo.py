@@ -102,12 +102,12 @@ def generate_demo(size: int = DEFAULT_SIZE, seed: int = 0, *, pictures: bool = F
         written(offers["colour"], 0.3 + careless),
     ]
     price = offers["price"] * np.exp(rng.normal(-careless / 2, 0.05 + careless / 2))
-    return pl.select(
+    records = pl.select(
         record_id=pl.format("r{}", pl.int_range(size)),
         entity_id=pl.format("p{}", pl.Series(entity)),
         title=pl.concat_str(parts, separator=" ", ignore_nulls=True),
         price=price.round(2).set(pl.Series(rng.random(size) < 0.1), None),
         category=offers["category"],
         market=pl.Series(list(_MARKETS)).gather(market),
-        **({IMAGE: draw_pictures(entity, seed)} if pictures else {}),
     )
+    return records.with_columns(draw_pictures(entity, seed).alias(IMAGE)) if pictures else records

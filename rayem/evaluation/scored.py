@@ -53,7 +53,8 @@ class ScoredSet:
 
     def map(self, function: Callable[[Block], T]) -> Iterator[T]:
         if self.mapper is not None:
-            return self.mapper(partial(_on_loaded, function), self.loaders, "Counting")
+            # The loaders travel together, because they share large tables that each would otherwise carry.
+            return self.mapper(partial(_on_loaded, function, self.loaders), range(len(self.loaders)), "Counting")
         self._kept = self._kept or [load() for load in self.loaders]
         return map(function, self._kept)
 
@@ -61,8 +62,8 @@ class ScoredSet:
         self._kept = []
 
 
-def _on_loaded(function: Callable[[Block], T], load: Callable[[], Block]) -> T:
-    return function(load())
+def _on_loaded(function: Callable[[Block], T], loaders: list[Callable[[], Block]], number: int) -> T:
+    return function(loaders[number]())
 
 
 class Test(NamedTuple):

@@ -123,7 +123,9 @@ class Cascade(Matcher):
         if (reach := cheap > beyond).any():
             neural[reach] = self.parts["neural"].score(valid[reach])
         self.chosen = choose_band(cheap, neural, labels, weights)
-        context.history[-1]["cheap_valid_f1"] = validation_figures(self.parts["cheap"].score(few), few.labels)["valid_f1"]
+        context.history[-1]["cheap_valid_f1"] = validation_figures(self.parts["cheap"].score(few), few.labels)[
+            "valid_f1"
+        ]
 
     def score(self, pairs: Pairs) -> np.ndarray:
         cheap, neural = self.parts["cheap"].score(pairs), np.zeros(len(pairs))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -47,7 +47,7 @@ class MultimodalSettings(PictureSettings, CrossEncoderSettings):
 
 
 class Visual(NeuralMatcher):
-    settings_type: Any = VisualSettings
+    settings_type: ClassVar[Any] = VisualSettings
     reads_attributes = False
     validates_on_unseen = True
     starts_as_candidate = True
@@ -124,6 +124,7 @@ class Visual(NeuralMatcher):
 
 class Multimodal(Visual, CrossEncoder):
     settings_type = MultimodalSettings
+    settings: MultimodalSettings
     reads_attributes = True
     pairs_per_task = CrossEncoder.pairs_per_task
 

@@ -44,6 +44,12 @@ class AuditFiles:
     train: Location | None = None
 
     @property
+    def sets(self) -> dict[str, tuple[Location, dict[str, Location]]]:
+        """Each file of pairs that was given, with its files of scores."""
+        found = {"test": (self.pairs, self.scores), "valid": (self.valid, self.valid_scores), "train": (self.train, {})}
+        return {name: (file, scores) for name, (file, scores) in found.items() if file}
+
+    @property
     def checksums(self) -> dict[str, str]:
         own = {"pairs": self.pairs, "records": self.records, "valid": self.valid, "train": self.train}
         named = {
@@ -186,12 +192,7 @@ class _Audit:
 
     def evaluate(self) -> Evaluator:
         files, options = self.files, self.config.audit
-        wanted = {
-            "test": (files.pairs, files.scores),
-            "valid": (files.valid, files.valid_scores),
-            "train": (files.train, {}),
-        }
-        opened = {name: self._open(file, whole=bool(scores)) for name, (file, scores) in wanted.items() if file}
+        opened = {name: self._open(file, whole=bool(scores)) for name, (file, scores) in files.sets.items()}
         mentions = Mentions.of([self._mentions(each) for each in opened.values()])
         test = opened["test"]
         population, shared = mentions.population(
@@ -243,13 +244,12 @@ def run_audit(files: AuditFiles, config: Config, terminal: Terminal) -> Run:
         raise InputError("--valid-scores needs the pairs that they are for. Give those with --valid.")
     if config.audit.blank_attributes:
         raise InputError("audit.blank_attributes must score pairs again, which an audit cannot. Use it in a sweep.")
-    chunked = [
-        file
-        for file, scores in ((files.pairs, files.scores), (files.valid, files.valid_scores), (files.train, {}))
-        if file and not scores
-    ]
-    with owning(out, "run", _IDENTITY):
-        with mapper_for(max(map(parquet_rows, chunked), default=0), config, out, terminal) as mapper:
+    sizes = {file: parquet_rows(file) for file, scores in files.sets.values() if not scores}
+    large: dict[str, Location | None] = {
+        file.name: file for file, size in sizes.items() if size > config.resources.distribute_above
+    }
+    with owning(out, "run", _IDENTITY, terminal):
+        with mapper_for(max(sizes.values(), default=0), config, large, out, terminal) as mapper:
             findings = _Audit(files, config, terminal, mapper).evaluate().findings
         terminal.note(*findings.notices)
         tables, inputs = findings.tables(), files.checksums
@@ -268,7 +268,7 @@ def run_audit(files: AuditFiles, config: Config, terminal: Terminal) -> Run:
         run = Run.store(out, tables, _IDENTITY | about | {"notices": terminal.notices})
     if config.tracking_uri:
         tracker = Tracker(tracking_uri(config, out, terminal), config.experiment)
-        with tracker.parent(fingerprint(about["key"], str(out)), out.name, settings | {"data": data}) as parent:
+        with tracker.parent(run.manifest["key"], out, settings | {"data": data}) as parent:
             tracker.log_trials(parent, logs, tables, {})
         terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")
     return run

@@ -37,7 +37,10 @@ def build_benchmark(config: Config, terminal: Terminal) -> Benchmark:
     wanted = {out: source} | {out / "categories" / name: part for name, part in _categories(source, terminal).items()}
     todo = {folder: part for folder, part in wanted.items() if not finished(folder, "benchmark")}
     pairs = sum(part.blueprint.plan.pair_count for part in todo.values())
-    with owning(out, "benchmark", {"key": source.about["key"]}), mapper_for(pairs, config, out, terminal) as mapper:
+    with (
+        owning(out, "benchmark", {"key": source.about["key"]}, terminal),
+        mapper_for(pairs, config, {"--out": out}, out, terminal) as mapper,
+    ):
         built = [part.benchmark(folder, mapper or in_process) for folder, part in wanted.items()]
     terminal.note(*source.notices, *built[0].notices)
     terminal.note(*(f"{each.folder.name}: {notice}" for each in built[1:] for notice in each.notices))
@@ -76,13 +79,13 @@ def generate(name: str, config: Config, terminal: Terminal) -> Location:
         given, file = named.social_pairs(name, config.generate)
         source = Source(name, given.records, checksums([file]), config, given=given)
         check_output(out, "benchmark", {"key": source.about["key"]})
-        with owning(out, "benchmark", {"key": source.about["key"]}):
+        with owning(out, "benchmark", {"key": source.about["key"]}, terminal):
             return source.benchmark(out, in_process).folder
     records = named.demo_records(config.generate)
     identity = {"generated": name, "size": records.height, "seed": config.generate.seed}
     identity["pictures"] = config.generate.pictures
     check_output(out, "records", identity)
-    with owning(out, "records", identity):
+    with owning(out, "records", identity, terminal):
         (out / "records.parquet").write_table(records)
         write_manifest(out, "records", identity | {"records_checksum": table_checksum(records)})
     return out

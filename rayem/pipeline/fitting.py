@@ -23,6 +23,7 @@ from rayem.pipeline.entries import Reader
 from rayem.pipeline.mappers import cpu_mapper
 from rayem.pipeline.outputs import ray_log, tracking_uri
 from rayem.pipeline.pictures import Album
+from rayem.pipeline.sharing import check_sweep
 from rayem.pipeline.sources import Source, open_source
 from rayem.pipeline.trials import Candidate, chosen_ratios, chosen_tests, make_trials, placements
 from rayem.reporting.terminal import Terminal
@@ -100,7 +101,7 @@ class Fitter:
         for trial in trials:
             if trial.encoder and self.album and (pool := self.embedding) and not trial.vectors.exists():
                 embedder = Embedder(trained_encoder(trial.encoder, trial.model), pool.device)
-                mapper = RayMapper(pool.scorer, pool.scorers, self.terminal.progress)
+                mapper = RayMapper.of_scorers(pool, self.terminal.progress)
                 trial.vectors.write_table(self.album.vectors(embedder, mapper))
 
     def score(self, wanted: Sequence[Scores | FoldScores]) -> dict[str, str]:
@@ -109,7 +110,7 @@ class Fitter:
 
         errors: dict[str, str] = {}
         for kind, placement in self.placed.items():
-            mapper = RayMapper(placement.scorer, placement.scorers, self.terminal.progress)
+            mapper = RayMapper.of_scorers(placement, self.terminal.progress)
             own = [scores for scores in wanted if scores.trial.found.distributed == kind]
             errors |= score_all(own, mapper, placement.device)
         return errors
@@ -158,9 +159,10 @@ def fitting(
     if not outline.nested:
         terminal.note(*leak_notices(examine_sets(outline, [(test.scenario, int(test.test_ratio)) for test in tests])))
     tracker = Tracker(tracking_uri(config, out, terminal), config.experiment)
-    with connected(config.resources, ray_log(work, terminal)) as capacity:
+    with connected(config.resources, ray_log(work, terminal), terminal.say) as capacity:
+        check_sweep(capacity, config, source, found, out, tracker.uri)
         placed = placements(found, len(ratios) * len(config.seeds), capacity, config)
-        mapper, limit = cpu_mapper(capacity, terminal), config.resources.distribute_above
+        mapper, limit = cpu_mapper(capacity, config, terminal), config.resources.distribute_above
         large = source.needs_building and source.blueprint.plan.pair_count > limit
         benchmark = source.benchmark(folder, mapper if large else in_process)
         records, album, embedding = benchmark.records(), None, None

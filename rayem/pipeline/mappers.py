@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from rayem.pipeline.config import Config
 from rayem.pipeline.outputs import ray_log
+from rayem.pipeline.sharing import check_shared
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import connected
 from rayem.runtime.resources import Capacity, Shape
@@ -12,17 +13,21 @@ from rayem.storage import Location
 from rayem.work import Mapper
 
 
-def cpu_mapper(capacity: Capacity, terminal: Terminal) -> Mapper:
+def cpu_mapper(capacity: Capacity, config: Config, terminal: Terminal) -> Mapper:
     from rayem.runtime.blocks import RayMapper
 
-    return RayMapper(Shape(1), capacity.need(1, Shape(1), "Ray Data"), terminal.progress, actors=False)
+    most = capacity.need(1, Shape(1), "Ray Data")
+    return RayMapper(Shape(1), most, config.resources.retries, terminal.progress, actors=False)
 
 
 @contextmanager
-def mapper_for(pairs: int, config: Config, out: Location, terminal: Terminal) -> Iterator[Mapper | None]:
-    """None, and no Ray, for work that is quicker in this process."""
+def mapper_for(
+    pairs: int, config: Config, needed: dict[str, Location | None], out: Location, terminal: Terminal
+) -> Iterator[Mapper | None]:
+    """None, and no Ray, for work that is quicker in this process. `needed` is what workers would read or write."""
     if pairs <= config.resources.distribute_above:
         yield None
         return
-    with connected(config.resources, ray_log(out, terminal)) as capacity:
-        yield cpu_mapper(capacity, terminal)
+    with connected(config.resources, ray_log(out, terminal), terminal.say) as capacity:
+        check_shared(capacity, config, needed)
+        yield cpu_mapper(capacity, config, terminal)

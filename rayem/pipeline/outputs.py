@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from filelock import FileLock, Timeout
 
-from rayem.errors import InputError
+from rayem.errors import InputError, RunError, cause
 from rayem.evaluation.options import AuditOptions
 from rayem.pipeline.config import Config
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import job_copy
-from rayem.storage import Location, claim_output, finished, read_manifest, write_manifest
+from rayem.storage import Location, check_output, claim_output, finished, locked, read_manifest, write_manifest
 from rayem.tracking.runs import SQLITE
 
 
@@ -44,26 +43,19 @@ def ray_log(out: Location, terminal: Terminal) -> Path:
 
 
 @contextmanager
-def owning(out: Location, kind: str, identity: dict[str, Any]) -> Iterator[None]:
-    """Claim the folder if it is new, and keep a second local process out of it. Earlier work in it stays whole."""
-    if read_manifest(out, kind) is None:
-        claim_output(out, kind, identity)
-    if not out.is_local:
-        yield
-        return
-    lock = FileLock(Path(out.uri) / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"{out}: another rayem command is writing here. Wait for it, or choose another --out."
-        ) from None
-    except OSError as error:
-        raise InputError(f"{out}: cannot write here ({error}). Choose another --out.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+def owning(out: Location, kind: str, identity: dict[str, Any], terminal: Terminal) -> Iterator[None]:
+    """Claim the folder if it is new, and keep a second command out of it. Earlier work in it stays whole."""
+    with locked(out, terminal.say):
+        check_output(out, kind, identity)
+        if read_manifest(out, kind) is None:
+            claim_output(out, kind, identity)
+        try:
+            yield
+        except OSError as error:
+            raise RunError(
+                f"{out}: reading or writing failed ({cause(error)}). Finished work is kept: free some space or mend "
+                "the storage, then run the same command again."
+            ) from error
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from rayem.pipeline.building import need_out
 from rayem.pipeline.config import Config
 from rayem.pipeline.outputs import ray_log
 from rayem.pipeline.pictures import Album
+from rayem.pipeline.sharing import check_shared
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import connected
 from rayem.runtime.resources import place
@@ -86,12 +87,13 @@ def score_file(
     if small and "RAY_ADDRESS" not in os.environ:
         scores = _scores(model, pairs, size, terminal.mapper, terminal)
     else:
-        with connected(config.resources, ray_log(out.parent, terminal)) as capacity:
+        with connected(config.resources, ray_log(out.parent, terminal), terminal.say) as capacity:
             from rayem.runtime.blocks import RayMapper
 
+            check_shared(capacity, config, {"The model": folder, "--images": pictures.folder if pictures else None})
             ship(found)
             pool = place(capacity, config.resources, 1, 1 if found.distributed else None)
-            mapper = RayMapper(pool.scorer, pool.scorers, terminal.progress)
+            mapper = RayMapper.of_scorers(pool, terminal.progress)
             scores = _scores(model.on(pool.device), pairs, size, mapper, terminal)
     ids = [table.left[RECORD_ID].alias("left_id"), table.right[RECORD_ID].alias("right_id")] if table.has_ids else []
     result = pl.DataFrame([*ids, *([] if labels is None else [labels]), *model.decisions(scores)])

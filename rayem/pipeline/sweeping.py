@@ -15,7 +15,8 @@ from rayem.evaluation.scored import Population
 from rayem.pipeline.config import Config
 from rayem.pipeline.entries import Reader, population_of
 from rayem.pipeline.fitting import Fitter, checked_source, fitting
-from rayem.pipeline.outputs import Run, lasting, owning
+from rayem.pipeline.outputs import Run, lasting, owning, tracking_uri
+from rayem.pipeline.sharing import check_sweep
 from rayem.pipeline.trials import candidates, chosen_ratios, chosen_tests, placements, wants_ensemble
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import connected
@@ -46,14 +47,14 @@ def _out(config: Config, terminal: Terminal) -> Location:
 
 def preview(config: Config, terminal: Terminal) -> Preview:
     """It joins or starts Ray to learn the resources, and leaves nothing behind."""
-    found = candidates(config)
-    _out(config, terminal)
+    found, out = candidates(config), _out(config, terminal)
     source, found = checked_source(found, config, terminal)
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = source.outline(Location.of(scratch))
         ratios = chosen_ratios(benchmark, "train", config.build.train_ratios, terminal)
         tests = chosen_tests(benchmark, config, terminal)
-        with connected(config.resources, Path(scratch) / "ray.log") as capacity:
+        with connected(config.resources, Path(scratch) / "ray.log", terminal.say) as capacity:
+            check_sweep(capacity, config, source, found, out, tracking_uri(config, out, terminal))
             placed = placements(found, len(ratios) * len(config.seeds), capacity, config)
     sets = [*(("train", ratio) for ratio in ratios), *Reader(benchmark, pl.Series(), tests).sets()]
     pairs = [(*each, benchmark.counts(*each)[0], sum(benchmark.counts(*each))) for each in sets]
@@ -72,12 +73,12 @@ def preview(config: Config, terminal: Terminal) -> Preview:
 def run_sweep(config: Config, terminal: Terminal) -> Run:
     found, out = candidates(config), _out(config, terminal)
     source, found = checked_source(found, config, terminal)
-    with owning(out, "run", _IDENTITY), fitting(source, found, out, out, config, terminal) as fitter:
+    with owning(out, "run", _IDENTITY, terminal), fitting(source, found, out, out, config, terminal) as fitter:
         manifest, trials = fitter.reader.benchmark.manifest, [trial.name for trial in fitter.trials]
         asked = [fitter.reader.tests, fitter.settings["audit"], wants_ensemble(config), config.folds]
         key = fingerprint(trials, manifest["records_checksum"], manifest["shards"], asked, package_versions()["rayem"])
         params = fitter.settings | {"data": fitter.data}
-        with fitter.tracker.parent(fingerprint(key, str(out)), out.name, params) as parent:
+        with fitter.tracker.parent(key, out, params) as parent:
             run = Run.open(out) if finished(out, "run") else None
             if run is None or run.manifest["key"] != key or run.failures:
                 run = _sweep(fitter, out, key)

@@ -1,6 +1,8 @@
 """`rayem train`: one matcher, with thresholds from validation. No test pair is scored."""
 
-from rayem.errors import InputError, TrialError
+from typing import Any
+
+from rayem.errors import InputError, RunError
 from rayem.evaluation.evaluator import Evaluator
 from rayem.matchers.applying import StoredModel
 from rayem.pipeline.building import need_out
@@ -24,16 +26,16 @@ def train_model(config: Config, terminal: Terminal) -> StoredModel:
     check_output(out, "model", identity)
     if finished(out, "model"):
         return StoredModel(out)
-    with owning(out, "model", identity):
+    with owning(out, "model", identity, terminal):
         with fitting(source, found, out / "work", out, config, terminal) as fitter:
             params = fitter.settings | {"data": fitter.data}
-            with fitter.tracker.parent(fingerprint(identity, str(out)), out.name, params) as parent:
+            with fitter.tracker.parent(identity["key"], out, params) as parent:
                 _train(fitter, out, identity, parent)
         (out / "work").remove()
     return StoredModel(out)
 
 
-def _train(fitter: Fitter, out: Location, identity: dict[str, str], parent: str) -> None:
+def _train(fitter: Fitter, out: Location, identity: dict[str, str], parent: Any) -> None:
     reader, trained, source = fitter.reader, fitter.train(), fitter.source
     wanted = [each for trial in trained for each in reader.scores(trial, tests=False)]
     errors = fitter.score(wanted)
@@ -43,7 +45,7 @@ def _train(fitter: Fitter, out: Location, identity: dict[str, str], parent: str)
     entries = {trial.name: reader.entry(trial) for trial in trained if trial.name not in errors}
     if not entries:
         fitter.tracker.log_trials(parent, logs, evaluator.findings.tables(), {})
-        raise TrialError(f"{logs[0].name} failed: {logs[0].error}")
+        raise RunError(f"{logs[0].name} failed: {logs[0].error}")
     (best,) = evaluator.select(list(entries.values()))
     trial, tuned = next(trial for trial in trained if trial.name == best.trial), evaluator.tuned(best)
     fitter.terminal.note(*evaluator.findings.notices)

@@ -9,11 +9,9 @@ import ray
 from ray import cloudpickle
 
 from rayem.errors import InputError
-from rayem.runtime.resources import Shape
+from rayem.runtime.cluster import awaited
+from rayem.runtime.resources import Placement, Shape
 from rayem.work import Item, Progress, Result
-
-RETRIES = 3
-"""Ray Data's own default retries a crashing worker without end."""
 
 
 class _Worker:
@@ -49,9 +47,15 @@ class RayMapper:
 
     worker: Shape
     most: int
+    retries: int
+    """Ray Data's own default retries a crashing worker without end."""
     progress: Progress
     actors: bool = True
     """A pool of actors suits a model. Tasks suit quick passes, since they reuse processes that have started already."""
+
+    @classmethod
+    def of_scorers(cls, placement: Placement, progress: Progress) -> "RayMapper":
+        return cls(placement.scorer, placement.scorers, placement.retries, progress)
 
     def __call__(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         if not items:
@@ -60,11 +64,11 @@ class RayMapper:
         context.enable_progress_bars = context.print_on_execution_start = False
         rows = [{"item": cloudpickle.dumps(item)} for item in items]
         shared, size = ([ray.put(cloudpickle.dumps(function))],), min(self.most, len(rows))
-        pool = ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=2)
+        pool, tries = ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=2), self.retries
         how: dict[str, Any] = (
-            {"fn": _Worker, "fn_constructor_args": shared, "max_restarts": RETRIES, "max_task_retries": RETRIES}
+            {"fn": _Worker, "fn_constructor_args": shared, "max_restarts": tries, "max_task_retries": tries}
             if self.actors
-            else {"fn": _as_task, "fn_args": shared, "max_retries": RETRIES}
+            else {"fn": _as_task, "fn_args": shared, "max_retries": tries}
         )
         results = ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
             batch_size=1,
@@ -75,6 +79,7 @@ class RayMapper:
             **how,
         )
         with self.progress(title, len(rows)) as advance:
+            advance(0, awaited(self.worker))
             for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                 for result in map(cloudpickle.loads, pa.table(batch)["result"].to_pylist()):
                     if isinstance(result, InputError):

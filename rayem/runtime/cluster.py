@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
@@ -53,7 +53,7 @@ def _logging_to(file: Path) -> Iterator[None]:
 
 
 @contextmanager
-def connected(resources: Resources, log: Path) -> Iterator[Capacity]:
+def connected(resources: Resources, log: Path, say: Callable[[str], None]) -> Iterator[Capacity]:
     """Uses the caller's connection or `RAY_ADDRESS`, which `ray job submit` sets; otherwise starts Ray here."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
@@ -71,6 +71,8 @@ def connected(resources: Resources, log: Path) -> Iterator[Capacity]:
         elif own:
             _start_locally(resources)
         try:
+            if not _capacity().total.cpus:
+                _wait_for_a_worker(resources.wait_minutes, say)
             yield _capacity()
         finally:
             if own:
@@ -92,25 +94,48 @@ def _start_locally(resources: Resources) -> None:
             del os.environ["POLARS_MAX_THREADS"]
 
 
-def _capacity() -> Capacity:
+def _wait_for_a_worker(minutes: float, say: Callable[[str], None]) -> None:
+    """A task that waits for a CPU is also what makes an autoscaler add one."""
     import ray
+
+    say(f"The cluster has no worker yet. Waiting up to {minutes:g} minutes for one ...")
+    task = ray.remote(num_cpus=1)(lambda: None).remote()
+    if not ray.wait([task], timeout=60 * minutes)[0]:
+        ray.cancel(task)
+        raise InputError(
+            f"No worker joined the cluster in {minutes:g} minutes. Add one, or raise resources.wait_minutes."
+        )
+
+
+def _shape(resources: Mapping[str, float]) -> Shape:
+    return Shape(resources.get("CPU", 0), resources.get("GPU", 0))
+
+
+def _running() -> Capacity:
+    import ray
+
+    return Capacity(tuple(_shape(node["Resources"]) for node in ray.nodes() if node["Alive"]))
+
+
+def awaited(worker: Shape, count: int = 1) -> str:
+    """Words for the user where the nodes that are up cannot hold these workers; otherwise none."""
+    return "" if _running().slots(worker) >= count else f"Waiting for the autoscaler to add {count} × {worker}."
+
+
+def _capacity() -> Capacity:
     from ray._private.state import state
 
-    def shape(resources: dict[str, float]) -> Shape:
-        return Shape(resources.get("CPU", 0), resources.get("GPU", 0))
-
-    running = Capacity(tuple(shape(node["Resources"]) for node in ray.nodes() if node["Alive"]))
     # Ray has no public call for the autoscaler's limits. Ray Data reads them from the same place.
     config = state.get_cluster_config()
     groups = config.node_group_configs if config else []
     possible = Capacity(
         tuple(
-            shape(dict(group.resources))
+            _shape(group.resources)
             for group in groups
             for _ in range(group.max_count if group.max_count >= 0 else 1000)
         )
     )
-    return possible if possible.total.cpus > running.total.cpus else running
+    return max(_running(), possible, key=lambda each: each.total.cpus)
 
 
 def this_node() -> str:

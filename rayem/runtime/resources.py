@@ -22,6 +22,12 @@ class Resources(Settings):
     gpus_per_worker: NonNegativeInt | None = None
     concurrent_trials: PositiveInt | None = None
     scoring_actors: PositiveInt | None = None
+    retries: NonNegativeInt = 3
+    """How often each trial, Train run, actor or task starts again after its process or node is lost."""
+    shared_disk: bool = False
+    """Set it where every node mounts the same disk, so that plain paths serve on a cluster."""
+    wait_minutes: PositiveFloat = 10
+    """For the first worker of a cluster that does not say what it can grow to."""
     distribute_above: NonNegativeInt = 5_000_000
     """Up to this many pairs are built or counted in the driver, which is quicker than starting workers."""
 
@@ -75,6 +81,7 @@ class Placement:
     concurrent_trials: int
     scorer: Shape
     scorers: int
+    retries: int
 
     @property
     def device(self) -> str:
@@ -103,4 +110,4 @@ def place(capacity: Capacity, resources: Resources, trials: int, batch_size: int
         # Below four examples each, workers would spend their time exchanging gradients.
         workers = max(1, min(slots // min(trials, resources.concurrent_trials or trials), batch_size // 4))
     at_once = min(trials, slots // workers, resources.concurrent_trials or trials)
-    return Placement(worker, workers, at_once, worker, resources.scoring_actors or slots)
+    return Placement(worker, workers, at_once, worker, resources.scoring_actors or slots, resources.retries)

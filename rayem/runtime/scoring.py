@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -30,7 +30,7 @@ class Scores:
     ratios: tuple[int, ...]
     blank: str | None = None
 
-    @property
+    @cached_property
     def folder(self) -> Location:
         benchmark = self.trial.benchmark
         shards = [shard.checksum for shard in benchmark.shards(self.set)]
@@ -41,7 +41,7 @@ class Scores:
     def about(self) -> dict[str, object]:
         return {"set": self.set, "ratios": self.ratios, "blank": self.blank}
 
-    @property
+    @cached_property
     def stored_ratios(self) -> list[int]:
         return sorted({stored for ratio in self.ratios for stored in self.trial.benchmark.stored_ratios(ratio)})
 
@@ -132,7 +132,8 @@ class Scorer:
         if self._records is None or self._records[:2] != (trial.name, blank):
             ids, records = trial.records()
             blanked = [pl.lit(None, records.table.schema[blank]).alias(blank)] if blank else []
-            self._records = (trial.name, blank, ids, replace(records, table=records.table.with_columns(blanked)))
+            records = Records(records.table.with_columns(blanked), records.known_pictures, records.known_vectors)
+            self._records = (trial.name, blank, ids, records)
         return self._records[2:]
 
     def _scored(self, part: Slice, matcher: Matcher, ids: pl.Series, records: Records) -> pl.DataFrame:

@@ -13,7 +13,6 @@ from rayem.matchers.context import Context, Figures
 from rayem.runtime.resources import Placement
 from rayem.runtime.trial import Trial
 
-WORKER_FAILURES = 2
 GROUP = "placement_group"
 
 
@@ -60,7 +59,7 @@ def fit_distributed(trial: Trial, placement: Placement, callbacks: list) -> None
             storage_filesystem=filesystem,
             callbacks=callbacks,
             checkpoint_config=CheckpointConfig(num_to_keep=1),
-            failure_config=FailureConfig(max_failures=WORKER_FAILURES),
+            failure_config=FailureConfig(max_failures=placement.retries),
             worker_runtime_env={"env_vars": {"OMP_NUM_THREADS": str(int(worker.cpus))}} if worker.cpus >= 2 else None,
         ),
     ).fit()

@@ -16,6 +16,7 @@ from rayem.matchers.context import Context
 from rayem.matchers.embedding import Encoder, as_matrix
 from rayem.matchers.registry import users_modules
 from rayem.matchers.stored import save_model
+from rayem.runtime.cluster import this_node
 from rayem.schema import RECORD_ID, only
 from rayem.settings import Settings
 from rayem.storage import Location, finished, read_manifest, write_manifest
@@ -108,6 +109,7 @@ class Trial:
                 "data": self.benchmark.manifest["inputs"],
                 "workers": context.workers,
                 "device": context.device,
+                "node": this_node(),
                 "train_seconds": time.perf_counter() - started,
                 "train_core_seconds": (time.process_time() - used) * context.workers,
                 "history": context.history,

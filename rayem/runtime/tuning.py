@@ -10,29 +10,30 @@ from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.integration.ray_train import TuneReportCallback
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
-from rayem.errors import cause
+from rayem.errors import cause, without_credentials
 from rayem.matchers.context import Context
+from rayem.runtime.cluster import awaited
 from rayem.runtime.resources import Placement
 from rayem.runtime.training import GROUP, fit_distributed, release_workers
 from rayem.runtime.trial import Trial
 from rayem.work import Advance, Progress
 
 METRIC = "valid_average_precision"
-_DRIVER_MEMORY = 64 << 20
-"""A neural trial only waits for its workers. Tune needs it to ask for something, and a CPU could starve them."""
+_ON_THE_HEAD = {"node:__internal_head__": 0.001}
+"""A neural trial only waits for its workers. A CPU for it could starve them, and a spot node could take it away."""
 
 
 def _train(config: dict[str, str], trials: dict[str, Trial], placement: Placement) -> None:
+    """An exception would only come again, so it ends the trial here. Tune retries a trial whose process is lost."""
     trial = trials[config["trial"]]
+    context = Context(trial.seed)
     try:
         if trial.found.distributed:
             fit_distributed(trial, placement, [TuneReportCallback()])
-            return
-        context = Context(trial.seed)
-        trial.fit(context)
+        else:
+            trial.fit(context)
     except Exception as error:
-        trial.mark("failed", error=cause(error), traceback=traceback.format_exc())
-        raise
+        trial.mark("failed", error=cause(error), traceback=without_credentials(traceback.format_exc()))
     tune.report(context.history[-1] if context.history else {"step": 0})
 
 
@@ -93,13 +94,16 @@ class _Watcher(tune.Callback):
     def on_trial_error(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
         own = self._trials[trial.config["trial"]]
         if not own.state:
-            own.mark("failed", error="its process died, perhaps out of memory; see logs/ray.log")
+            own.mark("failed", error="its process kept dying, perhaps out of memory; see logs/ray.log")
         self._ended(own)
 
-    def _ended(self, trial: Trial) -> None:
-        if group := self._groups.get(trial.name):
+    def on_trial_recover(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
+        self._ended(self._trials[trial.config["trial"]], again=True)
+
+    def _ended(self, trial: Trial, *, again: bool = False) -> None:
+        if group := self._groups.pop(trial.name, None):
             release_workers(group)
-        self._advance(1, "")
+        self._advance(int(not again), f"{trial.name} lost its process, and starts again." * again)
 
 
 def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | None, progress: Progress) -> None:
@@ -113,11 +117,12 @@ def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | 
         if trial.encoder and not trial.encoder.frozen:
             trial.vectors.remove()
     halving = Halving(by_name, grace_epochs) if distributed and grace_epochs else None
-    needs: dict[str, float] = {"memory": _DRIVER_MEMORY} if distributed else {"CPU": placement.worker.cpus}
+    needs = _ON_THE_HEAD if distributed else {"CPU": placement.worker.cpus}
     trainable = tune.with_parameters(_train, trials=by_name, placement=placement)
     state = trials[0].out / "tune"
     filesystem, path = state.resolve()
     with progress("Training", len(trials)) as advance:
+        advance(0, awaited(placement.worker, placement.workers))
         tune.Tuner(
             tune.with_resources(trainable, tune.PlacementGroupFactory([needs])),
             param_space={"trial": tune.grid_search(list(by_name))},
@@ -129,6 +134,7 @@ def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | 
                 storage_path=path,
                 storage_filesystem=filesystem,
                 verbose=0,
+                failure_config=tune.FailureConfig(max_failures=placement.retries),
                 callbacks=[_Watcher(by_name, halving, advance)],
             ),
         ).fit()

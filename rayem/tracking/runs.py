@@ -4,26 +4,27 @@ import logging
 import os
 import shlex
 import tempfile
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from filelock import FileLock
 
-from rayem.errors import InputError, cause
+from rayem.errors import InputError, RunError, cause, without_credentials
 from rayem.evaluation.limits import headline
 from rayem.schema import ENSEMBLE
-from rayem.storage import Location
+from rayem.storage import Location, fingerprint
+from rayem.tracking.names import Point, flattened, history_metrics, trial_metrics
 from rayem.tracking.pyfunc import save_as_mlflow_model
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
 
 SQLITE = "sqlite:///"
 _STATUSES = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
-Point = tuple[str, float, int]
 
 
 @dataclass(frozen=True)
@@ -35,37 +36,6 @@ class TrialLog:
     error: str | None = None
 
 
-def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    found: dict[str, str] = {}
-    for key, value in values.items():
-        nested = isinstance(value, Mapping) and all(str(name).isidentifier() for name in value)
-        found |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": str(value)[:5000]}
-    return found
-
-
-def trial_metrics(tables: Mapping[str, pl.DataFrame]) -> Iterator[Point]:
-    """Names hold no matcher, trial or group, so that any two runs line up in the compare view."""
-
-    def test(row: dict) -> str:
-        return f"{row['scenario']}/ratio_{row['test_ratio']:g}"
-
-    results = tables["results"]
-    for row in results.iter_rows(named=True):
-        for name in ("f1", "precision", "recall", "threshold"):
-            yield f"{name}/{test(row)}/{row['policy']}", row[name], 0
-        if row["policy"] == "fixed":
-            yield f"average_precision/{test(row)}", row["average_precision"], 0
-    for row in headline(results.with_columns(selected=True)).iter_rows(named=True):
-        for name in ("f1", "valid_f1", "worst_disparity"):
-            yield f"headline/{name}", row[name], 0
-    worst = tables["fairness"].group_by("scenario", "test_ratio", "policy", "measure").agg(pl.col("disparity").max())
-    for row in worst.iter_rows(named=True):
-        yield f"worst_disparity/{row['measure']}/{test(row)}/{row['policy']}", row["disparity"], 0
-    steps = tables["curves"].filter("on_grid").with_columns(step=pl.int_range(pl.len()).over("scenario", "test_ratio"))
-    for row in steps.iter_rows(named=True):
-        yield f"f1_by_threshold/{test(row)}", row["f1"], row["step"]
-
-
 class Tracker:
     def __init__(self, uri: str, experiment: str) -> None:
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -73,8 +43,8 @@ class Tracker:
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         from mlflow import MlflowClient
 
-        for name in ("mlflow", "alembic"):
-            logging.getLogger(name).setLevel(logging.WARNING)
+        for name in ("mlflow", "alembic", "urllib3"):
+            logging.getLogger(name).setLevel(logging.ERROR)
         self._database = Path(uri.removeprefix(SQLITE)).resolve() if uri.startswith(SQLITE) else None
         self.uri = f"{SQLITE}{self._database}" if self._database else uri
         try:
@@ -103,104 +73,117 @@ class Tracker:
 
     @property
     def address(self) -> str:
-        """The URI without its password."""
-        parts = urlsplit(self.uri)
-        return self.uri.replace(parts.netloc, parts.netloc.rpartition("@")[2], 1)
+        return without_credentials(self.uri)
 
     @property
     def how_to_open(self) -> str:
         if self.uri.startswith("http"):
-            return f"{self.address.rstrip('/')}/#/experiments/{self._experiment}/runs"
+            return f"{self.address.replace('***@', '').rstrip('/')}/#/experiments/{self._experiment}/runs"
         return f"mlflow ui --backend-store-uri {shlex.quote(self.address)}"
 
-    def _run(self, key: str, name: str, tags: dict[str, str]) -> Any:
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise RunError(
+                f"MLflow at {self.address} failed ({cause(error)[:300]}). Finished work is kept in the output folder: "
+                "run the same command again to log it."
+            ) from None
+
+    def _tagged(self, name: str, value: str, more: str = "") -> list["Run"]:
+        return list(self.client.search_runs([self._experiment], f"tags.`rayem.{name}` = '{value}' {more}"))
+
+    def _run(self, key: str, name: str, tags: dict[str, str]) -> "Run":
         """The run with this key, so that a command run again adds no second one."""
-        found = self.client.search_runs([self._experiment], f"tags.`rayem.key` = '{key}'", max_results=1)
-        return (
-            found[0]
-            if found
-            else self.client.create_run(self._experiment, tags={"rayem.key": key, **tags}, run_name=name)
-        )
+        found = self._tagged("key", key)
+        return found[0] if found else self.client.create_run(self._experiment, None, {"rayem.key": key, **tags}, name)
+
+    def _end_running(self, place: str, status: str) -> None:
+        for run in self._tagged("place", place, "AND attributes.status = 'RUNNING'"):
+            self.client.set_terminated(run.info.run_id, status)
 
     @contextmanager
-    def parent(self, key: str, name: str, params: dict[str, Any]) -> Iterator[str]:
-        """Yields the run's id. The run never stays RUNNING past an exception or Ctrl-C."""
-        run = self._run(key, name, {"rayem.role": "parent"})
-        if not run.data.params:
-            self._log(run.info.run_id, params, [])
+    def parent(self, key: str, out: Location, params: dict[str, Any]) -> Iterator["Run"]:
+        """The caller holds the lock on `out`, so any run for it that is still RUNNING is a killed command's."""
+        place = fingerprint(str(out))
+        with self._reachable():
+            self._end_running(place, "KILLED")
+            run = self._run(fingerprint(key, place), out.name, {"rayem.role": "parent", "rayem.place": place})
+            if run.info.status != "FINISHED":
+                self.client.update_run(run.info.run_id, "RUNNING")
+                self._log(run, params, [], {"out": str(out)})
         try:
-            yield str(run.info.run_id)
+            yield run
         except BaseException as error:
-            self.client.set_terminated(run.info.run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+            with suppress(RunError), self._reachable():
+                self._end_running(place, "FAILED" if isinstance(error, Exception) else "KILLED")
             raise
 
     def log_trials(
-        self, parent: str, trials: list[TrialLog], tables: Mapping[str, pl.DataFrame], models: Mapping[str, Location]
+        self,
+        parent: "Run",
+        trials: list[TrialLog],
+        tables: Mapping[str, pl.DataFrame],
+        models: Mapping[str, Location],
+        report: Location | None = None,
     ) -> None:
-        """The parent gets the whole tables, and the figures of the best trial on validation."""
-
-        def of_trial(name: str) -> dict[str, pl.DataFrame]:
-            return {each: table.filter(trial=name) for each, table in tables.items() if "trial" in table.columns}
-
-        run = self.client.get_run(parent)
-        for trial in trials:
-            child = self._run(
-                f"{parent}-{trial.name.encode().hex()}",
-                trial.name,
-                {"mlflow.parentRunId": parent, "rayem.role": "trial"},
-            )
-            if child.info.status == "FINISHED" and run.info.status == "FINISHED":
-                continue
-            own = of_trial(trial.name)
-            points = [
-                (name, value, int(figures.get("step", step)))
-                for step, figures in enumerate(trial.history)
-                for name, value in figures.items()
-                if name != "step"
-            ]
-            if own["results"].height:
-                points += trial_metrics(own)
-                self._attach(child.info.run_id, {name: own[name] for name in ("results", "fairness")})
-            if trial.name in models:
-                with tempfile.TemporaryDirectory() as scratch:
-                    save_as_mlflow_model(models[trial.name], Path(scratch) / "model")
-                    self.client.log_artifacts(child.info.run_id, scratch)
-            tags = {
-                "selected": str(trial.name in models or own["results"]["selected"].any()).lower(),
-                "status": trial.status,
-                "error": trial.error or "",
-            }
-            self._log(
-                child.info.run_id,
-                {} if child.data.params else trial.params,
-                [] if child.info.status == "FINISHED" else points,
-                tags,
-            )
-            self.client.set_terminated(child.info.run_id, _STATUSES[trial.status])
-        if run.info.status == "FINISHED":
+        """The parent gets the whole tables, the report, and the figures of the best trial on validation."""
+        if parent.info.status == "FINISHED":
             return
-        top = headline(tables["results"]).filter(pl.col("matcher") != ENSEMBLE)
-        if top.height == 1 or top["valid_f1"].is_not_null().any():
-            best = top.sort("valid_f1", descending=True, maintain_order=True)["trial"][0]
-            self._log(parent, {}, list(trial_metrics(of_trial(best))), {"best_trial": best})
-        self._attach(parent, tables)
-        self.client.set_terminated(
-            parent, "FAILED" if any(trial.status == "failed" for trial in trials) else "FINISHED"
-        )
+        with self._reachable():
+            for trial in trials:
+                self._log_trial(parent, trial, _of_trial(tables, trial.name), models.get(trial.name))
+            top = headline(tables["results"]).filter(pl.col("matcher") != ENSEMBLE)
+            if top.height == 1 or top["valid_f1"].is_not_null().any():
+                best = top.sort("valid_f1", descending=True, nulls_last=True, maintain_order=True)["trial"][0]
+                self._log(parent, {}, trial_metrics(_of_trial(tables, best)), {"best_trial": best})
+            with self._artifacts(parent, tables) as folder:
+                if report:
+                    (folder / report.name).write_bytes(report.read())
+            failed = any(trial.status == "failed" for trial in trials)
+            self.client.set_terminated(parent.info.run_id, "FAILED" if failed else "FINISHED")
 
-    def _log(self, run: str, params: dict[str, Any], points: list[Point], tags: dict[str, str] | None = None) -> None:
+    def _log_trial(
+        self, parent: "Run", trial: TrialLog, tables: Mapping[str, pl.DataFrame], model: Location | None
+    ) -> None:
+        above = {"mlflow.parentRunId": parent.info.run_id, "rayem.place": parent.data.tags["rayem.place"]}
+        run = self._run(fingerprint(parent.info.run_id, trial.name), trial.name, {"rayem.role": "trial", **above})
+        evaluated = {name: tables[name] for name in ("results", "fairness") if tables["results"].height}
+        with self._artifacts(run, evaluated) as folder:
+            if model:
+                save_as_mlflow_model(model, folder / "model")
+        selected = model is not None or tables["results"]["selected"].any()
+        tags = {"selected": str(selected).lower(), "status": trial.status, "error": trial.error or ""}
+        self._log(
+            run, trial.params, [*history_metrics(trial.history), *(trial_metrics(tables) if evaluated else ())], tags
+        )
+        self.client.set_terminated(run.info.run_id, _STATUSES[trial.status])
+
+    def _log(self, run: "Run", params: dict[str, Any], points: Iterable[Point], tags: dict[str, str]) -> None:
+        """Safe to repeat: a parameter is set once, and MLflow keeps one of equal points with equal times."""
         from mlflow.entities import Metric, Param, RunTag
 
-        now = int(time.time() * 1000)
         self.client.log_batch(
-            run,
-            [Metric(name, float(value), now, step) for name, value, step in points if value is not None],
-            [Param(name, value) for name, value in flattened(params).items()],
-            [RunTag(f"rayem.{name}", value[:5000]) for name, value in (tags or {}).items()],
+            run.info.run_id,
+            [
+                Metric(name, float(value), run.info.start_time, step)
+                for name, value, step in points
+                if value is not None
+            ],
+            [Param(name, value) for name, value in flattened(params).items() if name not in run.data.params],
+            [RunTag(f"rayem.{name}", value[:5000]) for name, value in tags.items()],
         )
 
-    def _attach(self, run: str, tables: Mapping[str, pl.DataFrame]) -> None:
+    @contextmanager
+    def _artifacts(self, run: "Run", tables: Mapping[str, pl.DataFrame]) -> Iterator[Path]:
+        """Uploads the tables, and whatever else is put into the folder."""
         with tempfile.TemporaryDirectory() as folder:
             for name, table in tables.items():
                 table.write_parquet(Path(folder) / f"{name}.parquet")
-            self.client.log_artifacts(run, folder)
+            yield Path(folder)
+            self.client.log_artifacts(run.info.run_id, folder)
+
+
+def _of_trial(tables: Mapping[str, pl.DataFrame], name: str) -> dict[str, pl.DataFrame]:
+    return {each: table.filter(trial=name) for each, table in tables.items() if "trial" in table.columns}

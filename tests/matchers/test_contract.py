@@ -59,7 +59,7 @@ def test_a_score_depends_on_neither_batch_nor_order(matcher):
     test = learnable(2)[:120]
     whole, order = matcher.score(test), np.random.default_rng(0).permutation(120)
     assert matcher.score(test[order]) == pytest.approx(whole[order], abs=1e-5)
-    if not matcher.needs_candidates:
+    if not matcher.needs_candidates and not matcher.transductive:
         alone = [
             Pairs(test.records[np.array(rows)], np.array([0]), np.array([1]))
             for rows in zip(test.left_rows[:8], test.right_rows[:8], strict=True)

@@ -33,6 +33,8 @@ def learnable(seed, entities=120):
 def settings_for(name, model, epochs=None, picture_model=None):
     if name == "visual":
         return {"picture_model": picture_model, "epochs": epochs or 2}
+    if name == "cascade":
+        return {"neural_settings": settings_for("cross-encoder", model, epochs or 1), "ratio": 2, "max_share": 0.5}
     if name == "multimodal":
         return settings_for("cross-encoder", model, epochs or 2) | {"picture_model": picture_model}
     if name in ("deepmatcher", "hiermatcher", "mcan"):

@@ -154,15 +154,11 @@ def test_test_labels_decide_nothing(small_benchmark, tracking_uri, tmp_path, clu
         assert len({(each.folder / "models" / trial / "files" / "trees.txt").read() for each in runs}) == 1
 
 
-def test_failed_trials_are_marked_and_the_others_finish(
-    small_benchmark, tracking_uri, tmp_path, cluster, command, monkeypatch
-):
-    from rayem.runtime import blocks
-
-    monkeypatch.setattr(blocks, "RETRIES", 1)
+def test_failed_trials_are_marked_and_the_others_finish(small_benchmark, tracking_uri, tmp_path, cluster, command):
+    (tmp_path / "once.yaml").write_text("resources: {retries: 1}")
     matchers = ",".join(f"{OWN}:{name}" for name in ("Raises", "TooFew", "Dies", "Overlap"))
     flags = ["--matchers", matchers, "--train-ratios", 3, "--out", tmp_path / "failing", "--tracking-uri", tracking_uri]
-    status, out, _ = command("sweep", "--data", small_benchmark.folder, *flags)
+    status, out, _ = command("sweep", tmp_path / "once.yaml", "--data", small_benchmark.folder, *flags)
     assert status == 1
     assert all(text in out for text in ("no such luck", "TooFew.score returned an array of shape (3,)", "kept dying"))
     assert pl.read_parquet(tmp_path / "failing" / "results.parquet")["matcher"].unique().to_list() == [f"{OWN}:Overlap"]

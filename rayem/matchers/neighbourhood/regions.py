@@ -42,8 +42,10 @@ def _likely_duplicates(vectors: sparse.csr_array) -> pl.DataFrame:
     for start in range(0, vectors.shape[0], 2000):
         shared = (rare[start : start + 2000] @ postings).tocoo()
         edges = pl.DataFrame({"left": shared.row + start, "right": shared.col, "rare": shared.data})
-        best = edges.filter(pl.col("left") != pl.col("right")).group_by("left").agg(
-            pl.col("right").top_k_by(["rare", "right"], 20)
+        best = (
+            edges.filter(pl.col("left") != pl.col("right"))
+            .group_by("left")
+            .agg(pl.col("right").top_k_by(["rare", "right"], 20))
         )
         edges = best.explode("right", empty_as_null=False)
         left, right = (vectors[side.to_numpy()] for side in edges)

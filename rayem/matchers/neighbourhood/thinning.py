@@ -46,4 +46,5 @@ def thinned(train: Pairs, survey: Survey, size: int, rng: np.random.Generator) -
     same = rng.permutation(same)[: _MATCHES_PER_CLUSTER * kept["cluster"].n_unique()]
     different = rng.permutation(different)[: len(same) * len(others) // len(matches)]
     labels = np.repeat([1, 0], [len(same), len(different)])
-    return rows, Pairs(train.records, *np.concatenate([same, different]).T, labels)
+    left, right = np.concatenate([same, different]).T
+    return rows, Pairs(train.records, left, right, labels)

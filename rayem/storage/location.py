@@ -1,8 +1,7 @@
-"""Files and folders at any path or URI that PyArrow opens, and the manifests that mark a folder whole."""
+"""Files and folders at any path or URI that PyArrow opens."""
 
 import hashlib
 import io
-import json
 import os
 import tempfile
 import uuid
@@ -10,21 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from importlib import metadata
 from os import PathLike
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 import polars as pl
 import pyarrow as pa
 from pyarrow import fs
 
-from rayem.errors import InputError
-
-MANIFEST = "manifest.json"
-FORMAT_VERSIONS = {"benchmark": 1, "model": 1, "scores": 1, "run": 1, "records": 1}
-_PACKAGES = ("rayem", "ray", "mlflow", "polars", "pyarrow", "numpy", "lightgbm", "torch", "transformers")
+from rayem.errors import InputError, without_credentials
 
 
 @dataclass(frozen=True, order=True)
@@ -36,6 +29,11 @@ class Location:
     @classmethod
     def of(cls, where: "str | PathLike[str] | Location") -> "Location":
         text = str(where)
+        if (safe := without_credentials(text)) != text:
+            raise InputError(
+                f"{safe}: this URI holds a credential, which would be stored with the run. Leave it out, and give it "
+                "to every node through a role or the environment, as in AWS_ACCESS_KEY_ID."
+            )
         if text.startswith("file://"):
             text = fs.FileSystem.from_uri(text)[1]
         return cls(text if "://" in text else str(Path(text).expanduser().resolve()))
@@ -69,8 +67,10 @@ class Location:
         if self.is_local:
             return fs.LocalFileSystem(), self.uri
         try:
-            return fs.FileSystem.from_uri(self.uri)
-        except (pa.ArrowException, OSError) as error:
+            parts = urlsplit(self.uri)
+            filesystem, top = _filesystem(parts._replace(path="/").geturl())
+            return filesystem, top.rstrip("/") + unquote(parts.path).rstrip("/")
+        except (pa.ArrowException, OSError, ValueError) as error:
             raise InputError(f"{self}: cannot open this URI ({error}). Give a path, or s3://, gs://, ...") from None
 
     def _info(self) -> fs.FileInfo:
@@ -86,6 +86,11 @@ class Location:
     def size(self) -> int:
         return int(self._info().size)
 
+    def modified(self) -> float | None:
+        """In seconds, by the store's clock. None where there is no such file."""
+        nanoseconds = self._info().mtime_ns
+        return None if nanoseconds is None else nanoseconds / 1e9
+
     def children(self) -> list["Location"]:
         """What the folder holds, by name, without hidden and half-written files. Empty if it does not exist."""
         filesystem, path = self.resolve()
@@ -93,8 +98,9 @@ class Location:
         return sorted(self / info.base_name for info in found if not info.base_name.startswith("."))
 
     def make_folder(self) -> None:
-        filesystem, path = self.resolve()
-        filesystem.create_dir(path)
+        """Other stores make a file's folders along with it."""
+        if self.is_local:
+            Path(self.uri).mkdir(parents=True, exist_ok=True)
 
     def remove(self) -> None:
         filesystem, path = self.resolve()
@@ -121,10 +127,14 @@ class Location:
         self.parent.make_folder()
         target = self.parent / f".{uuid.uuid4().hex}.partial" if self.is_local else self
         filesystem, path = target.resolve()
-        with filesystem.open_output_stream(path, compression=None) as stream:
-            stream.write(content)
-        if self.is_local:
-            filesystem.move(path, self.uri)
+        try:
+            with filesystem.open_output_stream(path, compression=None) as stream:
+                stream.write(content)
+            if self.is_local:
+                filesystem.move(path, self.uri)
+        finally:
+            if self.is_local:
+                Path(path).unlink(missing_ok=True)
 
     def read_table(self, columns: list[str] | None = None) -> pl.DataFrame:
         with self.open() as file:
@@ -162,78 +172,14 @@ class Location:
             yield Path(scratch)
 
 
+@cache
+def _filesystem(root: str) -> tuple[fs.FileSystem, str]:
+    """One per bucket, because making one looks up credentials and a region."""
+    found: tuple[fs.FileSystem, str] = fs.FileSystem.from_uri(root)
+    return found
+
+
 def cache_folder() -> Path:
     """What runs share: downloads and pictures' vectors. It can be removed at any time."""
     default = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")) / "rayem"
     return Path(os.environ.get("RAYEM_CACHE", default)).expanduser()
-
-
-def fingerprint(*parts: Any) -> str:
-    """A short name for a step's inputs: the same for equal JSON values, in every process and release."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
-
-
-def table_checksum(table: pl.DataFrame) -> str:
-    """A checksum of the values alone, whatever file they came from."""
-    as_text = table.with_columns(pl.col(pl.Binary).bin.encode("base64"))
-    return hashlib.sha256(as_text.write_ndjson().encode()).hexdigest()
-
-
-@cache
-def package_versions() -> dict[str, str]:
-    return {name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)}
-
-
-def write_manifest(folder: Location, kind: str, body: dict[str, Any], *, complete: bool = True) -> None:
-    head = {"format": f"rayem.{kind}", "format_version": FORMAT_VERSIONS[kind], "complete": complete}
-    manifest = {**head, **body, **head, "packages": package_versions()}
-    (folder / MANIFEST).write(json.dumps(manifest, indent=2, ensure_ascii=False).encode())
-
-
-def read_manifest(folder: Location, kind: str) -> dict[str, Any] | None:
-    """The folder's manifest, whole or not; None where the folder is not rayem's, or is of another kind."""
-    if not folder.is_folder() or not (folder / MANIFEST).exists():
-        return None
-    try:
-        manifest = json.loads((folder / MANIFEST).read())
-    except ValueError:
-        return None
-    if not isinstance(manifest, dict) or manifest.get("format") != f"rayem.{kind}":
-        return None
-    if manifest["format_version"] > FORMAT_VERSIONS[kind]:
-        raise InputError(
-            f"{folder}: this {kind} has format version {manifest['format_version']}, and this rayem reads up to "
-            f"{FORMAT_VERSIONS[kind]}. Upgrade rayem."
-        )
-    return manifest
-
-
-def finished(folder: Location, kind: str) -> dict[str, Any] | None:
-    """The folder's manifest, if the step that writes the folder ran to its end."""
-    manifest = read_manifest(folder, kind)
-    return manifest if manifest and manifest["complete"] else None
-
-
-def check_output(folder: Location, kind: str, identity: dict[str, Any]) -> None:
-    """Refuse a folder that holds anything but earlier work of this `kind` whose manifest agrees with `identity`."""
-    try:
-        manifest = read_manifest(folder, kind)
-        occupied = folder.exists() and (not folder.is_folder() or bool(folder.children()))
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write here ({error}). Choose another --out.") from None
-    if manifest is None and occupied:
-        raise InputError(f"{folder}: it holds something else, which rayem will not overwrite. Choose another --out.")
-    if manifest is not None and any(manifest.get(key) != value for key, value in identity.items()):
-        raise InputError(
-            f"{folder}: it holds the output of another command, input or settings, which rayem will not overwrite. "
-            "Choose another --out, or remove the folder."
-        )
-
-
-def claim_output(folder: Location, kind: str, identity: dict[str, Any]) -> None:
-    """Check the folder, then mark it as unfinished work of this kind, so that the same command may resume it."""
-    check_output(folder, kind, identity)
-    try:
-        write_manifest(folder, kind, identity, complete=False)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write here ({error}). Choose another --out.") from None

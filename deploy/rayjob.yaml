@@ -1,0 +1,58 @@
+# One sweep on Kubernetes, by KubeRay. docs/clusters.md has the steps. Fill in each REPLACE.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: rayem-sweep
+spec:
+  entrypoint: >-
+    python jobs/sweep.py --data s3://REPLACE/records.parquet --matchers boosted,cross-encoder
+    --out s3://REPLACE/runs/first --tracking-uri http://REPLACE:5000
+  shutdownAfterJobFinishes: true
+  # The same command resumes, so a second cluster finishes what a lost head began.
+  backoffLimit: 2
+  rayClusterSpec:
+    rayVersion: "2.61.0"
+    enableInTreeAutoscaling: true
+    # Version 2 tells rayem what the cluster can grow to.
+    autoscalerOptions: {version: v2, idleTimeoutSeconds: 300}
+    headGroupSpec:
+      rayStartParams: {num-cpus: "0", disable-usage-stats: "true"}
+      template:
+        spec:
+          # A service account that may read and write the bucket.
+          serviceAccountName: rayem
+          containers:
+            - name: head
+              image: &image REPLACE/rayem:0.1.0
+              resources:
+                limits: {cpu: "4", memory: 32Gi}
+    workerGroupSpecs:
+      - groupName: cpu
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 16
+        rayStartParams: {num-cpus: "15"}
+        template:
+          spec:
+            serviceAccountName: rayem
+            containers:
+              - name: worker
+                image: *image
+                env: &env [{name: POLARS_MAX_THREADS, value: "1"}]
+                resources:
+                  limits: {cpu: "15", memory: 56Gi}
+      - groupName: gpu
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 4
+        rayStartParams: {num-cpus: "46", num-gpus: "4"}
+        template:
+          spec:
+            serviceAccountName: rayem
+            tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+            containers:
+              - name: worker
+                image: *image
+                env: *env
+                resources:
+                  limits: {cpu: "46", memory: 170Gi, nvidia.com/gpu: "4"}

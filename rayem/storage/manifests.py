@@ -1,0 +1,87 @@
+"""The manifests that mark a folder whole, and the checksums that name what it was made from."""
+
+import hashlib
+import json
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import polars as pl
+
+from rayem.errors import InputError
+from rayem.storage.location import Location
+
+MANIFEST = "manifest.json"
+FORMAT_VERSIONS = {"benchmark": 1, "model": 1, "scores": 1, "run": 1, "records": 1}
+_PACKAGES = ("rayem", "ray", "mlflow", "polars", "pyarrow", "numpy", "lightgbm", "torch", "transformers")
+
+
+def fingerprint(*parts: Any) -> str:
+    """A short name for a step's inputs: the same for equal JSON values, in every process and release."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def table_checksum(table: pl.DataFrame) -> str:
+    """A checksum of the values alone, whatever file they came from."""
+    as_text = table.with_columns(pl.col(pl.Binary).bin.encode("base64"))
+    return hashlib.sha256(as_text.write_ndjson().encode()).hexdigest()
+
+
+@cache
+def package_versions() -> dict[str, str]:
+    return {name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)}
+
+
+def write_manifest(folder: Location, kind: str, body: dict[str, Any], *, complete: bool = True) -> None:
+    head = {"format": f"rayem.{kind}", "format_version": FORMAT_VERSIONS[kind], "complete": complete}
+    manifest = {**head, **body, **head, "packages": package_versions()}
+    (folder / MANIFEST).write(json.dumps(manifest, indent=2, ensure_ascii=False).encode())
+
+
+def read_manifest(folder: Location, kind: str) -> dict[str, Any] | None:
+    """The folder's manifest, whole or not; None where the folder is not rayem's, or is of another kind."""
+    if not folder.is_folder() or not (folder / MANIFEST).exists():
+        return None
+    try:
+        manifest = json.loads((folder / MANIFEST).read())
+    except ValueError:
+        return None
+    if not isinstance(manifest, dict) or manifest.get("format") != f"rayem.{kind}":
+        return None
+    if manifest["format_version"] > FORMAT_VERSIONS[kind]:
+        raise InputError(
+            f"{folder}: this {kind} has format version {manifest['format_version']}, and this rayem reads up to "
+            f"{FORMAT_VERSIONS[kind]}. Upgrade rayem."
+        )
+    return manifest
+
+
+def finished(folder: Location, kind: str) -> dict[str, Any] | None:
+    """The folder's manifest, if the step that writes the folder ran to its end."""
+    manifest = read_manifest(folder, kind)
+    return manifest if manifest and manifest["complete"] else None
+
+
+def check_output(folder: Location, kind: str, identity: dict[str, Any]) -> None:
+    """Refuse a folder that holds anything but earlier work of this `kind` whose manifest agrees with `identity`."""
+    try:
+        manifest = read_manifest(folder, kind)
+        occupied = folder.exists() and (not folder.is_folder() or bool(folder.children()))
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write here ({error}). Choose another --out.") from None
+    if manifest is None and occupied:
+        raise InputError(f"{folder}: it holds something else, which rayem will not overwrite. Choose another --out.")
+    if manifest is not None and any(manifest.get(key) != value for key, value in identity.items()):
+        raise InputError(
+            f"{folder}: it holds the output of another command, input or settings, which rayem will not overwrite. "
+            "Choose another --out, or remove the folder."
+        )
+
+
+def claim_output(folder: Location, kind: str, identity: dict[str, Any]) -> None:
+    """Check the folder, then mark it as unfinished work of this kind, so that the same command may resume it."""
+    check_output(folder, kind, identity)
+    try:
+        write_manifest(folder, kind, identity, complete=False)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write here ({error}). Choose another --out.") from None

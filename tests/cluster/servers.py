@@ -1,0 +1,148 @@
+"""Real servers on loopback, each a process that the tests start and end."""
+
+import contextlib
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import requests
+
+from tests.conftest import ROOT
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def until(condition, what, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(0.2)
+    return found
+
+
+def answers(url):
+    with contextlib.suppress(requests.RequestException):
+        return requests.get(url, timeout=5).ok
+
+
+class Process:
+    def __init__(self, command, environment, log, folder=ROOT):
+        self.log = log
+        with log.open("w") as file:
+            self.popen = subprocess.Popen(
+                list(map(str, command)), env=environment, cwd=folder, stdout=file, stderr=file, start_new_session=True
+            )
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def until(self, condition, what):
+        def met():
+            found = condition()
+            assert found or self.popen.poll() is None, self.output
+            return found
+
+        return until(met, what)
+
+    def finish(self, status=0):
+        assert self.popen.wait(600) == status, self.output
+        return self.output
+
+    def family(self):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            own = psutil.Process(self.popen.pid)
+            return [own, *own.children(recursive=True)] if self.popen.poll() is None else []
+        return []
+
+    def kill(self):
+        """With no warning, children included, as when a machine is taken away."""
+        for each in self.family():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                each.send_signal(signal.SIGKILL)
+        self.popen.wait()
+
+
+class Machine(contextlib.ExitStack):
+    """A home folder and an environment of its own. Whatever it started ends with it."""
+
+    def __init__(self, home):
+        super().__init__()
+        self.home, self.started = home, 0
+        (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        # Sockets' paths are limited to about 100 characters, which pytest's folders exceed.
+        self.scratch = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        self.environment = os.environ | {
+            "HOME": str(home),
+            "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")),
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": str(ROOT),
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "RAY_TMPDIR": self.scratch,
+        }
+
+    def start(self, *command, folder=None, **environment):
+        self.started += 1
+        log = self.home / f"{self.started}.log"
+        process = Process(command, self.environment | environment, log, folder or self.home)
+        self.callback(process.kill)
+        return process
+
+    def start_ray(self, *options, **environment):
+        agent = f"--dashboard-agent-listen-port={free_port()}"
+        small = ["--object-store-memory=200000000", "--min-worker-port=0", "--max-worker-port=0"]
+        node = self.start("ray", "start", "--block", agent, *small, *options, folder=ROOT, **environment)
+        node.until(lambda: "Ray runtime started" in node.output, "Ray")
+        return node
+
+    def start_head(self, *options, port=None, **environment):
+        port, dashboard = port or free_port(), free_port()
+        self.address, self.dashboard = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}"
+        ports = [f"--port={port}", f"--dashboard-port={dashboard}", f"--ray-client-server-port={free_port()}"]
+        return self.start_ray("--head", *ports, *options, **environment)
+
+    def start_worker(self, *options):
+        return self.start_ray(f"--address={self.address}", "--num-cpus=1", *options)
+
+    def start_s3(self):
+        """MinIO, with a bucket named `bucket`."""
+        port, secret = free_port(), secrets.token_hex(20)
+        (self.home / "s3" / "bucket").mkdir(parents=True)
+        own = {"MINIO_ROOT_USER": "tests", "MINIO_ROOT_PASSWORD": secret, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+        server = self.start("minio", "server", "--quiet", "--address", f"127.0.0.1:{port}", self.home / "s3", **own)
+        server.until(lambda: answers(f"http://127.0.0.1:{port}/minio/health/cluster"), "S3")
+        access = {"AWS_ACCESS_KEY_ID": "tests", "AWS_SECRET_ACCESS_KEY": secret, "AWS_DEFAULT_REGION": "us-east-1"}
+        access["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{port}"
+        self.environment |= access
+        return access
+
+    def start_mlflow(self, port):
+        stores = [
+            "--backend-store-uri",
+            f"sqlite:///{self.home}/mlflow.db",
+            "--artifacts-destination",
+            "s3://bucket/mlflow",
+        ]
+        where = ["--host", "127.0.0.1", "--port", port, "--workers", 1]
+        server = self.start("mlflow", "server", *where, *stores, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+        server.until(lambda: answers(f"http://127.0.0.1:{port}/health"), "MLflow")
+        return server
+
+    def submit(self, *job):
+        return self.start("ray", "job", "submit", "--address", self.dashboard, *job)
+
+    def sweep(self, *flags):
+        """A driver of the test's own, which it can signal."""
+        return self.start("python", ROOT / "jobs" / "sweep.py", *flags, RAY_ADDRESS=self.address)
