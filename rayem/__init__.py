@@ -7,26 +7,38 @@ from rayem.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from rayem.matchers.base import Matcher, Pairs
-    from rayem.verbs import audit, build, data, gate, inspect, score, sweep, train
+    from rayem.matchers.context import Context
+    from rayem.pipeline.run import Run
+    from rayem.settings import Settings
+    from rayem.verbs import audit, build, data, gate, inspect, report, score, sweep, train
 
 __all__ = [
+    "Context",
     "InputError",
     "Matcher",
     "Pairs",
+    "Run",
     "RunError",
+    "Settings",
     "audit",
     "build",
     "data",
     "gate",
     "inspect",
+    "report",
     "score",
     "sweep",
     "train",
 ]
+_HOMES = {"Context": "matchers.context", "Matcher": "matchers.base", "Pairs": "matchers.base", "Settings": "settings"}
 
 
 def __getattr__(name: str) -> Any:
     # Resolved on first use, so that `rayem.matchers.neural` imports on a machine with only torch and transformers.
     if name not in __all__:
         raise AttributeError(f"module 'rayem' has no attribute {name!r}")
-    return getattr(import_module("rayem.matchers.base" if name in ("Matcher", "Pairs") else "rayem.verbs"), name)
+    return getattr(import_module(f"rayem.{_HOMES.get(name, 'verbs')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -14,6 +14,24 @@ ENSEMBLE = "ensemble"
 SCENARIOS = ("vanilla", "record-linking", "cluster-focused", "half-seen", "open")
 """The test sets, from the most like training to the least."""
 SETS = ("train", "valid", "valid-open", *SCENARIOS)
+TABLES = (
+    "results",
+    "fairness",
+    "curves",
+    "thresholds",
+    "sensitivity",
+    "projections",
+    "comparisons",
+    "explanations",
+    "mistakes",
+    "pictures",
+    "blocking",
+    "ensemble",
+    "ablation",
+    "cascade",
+    "leaks",
+)
+"""Those that a run may hold."""
 
 
 def _schema(columns: dict[str, Any]) -> pl.Schema:

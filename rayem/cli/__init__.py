@@ -99,6 +99,8 @@ def train(data: Annotated[str, typer.Argument(help=_DATA)], **flags: Any) -> Non
 )
 def score(model: str, pairs: str, **flags: Any) -> None:
     """Score a file of pairs with a stored model, row for row."""
+    if not flags["out"]:
+        raise InputError("No file for the scores. Name one with --out SCORES.parquet.")
     scores = rayem.score(model, pairs, **flags)
     print(f"Scored {scores.height:,} pairs; {scores['match'].sum():,} match.")
 
@@ -142,6 +144,13 @@ def gate(run: Annotated[str, typer.Argument(help="The folder of a sweep or an au
     decision = rayem.gate(run, **flags)
     printing.decision(decision)
     raise typer.Exit(0 if decision.passed else 1)
+
+
+@app.command()
+@with_flags(Options=COMMON)
+def report(run: Annotated[str, typer.Argument(help="The folder of a sweep or an audit.")], **flags: Any) -> None:
+    """Write a run's report.html anew from its tables, and print its path."""
+    print(rayem.report(run, **flags).report)
 
 
 @data_app.command("list")

@@ -8,7 +8,7 @@ from rayem.benchmarks.inspection import set_ratios
 from rayem.benchmarks.stored import Benchmark
 from rayem.evaluation.limits import Decision
 from rayem.pipeline.inspecting import Inspection
-from rayem.pipeline.outputs import Run
+from rayem.pipeline.run import Run
 from rayem.pipeline.sweeping import Preview
 from rayem.reporting.summaries import frame, run_summary
 from rayem.reporting.terminal import console, plain
@@ -24,9 +24,12 @@ def _show(*parts: RenderableType) -> None:
 
 def run(found: Run) -> None:
     stopped = [trial["name"] for trial in found.manifest["trials"] if trial["status"] == "stopped"]
-    _show("", *run_summary(found.table, found.options))
+    _show("", *run_summary(found.digest))
     _show(*(f"Stopped early by ASHA: {name}" for name in stopped))
-    _show(*(f"FAILED: {name}: {error}" for name, error in found.failures.items()), f"The tables are in {found.folder}")
+    _show(
+        *(f"FAILED: {name}: {error}" for name, error in found.failures.items()),
+        f"\nThe report is {found.report}, beside its tables.",
+    )
 
 
 def preview(found: Preview) -> None:

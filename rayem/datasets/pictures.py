@@ -64,6 +64,12 @@ class Pictures:
         except UnusableError:
             return None
 
+    def thumbnail(self, row: int) -> bytes | None:
+        if (picture := self.decoded(row)) is None:
+            return None
+        ImageOps.contain(picture, (96, 96)).save(content := io.BytesIO(), "JPEG")
+        return content.getvalue()
+
     def survey(self) -> pl.DataFrame:
         """Each picture's `checksum`, or its `problem`. Only headers are decoded."""
         rows: list[tuple[str | None, str | None]] = []

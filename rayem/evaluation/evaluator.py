@@ -13,7 +13,7 @@ from rayem.evaluation.bands import passed_on
 from rayem.evaluation.comparisons import compare, resampling_weights
 from rayem.evaluation.counts import CutCounter, add_up, grid_counts
 from rayem.evaluation.curves import Curve, GridCounts, curve_table, evenly, sensitivity, unfair_counts
-from rayem.evaluation.explanations import explain, group_shares, unfair_groups
+from rayem.evaluation.explanations import explain, group_shares, unfair_groups, worst_mistakes
 from rayem.evaluation.fairness import fairness_table
 from rayem.evaluation.findings import Findings
 from rayem.evaluation.groups import Grouping
@@ -124,6 +124,8 @@ class Evaluator:
                 self._rivals.setdefault((test, policy), {})[entry.matcher] = (moments.counts[-1], buckets)
             if selected and fairness.height and fairness["exceeds"].any():
                 self._explain(entry, test, policy, choice.threshold, fairness)
+            if selected and self.options.show_records:
+                self.findings.add("mistakes", keys, worst_mistakes(pairs, choice.threshold, self.population))
         pairs.release()
 
     def _result(
@@ -142,8 +144,7 @@ class Evaluator:
         if not fairness.height:
             return row
         measures, _ = suited_measures(counts, self.options)
-        lens = "single" if "single" in self.options.lenses else self.options.lenses[0]
-        judged = fairness.filter(pl.col("measure").is_in(measures), lens=lens)
+        judged = fairness.filter(pl.col("measure").is_in(measures), lens=self.options.first_lens)
         supported = judged.filter(pl.col("support") >= self.options.min_support)
         accuracy = "accurate" if (row["f1"][0] or 0) >= self.options.accurate_f1 else "inaccurate"
         doubtful = judged["exceeds"].any() or not supported.height

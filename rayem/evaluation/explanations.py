@@ -115,6 +115,14 @@ def explain(
     return pl.concat(explained), pl.concat(mistakes)
 
 
+def worst_mistakes(pairs: ScoredSet, threshold: float, population: Population) -> pl.DataFrame:
+    """Over all pairs, with their records."""
+    found = pairs.map(_Examiner(threshold, population.overall, pl.DataFrame()))
+    worst = _described(_worst(pl.concat(wrong for wrong, _ in found)), population, True)
+    keys = {name: pl.lit("overall" if name == "group" else None, pl.String) for name in GROUP_KEYS}
+    return worst.with_columns(**keys).select(*GROUP_KEYS, *worst.columns)
+
+
 def _described(mistakes: pl.DataFrame, population: Population, show_records: bool) -> pl.DataFrame:
     table = mistakes.select(
         mistake=pl.when("match").then(pl.lit("miss")).otherwise(pl.lit("false match")),

@@ -49,3 +49,8 @@ class AuditOptions(Settings):
     ensemble_min_matches: PositiveInt = 30
     show_records: bool = False
     blank_attributes: bool = False
+
+    @property
+    def first_lens(self) -> str:
+        """The one that summaries look through."""
+        return "single" if "single" in self.lenses else self.lenses[0]

@@ -1,240 +1,24 @@
 """`rayem audit`: any matcher's scores or decisions. Ray starts only for Parquet too large for one process."""
 
-import re
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from dataclasses import asdict
 
-import numpy as np
-import polars as pl
-
-from rayem.datasets.options import Columns
-from rayem.datasets.pairs import PairTable, ids_number_the_rows, read_pair_table
-from rayem.datasets.records import SPLINK_SOURCE, read_records
-from rayem.datasets.scores import aligned_scores, score_column
-from rayem.datasets.tables import parquet_files
-from rayem.datasets.values import as_scores
-from rayem.errors import InputError, suggestion
-from rayem.evaluation.evaluator import Evaluator
-from rayem.evaluation.mentions import Directory, Mentions, distinct_sides
-from rayem.evaluation.scored import NOT_PROPOSED, Block, Entry, ScoredSet, Test, Validation
+from rayem.datasets.given import as_given
+from rayem.datasets.pictures import folder_near
+from rayem.errors import InputError
+from rayem.pipeline.audit_entries import AuditReader
+from rayem.pipeline.audit_files import AuditFiles
 from rayem.pipeline.building import need_out
 from rayem.pipeline.config import Config
 from rayem.pipeline.mappers import mapper_for
-from rayem.pipeline.outputs import Run, owning, tracking_uri
-from rayem.pipeline.pair_files import Chunk, parquet_chunks, parquet_rows, with_labels, with_unproposed
-from rayem.pipeline.sources import checksums
+from rayem.pipeline.outputs import owning, tracking_uri
+from rayem.pipeline.pair_files import parquet_rows
+from rayem.pipeline.pictures import thumbnails
+from rayem.pipeline.run import Run, store_run
 from rayem.reporting.terminal import Terminal
-from rayem.schema import ENSEMBLE, ENTITY_ID, RECORD_ID
 from rayem.storage import Location, check_output, fingerprint
 from rayem.tracking.runs import Tracker, TrialLog
-from rayem.work import Mapper, in_process
 
 _IDENTITY = {"command": "audit"}
-_Summary = tuple[tuple[pl.DataFrame, pl.DataFrame], int, int]
-
-
-@dataclass(frozen=True)
-class AuditFiles:
-    pairs: Location
-    scores: dict[str, Location]
-    records: Location | None = None
-    valid: Location | None = None
-    valid_scores: dict[str, Location] = field(default_factory=dict)
-    train: Location | None = None
-
-    @property
-    def sets(self) -> dict[str, tuple[Location, dict[str, Location]]]:
-        """Each file of pairs that was given, with its files of scores."""
-        found = {"test": (self.pairs, self.scores), "valid": (self.valid, self.valid_scores), "train": (self.train, {})}
-        return {name: (file, scores) for name, (file, scores) in found.items() if file}
-
-    @property
-    def checksums(self) -> dict[str, str]:
-        own = {"pairs": self.pairs, "records": self.records, "valid": self.valid, "train": self.train}
-        named = {
-            f"{kind} of {name}": file
-            for kind in ("scores", "valid_scores")
-            for name, file in getattr(self, kind).items()
-        }
-        return {
-            name: fingerprint(sorted(checksums(parquet_files(file) or [file]).values()))
-            for name, file in (own | named).items()
-            if file
-        }
-
-
-def named_files(given: list[str], names: list[str] | None = None) -> dict[str, Location]:
-    """`NAME=FILE`, or a file alone. That takes the name in the same place of `names`, or else its own."""
-    found: dict[str, Location] = {}
-    for place, text in enumerate(given):
-        name, mark, path = text.partition("=")
-        if not mark or "/" in name or Location.of(text).exists():
-            path, name = text, re.sub(r"([._-](scores?|preds))?\.\w+(\.gz)?$", "", Location.of(text).name)
-            name = names[place] if names and len(names) == len(given) and name not in names else name
-        if name in found or name in (ENSEMBLE, ""):
-            raise InputError(f"{text}: the matcher name {name!r} is taken. Give each file its own, as NAME=FILE.")
-        found[name] = Location.of(path)
-    return found
-
-
-@dataclass
-class _PairFile:
-    """A small file is one chunk, held in memory with `raw`, the file as it was read."""
-
-    file: Location
-    chunks: list[Chunk]
-    raw: PairTable
-    """Of a large file, the first chunk."""
-    mapper: Mapper | None
-    matches: int = 0
-    size: int = 0
-
-    def scored(self, directory: Directory, scores: Callable[[PairTable], np.ndarray]) -> ScoredSet:
-        return ScoredSet([partial(_block, chunk, directory, scores) for chunk in self.chunks], self.mapper)
-
-
-def _block(chunk: Chunk, directory: Directory, scores: Callable[[PairTable], np.ndarray]) -> Block:
-    pairs = chunk.read()
-    return Block(*directory.rows(pairs), pairs.own["label"].to_numpy() == 1, scores(pairs), chunk.first_row)
-
-
-def _summarise(chunk: Chunk) -> _Summary:
-    pairs = chunk.read()
-    return distinct_sides(pairs), int(pairs.own["label"].sum()), pairs.height
-
-
-def _prepared(
-    read: Callable[[], PairTable], records: pl.DataFrame | None, columns: Columns, drop_ids: bool
-) -> PairTable:
-    pairs = with_labels(read(), records, columns)
-    return replace(pairs, left=pairs.left.drop(RECORD_ID), right=pairs.right.drop(RECORD_ID)) if drop_ids else pairs
-
-
-def _column_scores(name: str, pairs: PairTable) -> np.ndarray:
-    return as_scores(pairs.own[name], pairs.origin).to_numpy()
-
-
-def _padded(scores: np.ndarray, pairs: PairTable) -> np.ndarray:
-    return np.append(scores, np.full(pairs.height - len(scores), NOT_PROPOSED))
-
-
-@dataclass
-class _Audit:
-    files: AuditFiles
-    config: Config
-    terminal: Terminal
-    mapper: Mapper | None
-    records: pl.DataFrame | None = None
-
-    def _open(self, file: Location, *, whole: bool) -> _PairFile:
-        config, columns = self.config, self.config.columns
-        large = not whole and parquet_rows(file) > config.resources.distribute_above
-        chunks = parquet_chunks(file, columns) if large else []
-        raw = chunks[0].read() if large else read_pair_table(file, columns, config.read)
-        if self.files.records and self.records is None:
-            by_source = SPLINK_SOURCE in raw.left.columns
-            self.records = read_records(
-                self.files.records,
-                columns,
-                config.read,
-                need_entities=False,
-                keep_text=config.group_columns,
-                by_source=by_source,
-            )
-        for flag, name, alias in (("--id", columns.id, RECORD_ID), ("--entity", columns.entity, ENTITY_ID)):
-            if name and self.records is None and alias not in raw.left.columns:
-                raise InputError(
-                    f"{file}: no left and right columns {name!r} for {flag}. {suggestion(name, raw.left.columns)}"
-                )
-        candidates = raw.labels(columns) is None and raw.has_ids
-        drop_ids = raw.has_ids and self.records is None and not candidates and ids_number_the_rows(raw.left, raw.right)
-        if large and not candidates:
-            chunks = [
-                Chunk(partial(_prepared, each.read, self.records, columns, drop_ids), each.first_row) for each in chunks
-            ]
-            return _PairFile(file, chunks, raw, self.mapper)
-        raw = read_pair_table(file, columns, config.read) if large else raw
-        pairs = _prepared(lambda: raw, self.records, columns, drop_ids)
-        if candidates:
-            pairs = with_unproposed(pairs, self.records, config)
-            among = (
-                "the records" if self.records is not None else "the records that it mentions (give --records for all)"
-            )
-            self.terminal.note(
-                f"{file}: it has no labels, so they come from the entity ids. It leaves out "
-                f"{pairs.height - raw.height:,} "
-                f"true matches among {among}, which count as misses."
-            )
-        return _PairFile(file, [Chunk(lambda: pairs, 0)], raw, None)
-
-    def _scored(
-        self, opened: _PairFile, given: dict[str, Location], directory: Directory, shared: bool
-    ) -> dict[str, ScoredSet]:
-        columns, found = self.config.columns, {}
-        for name, file in given.items():
-            scores, notices = aligned_scores(
-                read_pair_table(file, columns.model_copy(update={"entity": None}), self.config.read),
-                opened.raw,
-                columns,
-                symmetric=shared,
-            )
-            self.terminal.note(*notices)
-            found[name] = opened.scored(directory, partial(_padded, scores))
-        if given:
-            return found
-        if (column := score_column(opened.raw, columns)) is None:
-            raise InputError(
-                f"{opened.file}: no column 'score'. Add one, or give the scores with --scores or --valid-scores."
-            )
-        own = partial(_column_scores, column) if opened.mapper else partial(_padded, _column_scores(column, opened.raw))
-        return {column.lower(): opened.scored(directory, own)}
-
-    def evaluate(self) -> Evaluator:
-        files, options = self.files, self.config.audit
-        opened = {name: self._open(file, whole=bool(scores)) for name, (file, scores) in files.sets.items()}
-        mentions = Mentions.of([self._mentions(each) for each in opened.values()])
-        test = opened["test"]
-        population, shared = mentions.population(
-            self.records, test.size, test.raw.decimal_comma, options, str(files.records or files.pairs)
-        )
-        scored = self._scored(test, files.scores, mentions.directory, shared)
-        ratio = (test.size - test.matches) / test.matches
-        key = Test("vanilla", float(round(ratio) if ratio >= 1 else f"{ratio:.2g}"))
-        validation = {}
-        if valid := opened.get("valid"):
-            if valid.matches == valid.size:
-                raise InputError(f"{valid.file}: this set has no non-matches, so no threshold can be chosen on it.")
-            found = self._scored(valid, files.valid_scores, mentions.directory, shared)
-            found = dict(zip(scored, found.values(), strict=True)) if len(scored) == len(found) == 1 else found
-            if found.keys() != scored.keys():
-                raise InputError(
-                    f"--valid-scores names {sorted(found)}, but --scores names {sorted(scored)}. Use NAME=FILE."
-                )
-            weight = ratio * valid.matches / (valid.size - valid.matches)
-            validation = {name: {key: Validation(pairs, weight)} for name, pairs in found.items()}
-        training = (
-            {None: opened["train"].scored(mentions.directory, partial(_padded, np.zeros(0)))} if files.train else {}
-        )
-        evaluator = Evaluator(population, options, training)
-        evaluator.run(
-            [Entry(name, name, {key: pairs}, validation.get(name, {})) for name, pairs in scored.items()],
-            with_ensemble=True,
-        )
-        return evaluator
-
-    def _mentions(self, opened: _PairFile) -> tuple[pl.DataFrame, pl.DataFrame]:
-        found: list[tuple[pl.DataFrame, pl.DataFrame]] = []
-        for sides, matches, size in (opened.mapper or in_process)(_summarise, opened.chunks, "Reading pairs"):
-            merged = Mentions.of([*found, sides])
-            found, opened.matches, opened.size = (
-                [(merged.left, merged.right)],
-                opened.matches + matches,
-                opened.size + size,
-            )
-        if not opened.matches:
-            raise InputError(f"{opened.file}: this set has no matches, so there is nothing to find. Check the labels.")
-        return found[0]
 
 
 def run_audit(files: AuditFiles, config: Config, terminal: Terminal) -> Run:
@@ -250,10 +34,13 @@ def run_audit(files: AuditFiles, config: Config, terminal: Terminal) -> Run:
     }
     with owning(out, "run", _IDENTITY, terminal):
         with mapper_for(max(sizes.values(), default=0), config, large, out, terminal) as mapper:
-            findings = _Audit(files, config, terminal, mapper).evaluate().findings
+            reader = AuditReader(files, config, terminal, mapper)
+            findings = reader.evaluate().findings
         terminal.note(*findings.notices)
         tables, inputs = findings.tables(), files.checksums
-        data = {"name": str(files.pairs), "checksum": fingerprint(inputs), "files": inputs}
+        if config.audit.show_records and files.records and reader.records is not None:
+            tables |= thumbnails(tables, reader.records, folder_near(files.records))
+        data = {"name": as_given(str(files.pairs)), "checksum": fingerprint(inputs), "files": inputs}
         settings = config.model_dump(mode="json", include={"read", "columns", "audit"})
         logs = [
             TrialLog(name, "finished", {"matcher": name, "data": data})
@@ -265,10 +52,10 @@ def run_audit(files: AuditFiles, config: Config, terminal: Terminal) -> Run:
             "data": data,
             "trials": list(map(asdict, logs)),
         }
-        run = Run.store(out, tables, _IDENTITY | about | {"notices": terminal.notices})
-    if config.tracking_uri:
-        tracker = Tracker(tracking_uri(config, out, terminal), config.experiment)
-        with tracker.parent(run.manifest["key"], out, settings | {"data": data}) as parent:
-            tracker.log_trials(parent, logs, tables, {})
-        terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")
+        run = store_run(out, tables, _IDENTITY | about | {"notices": terminal.notices})
+        if config.tracking_uri:
+            tracker = Tracker(tracking_uri(config, out, terminal), config.experiment)
+            with tracker.parent(run.manifest["key"], out, settings | {"data": data}) as parent:
+                tracker.log_trials(parent, logs, tables, {}, run.report)
+            terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")
     return run

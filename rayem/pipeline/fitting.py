@@ -5,10 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
+
 from rayem.benchmarks.folds import Folds, make_folds
 from rayem.benchmarks.giveaways import similarity_columns
 from rayem.benchmarks.inspection import examine_sets, leak_notices
 from rayem.benchmarks.stored import Benchmark
+from rayem.datasets.given import as_given
 from rayem.datasets.pictures import pictures_of
 from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
@@ -64,6 +67,7 @@ class Fitter:
     terminal: Terminal
     album: Album | None
     embedding: Placement | None
+    leaks: pl.DataFrame
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -71,7 +75,11 @@ class Fitter:
 
     @property
     def data(self) -> dict[str, Any]:
-        return {"name": self.source.origin, "checksum": fingerprint(self.source.inputs), "files": self.source.inputs}
+        return {
+            "name": as_given(self.source.origin),
+            "checksum": fingerprint(self.source.inputs),
+            "files": self.source.inputs,
+        }
 
     def train(self) -> list[Trial]:
         """Returns the trials that have a model."""
@@ -156,8 +164,6 @@ def fitting(
     ratios = chosen_ratios(outline, "train", config.build.train_ratios, terminal)
     tests = chosen_tests(outline, config, terminal)
     terminal.note(*outline.notices)
-    if not outline.nested:
-        terminal.note(*leak_notices(examine_sets(outline, [(test.scenario, int(test.test_ratio)) for test in tests])))
     tracker = Tracker(tracking_uri(config, out, terminal), config.experiment)
     with connected(config.resources, ray_log(work, terminal), terminal.say) as capacity:
         check_sweep(capacity, config, source, found, out, tracker.uri)
@@ -170,7 +176,11 @@ def fitting(
             embedding = place(capacity, config.resources.model_copy(update={"workers": 1}), 1, 1)
             album = Album.of(pictures_of(records, source.images, source.origin), mapper, terminal)
         trials = make_trials(found, benchmark, source.attributes, album, ratios, config, work)
+        # A built benchmark cannot leak pairs, so its smallest ratio is enough to show what training has seen.
+        examined = [test for test in tests if not benchmark.nested or test.test_ratio == tests[0].test_ratio]
+        leaks = examine_sets(benchmark, [(test.scenario, int(test.test_ratio)) for test in examined])
+        terminal.note(*leak_notices(leaks))
         folds = _folds(source, benchmark, tests[-1], terminal)
         reader = Reader(benchmark, records[RECORD_ID], tests, mapper, limit, folds, config.folds == "always")
-        yield Fitter(config, source, reader, trials, placed, tracker, terminal, album, embedding)
+        yield Fitter(config, source, reader, trials, placed, tracker, terminal, album, embedding, leaks)
     terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")

@@ -2,7 +2,7 @@
 
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.limits import Decision, Limits, decide
-from rayem.pipeline.outputs import Run
+from rayem.pipeline.run import Run
 from rayem.schema import SCENARIOS
 
 
@@ -20,4 +20,6 @@ def gate_run(run: Run, limits: Limits) -> Decision:
         raise InputError(
             f"{run.folder}: the run has no matcher {limits.matcher!r}. {suggestion(limits.matcher, known)}"
         )
-    return decide(results, run.fairness, [limits.matcher] if limits.matcher else known, limits, run.options.min_support)
+    return decide(
+        results, run.fairness, [limits.matcher] if limits.matcher else known, limits, run.digest.options.min_support
+    )

@@ -1,4 +1,4 @@
-"""Check the pictures that matchers will read, and embed each once per encoder."""
+"""Check the pictures that matchers will read, embed each once per encoder, and shrink some for the report."""
 
 import uuid
 from dataclasses import dataclass
@@ -6,10 +6,12 @@ from functools import cached_property, partial
 
 import polars as pl
 
-from rayem.datasets.pictures import BROKEN, Pictures
+from rayem.datasets.pictures import BROKEN, Pictures, pictures_of
 from rayem.errors import InputError
+from rayem.evaluation.limits import headline
 from rayem.matchers.embedding import Embedder
 from rayem.reporting.terminal import Terminal
+from rayem.schema import RECORD_ID
 from rayem.storage import Location, cache_folder, table_checksum
 from rayem.work import Mapper
 
@@ -79,3 +81,20 @@ class Album:
         if count > len(problems) / 2:
             raise InputError(f"{said} Check --images, and the names in the column 'image' or as <id>.jpg.")
         self.terminal.note(f"{said} Their pairs are judged without pictures.")
+
+
+def thumbnails(
+    tables: dict[str, pl.DataFrame], records: pl.DataFrame, folder: Location | None
+) -> dict[str, pl.DataFrame]:
+    """The table `pictures`, for the mistakes on the headline test, where the records have any."""
+    if "mistakes" not in tables:
+        return {}
+    keys = ["trial", "scenario", "test_ratio", "policy"]
+    mistakes = tables["mistakes"].join(headline(tables["results"]), on=keys, how="semi")
+    records = records.filter(pl.col(RECORD_ID).is_in(pl.concat(mistakes[["left_id", "right_id"]]).implode()))
+    try:
+        pictures = pictures_of(records, folder, "")
+    except InputError:
+        return {}
+    small = pl.Series("jpeg", map(pictures.thumbnail, range(len(pictures))), pl.Binary)
+    return {"pictures": records.select(RECORD_ID, small).drop_nulls()}

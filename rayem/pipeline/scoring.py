@@ -14,9 +14,8 @@ from rayem.errors import InputError
 from rayem.matchers.applying import StoredModel
 from rayem.matchers.base import Pairs
 from rayem.matchers.embedding import Embedder, as_matrix
-from rayem.pipeline.building import need_out
 from rayem.pipeline.config import Config
-from rayem.pipeline.outputs import ray_log
+from rayem.pipeline.outputs import lasting, ray_log
 from rayem.pipeline.pictures import Album
 from rayem.pipeline.sharing import check_shared
 from rayem.reporting.terminal import Terminal
@@ -71,9 +70,10 @@ def score_file(
     folder: Location, file: Location, records_file: Location | None, config: Config, terminal: Terminal
 ) -> pl.DataFrame:
     """A row for each row of the file, in its order, with its ids and label where it has them."""
-    out, model = need_out(config, terminal), StoredModel(folder)
+    out, model = lasting(config.out, terminal) if config.out else None, StoredModel(folder)
     found = model.found
-    _check_target(out)
+    if out:
+        _check_target(out)
     table = read_pair_table(file, config.columns, config.read)
     records = None
     if records_file is not None:
@@ -87,7 +87,7 @@ def score_file(
     if small and "RAY_ADDRESS" not in os.environ:
         scores = _scores(model, pairs, size, terminal.mapper, terminal)
     else:
-        with connected(config.resources, ray_log(out.parent, terminal), terminal.say) as capacity:
+        with connected(config.resources, ray_log((out or folder).parent, terminal), terminal.say) as capacity:
             from rayem.runtime.blocks import RayMapper
 
             check_shared(capacity, config, {"The model": folder, "--images": pictures.folder if pictures else None})
@@ -97,5 +97,6 @@ def score_file(
             scores = _scores(model.on(pool.device), pairs, size, mapper, terminal)
     ids = [table.left[RECORD_ID].alias("left_id"), table.right[RECORD_ID].alias("right_id")] if table.has_ids else []
     result = pl.DataFrame([*ids, *([] if labels is None else [labels]), *model.decisions(scores)])
-    out.write_table(result, {_MARK: str(FORMAT_VERSIONS["scores"]), "threshold": repr(model.threshold)})
+    if out:
+        out.write_table(result, {_MARK: str(FORMAT_VERSIONS["scores"]), "threshold": repr(model.threshold)})
     return result

@@ -15,7 +15,9 @@ from rayem.evaluation.scored import Population
 from rayem.pipeline.config import Config
 from rayem.pipeline.entries import Reader, population_of
 from rayem.pipeline.fitting import Fitter, checked_source, fitting
-from rayem.pipeline.outputs import Run, lasting, owning, tracking_uri
+from rayem.pipeline.outputs import lasting, owning, tracking_uri
+from rayem.pipeline.pictures import thumbnails
+from rayem.pipeline.run import Run, mark_unfinished, store_run
 from rayem.pipeline.sharing import check_sweep
 from rayem.pipeline.trials import candidates, chosen_ratios, chosen_tests, placements, wants_ensemble
 from rayem.reporting.terminal import Terminal
@@ -80,18 +82,19 @@ def run_sweep(config: Config, terminal: Terminal) -> Run:
         params = fitter.settings | {"data": fitter.data}
         with fitter.tracker.parent(key, out, params) as parent:
             run = Run.open(out) if finished(out, "run") else None
-            if run is None or run.manifest["key"] != key or run.failures:
+            if run is None or run.manifest["key"] != key or run.failures or not run.report.exists():
                 run = _sweep(fitter, out, key)
             terminal.note(*run.notices)
             selected = run.results.filter("selected")["trial"]
             models = {trial.name: trial.model for trial in fitter.trials if trial.name in selected}
-            fitter.tracker.log_trials(parent, [TrialLog(**log) for log in run.manifest["trials"]], run.tables, models)
+            logs = [TrialLog(**log) for log in run.manifest["trials"]]
+            fitter.tracker.log_trials(parent, logs, run.tables, models, run.report)
     return run
 
 
 def _sweep(fitter: Fitter, out: Location, key: str) -> Run:
     # From here on the tables in the folder are of other settings, and the gate must not take them for these.
-    Run.reopen(out)
+    mark_unfinished(out)
     trained = fitter.train()
     errors = fitter.score([scores for trial in trained for scores in fitter.reader.scores(trial)])
     tables = _evaluate(fitter, [trial for trial in trained if trial.name not in errors])
@@ -103,7 +106,7 @@ def _sweep(fitter: Fitter, out: Location, key: str) -> Run:
         "trials": [asdict(fitter.log_of(trial, errors.get(trial.name))) for trial in fitter.trials],
         "notices": fitter.terminal.notices,
     }
-    return Run.store(out, tables, _IDENTITY | about)
+    return store_run(out, tables, _IDENTITY | about)
 
 
 def _evaluate(fitter: Fitter, trials: list[Trial]) -> dict[str, pl.DataFrame]:
@@ -116,7 +119,9 @@ def _evaluate(fitter: Fitter, trials: list[Trial]) -> dict[str, pl.DataFrame]:
     for trial, entry in zip(trials, entries, strict=True):
         fitter.keep_thresholds(trial, evaluator.tuned(entry))
     fitter.terminal.note(*findings.notices)
-    tables = findings.tables()
+    tables = findings.tables() | {"leaks": fitter.leaks}
+    if options.show_records:
+        tables |= thumbnails(tables, source.records, source.images)
     if options.blank_attributes and trials:
         tables["ablation"] = _ablation(fitter, trials, headline(tables["results"]), population)
     return tables

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from rayem.datasets.given import as_given
 from rayem.work import Advance, Item, Result
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -55,7 +56,7 @@ class Terminal:
         self._console.print(plain(text), soft_wrap=True)
 
     def note(self, *notices: str) -> None:
-        for notice in notices:
+        for notice in map(as_given, notices):
             if notice not in self.notices:
                 self.notices.append(notice)
                 self._console.print(Text("Note: ", "yellow") + plain(notice), soft_wrap=True)

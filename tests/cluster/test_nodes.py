@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from pyarrow import fs
-from rayem.pipeline.run import Run
 
+from rayem.pipeline.run import Run
 from rayem.storage import Location, read_manifest
 from tests.cluster.servers import Machine, free_port, until
 from tests.conftest import lacking
@@ -159,7 +159,7 @@ def test_a_lost_node_is_survived_in_training_and_in_scoring(site, early_output, 
 
 def test_a_second_sweep_is_kept_out_and_a_killed_one_is_finished(site, early_output, local):
     flags = site.flags("driver", resources={"concurrent_trials": 1})
-    driver, note = site.trap("fit-1", *flags)
+    driver, _ = site.trap("fit-1", *flags)
     assert "another rayem command is writing here" in site.machine.sweep(*flags).finish(2)
     driver.kill()
     assert [run.info.status for run in site.tracked("driver")] == ["RUNNING"]

@@ -5,7 +5,7 @@ import pytest
 
 import rayem
 from rayem.datasets.demo import generate_demo
-from rayem.pipeline.outputs import Run
+from rayem.pipeline.run import Run
 from rayem.storage import read_manifest
 
 

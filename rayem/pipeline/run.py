@@ -1,0 +1,128 @@
+"""The folder that a sweep or an audit leaves, and the one object that shows it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from rayem.errors import InputError, suggestion
+from rayem.evaluation.options import AuditOptions
+from rayem.reporting import exports
+from rayem.reporting.answer import answer
+from rayem.reporting.digest import Digest
+from rayem.reporting.tables import f1_table, worst_table
+from rayem.schema import TABLES
+from rayem.storage import Location, finished, read_manifest, write_manifest
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished sweep or audit. In a notebook it shows its answer and its table of F1."""
+
+    folder: Location
+    manifest: dict[str, Any]
+    _read: dict[str, pl.DataFrame] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def open(cls, folder: Location) -> "Run":
+        if (manifest := finished(folder, "run")) is None:
+            state = "this run did not finish; run its command again" if read_manifest(folder, "run") else "not a run"
+            raise InputError(f"{folder}: {state}. Give the --out folder of a finished sweep or audit.")
+        return cls(folder, manifest)
+
+    def __repr__(self) -> str:
+        return f"Run({self.folder}, tables={self.manifest['tables']})"
+
+    def __str__(self) -> str:
+        return "\n".join(" ".join(part) for part in answer(self.digest))
+
+    def _repr_html_(self) -> str:
+        from rayem.reporting.page import summary_html
+
+        return summary_html(self.digest)
+
+    def table(self, name: str) -> pl.DataFrame:
+        """One of those in docs/formats.md. Empty where the run had nothing to put in it."""
+        if name not in TABLES:
+            raise InputError(f"A run has no table {name!r}. {suggestion(name, TABLES)}")
+        if name not in self._read and name in self.manifest["tables"]:
+            self._read[name] = (self.folder / f"{name}.parquet").read_table()
+        return self._read.get(name, pl.DataFrame()).clone()
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {name: self.table(name) for name in self.manifest["tables"]}
+
+    @property
+    def results(self) -> pl.DataFrame:
+        return self.table("results")
+
+    @property
+    def fairness(self) -> pl.DataFrame:
+        return self.table("fairness")
+
+    @property
+    def charts(self) -> dict[str, Any]:
+        """The report's Altair charts, by name."""
+        from rayem.reporting.charts import figures
+
+        return {name: figure.chart for name, figure in figures(self.digest).items()}
+
+    @property
+    def report(self) -> Location:
+        return self.folder / "report.html"
+
+    @property
+    def notices(self) -> list[str]:
+        return list(self.manifest["notices"])
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The error of each trial that failed."""
+        return {trial["name"]: trial["error"] for trial in self.manifest["trials"] if trial["status"] == "failed"}
+
+    @cached_property
+    def digest(self) -> Digest:
+        return Digest(self.table, AuditOptions.parse(self.manifest["settings"]["audit"], str(self.folder)))
+
+    def to_markdown(self) -> str:
+        """The answer, the table of F1, and the worst-served groups."""
+        parts = [f"**{question}** {exports.markdown_text(text)}" for question, text in answer(self.digest)]
+        return "\n\n".join([*parts, *map(exports.to_markdown, self._summaries())])
+
+    def to_latex(self) -> str:
+        """The table of F1, and the worst-served groups."""
+        return "\n\n".join(map(exports.to_latex, self._summaries()))
+
+    def to_csv(self, name: str = "results") -> str:
+        """A whole table, safe to open in a spreadsheet."""
+        return exports.to_csv(self.table(name))
+
+    def _summaries(self) -> list[pl.DataFrame]:
+        found = [f1_table(self.digest), worst_table(self.digest, 10)] if self.digest.top.height else []
+        return [table for table in found if table.height]
+
+
+def mark_unfinished(folder: Location) -> None:
+    """While a run is being replaced."""
+    write_manifest(folder, "run", read_manifest(folder, "run") or {}, complete=False)
+
+
+def store_run(folder: Location, tables: dict[str, pl.DataFrame], about: dict[str, Any]) -> Run:
+    """The manifest names the tables, so that none is left from an earlier run."""
+    mark_unfinished(folder)
+    for name in set((read_manifest(folder, "run") or {}).get("tables", [])) - set(tables):
+        (folder / f"{name}.parquet").remove()
+    for name, table in tables.items():
+        (folder / f"{name}.parquet").write_table(table)
+    write_manifest(folder, "run", about | {"tables": list(tables)}, complete=False)
+    write_report(Run(folder, read_manifest(folder, "run") or {}, tables))
+    write_manifest(folder, "run", about | {"tables": list(tables)})
+    return Run.open(folder)
+
+
+def write_report(run: Run) -> None:
+    from rayem.reporting.page import report_html
+
+    run.report.write(report_html(run.digest, run.manifest).encode())

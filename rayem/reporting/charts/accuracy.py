@@ -1,0 +1,123 @@
+"""The open-world paper's views: how F1 falls with the scenario and the ratio, and what pictures give back."""
+
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from rayem.reporting.charts.style import POINTS, WIDTH, Figure, by, data, of_matchers, place, points, ratio, tips
+from rayem.reporting.digest import SCENARIO_MEANINGS, Digest
+from rayem.schema import ENSEMBLE, SCENARIOS, SETS
+
+_READS = {"visual": "pictures", "multimodal": "text and pictures"}
+_DASHES = [[1, 0], [6, 3], [2, 2]]
+
+
+def _f1_rows(rows: pl.DataFrame, *kept: str | pl.Expr) -> pl.DataFrame:
+    """At the smallest and the largest ratio."""
+    ends = rows.filter(pl.col("test_ratio").is_in([rows["test_ratio"].min(), rows["test_ratio"].max()]))
+    figures = {"F1": points("f1"), "low": points("f1_low"), "high": points("f1_high")}
+    return ends.select(*kept, "scenario", "test_ratio", ratio=ratio("test_ratio"), **figures)
+
+
+def _intervals(rows: pl.DataFrame, line: str, series: str) -> Any:
+    """F1 with its interval: a line per `order`, and in it a colour per `step`."""
+    legend = alt.Legend(orient="top", title=None) if rows[series].n_unique() > 1 else None
+    base = alt.Chart().encode(
+        alt.Y(f"{line}:N", sort=by("order"), title=None, scale=alt.Scale(paddingInner=0.3)),
+        alt.YOffset(f"{series}:N", sort=by("step")),
+        alt.Color(f"{series}:N", sort=by("step"), legend=legend),
+        tooltip=tips(rows, "step", "test_ratio"),
+    )
+    span = base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", scale=POINTS, title="F1"), x2="high:Q")
+    dots = base.mark_point(filled=True, size=70, opacity=1).encode(
+        alt.Shape(f"{series}:N", sort=by("step"), legend=legend), x="F1:Q"
+    )
+    height = rows[line].n_unique() * (10 + 13 * rows[series].n_unique())
+    layers = alt.layer(span, dots, data=data(rows)).properties(width=WIDTH // rows["ratio"].n_unique(), height=height)
+    return layers.facet(column=alt.Column("ratio:N", sort=by("test_ratio"), title=None))
+
+
+def scenarios(digest: Digest) -> Figure:
+    rows = _f1_rows(of_matchers(digest.selected, digest.top), "matcher", "order")
+    rows = rows.with_columns(step=place("scenario", SCENARIOS))
+    meanings = "; ".join(f"{name}: {SCENARIO_MEANINGS[name]}" for name in SCENARIOS if name in rows["scenario"])
+    caption = f"At the {digest.best['policy']} threshold, with 95% intervals. The scenarios are {meanings}."
+    return Figure.of("F1 by scenario", caption, _intervals(rows, "matcher", "scenario"))
+
+
+def ratios(digest: Digest) -> Figure | None:
+    rows = digest.table("results").filter(scenario=digest.best["scenario"], policy=digest.best["policy"])
+    rows = rows.drop_nulls("train_ratio")
+    if rows["test_ratio"].n_unique() < 2 and rows["train_ratio"].n_unique() < 2:
+        return None
+    merit = pl.col("valid_f1").get(pl.col("test_ratio").arg_max()).over("trial")
+    rows = rows.filter(pl.col("trial") == pl.col("trial").get(merit.arg_max()).over("matcher", "train_ratio", "seed"))
+    rows = rows.group_by("matcher", "train_ratio", "test_ratio", maintain_order=True).agg(pl.col("f1").mean())
+    named = {"trained at": ratio("train_ratio"), "tested at": ratio("test_ratio"), "F1": points("f1")}
+    rows = of_matchers(rows, digest.top).with_columns(**named).drop("f1")
+    steps = alt.Axis(values=rows["test_ratio"].unique().sort().to_list(), labelExpr="'1:' + datum.value")
+    lines = alt.Chart(data(rows), width=WIDTH // min(rows["matcher"].n_unique() + 1, 4), height=170).encode(
+        alt.X("test_ratio:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=steps, title="Test ratio"),
+        alt.Y("F1:Q", scale=POINTS),
+        alt.Color("trained at:N", sort=by("train_ratio"), legend=alt.Legend(orient="top", title="Trained at")),
+        tooltip=tips(rows, "train_ratio", "test_ratio"),
+    )
+    caption = (
+        f"On {SCENARIO_MEANINGS[digest.best['scenario']]}: the mean over seeds of the best settings on validation."
+    )
+    chart = lines.mark_line(point={"size": 60}).facet(alt.Facet("matcher:N", sort=by("order"), title=None), columns=4)
+    return Figure.of("F1 against the test and the training ratio", caption, chart)
+
+
+def pictures(digest: Digest) -> Figure | None:
+    reading = digest.top.select("matcher", "trial", reads=pl.col("matcher").replace_strict(_READS, default="text"))
+    # Where the run has the multimodal matcher's own text half, that is the fair comparison.
+    reading = reading.filter(pl.col("matcher") != ENSEMBLE).sort(
+        pl.col("matcher") != "cross-encoder", maintain_order=True
+    )
+    if (reading := reading.unique("reads", keep="first")).height < 2:
+        return None
+    rows = digest.selected.join(reading.drop("matcher"), on="trial")
+    kept = {"order": place("scenario", SCENARIOS), "step": place("reads", ["text", *_READS.values()])}
+    rows = _f1_rows(rows.with_columns(**kept, reads=pl.format("{} ({})", "reads", "matcher")), "reads", *kept)
+    return Figure.of("Text against pictures", "With 95% intervals.", _intervals(rows, "scenario", "reads"))
+
+
+def curves(digest: Digest) -> Figure:
+    figures = {"threshold": pl.col("threshold"), "precision": points("precision"), "recall": points("recall")}
+    rows = digest.at_headline("curves").filter(~pl.col("on_grid")).with_columns(chosen=False)
+    rows = pl.concat(
+        each.select("matcher", "chosen", **figures) for each in (rows, digest.top.with_columns(chosen=True))
+    )
+    rows = of_matchers(rows.drop_nulls(), digest.top)
+    dashes = [_DASHES[number // 7 % 3] for number in range(digest.top.height)]
+    base = alt.Chart().encode(
+        alt.X("recall:Q", scale=POINTS, title="Recall"),
+        alt.Y("precision:Q", scale=POINTS, title="Precision"),
+        tooltip=tips(rows, "chosen"),
+    )
+    dashed = alt.StrokeDash("matcher:N", sort=by("order"), scale=alt.Scale(range=dashes), title=None)
+    colour = alt.Color("matcher:N", sort=by("order"))
+    lines = base.mark_line().encode(colour.legend(title=None, symbolSize=500), dashed, order="threshold:Q")
+    dots = base.transform_filter("datum.chosen").mark_circle(size=90, opacity=1).encode(colour.legend(None))
+    chart = alt.layer(lines, dots, data=data(rows), width=WIDTH - 120, height=360)
+    chart = chart.resolve_legend(color="independent", strokeDash="independent")
+    return Figure.of("Precision against recall", f"On {digest.where}. A dot marks the threshold used.", chart)
+
+
+def leaks(digest: Digest) -> Figure | None:
+    if not (rows := digest.table("leaks")).height:
+        return None
+    seen = {"entities": points("seen_entities"), "records": points("seen_records")}
+    seen["pairs"] = (100 * (pl.col("leaked") + pl.col("leaked_mirrored")) / pl.col("pairs")).clip(0, 100).round(1)
+    rows = rows.unique("set", keep="first", maintain_order=True).select("set", order=place("set", SETS), **seen)
+    rows = rows.unpivot(list(seen), index=["set", "order"], variable_name="of its", value_name="seen in training (%)")
+    base = alt.Chart().encode(
+        alt.X("seen in training (%):Q", scale=POINTS), alt.Y("set:N", sort=by("order"), title=None), tooltip=tips(rows)
+    )
+    labels = base.mark_text(align="left", dx=3).encode(text="seen in training (%):Q")
+    bars = alt.layer(base.mark_bar(color="#0072B2"), labels, data=data(rows)).properties(width=WIDTH // 3 - 20)
+    caption = "Each test at its smallest ratio. What training has seen flatters a matcher; a seen pair is a leak."
+    chart = bars.facet(column=alt.Column("of its:N", sort=list(seen), title=None))
+    return Figure.of("What the tests share with training", caption, chart)
