@@ -1,31 +1,93 @@
+import errno
 import json
+import threading
+import time
 
 import pytest
 
+import rayem
 from rayem import InputError
-from rayem.pipeline.outputs import owning
-from rayem.storage import Location, finished, write_manifest
+from rayem.errors import without_credentials
+from rayem.storage import FORMAT_VERSIONS, Location, finished, locked, locks, write_manifest
 
 
-def test_a_newer_format_gets_a_message(tmp_path):
-    write_manifest(Location.of(tmp_path), "run", {})
-    assert finished(Location.of(tmp_path), "run")["format_version"] == 1
-    assert finished(Location.of(tmp_path), "model") is None
-    (tmp_path / "manifest.json").write_text(json.dumps({"format": "rayem.run", "format_version": 99}))
+@pytest.mark.parametrize("kind", FORMAT_VERSIONS)
+def test_a_newer_format_gets_a_message(tmp_path, kind):
+    write_manifest(Location.of(tmp_path), kind, {})
+    assert finished(Location.of(tmp_path), kind)["format_version"] == 1
+    assert finished(Location.of(tmp_path), "other") is None
+    (tmp_path / "manifest.json").write_text(json.dumps({"format": f"rayem.{kind}", "format_version": 99}))
     with pytest.raises(InputError, match="Upgrade rayem"):
-        finished(Location.of(tmp_path), "run")
+        finished(Location.of(tmp_path), kind)
 
 
 def test_a_uri_keeps_its_options_at_the_end():
-    child = Location.of("s3://bucket/runs/?region=x") / "a"
-    assert (child.uri, child.name, child.parent.uri) == (
-        "s3://bucket/runs/a?region=x",
-        "a",
-        "s3://bucket/runs?region=x",
-    )
+    child = Location.of("s3://bucket/runs/?region=x") / "a b"
+    assert (child.uri, child.name) == ("s3://bucket/runs/a%20b?region=x", "a b")
+    assert child.parent.uri == "s3://bucket/runs?region=x"
+
+
+@pytest.mark.parametrize(
+    "uri", ["s3://key:hid/den@bucket/a", "gs://bucket/a?access_token=hidden", "abfs://c/a?sv=1&sig=hidden"]
+)
+def test_a_credential_in_a_uri_is_refused_and_not_repeated(uri):
+    with pytest.raises(InputError, match="holds a credential") as refusal:
+        Location.of(uri)
+    assert "hid" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("uri", ["abfs://box@account.dfs.core.windows.net/a", "hdfs://host:8020/me@home", "/a:b@c"])
+def test_other_uris_are_left_alone(uri):
+    assert without_credentials(uri) == uri
 
 
 def test_two_commands_cannot_share_an_output(tmp_path):
     out = Location.of(tmp_path / "run")
-    with owning(out, "run", {}), pytest.raises(InputError, match="another rayem command"), owning(out, "run", {}):
+    with locked(out, print), pytest.raises(InputError, match="another rayem command"), locked(out, print):
         pass
+
+
+def test_of_leases_taken_at_once_no_two_overlap(tmp_path, monkeypatch):
+    monkeypatch.setattr(locks, "RENEW_SECONDS", 0.02)
+    inside, seen = [], []
+
+    def contend():
+        try:
+            with locks._lease(Location.of(tmp_path), print):
+                inside.append(1)
+                time.sleep(0.05)
+                seen.append(len(inside))
+                inside.pop()
+        except TimeoutError:
+            pass
+
+    for count in (6, 6, 1):
+        threads = [threading.Thread(target=contend) for _ in range(count)]
+        [thread.start() for thread in threads]
+        [thread.join() for thread in threads]
+    assert set(seen) == {1}
+
+
+def test_a_full_disk_loses_no_finished_work(small_benchmark, tracking_uri, tmp_path, cluster, monkeypatch):
+    def full(self, table):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def kept():
+        return {
+            file: file.stat().st_mtime_ns
+            for kind in ("models", "scores")
+            for file in (tmp_path / kind).rglob("*.*")
+            if file.name != "manifest.json"
+        }
+
+    flags = {"data": small_benchmark, "train_ratios": 3, "out": tmp_path, "tracking_uri": tracking_uri}
+    with monkeypatch.context() as patch:
+        patch.setattr(Location, "write_table", full)
+        with pytest.raises(rayem.RunError, match=r"No space left.*Finished work is kept"):
+            rayem.sweep(**flags)
+    with pytest.raises(InputError, match="did not finish"):
+        rayem.gate(tmp_path, min_f1=0)
+    before = kept()
+    assert rayem.sweep(**flags).results.height == 16
+    assert before
+    assert kept() == before

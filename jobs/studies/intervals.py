@@ -1,6 +1,6 @@
 """How often the intervals cover the truth, and how often verdicts are wrong, on generated pairs with clustered errors.
 
-python jobs/studies/intervals.py [AUDITS]
+python -m jobs.studies.intervals [AUDITS]
 """
 
 import sys

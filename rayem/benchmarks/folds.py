@@ -39,20 +39,30 @@ def make_folds(benchmark: Benchmark, similar_by: list[str], ratio: int) -> Folds
     known = pl.concat(ids for name in ("train", "valid") for ids in benchmark.pairs(name)[["left_id", "right_id"]])
     records = benchmark.records().filter(pl.col(RECORD_ID).is_in(known.implode()))
     entities = records[ENTITY_ID].unique()
-    entity, fold = np.divmod(rows_of(records[ENTITY_ID], entities.gather(shuffled_order(entities))), FOLDS)
-    words, found = word_matrix(readable(only(records, similar_by)), records.height), []
+    fold = rows_of(records[ENTITY_ID], entities.gather(shuffled_order(entities))) % FOLDS
+    found = []
     for number in range(FOLDS):
-        rows = np.flatnonzero(fold == number)
-        rows = rows[np.argsort(entity[rows], kind="stable")]
-        if len(rows) < _FEWEST_MATCHES:
+        if (pairs := pairs_among(records.filter(fold == number), similar_by, ratio, _MATCHES_PER_ENTITY)) is None:
             return None
-        pool = Pool("valid-open", Side(rows, entity[rows].astype(np.int64), None, int(entity[rows].max()) + 1))
-        room = np.minimum(pool.capacity[0], pool.capacity[1] // ratio)
-        wanted = min(_MATCHES_PER_ENTITY * len(room), int(room.sum()), _MOST_PAIRS // (ratio + 1))
-        if wanted < _FEWEST_MATCHES or (matches := spread(wanted, room)) is None:
-            return None
-        sampler = Sampler(pool, [Quota(pool.name, ratio, matches)], words, "mixed", (0, number))
-        left, right, _, least = sampler.pairs(0, len(room))
-        ids = {"left_id": records[RECORD_ID].gather(left), "right_id": records[RECORD_ID].gather(right)}
-        found.append(pl.DataFrame(ids | {"label": (least == 0).astype(np.int8), "min_ratio": least, "fold": number}))
+        found.append(pairs.with_columns(fold=number))
     return Folds(records.select(RECORD_ID, fold=fold), pl.concat(found))
+
+
+def pairs_among(records: pl.DataFrame, similar_by: list[str], ratio: int, matches_each: int) -> pl.DataFrame | None:
+    """As the builder would make `open` from these records. None where they are too few for the ratio."""
+    if records.height < _FEWEST_MATCHES:
+        return None
+    entities = records[ENTITY_ID].unique()
+    entity = rows_of(records[ENTITY_ID], entities.gather(shuffled_order(entities))).astype(np.int64)
+    rows = np.argsort(entity, kind="stable")
+    pool = Pool("valid-open", Side(rows, entity[rows], None, len(entities)))
+    room = np.minimum(pool.capacity[0], pool.capacity[1] // ratio)
+    wanted = min(matches_each * len(room), int(room.sum()), _MOST_PAIRS // (ratio + 1))
+    if wanted < _FEWEST_MATCHES or (matches := spread(wanted, room)) is None:
+        return None
+    words = word_matrix(readable(only(records, similar_by)), records.height)
+    left, right, _, least = Sampler(pool, [Quota(pool.name, ratio, matches)], words, "mixed", (0, 0)).pairs(
+        0, len(room)
+    )
+    ids = {"left_id": records[RECORD_ID].gather(left), "right_id": records[RECORD_ID].gather(right)}
+    return pl.DataFrame(ids | {"label": (least == 0).astype(np.int8), "min_ratio": least})

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from rayem.benchmarks.stored import rows_of
+from rayem.datasets.demo import generate_demo
+from rayem.matchers.base import Pairs, Records
+from rayem.matchers.boosted import Boosted
+from rayem.matchers.context import Context, validation_figures
+from rayem.matchers.neighbourhood import regions
+from rayem.matchers.neighbourhood.matcher import Neighbourhood
+from rayem.matchers.neighbourhood.survey import Surveyor
+from rayem.matchers.neighbourhood.thinning import thinned
+
+
+@pytest.fixture(scope="module")
+def sets(small_benchmark):
+    table = small_benchmark.records()
+    records, found = Records(table.select("title", "price")), {"entity": table["entity_id"].to_numpy()}
+    for name, ratio in (("train", 3), ("valid", 3), ("open", 20)):
+        pairs = small_benchmark.pairs(name, ratio)
+        left, right = (rows_of(pairs[side], table["record_id"]) for side in ("left_id", "right_id"))
+        found[name] = Pairs(records, left, right, pairs["label"].to_numpy())
+    return found
+
+
+@pytest.fixture(scope="module")
+def matcher(sets):
+    (found := Neighbourhood()).fit(sets["train"], sets["valid"], Context())
+    return found
+
+
+def test_it_beats_pair_features_on_unseen_entities(sets, matcher):
+    (plain := Boosted()).fit(sets["train"], sets["valid"], Context())
+    plain, helped = (validation_figures(each.score(sets["open"]), sets["open"].labels) for each in (plain, matcher))
+    assert helped["valid_average_precision"] > plain["valid_average_precision"] + 0.05
+
+
+def test_neither_the_tables_order_nor_the_other_pairs_nor_the_sides_have_a_say(sets, matcher):
+    test = sets["open"]
+    order = np.random.default_rng(0).permutation(test.records.table.height)
+    moved = Pairs(test.records[order], np.argsort(order)[test.right_rows], np.argsort(order)[test.left_rows])
+    assert matcher.score(moved[:50]) == pytest.approx(matcher.score(test)[:50], abs=1e-5)
+
+
+def test_thinned_tables_have_true_labels_and_few_records_per_entity(sets):
+    survey = Surveyor(("title",))(sets["train"].records.table)
+    rows, pairs = thinned(sets["train"], survey, 2, np.random.default_rng(0))
+    left, right = sets["entity"][pairs.left_rows], sets["entity"][pairs.right_rows]
+    assert ((left == right) == pairs.labels).all()
+    assert 0 < pairs.labels.mean() < 1
+    names, counts = np.unique(sets["entity"][rows], return_counts=True)
+    assert np.median(counts[np.isin(names, left)]) <= 3
+
+
+def test_a_large_table_is_cut_into_regions_that_keep_entities_together(monkeypatch):
+    monkeypatch.setattr(regions, "REGION", 400)
+    records = generate_demo(2000)
+    survey = Surveyor(("title",))(records)
+    assert np.bincount(survey.region).max() <= 400
+    assert sorted(survey.place) == list(range(2000))
+    assert (survey.region[survey.neighbours] == survey.region[:, None]).all()
+    entity = records["entity_id"].to_numpy()
+    assert (survey.region[:, None] == survey.region)[entity[:, None] == entity].mean() > 0.85

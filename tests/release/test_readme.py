@@ -1,0 +1,68 @@
+"""The README's examples as written, and the manual's own consistency."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from rayem.pipeline.config import Config, load_config
+from rayem.pipeline.trials import candidates
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_the_readmes_examples_run(tmp_path):
+    """In order, in an empty folder. The first block is `make demo` and `make test`."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    scripts = [["bash", "-euc", text.replace("source .venv/bin/activate", "")] for text in blocks(PAGES[0], "sh")[1:]]
+    for script in [*scripts, *([sys.executable, "-c", text] for text in blocks(PAGES[0], "python"))]:
+        subprocess.run(script, cwd=tmp_path, env=environment, check=True)
+    assert len(list(tmp_path.glob("runs/*/report.html"))) == 2
+
+
+def test_make_demos_job_runs_both_matchers(tmp_path):
+    job = [sys.executable, ROOT / "jobs" / "sweep.py", ROOT / "jobs" / "demo.yaml"]
+    output = subprocess.run(job, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+    assert re.search(r"boosted +open", output)
+    assert re.search(r"cross-encoder +open", output)
+
+
+def test_the_manuals_own_matcher_runs(small_benchmark, tmp_path):
+    (tmp_path / "overlap.py").write_text(blocks(ROOT / "docs" / "matchers.md", "python")[0])
+    flags = ["--data", small_benchmark.folder, "--matchers", "overlap:Overlap", "--train-ratios", "3"]
+    subprocess.run([Path(sys.executable).with_name("rayem"), "sweep", *flags], cwd=tmp_path, check=True)
+    assert list(tmp_path.glob("runs/*/models/Overlap-*/files/typical.txt"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_settings_are_valid(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / (target or page.name)
+        assert file.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+    for text in blocks(page, "yaml"):
+        assert candidates(load_config(yaml.safe_load(text), {}))
+
+
+def test_every_setting_is_in_the_manual():
+    from rayem.matchers.registry import BUILT_IN, matcher_class
+
+    sections = [each.annotation for each in Config.model_fields.values() if hasattr(each.annotation, "model_fields")]
+    homes = {
+        "configuration.md": [Config, *sections],
+        "matchers.md": [matcher_class(each).settings_type for each in BUILT_IN],
+    }
+    for page, models in homes.items():
+        text = (ROOT / "docs" / page).read_text()
+        assert {name for model in models for name in model.model_fields if f"`{name}`" not in text} == set()
