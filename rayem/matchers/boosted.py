@@ -11,14 +11,17 @@ from rayem.matchers.columns import ColumnSettings, chosen_records
 from rayem.matchers.context import Context
 from rayem.matchers.embedding import Encoder, PictureModel, cosines
 from rayem.matchers.similarity import Similarities
+from rayem.matchers.trees import Trees
 
 _BATCH = 20_000
+Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Features, labels and weights."""
 
 
 class BoostedSettings(ColumnSettings):
-    trees: PositiveInt = 300
-    leaves: int = Field(15, ge=2)
-    learning_rate: PositiveFloat = 0.06
+    trees: PositiveInt = 120
+    leaves: int = Field(15, ge=2, le=Trees.MOST_LEAVES)
+    learning_rate: PositiveFloat = 0.12
     picture_model: PictureModel | None = None
     """With one, the cosine of the two pictures' vectors is a feature."""
     picture_revision: str | None = None
@@ -41,9 +44,8 @@ class Boosted(Matcher):
             [features, cosines(pairs.records.vectors(self.embed), pairs.left_rows, pairs.right_rows)]
         )
 
-    def examples(self, train: Pairs, context: Context) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Features and labels to learn from."""
-        yield self.features(train), train.labels
+    def examples(self, train: Pairs, context: Context) -> Iterator[Examples]:
+        yield self.features(train), train.labels, np.ones(len(train))
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
         import lightgbm
@@ -66,13 +68,17 @@ class Boosted(Matcher):
             "num_threads": 1,
             "verbosity": -1,
         }
-        features, labels = map(np.concatenate, zip(*self.examples(train, context), strict=True))
-        data = [lightgbm.Dataset(features, labels), lightgbm.Dataset(self.features(valid), valid.labels)]
+        features, labels, weights = map(np.concatenate, zip(*self.examples(train, context), strict=True))
+        data = [
+            lightgbm.Dataset(features, labels, weight=weights),
+            lightgbm.Dataset(self.features(valid), valid.labels),
+        ]
         losses: dict[str, dict[str, list]] = {}
         callbacks: list = [lightgbm.early_stopping(50, verbose=False), lightgbm.record_evaluation(losses)]
-        self.trees = lightgbm.train(
+        booster = lightgbm.train(
             parameters, data[0], self.settings.trees, data, ["train", "valid"], callbacks=callbacks
         )
+        self.trees = Trees(booster.model_to_string())
         for step in range(0, len(losses["train"]["binary_logloss"]), 10):
             context.report(
                 {"step": step + 1} | {f"{name}_loss": losses[name]["binary_logloss"][step] for name in losses}
@@ -80,14 +86,12 @@ class Boosted(Matcher):
 
     def score(self, pairs: Pairs) -> np.ndarray:
         batches = (self.features(pairs[start : start + _BATCH]) for start in range(0, len(pairs), _BATCH))
-        return np.concatenate([np.asarray(self.trees.predict(batch, num_threads=1)) for batch in batches])
+        return np.concatenate(list(map(self.trees.probabilities, batches)))
 
     def save(self, folder: Path) -> None:
         self.similarities.save(folder)
-        (folder / "trees.txt").write_text(self.trees.model_to_string())
+        (folder / "trees.txt").write_text(self.trees.text)
 
     def load(self, folder: Path, device: str) -> None:
-        import lightgbm
-
         self.similarities = Similarities.load(folder)
-        self.trees = lightgbm.Booster(model_str=(folder / "trees.txt").read_text())
+        self.trees = Trees((folder / "trees.txt").read_text())

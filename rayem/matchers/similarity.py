@@ -39,12 +39,12 @@ def views(columns: list[Column]) -> dict[str, pl.Expr]:
             spelled = text.str.head(300).str.replace_all(r"[\W\p{Han}]+", "")
             found[f"{name}/characters"] = pl.concat_list(grams(spelled, 3), text.str.extract_all(r"\p{Han}"))
     texts = [folded(pl.col(column.name)) for column in columns if column.kind != "number"]
-    whole = pl.concat_str(texts, separator=" ") if texts else None
-    if whole is not None:
+    if texts:
+        whole = pl.concat_str(texts, separator=" ")
         found |= {"all/codes": codes(whole), "all/numbers": whole.str.extract_all(r"\d+")}
     # In dirty data a value stands in another column on the other side.
-    if whole is not None and len(texts) > 1:
-        found["all/words"] = words(whole)
+    if len(free := [folded(pl.col(each.name)) for each in columns if each.kind in ("short", "long")]) > 1:
+        found["all/words"] = words(pl.concat_str(free, separator=" "))
     return found
 
 

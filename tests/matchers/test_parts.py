@@ -20,6 +20,7 @@ from rayem.matchers.neural.transformer import PairTemplate, token_ids
 from rayem.matchers.recurrent import HierMatcher, RecurrentSettings
 from rayem.matchers.rules import Rules, RulesSettings
 from rayem.matchers.stored import load_model, save_model
+from rayem.matchers.trees import Trees
 from rayem.storage import Location
 from rayem.text import folded, words
 from tests.matchers.tiny import WORDS, learnable, settings_for
@@ -185,3 +186,16 @@ def test_the_networks_import_on_a_bare_machine():
     code = "import sys; sys.modules.update(dict.fromkeys(['ray', 'mlflow', 'polars', 'pyarrow', 'pydantic']))\n"
     code += "from rayem.matchers.neural import augmentation, graph, loop, recurrent, scoring, transformer"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("leaves", [2, 15, 256])
+def test_trees_give_lightgbms_own_scores(leaves):
+    import lightgbm
+
+    rng = np.random.default_rng(leaves)
+    train, test = rng.normal(size=(2, 3000, 6)).round(1).astype(np.float32)
+    labels = train[:, 0] * train[:, 1] + train[:, 5] + rng.normal(size=3000) > 0
+    train[:, :3][rng.random((3000, 3)) < 0.2] = test[rng.random(test.shape) < 0.2] = np.nan
+    settings = {"objective": "binary", "num_leaves": leaves, "min_data_in_leaf": 2, "verbosity": -1, "num_threads": 1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(train, labels), 20)
+    assert Trees(booster.model_to_string()).probabilities(test) == pytest.approx(booster.predict(test), abs=1e-12)

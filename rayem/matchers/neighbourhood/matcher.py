@@ -7,10 +7,10 @@ from typing import Annotated
 
 import numpy as np
 import polars as pl
-from pydantic import Field
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from rayem.matchers.base import Pairs
-from rayem.matchers.boosted import Boosted, BoostedSettings
+from rayem.matchers.boosted import Boosted, BoostedSettings, Examples
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.context import Context
 from rayem.matchers.neighbourhood.survey import Survey, Surveyor
@@ -23,8 +23,11 @@ _SURVEY = "survey.safetensors"
 
 
 class NeighbourhoodSettings(BoostedSettings):
+    trees: PositiveInt = 300
+    learning_rate: PositiveFloat = 0.06
     thinned_to: Listed[Annotated[int, Field(ge=2)]] = (2, 2, 3, 5)
     """Training also sees a table for each of these numbers of records per entity."""
+    thinned_weight: PositiveFloat = 0.15
 
 
 class Neighbourhood(Boosted):
@@ -48,7 +51,7 @@ class Neighbourhood(Boosted):
         survey = pairs.records.derive(self._survey)
         return np.hstack([super().features(pairs), survey.features(pairs.left_rows, pairs.right_rows)])
 
-    def examples(self, train: Pairs, context: Context) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def examples(self, train: Pairs, context: Context) -> Iterator[Examples]:
         table, rng = train.records.table, np.random.default_rng(context.seed)
         surveyor = self._surveyor(table)
         self._surveyed = self._checksum(table), train.records.derive(surveyor)
@@ -57,7 +60,8 @@ class Neighbourhood(Boosted):
             if found := thinned(train, self._surveyed[1], size, rng):
                 rows, pairs = found
                 around = surveyor(table[rows]).features(*rows.searchsorted([pairs.left_rows, pairs.right_rows]))
-                yield np.hstack([super().features(pairs), around]), pairs.labels
+                weights = np.full(len(pairs), self.settings.thinned_weight)
+                yield np.hstack([super().features(pairs), around]), pairs.labels, weights
 
     def save(self, folder: Path) -> None:
         from safetensors.numpy import save_file

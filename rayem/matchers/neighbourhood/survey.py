@@ -14,6 +14,7 @@ from rayem.matchers.neighbourhood.regions import record_vectors, regions
 from rayem.matchers.neighbourhood.spaces import NEIGHBOURS, SPACES, circles, explore
 from rayem.schema import only
 
+_RANKS = (0, 1, 3, 7, 13)
 _FAR = np.array([1, NEIGHBOURS], np.float32)
 
 
@@ -37,11 +38,24 @@ class Survey:
     def _density(self) -> np.ndarray:
         return np.stack([self.similarity[..., :size].mean(axis=-1) for size in (1, 5, 20)], axis=1) + 1e-6
 
+    @cached_property
+    def _crowding(self) -> list[np.ndarray]:
+        """Per record, signs of how many others its entity has: how fast similarity falls, for it and around it."""
+        found = [*self._density[0], *(np.diff(each[-1].indptr) for each in self._circles)]
+        plain = self.similarity[0]
+        found += [plain[:, rank] for rank in _RANKS]
+        for space in map(SPACES.index, ("projected", "projected again")):
+            own, near = self.similarity[space], self.neighbours[space, :, :8]
+            found += [own[:, rank] for rank in _RANKS]
+            found.append((own[:, :30] - own[:, 1:31]).argmax(axis=1))
+            found += [values[near].mean(axis=1) for values in (plain[:, 0], plain[:, 4], own[:, 7])]
+        return found
+
     def features(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """A row per pair, the same with the sides swapped."""
         found = [each for space in range(len(SPACES)) for each in self._in_space(space, left, right)]
-        for density in self._density[0]:
-            found += _unordered(density[left], density[right])
+        for values in self._crowding:
+            found += _unordered(values[left], values[right])
         return np.array([*found, *self._meeting(left, right).T], np.float32).T
 
     def _in_space(self, space: int, left: np.ndarray, right: np.ndarray) -> Iterator[np.ndarray]:

@@ -1,0 +1,55 @@
+"""LightGBM's trees, applied to a whole batch one split at a time.
+
+LightGBM walks each row through each tree, and spends its time on mispredicted branches. A split of a whole column is a
+few vector instructions, which is several times as fast for small trees.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+_Node = int | tuple[int, np.float32, bool, Any, Any]
+"""A leaf's number; or a feature, a threshold, whether a missing value goes left, and the two branches."""
+
+
+def _parsed(node: dict[str, Any], values: list[float]) -> _Node:
+    if "leaf_value" in node:
+        values.append(node["leaf_value"])
+        return len(values) - 1
+    exact = float(np.clip(node["threshold"], -3e38, 3e38))
+    threshold = np.float32(exact)
+    # Rounded down, so that it splits float32 values as the double does.
+    threshold = np.nextafter(threshold, np.float32(-np.inf)) if float(threshold) > exact else threshold
+    # Where training had no missing value, LightGBM takes one as 0.
+    missing_left = node["default_left"] if node["missing_type"] == "NaN" else exact >= 0
+    branches = _parsed(node["left_child"], values), _parsed(node["right_child"], values)
+    return node["split_feature"], threshold, missing_left, *branches
+
+
+def _leaves(node: _Node, columns: np.ndarray) -> Any:
+    """Each row's leaf, as a byte. The sums wrap around."""
+    if isinstance(node, int):
+        return np.uint8(node)
+    feature, threshold, missing_left, left, right = node
+    moved = columns[feature] > threshold if missing_left else columns[feature] <= threshold
+    usual, other = (_leaves(each, columns) for each in ((left, right) if missing_left else (right, left)))
+    return moved.view(np.uint8) * np.subtract(other, usual) + usual
+
+
+class Trees:
+    MOST_LEAVES = 256
+
+    def __init__(self, text: str) -> None:
+        import lightgbm
+
+        self.text, self._trees = text, []
+        for tree in lightgbm.Booster(model_str=text).dump_model()["tree_info"]:
+            values: list[float] = []
+            self._trees.append((_parsed(tree["tree_structure"], values), np.array(values)))
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        columns, total = np.ascontiguousarray(features.T, np.float32), np.zeros(len(features))
+        for root, values in self._trees:
+            total += values.take(_leaves(root, columns))
+        return np.asarray(expit(total))
