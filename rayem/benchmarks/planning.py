@@ -127,10 +127,9 @@ def _entity_counts(corpus: Corpus, total: int, scale: float, options: BuildOptio
 def _split(corpus: Corpus, counts: list[int], options: BuildOptions) -> tuple[np.ndarray, dict[str, Pool]]:
     entity, edges = corpus.entity, np.cumsum(counts)
     sizes = np.bincount(entity)
+    share = options.held_out * bool({"record-linking", "cluster-focused"} & set(options.scenarios or _NEEDS))
     # Rounded at random, so that small entities lose the same share on average. Each keeps a training record.
-    held = np.minimum(
-        np.floor(sizes * options.held_out + np.random.default_rng(options.seed).random(len(sizes))), sizes - 1
-    )
+    held = np.minimum(np.floor(sizes * share + np.random.default_rng(options.seed).random(len(sizes))), sizes - 1)
     place = np.arange(len(entity)) - (np.cumsum(sizes) - sizes)[entity]
     role = np.select([entity < edge for edge in edges], [place < held[entity], 2, 3], -1)
 
