@@ -23,7 +23,7 @@ def test_a_benchmark_opens_and_sweeps(benchmark, tracking_uri, tmp_path, cluster
     assert [benchmark.pairs("open", ratio).height for ratio in (2, 3)] == [18, 24]
     assert rayem.inspect(benchmark).sets.filter(set="open")["seen_entities"].to_list() == [0, 0]
     results = rayem.sweep(data=benchmark, matchers="rules", out=tmp_path, tracking_uri=tracking_uri).results
-    assert (results["tp"] + results["fn"]).to_list() == [6] * 4
+    assert (results["tp"] + results["fn"]).to_list() == [6] * 8
 
 
 @pytest.mark.parametrize("expected", pl.read_parquet(V1 / "scores.parquet"), ids=lambda column: column.name)
@@ -34,7 +34,7 @@ def test_a_model_gives_the_scores_that_it_gave(benchmark, expected):
 
 def test_a_run_opens_reports_gates_and_scores(benchmark, tmp_path):
     run = rayem.report(shutil.copytree(V1 / "run", tmp_path / "run"))
-    best = run.results.filter(test_ratio=3, policy="tuned").row(0, named=True)
+    best = run.results.filter(scenario="open", test_ratio=3, policy="tuned").row(0, named=True)
     assert f"its F1 is {100 * best['f1']:.1f}" in run.report.read().decode()
     assert all(table.height for table in run.tables.values())
     assert rayem.gate(run, min_f1=best["f1"])

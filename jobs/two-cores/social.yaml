@@ -1,8 +1,18 @@
-# Shahbazi et al.: two neural matchers on the social sets, narrow and in large batches.
+# Shahbazi et al.: the social sets on 600 of their people, with two narrow neural matchers.
 #   --data no-fly-compas --group race --harm match
-#   --data faculty-match --group country, on 600 of its people: add `generate: {size: 600}`
+#   --data faculty-match --group country
 data: no-fly-compas
+generate: {size: 600}
+columns: {text: name}
 matchers:
+  - rules
+  - decision-tree
+  - svm
+  - random-forest
+  - logistic
+  - linear
+  - naive-bayes
+  - dedupe
   - name: deepmatcher
     settings: &recurrent
       model: sentence-transformers/all-MiniLM-L6-v2

@@ -1,5 +1,6 @@
 """Run a plain function over blocks of work with Ray Data."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -58,8 +59,17 @@ class RayMapper:
         return cls(placement.scorer, placement.scorers, placement.retries, progress)
 
     def __call__(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
-        if not items:
-            return
+        try:
+            yield from self._results(function, items, title) if items else ()
+        except (ray.exceptions.RayError, KeyboardInterrupt) as error:
+            # Ray Data ends its actors by dropping their handles. A traceback would keep those, and so the CPUs.
+            linked: BaseException | None = error
+            while linked:
+                linked = linked.with_traceback(None).__context__ or linked.__cause__
+            gc.collect()
+            raise
+
+    def _results(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
         rows = [{"item": cloudpickle.dumps(item)} for item in items]

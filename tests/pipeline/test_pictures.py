@@ -10,9 +10,16 @@ from rayem.datasets.demo import generate_demo
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.applying import StoredModel
 from rayem.matchers.embedding import Embedder, Encoder, as_matrix
+from rayem.matchers.visual import Visual
 from rayem.pipeline.pictures import Album
 from rayem.reporting.terminal import Terminal
 from rayem.work import in_process
+
+
+class AlwaysTuned(Visual):
+    """`visual` would keep the pretrained encoder, which no epoch on so few pairs beats."""
+
+    starts_as_candidate = False
 
 
 @pytest.fixture(scope="module")
@@ -29,15 +36,15 @@ def benchmark(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(benchmark, tiny_vision_model, tracking_uri, cluster):
-    settings = {"picture_model": tiny_vision_model, "fine_tune": True, "epochs": 3, "learning_rate": 1e-4}
-    config = {"matchers": [{"name": "visual", "settings": settings}], "resources": {"workers": 2}}
+    settings = {"picture_model": tiny_vision_model, "fine_tune": True, "epochs": 2, "learning_rate": 1e-4}
+    config = {"matchers": [{"name": f"{__name__}:AlwaysTuned", "settings": settings}], "resources": {"workers": 2}}
     return rayem.sweep(config, data=benchmark, out=benchmark.folder.parent / "pictured", tracking_uri=tracking_uri)
 
 
 def test_fine_tuning_on_two_workers_changes_the_encoder_and_lowers_the_loss(run, tiny_vision_model):
     model = StoredModel(run.folder / "models" / run.results["trial"][0])
     assert model.manifest["workers"] == 2
-    assert model.manifest["history"][-1]["train_loss"] < model.manifest["history"][1]["train_loss"]
+    assert model.manifest["history"][-1]["train_loss"] < model.manifest["history"][0]["train_loss"]
     folders = (tiny_vision_model, model.folder / "files" / "picture-encoder")
     before, after = (load_file(f"{folder}/model.safetensors") for folder in folders)
     assert np.abs(before["conv1.weight"] - after["conv1.weight"]).max() > 1e-5
@@ -46,7 +53,7 @@ def test_fine_tuning_on_two_workers_changes_the_encoder_and_lowers_the_loss(run,
 def test_unusable_pictures_are_counted_and_their_pairs_still_scored(run):
     assert "2 of 400 pictures" in run.notices[-1]
     assert "1 broken, such as 'r1.jpg'; 1 missing, such as 'r0.jpg'" in run.notices[-1]
-    assert run.results.select(pl.sum_horizontal("tp", "fp", "tn", "fn")).to_series().to_list() == [120, 120]
+    assert run.results.select(pl.sum_horizontal("tp", "fp", "tn", "fn")).to_series().to_list() == [120] * 4
 
 
 def test_a_stored_model_finds_the_pictures_and_gives_the_same_scores(run, benchmark, tmp_path):

@@ -115,7 +115,7 @@ def test_the_report_is_rebuilt_from_the_tables(run, command):
 
 def test_record_text_is_left_out_unless_asked_for(tmp_path):
     pairs, scores = generated_pairs(2, 2000)
-    pairs = pairs.with_columns(left_note=pl.lit("confidential"), right_note=pl.lit("confidential"))
+    pairs = pairs.with_columns(left_note=pl.format("confidential {}", "left_id"), right_note=pl.lit("other"))
     for shown in (False, True):
         run = rayem.audit(pairs, scores["matcher 5"], group="shop", show_records=shown, out=tmp_path / str(shown))
         assert (b"confidential" in run.report.read()) == shown
