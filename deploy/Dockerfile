@@ -8,4 +8,5 @@ RUN pip install --no-cache-dir --requirement requirements.txt
 COPY pyproject.toml README.md ./
 COPY rayem rayem
 COPY jobs jobs
+COPY deploy deploy
 RUN pip install --no-cache-dir --no-deps .

@@ -5,7 +5,7 @@ metadata:
   name: rayem-sweep
 spec:
   entrypoint: >-
-    python jobs/sweep.py --data s3://REPLACE/records.parquet --matchers boosted,cross-encoder
+    python jobs/sweep.py deploy/rayjob-nodes.yaml --data s3://REPLACE/records.parquet --matchers boosted,cross-encoder
     --out s3://REPLACE/runs/first --tracking-uri http://REPLACE:5000
   shutdownAfterJobFinishes: true
   # The same command resumes, so a second cluster finishes what a lost head began.
@@ -13,7 +13,6 @@ spec:
   rayClusterSpec:
     rayVersion: "2.61.0"
     enableInTreeAutoscaling: true
-    # Version 2 tells rayem what the cluster can grow to.
     autoscalerOptions: {version: v2, idleTimeoutSeconds: 300}
     headGroupSpec:
       rayStartParams: {num-cpus: "0", disable-usage-stats: "true"}

@@ -11,7 +11,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from rayem.runtime.resources import Capacity, Resources, Shape, place
+from rayem.runtime.growth import grown
+from rayem.runtime.resources import Resources, Shape, place
 from tests.conftest import ROOT
 
 PINS = dict(re.findall(r"^([\w.-]+)==(\S+)", (ROOT / "deploy" / "requirements.txt").read_text(), re.MULTILINE))
@@ -44,8 +45,9 @@ def test_a_request_can_be_judged_with_no_worker_up(config):
     kinds = config["available_node_types"]
     assert [kind.get("min_workers", 0) for kind in kinds.values()] == [0, 0, 0]
     assert kinds[config["head_node_type"]]["resources"] == {"CPU": 0, "GPU": 0}
-    nodes = [Shape(*kind["resources"].values()) for kind in kinds.values() for _ in range(kind["max_workers"])]
-    placed = place(Capacity(tuple(nodes)), Resources(), trials=2, batch_size=32)
+    assert grown(config).total == Shape(16 * 16 + 4 * 48, 16)
+    assert grown(config | {"max_workers": 5}).total == Shape(16 + 4 * 48, 16)
+    placed = place(grown(config), Resources(), trials=2, batch_size=32)
     assert (placed.workers, placed.worker.gpus, placed.concurrent_trials, placed.device) == (8, 1, 2, "cuda")
 
 
@@ -55,3 +57,7 @@ def test_the_pins_meet_the_packages_bounds():
         assert PINS[canonicalize_name(needed.name)] in needed.specifier
     job = yaml.safe_load((ROOT / "deploy" / "rayjob.yaml").read_text())
     assert job["spec"]["rayClusterSpec"]["rayVersion"] == PINS["ray"]
+    stated = yaml.safe_load((ROOT / "deploy" / "rayjob-nodes.yaml").read_text())["resources"]["nodes"]
+    for group, kind in zip(job["spec"]["rayClusterSpec"]["workerGroupSpecs"], stated, strict=True):
+        offered = [int(group["rayStartParams"].get(f"num-{name}", 0)) for name in ("cpus", "gpus")]
+        assert [group["maxReplicas"], *offered] == [kind["count"], kind["cpus"], kind.get("gpus", 0)]

@@ -10,7 +10,7 @@ import ray
 from ray import cloudpickle
 
 from rayem.errors import InputError
-from rayem.runtime.cluster import awaited
+from rayem.runtime.growth import awaited
 from rayem.runtime.resources import Placement, Shape
 from rayem.work import Item, Progress, Result
 

@@ -4,12 +4,13 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from rayem.errors import InputError, cause
-from rayem.runtime.resources import Capacity, Resources, Shape
+from rayem.runtime.growth import capacity
+from rayem.runtime.resources import Capacity, Resources
 
 _DEFAULTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -71,9 +72,9 @@ def connected(resources: Resources, log: Path, say: Callable[[str], None]) -> It
         elif own:
             _start_locally(resources)
         try:
-            if not _capacity().total.cpus:
+            if not capacity(resources).total.cpus:
                 _wait_for_a_worker(resources.wait_minutes, say)
-            yield _capacity()
+            yield capacity(resources)
         finally:
             if own:
                 ray.shutdown()
@@ -105,37 +106,6 @@ def _wait_for_a_worker(minutes: float, say: Callable[[str], None]) -> None:
         raise InputError(
             f"No worker joined the cluster in {minutes:g} minutes. Add one, or raise resources.wait_minutes."
         )
-
-
-def _shape(resources: Mapping[str, float]) -> Shape:
-    return Shape(resources.get("CPU", 0), resources.get("GPU", 0))
-
-
-def _running() -> Capacity:
-    import ray
-
-    return Capacity(tuple(_shape(node["Resources"]) for node in ray.nodes() if node["Alive"]))
-
-
-def awaited(worker: Shape, count: int = 1) -> str:
-    """Words for the user where the nodes that are up cannot hold these workers; otherwise none."""
-    return "" if _running().slots(worker) >= count else f"Waiting for the autoscaler to add {count} × {worker}."
-
-
-def _capacity() -> Capacity:
-    from ray._private.state import state
-
-    # Ray has no public call for the autoscaler's limits. Ray Data reads them from the same place.
-    config = state.get_cluster_config()
-    groups = config.node_group_configs if config else []
-    possible = Capacity(
-        tuple(
-            _shape(group.resources)
-            for group in groups
-            for _ in range(group.max_count if group.max_count >= 0 else 1000)
-        )
-    )
-    return max(_running(), possible, key=lambda each: each.total.cpus)
 
 
 def this_node() -> str:

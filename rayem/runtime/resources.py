@@ -6,10 +6,16 @@ Training and scoring never overlap, and a neural trial holds no CPU beyond its w
 import math
 from dataclasses import dataclass
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rayem.errors import InputError
 from rayem.settings import Settings
+
+
+class NodeType(Settings):
+    count: int = Field(ge=1, le=10_000)
+    cpus: PositiveFloat
+    gpus: NonNegativeInt = 0
 
 
 class Resources(Settings):
@@ -26,6 +32,8 @@ class Resources(Settings):
     """How often each trial, Train run, actor or task starts again after its process or node is lost."""
     shared_disk: bool = False
     """Set it where every node mounts the same disk, so that plain paths serve on a cluster."""
+    nodes: tuple[NodeType, ...] = ()
+    """The workers that the cluster can grow to, where its autoscaler's file cannot be read."""
     wait_minutes: PositiveFloat = 10
     """For the first worker of a cluster that does not say what it can grow to."""
     distribute_above: NonNegativeInt = 5_000_000

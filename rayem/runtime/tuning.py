@@ -12,7 +12,7 @@ from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
 from rayem.errors import cause, without_credentials
 from rayem.matchers.context import Context
-from rayem.runtime.cluster import awaited
+from rayem.runtime.growth import awaited
 from rayem.runtime.resources import Placement
 from rayem.runtime.training import GROUP, fit_distributed, release_workers
 from rayem.runtime.trial import Trial

@@ -113,8 +113,10 @@ class Machine(contextlib.ExitStack):
         ports = [f"--port={port}", f"--dashboard-port={dashboard}", f"--ray-client-server-port={free_port()}"]
         return self.start_ray("--head", *ports, *options, **environment)
 
-    def start_worker(self, *options):
-        return self.start_ray(f"--address={self.address}", "--num-cpus=1", *options)
+    def start_worker(self):
+        node = self.start("python", "-m", "tests.cluster.worker", self.address)
+        node.until(lambda: "Ray runtime started" in node.output, "a worker")
+        return node
 
     def start_s3(self):
         """MinIO, with a bucket named `bucket`."""

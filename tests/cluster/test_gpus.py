@@ -2,9 +2,9 @@
 
 import json
 import os
+from functools import partial
 
 import numpy as np
-import pytest
 import ray
 from ray.train.torch import TorchConfig
 from ray.train.v2.torch import torch_trainer
@@ -34,21 +34,12 @@ class Witness(rayem.Matcher):
         return np.zeros(len(pairs))
 
 
-def over_gloo(*arguments, fit=tuning.fit_distributed):
-    """Ray would choose NCCL, which needs real GPUs."""
-    real = torch_trainer.TorchTrainer
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(torch_trainer, "TorchTrainer", lambda *a, **k: real(*a, torch_config=TorchConfig("gloo"), **k))
-        fit(*arguments)
-
-
 def test_each_worker_and_scorer_gets_a_gpu_of_its_own(small_benchmark, tracking_uri, tmp_path, monkeypatch):
-    from rayem.runtime import training
-
     trainable = tuning._train
 
     def on_logical_gpus(config, trials, placement):
-        tuning.fit_distributed = lambda *arguments: over_gloo(*arguments, fit=training.fit_distributed)
+        # Ray would choose NCCL, which needs real GPUs.
+        torch_trainer.TorchTrainer = partial(torch_trainer.TorchTrainer, torch_config=TorchConfig("gloo"))
         trainable(config, trials, placement)
 
     monkeypatch.setattr(tuning, "_train", on_logical_gpus)

@@ -1,0 +1,59 @@
+"""What a cluster has now, and what its autoscaler may add."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rayem.runtime.resources import Capacity, Resources, Shape
+
+_CONFIG_FLAG = "--autoscaling-config="
+
+
+def _shape(resources: Mapping[str, float]) -> Shape:
+    return Shape(resources.get("CPU", 0), resources.get("GPU", 0))
+
+
+def _running() -> Capacity:
+    import ray
+
+    return Capacity(tuple(_shape(node["Resources"]) for node in ray.nodes() if node["Alive"]))
+
+
+def awaited(worker: Shape, count: int = 1) -> str:
+    """Words for the user where the nodes that are up cannot hold these workers; otherwise none."""
+    return "" if _running().slots(worker) >= count else f"Waiting for the autoscaler to add {count} × {worker}."
+
+
+def _autoscaling_config() -> dict[str, Any]:
+    """Ray's autoscaler publishes no limits. It runs on the head, as a job does, so its file can be read."""
+    import psutil
+    import ray
+
+    own = f"--gcs-address={ray.get_runtime_context().gcs_address}"
+    for process in psutil.process_iter(["cmdline"]):
+        words = process.info["cmdline"] or []
+        if own in words and (flags := [word for word in words if word.startswith(_CONFIG_FLAG)]):
+            file = Path(process.cwd()) / Path(flags[0].removeprefix(_CONFIG_FLAG)).expanduser()
+            return dict(yaml.safe_load(file.read_text()))
+    return {}
+
+
+def grown(config: Mapping[str, Any]) -> Capacity:
+    """The head, and as many workers as the limits allow; those with GPUs first, then the largest."""
+    kinds, most = config["available_node_types"], config.get("max_workers", 2)
+    shapes = {name: _shape(kind.get("resources", {})) for name, kind in kinds.items()}
+    head = config["head_node_type"]
+    counts = {name: kind.get("max_workers", 0 if name == head else most) for name, kind in kinds.items()}
+    workers = [shapes[name] for name, count in counts.items() for _ in range(min(count, most))]
+    return Capacity((shapes[head], *sorted(workers, key=lambda node: (-node.gpus, -node.cpus))[:most]))
+
+
+def capacity(resources: Resources) -> Capacity:
+    if resources.nodes:
+        stated = (Shape(kind.cpus, kind.gpus) for kind in resources.nodes for _ in range(kind.count))
+        return Capacity((Shape(0), *stated))
+    config = _autoscaling_config()
+    possible = [grown(config)] if "available_node_types" in config else []
+    return max([_running(), *possible], key=lambda each: (each.total.cpus, len(each.nodes)))
