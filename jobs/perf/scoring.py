@@ -18,6 +18,7 @@ from jobs.stored import Sweep, f1_at
 from rayem.evaluation.options import AuditOptions
 from rayem.evaluation.scored import Block, ScoredSet, Validation
 from rayem.evaluation.thresholds import tune
+from rayem.matchers.applying import StoredModel
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.cross_encoder import CrossEncoder
 
@@ -30,10 +31,11 @@ def timed(score: Scorer, pairs: Pairs) -> tuple[np.ndarray, float]:
     return score(fresh), len(pairs) / (time.process_time() - started)
 
 
-def tuned(score: Scorer, valid: Pairs) -> tuple[float, float]:
+def tuned(score: Scorer, valid: Pairs, ratio: float) -> tuple[float, float]:
     """The threshold, and its F1 on validation."""
     block = Block(valid.left_rows, valid.right_rows, valid.labels == 1, score(valid))
-    choice = tune(Validation(ScoredSet([lambda: block])), [], AuditOptions()).tuned
+    weight = ratio * block.match.sum() / (~block.match).sum()
+    choice = tune(Validation(ScoredSet([lambda: block]), weight), [], AuditOptions()).tuned
     return choice.threshold, 100 * choice.valid_f1
 
 
@@ -51,11 +53,9 @@ def papers_loop(matcher: CrossEncoder, pairs: Pairs) -> np.ndarray:
     return torch.cat(found).numpy()
 
 
-def main(sweep: Sweep) -> None:
-    (model,) = sweep.models("cascade")
+def compare_encoders(sweep: Sweep, model: StoredModel, scenario: str, held: str) -> float:
+    """Prints each precision's speed and F1 at 1:3. Returns the paper's loop's pairs per core-second."""
     cascade: Any = model.matcher
-    scenario, ratio = sweep.run.digest.best["scenario"], sweep.run.digest.best["test_ratio"]
-    held = sweep.benchmark.validation_for(scenario)
 
     def variant(**settings: Any) -> CrossEncoder:
         matcher = CrossEncoder(cascade.parts["neural"].settings.model_copy(update=settings))
@@ -64,7 +64,7 @@ def main(sweep: Sweep) -> None:
         return matcher
 
     exact, few = variant(int8=False, score_precision="float32"), sweep.pairs(model, scenario, 3)
-    threshold = tuned(exact.score, sweep.pairs(model, held, 3))[0]
+    threshold = tuned(exact.score, sweep.pairs(model, held, 3), 3)[0]
     slow, baseline = timed(lambda pairs: papers_loop(exact, pairs), few)
     print(f"{len(few):,} pairs. Paper's loop: {baseline:.0f}/core-second, F1 {f1_at(threshold, slow, few.labels):.1f}")
     variants = {"float32": exact, "bf16": variant(int8=False, score_precision="bf16")}
@@ -78,12 +78,21 @@ def main(sweep: Sweep) -> None:
             end=" ",
         )
         print(f"in batches of 7 a score moves by {moved.mean():.1e} on average, and at most {moved.max():.1e}")
+    return baseline
+
+
+def main(sweep: Sweep) -> None:
+    (model,) = sweep.models("cascade")
+    cascade: Any = model.matcher
+    scenario, ratio = sweep.run.digest.best["scenario"], sweep.run.digest.best["test_ratio"]
+    held = sweep.benchmark.validation_for(scenario)
+    baseline = compare_encoders(sweep, model, scenario, held) if cascade.settings.neural == "cross-encoder" else None
     valid, test = sweep.pairs(model, held, ratio), sweep.pairs(model, scenario, ratio)
     print(f"{len(test):,} pairs at 1:{ratio:g}, with thresholds from `{held}`:")
     for name, part in (*cascade.parts.items(), ("cascade", cascade)):
-        (threshold, merit), (scores, rate) = tuned(part.score, valid), timed(part.score, test)
+        (threshold, merit), (scores, rate) = tuned(part.score, valid, ratio), timed(part.score, test)
         figures = f"F1 {f1_at(threshold, scores, test.labels):.1f}, on validation {merit:.1f}"
-        print(f"  {name}: {rate:,.0f} ({rate / baseline:.0f} times), {figures}")
+        print(f"  {name}: {rate:,.0f}" + (f" ({rate / baseline:.0f} times)" if baseline else "") + f", {figures}")
     print(f"  passed on: {np.mean((scores > cascade.band[0]) & (scores <= cascade.band[1])):.2%}")
 
 
