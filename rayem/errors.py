@@ -26,7 +26,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     choices = list(known)
     nearest = get_close_matches(name, choices, n=1)
     listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
-    return (f"Did you mean {nearest[0]!r}? " if nearest else "") + f"Choose from: {listed}."
+    offer = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    return f"{offer}Choose from: {listed}." if choices else "There is none to choose from."
 
 
 def cause(error: BaseException) -> str:

@@ -16,7 +16,7 @@ from rayem.evaluation.curves import Curve, GridCounts, curve_table, evenly, sens
 from rayem.evaluation.explanations import explain, group_shares, unfair_groups, worst_mistakes
 from rayem.evaluation.fairness import fairness_table
 from rayem.evaluation.findings import Findings
-from rayem.evaluation.groups import Grouping
+from rayem.evaluation.groups import Grouping, look_alike_notices
 from rayem.evaluation.intervals import ClassCounts, Moments, f1_bounds
 from rayem.evaluation.measures import RATES, suited_measures
 from rayem.evaluation.options import AuditOptions
@@ -38,6 +38,8 @@ class Evaluator:
 
     def run(self, entries: list[Entry], *, with_ensemble: bool = False) -> Findings:
         selected = self.select(entries)
+        for notice in look_alike_notices(self.population.groupings):
+            self.findings.note(notice)
         for entry in entries:
             for test in entry.tests:
                 self._evaluate(entry, test, self._choices(entry, test), selected=entry in selected)

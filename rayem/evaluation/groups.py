@@ -16,7 +16,7 @@ from rayem.datasets.tables import need_column
 from rayem.datasets.values import as_text
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.options import AuditOptions, GroupBy
-from rayem.text import incidence
+from rayem.text import folded, incidence
 
 MISSING = "(missing)"
 OTHER = "(other)"
@@ -142,7 +142,9 @@ def record_groups(column: pl.Series, by: GroupBy, separator: str | None) -> pl.S
     else:
         groups = as_text(column).to_frame().select(pl.concat_list(pl.first())).to_series()
     meaning = {spelling: name for name, spellings in by.aliases.items() for spelling in spellings}
-    groups = groups.list.eval(pl.element().str.strip_chars().replace({"": None, **meaning})).list.drop_nulls()
+    groups = groups.list.eval(
+        pl.element().str.normalize("NFC").str.strip_chars().replace({"": None, **meaning})
+    ).list.drop_nulls()
     filler = pl.when(pl.lit(column.is_not_null()) & bool(by.keywords)).then(pl.lit(OTHER)).otherwise(pl.lit(MISSING))
     known = pl.lit(groups.list.unique())
     return pl.select(pl.when(known.list.len() > 0).then(known).otherwise(pl.concat_list(filler))).to_series()
@@ -207,6 +209,18 @@ def make_groupings(records: pl.DataFrame, options: AuditOptions, origin: str, re
         for grouping in found
         for each in lenses
         if each
+    ]
+
+
+def look_alike_notices(groupings: list[Grouping]) -> list[str]:
+    """Names that differ only in letter case, width, spaces or a last full stop may or may not mean one group."""
+    plain = folded(pl.first()).str.replace_all(r"\s|\.$", "")
+    return [
+        f"{each.attribute!r} has groups spelled nearly alike, such as {alike[0]!r}. If they are one, give them aliases."
+        for each in groupings
+        if each.level == 1
+        for found in [each.names.to_frame("name").group_by(key=plain, maintain_order=True).all()]
+        if (alike := [names for names in found["name"].to_list() if len(names) > 1])
     ]
 
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from functools import partial
+from functools import partialmethod
 
 import numpy as np
 import ray
@@ -39,7 +39,8 @@ def test_each_worker_and_scorer_gets_a_gpu_of_its_own(small_benchmark, tracking_
 
     def on_logical_gpus(config, trials, placement):
         # Ray would choose NCCL, which needs real GPUs.
-        torch_trainer.TorchTrainer = partial(torch_trainer.TorchTrainer, torch_config=TorchConfig("gloo"))
+        trainer = torch_trainer.TorchTrainer
+        trainer.__init__ = partialmethod(trainer.__init__, torch_config=TorchConfig("gloo"))
         trainable(config, trials, placement)
 
     monkeypatch.setattr(tuning, "_train", on_logical_gpus)

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from rayem import InputError
-from rayem.evaluation.groups import make_groupings, record_groups
+from rayem.evaluation.groups import look_alike_notices, make_groupings, record_groups
 from rayem.evaluation.options import AuditOptions, GroupBy
 
 
@@ -49,3 +49,12 @@ def test_refusals(options, message):
     records = pl.DataFrame({"name": [f"n{number}" for number in range(100)], "region": ["north", "south"] * 50})
     with pytest.raises(InputError, match=message):
         make_groupings(records, AuditOptions(**options), "file", 100)
+
+
+def test_one_name_in_two_unicode_forms_is_one_group_and_near_spellings_get_a_notice():
+    def groupings(*names):
+        return make_groupings(pl.DataFrame({"shop": names}), AuditOptions(groups="shop"), "", 100)
+
+    assert groupings("s\u00fcd", "su\u0308d")[0].names.to_list() == ["süd"]
+    assert "['NORTH', 'north', 'north.']" in look_alike_notices(groupings("north", "NORTH", "north.", "south"))[0]
+    assert not look_alike_notices(groupings("C", "C++"))
