@@ -76,9 +76,13 @@ class Evaluator:
             return choices
         tuning, where = self._tuning(entry, test), f"{entry.trial} at {ratio_name(test.test_ratio)}"
         if tuning.is_shaky:
+            served = ", ".join(
+                f"`{each.scenario}`" for each, own in entry.validation.items() if own == entry.validation[test]
+            )
             self.findings.note(
-                f"{where}: the tuned threshold rests on {tuning.false_matches} validation non-matches above it, each "
-                f"standing for {tuning.weight:.0f}, so its F1 owes much to chance. Validate at the test ratio."
+                f"{where}: the tuned threshold for {served} rests on {tuning.false_matches} validation non-matches "
+                f"above it, each standing for {tuning.weight:.0f}, so F1 there owes much to chance. Validate at the "
+                "test ratio."
             )
         if tuning.by_group and (tuning.fair is None or tuning.fair.valid_f1 < tuning.tuned.valid_f1 / 2):
             held = f"{' and '.join(self.options.fair_measures)} within {self.options.limit:g} for every group"

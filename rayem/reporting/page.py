@@ -74,7 +74,13 @@ def _mistakes(digest: Digest) -> Iterator[Row]:
         return
     rows = rows.filter(pl.col("attribute").is_null() | (pl.col("lens") == digest.lens), trial=digest.best["trial"])
     rows = rows.with_columns(name=group_name()).sort(pl.col("attribute").is_not_null(), maintain_order=True)
-    rows = rows.unique(["row", "left_id", "right_id"], keep="first", maintain_order=True)
+    ids = pl.concat_list("left_id", "right_id")
+    pair = (
+        pl.when(pl.col("left_id").is_null())
+        .then(pl.col("row").cast(pl.String))
+        .otherwise(ids.list.sort().list.join("\0"))
+    )
+    rows = rows.filter(pair.is_first_distinct())
     rows = rows.filter(pl.col("attribute").is_null() | (pl.int_range(pl.len()).over("name", "mistake") < 2))
     pictures = dict(digest.table("pictures").rows())
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shutil
 import signal
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from tests.cluster.servers import Machine, free_port, until
 from tests.conftest import lacking
 
 TREES = "tests.cluster.trapped:Trees"
+PASSWORD = secrets.token_hex(12)
 COUNTS = ["trial", "scenario", "test_ratio", "policy", "threshold", "tp", "fp", "tn", "fn"]
 
 
@@ -30,7 +32,7 @@ class Site:
 
     def flags(self, name, matchers=TREES, **settings):
         config = {"data": "s3://bucket/benchmark", "matchers": matchers, "seeds": [0, 1], "audit": {"groups": "market"}}
-        config |= {"build": {"train_ratios": 3}, "tracking_uri": f"http://user:hidden-word@127.0.0.1:{self.port}"}
+        config |= {"build": {"train_ratios": 3}, "tracking_uri": f"http://user:{PASSWORD}@127.0.0.1:{self.port}"}
         (self.machine.home / f"{name}.yaml").write_text(json.dumps(config | {"out": f"s3://bucket/{name}"} | settings))
         return [self.machine.home / f"{name}.yaml"]
 
@@ -210,7 +212,8 @@ def test_no_credential_is_written_anywhere(site, job):
     files = [*site.machine.home.glob("*.log"), *site.machine.home.rglob("ray.log"), site.machine.home / "mlflow.db"]
     contents = [filesystem.open_input_file(path).read() for path in objects] + [file.read_bytes() for file in files]
     assert any(path.startswith("bucket/mlflow/") and path.endswith("report.html") for path in objects)
-    for secret in (site.machine.environment["AWS_SECRET_ACCESS_KEY"], "hidden-word"):
+    assert {path.rpartition(".")[2] for path in objects if "/model/code/" in path} == {"py"}
+    for secret in (site.machine.environment["AWS_SECRET_ACCESS_KEY"], PASSWORD):
         assert not any(secret.encode() in content for content in contents)
 
 

@@ -22,16 +22,18 @@ def _f1_rows(rows: pl.DataFrame, *kept: str | pl.Expr) -> pl.DataFrame:
 
 def _intervals(rows: pl.DataFrame, line: str, series: str) -> Any:
     """F1 with its interval: a line per `order`, and in it a colour per `step`."""
+    # Two channels share a legend only where they state one domain.
+    known = alt.Scale(domain=rows.sort("step")[series].unique(maintain_order=True).to_list())
     legend = alt.Legend(orient="top", title=None) if rows[series].n_unique() > 1 else None
     base = alt.Chart().encode(
         alt.Y(f"{line}:N", sort=by("order"), title=None, scale=alt.Scale(paddingInner=0.3)),
         alt.YOffset(f"{series}:N", sort=by("step")),
-        alt.Color(f"{series}:N", sort=by("step"), legend=legend),
+        alt.Color(f"{series}:N", scale=known, legend=legend),
         tooltip=tips(rows, "step", "test_ratio"),
     )
     span = base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", scale=POINTS, title="F1"), x2="high:Q")
     dots = base.mark_point(filled=True, size=70, opacity=1).encode(
-        alt.Shape(f"{series}:N", sort=by("step"), legend=legend), x="F1:Q"
+        alt.Shape(f"{series}:N", scale=known, legend=legend), x="F1:Q"
     )
     height = rows[line].n_unique() * (10 + 13 * rows[series].n_unique())
     layers = alt.layer(span, dots, data=data(rows)).properties(width=WIDTH // rows["ratio"].n_unique(), height=height)
@@ -57,7 +59,7 @@ def ratios(digest: Digest) -> Figure | None:
     named = {"trained at": ratio("train_ratio"), "tested at": ratio("test_ratio"), "F1": points("f1")}
     rows = of_matchers(rows, digest.top).with_columns(**named).drop("f1")
     steps = alt.Axis(values=rows["test_ratio"].unique().sort().to_list(), labelExpr="'1:' + datum.value")
-    lines = alt.Chart(data(rows), width=WIDTH // min(rows["matcher"].n_unique() + 1, 4), height=170).encode(
+    lines = alt.Chart(data(rows), width=WIDTH // min(max(rows["matcher"].n_unique(), 2), 4), height=170).encode(
         alt.X("test_ratio:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=steps, title="Test ratio"),
         alt.Y("F1:Q", scale=POINTS),
         alt.Color("trained at:N", sort=by("train_ratio"), legend=alt.Legend(orient="top", title="Trained at")),
@@ -97,12 +99,13 @@ def curves(digest: Digest) -> Figure:
         alt.Y("precision:Q", scale=POINTS, title="Precision"),
         tooltip=tips(rows, "chosen"),
     )
-    dashed = alt.StrokeDash("matcher:N", sort=by("order"), scale=alt.Scale(range=dashes), title=None)
-    colour = alt.Color("matcher:N", sort=by("order"))
-    lines = base.mark_line().encode(colour.legend(title=None, symbolSize=500), dashed, order="threshold:Q")
-    dots = base.transform_filter("datum.chosen").mark_circle(size=90, opacity=1).encode(colour.legend(None))
+    names = rows.sort("order")["matcher"].unique(maintain_order=True).to_list()
+    legend = alt.Legend(title=None, symbolType="stroke", symbolSize=500)
+    dashed = alt.StrokeDash("matcher:N", scale=alt.Scale(domain=names, range=dashes), legend=legend)
+    colour = alt.Color("matcher:N", scale=alt.Scale(domain=names), legend=legend)
+    lines = base.mark_line().encode(colour, dashed, order="threshold:Q")
+    dots = base.transform_filter("datum.chosen").mark_point(size=40, strokeWidth=6, opacity=1).encode(colour)
     chart = alt.layer(lines, dots, data=data(rows), width=WIDTH - 120, height=360)
-    chart = chart.resolve_legend(color="independent", strokeDash="independent")
     return Figure.of("Precision against recall", f"On {digest.where}. A dot marks the threshold used.", chart)
 
 
