@@ -17,7 +17,7 @@ matchers:
     settings: &recurrent
       model: sentence-transformers/all-MiniLM-L6-v2
       width: 48
-      epochs: 3
+      epochs: 8
       batch_size: 128
       score_batch_size: 512
       learning_rate: 3.0e-3
