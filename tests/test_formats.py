@@ -36,7 +36,9 @@ def test_a_run_opens_reports_gates_and_scores(benchmark, tmp_path):
     run = rayem.report(shutil.copytree(V1 / "run", tmp_path / "run"))
     best = run.results.filter(scenario="open", test_ratio=3, policy="tuned").row(0, named=True)
     assert f"its F1 is {100 * best['f1']:.1f}" in run.report.read().decode()
-    assert all(table.height for table in run.tables.values())
+    assert {name: table.height for name, table in run.tables.items()} == {
+        file.stem: pl.read_parquet(file).height for file in (V1 / "run").glob("*.parquet")
+    }
     assert rayem.gate(run, min_f1=best["f1"])
     assert not rayem.gate(run, min_f1_low=1)
     found = rayem.score(run.folder / "models" / best["trial"], benchmark.pairs("open"), records=benchmark.records())
