@@ -9,7 +9,7 @@ matchers:
     settings:
       columns: title
       model: sentence-transformers/all-MiniLM-L6-v2
-      layers: 2
+      layers: 1
       epochs: 3
       learning_rate: 5.0e-4
 audit: {groups: market}

@@ -117,7 +117,8 @@ class Grouping:
 
 def _grouping(attribute: str, level: int, groups: pl.Series) -> Grouping:
     """`groups` holds each record's list of group names."""
-    signature = groups.list.sort().list.join("\x1f").rank("dense").cast(pl.Int64)
+    # `list.sort` takes thirty times as long on many short lists.
+    signature = groups.list.eval(pl.element().sort()).list.join("\x1f").rank("dense").cast(pl.Int64)
     members = pl.DataFrame({"signature": signature, "name": groups}).unique("signature")
     members = members.explode("name", empty_as_null=False).drop_nulls()
     names = members["name"].unique().sort()
