@@ -143,22 +143,29 @@ def disparity_bounds(
     found: Estimate, higher_is_better: bool, kind: str, z: float = Z_95
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of each group against the reference, cut off at 0 like the disparity itself."""
-    low, high = found.bounds(z)
-    group = (found.rate, found.rate - low, high - found.rate)
-    reference = tuple(each[-2] for each in group)
-    (a, a_down, a_up), (b, b_down, b_up) = (reference, group) if higher_is_better else (group, reference)
-    r = found.correlation
+    (low, high), r = found.bounds(z), found.correlation
+    rate, down, up = found.rate, found.rate - low, high - found.rate
+
+    def least(along: np.ndarray, against: np.ndarray, *, group_first: bool) -> np.ndarray:
+        """The lower limit of x − y or of x / y, where the group's rate moves `along` its interval.
+
+        The reference's correlated part follows the group, and only the rest goes against it. With few errors, the two
+        sides of an interval differ greatly in length, so it matters which each part takes.
+        """
+        sides = (rate, along**2), (rate[-2], (r * along[-2]) ** 2 + (1 - r**2) * against[-2] ** 2)
+        (x, x_spread), (y, y_spread) = sides if group_first else sides[::-1]
+        shared = r * along * along[-2]
+        if kind == "difference":
+            return np.asarray(x - y - np.sqrt(np.maximum(x_spread + y_spread - 2 * shared, 0)))
+        # The ratio t at which the lower limit of x − t y reaches 0.
+        square, middle, constant = y**2 - y_spread, x * y - shared, np.maximum(x**2 - x_spread, 0)
+        return np.asarray(constant / np.maximum(middle + np.sqrt(np.maximum(middle**2 - square * constant, 0)), 1e-300))
+
+    above, below = least(down, up, group_first=True), least(up, down, group_first=False)
+    worse, better = (below, above) if higher_is_better else (above, below)
     if kind == "difference":
-        down, up = (np.sqrt(np.maximum(x**2 + y**2 - 2 * r * x * y, 0)) for x, y in ((a_down, b_up), (a_up, b_down)))
-        return np.clip(a - b - down, 0, 1), np.clip(a - b + up, 0, 1)
-    least_inverse = _least_ratio(a, a_down, b, b_up, r)
-    return 1 - 1 / np.maximum(least_inverse, 1), np.clip(1 - _least_ratio(b, b_down, a, a_up, r), 0, 1)
-
-
-def _least_ratio(x: np.ndarray, down: np.ndarray, y: np.ndarray, up: np.ndarray, r: np.ndarray) -> np.ndarray:
-    """The lower limit of x / y: the ratio t at which the lower limit of x − t y reaches 0."""
-    square, middle, constant = y**2 - up**2, x * y - r * down * up, x**2 - down**2
-    return constant / np.maximum(middle + np.sqrt(np.maximum(middle**2 - square * constant, 0)), 1e-300)
+        return np.clip(worse, 0, 1), np.clip(-better, 0, 1)
+    return 1 - 1 / np.maximum(worse, 1), np.clip(1 - better, 0, 1)
 
 
 def f1_bounds(overall: Moments) -> tuple[float, float]:

@@ -29,6 +29,14 @@ def test_independent_rows_get_wilsons_interval():
     assert row.select("rate_low", "rate_high").row(0) == pytest.approx(binomtest(30, 40).proportion_ci(method="wilson"))
 
 
+@pytest.mark.parametrize("mistakes", [1, 2, 5])
+def test_a_group_with_all_the_errors_has_no_surer_disparity_than_rate(mistakes):
+    block = from_counts([(13, mistakes, 900, 0), (67, 0, 900, 0)])
+    fairness = evaluate({"g": ["a", "b"]}, {"m": block}).tables()["fairness"]
+    row = fairness.filter(lens="single", measure="FDRP", group="a").row(0, named=True)
+    assert row["disparity_low"] < row["rate_low"]
+
+
 @pytest.mark.parametrize("found", [0, 3])
 def test_a_group_with_three_matches_is_uncertain(found):
     block = from_counts([(300, 5, 900, 300), (found, 0, 500, 3 - found)])
