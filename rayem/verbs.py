@@ -35,7 +35,7 @@ class _ArrowTable(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-Path = str | PathLike[str] | Location
+Path = str | PathLike[str]
 Table = Path | _ArrowTable | pl.LazyFrame
 Data = Table | Benchmark
 
@@ -115,9 +115,7 @@ def audit(
         def files(given: Any, names: list[str] | None = None) -> dict[str, Location]:
             if isinstance(given, Mapping):
                 return named_files([(str(name), path(each, "scores")) for name, each in given.items()])
-            several = isinstance(given, list | tuple) and all(
-                isinstance(each, str | PathLike | Location) for each in given
-            )
+            several = isinstance(given, list | tuple) and all(isinstance(each, str | PathLike) for each in given)
             return named_files(
                 [path(each, "score") for each in (given if several else [given]) if each is not None], names
             )

@@ -2,6 +2,7 @@ import errno
 import json
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,11 @@ def test_a_newer_format_gets_a_message(tmp_path, kind):
     (tmp_path / "manifest.json").write_text(json.dumps({"format": f"rayem.{kind}", "format_version": 99}))
     with pytest.raises(InputError, match="Upgrade rayem"):
         finished(Location.of(tmp_path), kind)
+
+
+def test_a_local_location_serves_as_a_path(tmp_path):
+    (file := Location.of(tmp_path) / "a b.txt").write(b"text")
+    assert Path(file).read_text() == "text"
 
 
 def test_a_uri_keeps_its_options_at_the_end():

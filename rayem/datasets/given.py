@@ -51,8 +51,8 @@ def as_files() -> Iterator[Callable[[Any, str], Any]]:
         def path(given: Any, what: str) -> str | None:
             if given is None:
                 return None
-            if isinstance(given, str | PathLike | Location):
-                return fspath(given) if isinstance(given, PathLike) else str(given)
+            if isinstance(given, str | PathLike):
+                return fspath(given)
             file = Path(folder) / str(len(list(Path(folder).iterdir()))) / f"{what}.parquet"
             Location.of(file).write_table(as_polars(given, what))
             return str(file)

@@ -81,7 +81,7 @@ def load_config(source: ConfigSource, flags: Mapping[str, Any], *sections: str) 
             continue
         *section, key = places[flag]
         target = values.setdefault(section[0], {}) if section else values
-        value = str(value) if isinstance(value, Location) else fspath(value) if isinstance(value, PathLike) else value
+        value = fspath(value) if isinstance(value, PathLike) else value
         target[key] = _with_definitions(value, target.get(key), key) if key in ("matchers", "groups") else value
     return Config.parse(values, "The flags")
 

@@ -27,8 +27,8 @@ class Location:
     uri: str
 
     @classmethod
-    def of(cls, where: "str | PathLike[str] | Location") -> "Location":
-        text = str(where)
+    def of(cls, where: str | PathLike[str]) -> "Location":
+        text = os.fspath(where)
         if (safe := without_credentials(text)) != text:
             raise InputError(
                 f"{safe}: this URI holds a credential, which would be stored with the run. Leave it out, and give it "
@@ -39,6 +39,9 @@ class Location:
         return cls(text if "://" in text else str(Path(text).expanduser().resolve()))
 
     def __str__(self) -> str:
+        return self.uri
+
+    def __fspath__(self) -> str:
         return self.uri
 
     def __truediv__(self, name: str) -> "Location":
