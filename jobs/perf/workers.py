@@ -1,4 +1,4 @@
-"""A sweep's scoring step with two one-core actors, beside one. The actors' start is included.
+"""The full-scale job's scoring step with two one-core actors, beside one. The actors' start is included.
 
 python -m jobs.perf.workers
 """
@@ -27,7 +27,7 @@ class Stopwatch(Terminal):
 with tempfile.TemporaryDirectory() as folder:
     seconds = []
     for actors in (1, 2):
-        build = {"matches": 32_000, "test_ratios": 100, "scenarios": "open"}
+        build = {"matches": 32_000, "test_ratios": 100}
         settings = {"generate": {"size": 126_277}, "build": build, "resources": {"scoring_actors": actors}}
         run = run_sweep(load_config(settings | {"out": f"{folder}/run"}, {}), watch := Stopwatch())
         for name in ("scores", "report.html"):

@@ -4,5 +4,5 @@ matchers:
   - name: cascade
     settings:
       ratio: 99
-      neural_settings: {columns: title, layers: 2, epochs: 2, learning_rate: 3.0e-4, precision: bf16, int8: true}
+      neural_settings: {columns: title, layers: 2, epochs: 4, learning_rate: 3.0e-4, precision: bf16, int8: true}
 build: {test_ratios: [3, 99], scenarios: open}
