@@ -77,6 +77,28 @@ def coverage(ratio: int, audits: int, *, by_entity: bool = True, kind: str = "di
     return pl.DataFrame(rows).mean().row(0, named=True)
 
 
+def coverage_across_entities(ratio: int, audits: int) -> dict[str, float]:
+    """Of the disparities of a group that cuts across 30 entities: one of three markets, where more matches are lost."""
+    world, markets, lost = World(30, 1, ratio, false_positive_rate=0.3 / ratio), 3, 0.3
+    own, overall = (world.recall * (1 - lost * share) for share in (1, 1 - (1 - 1 / markets) ** 2))
+    mistaken = ratio * world.false_positive_rate
+    gaps = {"TPRP": overall - own, "PPVP": overall / (overall + mistaken) - own / (own + mistaken)}
+    options = AuditOptions.parse({"groups": "group", "lenses": "single", "measures": "TPRP,PPVP"}, "")
+    entity, market = np.divmod(np.arange(world.entities * markets), markets)
+    groupings = make_groupings(pl.DataFrame({"group": market}), options, "the simulation", 10**9)
+    rng, rows = np.random.default_rng(ratio), []
+    for _ in range(audits):
+        drawn = world.draw(rng)
+        left, right = rng.integers(markets, size=(2, len(drawn.score)))
+        missed = drawn.match & (left * right == 0) & (rng.random(len(left)) < lost)
+        block = Block(drawn.left * markets + left, drawn.right * markets + right, drawn.match, drawn.score * ~missed)
+        counts = ClassCounts.of(CutCounter((0.5,), groupings, entity)(block), 0, 0.5)
+        found = fairness_table([(groupings[0], counts)], options).filter(group="0")
+        bounds = found.select("measure", "disparity_low", "disparity_high").rows()
+        rows.append({f"{measure} disparity": low <= gaps[measure] <= high for measure, low, high in bounds})
+    return pl.DataFrame(rows).mean().row(0, named=True)
+
+
 def alarms(first_recall: float, audits: int, entities_per_group: int = 20) -> dict[str, float]:
     """Over 50 groups, with all measures and both lenses."""
     world, options = (
@@ -98,6 +120,7 @@ if __name__ == "__main__":
     for each in (3, 100):
         print(f"1:{each} by entity", coverage(each, count))
         print(f"1:{each} by entity, ratio disparity", coverage(each, count, kind="ratio"))
+        print(f"1:{each} by entity, a group across entities", coverage_across_entities(each, count))
         print(f"1:{each} by row", coverage(each, count, by_entity=False))
     for size in (10, 20):
         print(f"{size} entities per group, a fair matcher", alarms(0.85, count // 5, size))

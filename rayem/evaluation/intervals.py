@@ -19,6 +19,8 @@ from rayem.evaluation.measures import OVERLAP, RATES, Rate, quotient
 from rayem.schema import CELLS
 
 Z_95 = float(ndtri(0.975))
+_ROW_MARGIN = 1.5
+"""Chosen on generated audits: at 1, intervals over a few dozen entities held the truth only 90% of the time."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Moments:
     counts: np.ndarray
     own: np.ndarray
     with_reference: np.ndarray
+    in_reference: np.ndarray
+    """The counts of the pairs that are in the reference too."""
     by_unit: np.ndarray
     """The counts of each unit's pairs, over all groups."""
 
@@ -71,7 +75,8 @@ class ClassCounts:
             for a, b in CELL_PAIRS:
                 own[:, a, b] += of_groups[a].multiply(of_groups[b]).sum(axis=0)
                 own[:, b, a] = own[:, a, b]
-        return Moments(members.T @ self.counts, own, with_reference, self._unit_totals)
+        common = members.T @ (self.counts * in_reference[:, None])
+        return Moments(members.T @ self.counts, own, with_reference, common, self._unit_totals)
 
     @cached_property
     def _unit_totals(self) -> np.ndarray:
@@ -121,9 +126,20 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
     if rate.bottom[[0, 3]].any() and rate.bottom[[1, 2]].any():
         implied = quotient(_implied_spread(residual, moments), size * value * (1 - value))
         effect = np.where(np.isnan(measured), effect, np.minimum(np.fmax(np.maximum(own, 1), implied), size))
+    return Estimate(value, size / effect, _correlation(residual, spread, moments, effect))
+
+
+def _correlation(residual: np.ndarray, spread: np.ndarray, moments: Moments, effect: np.ndarray) -> np.ndarray:
+    """With the reference. A few large units can make it look perfect, as if their luck were all the luck there is.
+
+    So it is held low enough to leave a disparity at least the variance that independent rows would give it.
+    """
     shared = np.einsum("ga,gab,b->g", residual, moments.with_reference, residual[-2])
-    correlation = np.clip(np.nan_to_num(quotient(shared, np.sqrt(spread * spread[-2]))), 0, 1)
-    return Estimate(value, size / effect, correlation)
+    by_unit = quotient(shared, np.sqrt(spread * spread[-2]))
+    alone = np.sum(moments.counts * residual**2, axis=1)
+    by_row = quotient((moments.in_reference * residual) @ residual[-2], np.sqrt(alone * alone[-2]))
+    most = 1 - (1 - by_row) * np.minimum(_ROW_MARGIN / np.sqrt(effect * effect[-2]), 1)
+    return np.clip(np.nan_to_num(np.minimum(by_unit, most)), 0, 1)
 
 
 def _implied_spread(residual: np.ndarray, moments: Moments) -> np.ndarray:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from jobs.studies.intervals import World, alarms, coverage
+from jobs.studies.intervals import World, alarms, coverage, coverage_across_entities
 from rayem.evaluation.scored import Block
 from tests.evaluation.helpers import evaluate, from_counts
 
@@ -10,6 +10,11 @@ from tests.evaluation.helpers import evaluate, from_counts
 @pytest.mark.parametrize(("ratio", "kind"), [(3, "difference"), (3, "ratio"), (100, "difference")])
 def test_intervals_cover_the_truth_when_errors_cluster(ratio, kind):
     for name, share in coverage(ratio, 300, kind=kind).items():
+        assert 0.92 <= share <= 0.99, name
+
+
+def test_so_do_those_of_a_group_that_cuts_across_entities():
+    for name, share in coverage_across_entities(100, 400).items():
         assert 0.92 <= share <= 0.99, name
 
 
