@@ -57,8 +57,9 @@ def test_a_ratio_or_size_that_a_benchmark_lacks(command, small_benchmark, tmp_pa
         assert (status, message in errors) == (2, True)
 
 
-def test_flags_pick_among_the_files_matchers():
-    config = load_config(ROOT / "jobs" / "demo.yaml", {"matchers": "cross-encoder,svm"}, "")
+def test_flags_pick_among_the_files_matchers(tmp_path):
+    (tmp_path / "two.yaml").write_text("matchers: [boosted, {name: cross-encoder, settings: {layers: 2}}]")
+    config = load_config(tmp_path / "two.yaml", {"matchers": "cross-encoder,svm"}, "")
     assert [(spec.name, spec.settings.get("layers")) for spec in config.matchers] == [
         ("cross-encoder", 2),
         ("svm", None),
