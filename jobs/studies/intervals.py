@@ -48,11 +48,21 @@ class World:
     def audit(
         self, block: Block, options: AuditOptions, *, by_entity: bool
     ) -> tuple[tuple[float, float], pl.DataFrame]:
-        records = pl.DataFrame({"group": np.arange(self.entities) % self.groups})
-        groupings = [everyone(self.entities), *make_groupings(records, options, "the simulation", 10**9)]
-        tally = CutCounter((0.5,), groupings, np.arange(self.entities) if by_entity else None)(block)
-        overall, by_group = (ClassCounts.of(tally, number, 0.5) for number in (0, 1))
-        return f1_bounds(overall.overall()), fairness_table([(groupings[1], by_group)], options)
+        entity = np.arange(self.entities)
+        return audit(block, entity % self.groups, entity if by_entity else None, options)
+
+
+def audit(
+    block: Block, group: np.ndarray, entity: np.ndarray | None, options: AuditOptions
+) -> tuple[tuple[float, float], pl.DataFrame]:
+    """F1's interval and the fairness table, given each record's group and entity."""
+    groupings = [
+        everyone(len(group)),
+        *make_groupings(pl.DataFrame({"group": group}), options, "the simulation", 10**9),
+    ]
+    tally = CutCounter((0.5,), groupings, entity)(block)
+    overall, by_group = (ClassCounts.of(tally, number, 0.5) for number in (0, 1))
+    return f1_bounds(overall.overall()), fairness_table([(groupings[1], by_group)], options)
 
 
 def coverage(ratio: int, audits: int, *, by_entity: bool = True, kind: str = "difference") -> dict[str, float]:
@@ -85,15 +95,13 @@ def coverage_across_entities(ratio: int, audits: int) -> dict[str, float]:
     gaps = {"TPRP": overall - own, "PPVP": overall / (overall + mistaken) - own / (own + mistaken)}
     options = AuditOptions.parse({"groups": "group", "lenses": "single", "measures": "TPRP,PPVP"}, "")
     entity, market = np.divmod(np.arange(world.entities * markets), markets)
-    groupings = make_groupings(pl.DataFrame({"group": market}), options, "the simulation", 10**9)
     rng, rows = np.random.default_rng(ratio), []
     for _ in range(audits):
         drawn = world.draw(rng)
         left, right = rng.integers(markets, size=(2, len(drawn.score)))
         missed = drawn.match & (left * right == 0) & (rng.random(len(left)) < lost)
         block = Block(drawn.left * markets + left, drawn.right * markets + right, drawn.match, drawn.score * ~missed)
-        counts = ClassCounts.of(CutCounter((0.5,), groupings, entity)(block), 0, 0.5)
-        found = fairness_table([(groupings[0], counts)], options).filter(group="0")
+        found = audit(block, market, entity, options)[1].filter(group="0")
         bounds = found.select("measure", "disparity_low", "disparity_high").rows()
         rows.append({f"{measure} disparity": low <= gaps[measure] <= high for measure, low, high in bounds})
     return pl.DataFrame(rows).mean().row(0, named=True)
