@@ -34,7 +34,7 @@ _HOMES = {"Context": "matchers.context", "Matcher": "matchers.base", "Pairs": "m
 
 
 def __getattr__(name: str) -> Any:
-    # Resolved on first use, so that `rayem.matchers.neural` imports on a machine with only torch and transformers.
+    # Resolved on first use, so that the networks import on a machine with only torch and transformers.
     if name not in __all__:
         raise AttributeError(f"module 'rayem' has no attribute {name!r}")
     return getattr(import_module(f"rayem.{_HOMES.get(name, 'verbs')}"), name)

@@ -11,22 +11,22 @@ from typing import Any, Literal, Protocol, overload
 import polars as pl
 
 from rayem.benchmarks.stored import Benchmark
-from rayem.datasets import named
-from rayem.datasets.downloads import downloads, fetch
-from rayem.datasets.given import as_files
+from rayem.commands.audit import run_audit
+from rayem.commands.build import build_benchmark, generate
+from rayem.commands.gate import gate_run
+from rayem.commands.inspect import Inspection, inspect_data
+from rayem.commands.score import score_file
+from rayem.commands.sweep import Preview, preview, run_sweep
+from rayem.commands.train import train_model
+from rayem.datasets.catalog import named
+from rayem.datasets.catalog.downloads import downloads, fetch
+from rayem.datasets.formats.in_memory import as_files
 from rayem.errors import InputError, cause, suggestion
-from rayem.evaluation.limits import Decision
+from rayem.evaluation.gate import Decision
 from rayem.matchers.applying import StoredModel
-from rayem.pipeline.audit_files import AuditFiles, named_files
-from rayem.pipeline.auditing import run_audit
-from rayem.pipeline.building import build_benchmark, generate
+from rayem.pipeline.audit.inputs import AuditFiles, named_files
 from rayem.pipeline.config import ConfigSource, load_config
-from rayem.pipeline.gating import gate_run
-from rayem.pipeline.inspecting import Inspection, inspect_data
 from rayem.pipeline.run import Run, write_report
-from rayem.pipeline.scoring import score_file
-from rayem.pipeline.sweeping import Preview, preview, run_sweep
-from rayem.pipeline.training import train_model
 from rayem.reporting.terminal import Terminal
 from rayem.storage import Location
 

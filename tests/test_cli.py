@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from rayem.pipeline.config import load_config
-from rayem.pipeline.trials import candidates
+from rayem.pipeline.experiment.plan import candidates
 from tests.conftest import ROOT
 
 

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import rayem
-from rayem.datasets.demo import generate_demo
+from rayem.datasets.generators.demo import generate_demo
 
 FORMS = {
     "polars": lambda table: table,

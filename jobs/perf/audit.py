@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from jobs.perf.measuring import rayem
+from rayem.evaluation.accuracy.curves import GridCounts, unfair_counts
 from rayem.evaluation.counts import grid_counts
-from rayem.evaluation.curves import GridCounts, unfair_counts
-from rayem.evaluation.groups import make_groupings
+from rayem.evaluation.fairness.groups import make_groupings
+from rayem.evaluation.inputs import ScoredPairs
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.scored import Block
 
 RECORDS, GROUPS, MILLION = 126_277, 20, 1_000_000
 GROUP_OF = pl.Series([f"group {record % GROUPS}" for record in range(RECORDS)])
@@ -48,8 +48,8 @@ def counting_seconds(pairs: pl.DataFrame) -> float:
     started, options, grid = time.perf_counter(), AuditOptions.parse({"groups": "group"}, ""), np.arange(100) / 100
     groupings = make_groupings(GROUP_OF.to_frame("group"), options, "", RECORDS)
     left, right, label, score = (each.to_numpy() for each in pairs.select("left_id", "right_id", "label", "score"))
-    block = Block(left, right, label == 1, score)
-    list(unfair_counts(GridCounts(groupings[0], grid_counts(grid, groupings, block)["grid", 0], grid), options))
+    batch = ScoredPairs(left, right, label == 1, score)
+    list(unfair_counts(GridCounts(groupings[0], grid_counts(grid, groupings, batch)["grid", 0], grid), options))
     return time.perf_counter() - started
 
 

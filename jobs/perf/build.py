@@ -11,7 +11,7 @@ from itertools import combinations, product
 
 from jobs.perf.measuring import rayem
 from rayem.benchmarks.stored import Benchmark
-from rayem.datasets.demo import generate_demo
+from rayem.datasets.generators.demo import generate_demo
 from rayem.storage import Location
 
 CORPUS, MATCHES = 126_277, 32_000

@@ -16,11 +16,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 from transformers import AutoModel, BertConfig, BertTokenizer
 
 from rayem.matchers.context import Context
-from rayem.matchers.neural.examples import Inputs
-from rayem.matchers.neural.loop import Labelled, Schedule, Trainer, epoch_batches
-from rayem.matchers.neural.precision import autocast
-from rayem.matchers.neural.scoring import probabilities
-from rayem.matchers.neural.transformer import CrossEncoderNetwork, PairEncoder, PairTemplate, TokenPairs
+from rayem.matchers.deep.networks.examples import Inputs
+from rayem.matchers.deep.networks.inference import probabilities
+from rayem.matchers.deep.networks.loop import Labelled, Schedule, Trainer, epoch_batches
+from rayem.matchers.deep.networks.precision import autocast
+from rayem.matchers.deep.networks.transformer import CrossEncoderNetwork, PairEncoder, PairTemplate, TokenPairs
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 COUNT, LAYERS = map(int, [*sys.argv[1:], *["8192", "12"][len(sys.argv) - 1 :]])

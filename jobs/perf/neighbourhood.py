@@ -8,7 +8,7 @@ import sys
 from jobs.perf.measuring import measure
 
 SURVEY = """
-from rayem.datasets.demo import generate_demo
+from rayem.datasets.generators.demo import generate_demo
 from rayem.matchers.neighbourhood import regions, survey
 regions.REGION = {region} or regions.REGION
 survey.Surveyor(("title", "category"))(generate_demo({size}))

@@ -15,12 +15,12 @@ import numpy as np
 import torch
 
 from jobs.stored import Sweep, f1_at
+from rayem.evaluation.accuracy.thresholds import tune
+from rayem.evaluation.inputs import ScoredPairs, ScoredSet, Validation
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.scored import Block, ScoredSet, Validation
-from rayem.evaluation.thresholds import tune
 from rayem.matchers.applying import StoredModel
 from rayem.matchers.base import Pairs, Records
-from rayem.matchers.cross_encoder import CrossEncoder
+from rayem.matchers.deep.cross_encoder import CrossEncoder
 
 Scorer = Callable[[Pairs], np.ndarray]
 
@@ -33,9 +33,9 @@ def timed(score: Scorer, pairs: Pairs) -> tuple[np.ndarray, float]:
 
 def tuned(score: Scorer, valid: Pairs, ratio: float) -> tuple[float, float]:
     """The threshold, and its F1 on validation."""
-    block = Block(valid.left_rows, valid.right_rows, valid.labels == 1, score(valid))
-    weight = ratio * block.match.sum() / (~block.match).sum()
-    choice = tune(Validation(ScoredSet([lambda: block]), weight), [], AuditOptions()).tuned
+    batch = ScoredPairs(valid.left_rows, valid.right_rows, valid.labels == 1, score(valid))
+    weight = ratio * batch.match.sum() / (~batch.match).sum()
+    choice = tune(Validation(ScoredSet([lambda: batch]), weight), [], AuditOptions()).tuned
     return choice.threshold, 100 * choice.valid_f1
 
 

@@ -15,8 +15,8 @@ from contextlib import contextmanager
 from threadpoolctl import threadpool_limits
 
 from jobs.stored import Sweep
+from rayem.commands.sweep import run_sweep
 from rayem.pipeline.config import load_config
-from rayem.pipeline.sweeping import run_sweep
 from rayem.reporting.terminal import Terminal
 from rayem.storage import Location
 from rayem.work import Advance

@@ -11,11 +11,11 @@ import polars as pl
 from scipy.special import ndtr, ndtri
 
 from rayem.evaluation.counts import CutCounter
-from rayem.evaluation.fairness import fairness_table
-from rayem.evaluation.groups import everyone, make_groupings
-from rayem.evaluation.intervals import ClassCounts, f1_bounds
+from rayem.evaluation.fairness.groups import everyone, make_groupings
+from rayem.evaluation.fairness.verdicts import fairness_table
+from rayem.evaluation.inputs import ScoredPairs
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.scored import Block
+from rayem.evaluation.uncertainty.intervals import ClassCounts, f1_bounds
 
 SHARED = 0.5
 """The share of an error's variance that comes from the pair's entities."""
@@ -32,7 +32,7 @@ class World:
     first_recall: float = 0.85
     false_positive_rate: float = 0.02
 
-    def draw(self, rng: np.random.Generator) -> Block:
+    def draw(self, rng: np.random.Generator) -> ScoredPairs:
         own = np.repeat(np.arange(self.entities), 8)
         hard, confusing = rng.normal(size=(2, self.entities))
         recall = np.where(own % self.groups == 0, self.first_recall, self.recall)
@@ -43,24 +43,24 @@ class World:
             size=len(left)
         )
         score = np.append(found, ndtr(latent) < self.false_positive_rate).astype(float)
-        return Block(np.append(own, left), np.append(own, right), np.arange(len(score)) < len(own), score)
+        return ScoredPairs(np.append(own, left), np.append(own, right), np.arange(len(score)) < len(own), score)
 
     def audit(
-        self, block: Block, options: AuditOptions, *, by_entity: bool
+        self, batch: ScoredPairs, options: AuditOptions, *, by_entity: bool
     ) -> tuple[tuple[float, float], pl.DataFrame]:
         entity = np.arange(self.entities)
-        return audit(block, entity % self.groups, entity if by_entity else None, options)
+        return audit(batch, entity % self.groups, entity if by_entity else None, options)
 
 
 def audit(
-    block: Block, group: np.ndarray, entity: np.ndarray | None, options: AuditOptions
+    batch: ScoredPairs, group: np.ndarray, entity: np.ndarray | None, options: AuditOptions
 ) -> tuple[tuple[float, float], pl.DataFrame]:
     """F1's interval and the fairness table, given each record's group and entity."""
     groupings = [
         everyone(len(group)),
         *make_groupings(pl.DataFrame({"group": group}), options, "the simulation", 10**9),
     ]
-    tally = CutCounter((0.5,), groupings, entity)(block)
+    tally = CutCounter((0.5,), groupings, entity)(batch)
     overall, by_group = (ClassCounts.of(tally, number, 0.5) for number in (0, 1))
     return f1_bounds(overall.overall()), fairness_table([(groupings[1], by_group)], options)
 
@@ -100,8 +100,10 @@ def coverage_across_entities(ratio: int, audits: int) -> dict[str, float]:
         drawn = world.draw(rng)
         left, right = rng.integers(markets, size=(2, len(drawn.score)))
         missed = drawn.match & (left * right == 0) & (rng.random(len(left)) < lost)
-        block = Block(drawn.left * markets + left, drawn.right * markets + right, drawn.match, drawn.score * ~missed)
-        found = audit(block, market, entity, options)[1].filter(group="0")
+        batch = ScoredPairs(
+            drawn.left * markets + left, drawn.right * markets + right, drawn.match, drawn.score * ~missed
+        )
+        found = audit(batch, market, entity, options)[1].filter(group="0")
         bounds = found.select("measure", "disparity_low", "disparity_high").rows()
         rows.append({f"{measure} disparity": low <= gaps[measure] <= high for measure, low, high in bounds})
     return pl.DataFrame(rows).mean().row(0, named=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from rayem.datasets.formats.tables import find_column, need_column
 from rayem.datasets.options import Columns
 from rayem.datasets.records import attributes
-from rayem.datasets.tables import find_column, need_column
 from rayem.datasets.values import readable
 from rayem.errors import InputError
 from rayem.schema import ENTITY_ID, IMAGE, only

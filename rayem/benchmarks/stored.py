@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rayem.datasets.published import PairedData
+from rayem.datasets.formats.published import PairedData
 from rayem.errors import InputError
 from rayem.schema import PAIRS, RECORD_ID, SCENARIOS, SETS
 from rayem.storage import Location, finished, read_manifest, table_checksum, write_manifest

@@ -4,12 +4,12 @@ import polars as pl
 from rich.console import RenderableType
 from rich.text import Text
 
-from rayem.benchmarks.inspection import set_ratios
 from rayem.benchmarks.stored import Benchmark
-from rayem.evaluation.limits import Decision
-from rayem.pipeline.inspecting import Inspection
+from rayem.commands.inspect import Inspection
+from rayem.commands.sweep import Preview
+from rayem.evaluation.diagnostics.leaks import set_ratios
+from rayem.evaluation.gate import Decision
 from rayem.pipeline.run import Run
-from rayem.pipeline.sweeping import Preview
 from rayem.reporting.summaries import frame, run_summary
 from rayem.reporting.terminal import console, plain
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rayem.datasets.ditto import is_ditto_text, read_ditto_text
+from rayem.datasets.formats.ditto import is_ditto_text, read_ditto_text
+from rayem.datasets.formats.tables import find_column, need_column, read_table, require, suffix
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.records import ENTITY_NAMES, ID_NAMES, attributes, qualified_ids, typed, with_keys
-from rayem.datasets.tables import find_column, need_column, read_table, require, suffix
 from rayem.datasets.values import as_labels, refuse_rows
 from rayem.errors import InputError, suggestion
 from rayem.schema import RECORD_ID

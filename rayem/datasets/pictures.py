@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 from PIL import Image, ImageOps
 
-from rayem.datasets.tables import find_column
+from rayem.datasets.formats.tables import find_column
 from rayem.datasets.values import as_text, refuse_rows
 from rayem.errors import InputError
 from rayem.schema import IMAGE, RECORD_ID

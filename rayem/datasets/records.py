@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import polars as pl
 
+from rayem.datasets.formats.tables import find_column, need_column, read_table
 from rayem.datasets.options import Columns, ReadOptions
-from rayem.datasets.tables import find_column, need_column, read_table
 from rayem.datasets.values import as_attributes, as_ids, refuse_rows
 from rayem.errors import InputError, suggestion
 from rayem.schema import ENTITY_ID, RECORD_ID

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from rayem.datasets.ditto import ditto_scores, is_ditto_output
+from rayem.datasets.formats.ditto import ditto_scores, is_ditto_output
+from rayem.datasets.formats.tables import find_column, need_column
 from rayem.datasets.options import Columns
 from rayem.datasets.pairs import DECISION_NAMES, LABEL_NAMES, SCORE_NAMES, PairTable
-from rayem.datasets.tables import find_column, need_column
 from rayem.datasets.values import as_ids, as_scores
 from rayem.errors import InputError, suggestion
 from rayem.schema import RECORD_ID

@@ -1,4 +1,4 @@
-"""Reduce blocks of scores to counts that add up across blocks."""
+"""Reduce batches of scores to counts that add up across batches."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from rayem.evaluation.groups import Grouping
-from rayem.evaluation.scored import Block
+from rayem.evaluation.fairness.groups import Grouping
+from rayem.evaluation.inputs import ScoredPairs
 from rayem.schema import CELLS
 
 Tally = dict[Hashable, pl.DataFrame]
@@ -39,21 +39,21 @@ def _merged(tables: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(tables).group_by(_KEYS).agg((~_KEYS & ~_TOP).sum(), _TOP.max()).select(tables[0].columns)
 
 
-def score_bins(edges: np.ndarray, block: Block) -> Tally:
+def score_bins(edges: np.ndarray, batch: ScoredPairs) -> Tally:
     """Matches, non-matches and the highest score from each edge up to the next. Bin 0 is below the first."""
-    place, size = np.searchsorted(edges, block.score, side="right"), len(edges) + 1
+    place, size = np.searchsorted(edges, batch.score, side="right"), len(edges) + 1
     top = np.full(size, -np.inf)
-    np.maximum.at(top, place, block.score)
-    others, matches = np.bincount(2 * place + block.match, minlength=2 * size).reshape(size, 2).T
+    np.maximum.at(top, place, batch.score)
+    others, matches = np.bincount(2 * place + batch.match, minlength=2 * size).reshape(size, 2).T
     return {"bins": pl.DataFrame({"bin": np.arange(size), "matches": matches, "others": others, "top": top})}
 
 
-def grid_counts(grid: np.ndarray, groupings: list[Grouping], block: Block) -> Tally:
+def grid_counts(grid: np.ndarray, groupings: list[Grouping], batch: ScoredPairs) -> Tally:
     """Per grouping and class, the pairs by how many of the sorted thresholds their score is above."""
-    table = pl.DataFrame({"bin": np.searchsorted(grid, block.score, side="left"), "match": block.match})
+    table = pl.DataFrame({"bin": np.searchsorted(grid, batch.score, side="left"), "match": batch.match})
     sums = {"matches": pl.col("match").sum().cast(pl.Int64), "others": (~pl.col("match")).sum().cast(pl.Int64)}
     return {
-        ("grid", number): table.with_columns(pl.Series("class", grouping.classes(block.left, block.right)))
+        ("grid", number): table.with_columns(pl.Series("class", grouping.classes(batch.left, batch.right)))
         .group_by("class", "bin")
         .agg(**sums)
         for number, grouping in enumerate(groupings)
@@ -74,17 +74,17 @@ class CutCounter:
     groupings: list[Grouping]
     units: np.ndarray | None
 
-    def __call__(self, block: Block) -> Tally:
+    def __call__(self, batch: ScoredPairs) -> Tally:
         tally: Tally = {}
-        classes = [grouping.classes(block.left, block.right) for grouping in self.groupings]
+        classes = [grouping.classes(batch.left, batch.right) for grouping in self.groupings]
         if self.units is None:
-            first = second = np.arange(len(block.match))
+            first = second = np.arange(len(batch.match))
         else:
-            first, second = self.units[block.left], self.units[block.right]
+            first, second = self.units[batch.left], self.units[batch.right]
         low, high = np.minimum(first, second), np.maximum(first, second)
         for threshold in self.thresholds:
-            above = block.score > threshold
-            cell = np.where(block.match, 3 - 3 * above, 2 - above)
+            above = batch.score > threshold
+            cell = np.where(batch.match, 3 - 3 * above, 2 - above)
             tally["buckets", threshold] = _buckets(low % BUCKETS, high % BUCKETS, cell)
             rows = pl.DataFrame({"low": low, "high": high} | {name: cell == place for place, name in enumerate(CELLS)})
             for number, of_pair in enumerate(classes):

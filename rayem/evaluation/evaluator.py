@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rayem.evaluation import ensemble
-from rayem.evaluation.bands import passed_on
-from rayem.evaluation.comparisons import compare, resampling_weights
+from rayem.evaluation.accuracy.curves import Curve, GridCounts, curve_table, evenly, sensitivity, unfair_counts
+from rayem.evaluation.accuracy.projections import project
+from rayem.evaluation.accuracy.thresholds import Choice, Tuning, tune
 from rayem.evaluation.counts import CutCounter, add_up, grid_counts
-from rayem.evaluation.curves import Curve, GridCounts, curve_table, evenly, sensitivity, unfair_counts
-from rayem.evaluation.explanations import explain, group_shares, unfair_groups, worst_mistakes
-from rayem.evaluation.fairness import fairness_table
+from rayem.evaluation.diagnostics.cascade_band import passed_on
+from rayem.evaluation.diagnostics.explanations import explain, group_shares, unfair_groups, worst_mistakes
+from rayem.evaluation.fairness import ensemble
+from rayem.evaluation.fairness.groups import Grouping, look_alike_notices
+from rayem.evaluation.fairness.verdicts import fairness_table
 from rayem.evaluation.findings import Findings
-from rayem.evaluation.groups import Grouping, look_alike_notices
-from rayem.evaluation.intervals import ClassCounts, Moments, f1_bounds
+from rayem.evaluation.inputs import NOT_PROPOSED, Entry, Population, ScoredSet, Test, Validation
 from rayem.evaluation.measures import RATES, suited_measures
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.projections import project
-from rayem.evaluation.scored import NOT_PROPOSED, Entry, Population, ScoredSet, Test, Validation
-from rayem.evaluation.thresholds import Choice, Tuning, tune
+from rayem.evaluation.uncertainty.comparisons import compare, resampling_weights
+from rayem.evaluation.uncertainty.intervals import ClassCounts, Moments, f1_bounds
 from rayem.schema import CELLS, ENSEMBLE, GROUP_KEYS, ratio_name
 
 

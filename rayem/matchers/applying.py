@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rayem.datasets.formats.tables import need_column
 from rayem.datasets.pairs import PairTable, need_known_ids
 from rayem.datasets.pictures import pictures_of
-from rayem.datasets.tables import need_column
 from rayem.datasets.values import as_attributes, readable, refuse_rows
 from rayem.errors import InputError
 from rayem.matchers.base import Matcher, Pairs, Records, checked_scores
-from rayem.matchers.embedding import Encoder
+from rayem.matchers.picture_encoders import Encoder
 from rayem.matchers.registry import matcher_class, users_modules
 from rayem.matchers.stored import load_model, model_manifest, trained_encoder, unloaded_model
 from rayem.schema import RECORD_ID

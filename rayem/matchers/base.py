@@ -12,7 +12,7 @@ import polars as pl
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.columns import ColumnSettings, chosen_columns
 from rayem.matchers.context import Context
-from rayem.matchers.embedding import Embedder, Encoder
+from rayem.matchers.picture_encoders import Embedder, Encoder
 from rayem.settings import Settings
 
 T = TypeVar("T")

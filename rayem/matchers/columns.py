@@ -1,48 +1,10 @@
-"""What kind of values a column holds, judged from the training records."""
-
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+"""The setting `columns`, by which a matcher reads only some of the attributes."""
 
 import polars as pl
 
-from rayem.datasets.tables import need_column
+from rayem.datasets.formats.tables import need_column
 from rayem.schema import only
 from rayem.settings import Listed, Settings
-from rayem.text import folded
-
-if TYPE_CHECKING:
-    from rayem.matchers.base import Pairs
-
-Kind = Literal["number", "category", "name-value", "short", "long"]
-
-_NAME_VALUE_MARKS = (("#;#", "#:#"), ('","', '":"'), (";", ":"), (";", "="), ("|", ":"), ("|", "="), ("\n", ":"))
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: Kind
-    marks: tuple[str, str] = ("", "")
-    """In a name-value column, what stands between the items and between a name and its value."""
-
-
-def describe(records: pl.DataFrame) -> list[Column]:
-    return [_describe(column) for column in records if column.null_count() < len(column)]
-
-
-def _describe(column: pl.Series) -> Column:
-    if column.dtype.is_numeric():
-        return Column(column.name, "number")
-    text = column.drop_nulls().to_frame().select(folded(pl.first())).to_series()
-    for between, within in _NAME_VALUE_MARKS:
-        items = text.str.split(between)
-        named = items.list.eval(pl.element().str.contains(within, literal=True)).list.sum()
-        if ((named >= 2) & (named >= 0.8 * items.list.len())).sum() > 0.6 * len(text):
-            return Column(column.name, "name-value", (between, within))
-    short = text.str.len_bytes().sum() <= 32 * len(text)
-    if short and text.n_unique() <= len(text) / 15:
-        return Column(column.name, "category")
-    return Column(column.name, "short" if short else "long")
 
 
 def chosen_columns(attributes: pl.Schema, names: tuple[str, ...] | None) -> list[str]:
@@ -56,7 +18,6 @@ class ColumnSettings(Settings):
     columns: Listed[str] | None = None
     """The attributes that this matcher reads, of those that the sweep offers."""
 
-
-def chosen_records(train: "Pairs", settings: ColumnSettings) -> pl.DataFrame:
-    records = train.distinct_records
-    return only(records, chosen_columns(records.schema, settings.columns))
+    def chosen(self, records: pl.DataFrame) -> pl.DataFrame:
+        """The records with only those attributes."""
+        return only(records, chosen_columns(records.schema, self.columns))

@@ -6,7 +6,7 @@ from typing import Any
 
 from rayem.errors import InputError
 from rayem.matchers.base import Matcher
-from rayem.matchers.embedding import FINE_TUNED, Encoder
+from rayem.matchers.picture_encoders import FINE_TUNED, Encoder
 from rayem.matchers.registry import matcher_class
 from rayem.storage import Location, finished, write_manifest
 

@@ -9,11 +9,11 @@ import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from rayem.benchmarks.options import BuildOptions
+from rayem.datasets.formats.tables import read_text
+from rayem.datasets.generators.people import GenerateOptions
 from rayem.datasets.options import Columns, ReadOptions
-from rayem.datasets.people import GenerateOptions
-from rayem.datasets.tables import read_text
 from rayem.errors import InputError, suggestion
-from rayem.evaluation.limits import Limits
+from rayem.evaluation.gate import Limits
 from rayem.evaluation.options import AuditOptions
 from rayem.runtime.resources import Resources
 from rayem.settings import Listed, Settings

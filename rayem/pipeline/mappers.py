@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rayem.pipeline.cluster_paths import check_shared
 from rayem.pipeline.config import Config
 from rayem.pipeline.outputs import ray_log
-from rayem.pipeline.sharing import check_shared
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import connected
 from rayem.runtime.resources import Capacity, Shape
@@ -14,7 +14,7 @@ from rayem.work import Mapper
 
 
 def cpu_mapper(capacity: Capacity, config: Config, terminal: Terminal) -> Mapper:
-    from rayem.runtime.blocks import RayMapper
+    from rayem.runtime.ray_mapper import RayMapper
 
     most = capacity.need(1, Shape(1), "Ray Data")
     return RayMapper(Shape(1), most, config.resources.retries, terminal.progress, actors=False)

@@ -8,8 +8,8 @@ import polars as pl
 
 from rayem.datasets.pictures import BROKEN, Pictures, pictures_of
 from rayem.errors import InputError
-from rayem.evaluation.limits import headline
-from rayem.matchers.embedding import Embedder
+from rayem.evaluation.gate import headline
+from rayem.matchers.picture_encoders import Embedder
 from rayem.reporting.terminal import Terminal
 from rayem.schema import RECORD_ID
 from rayem.storage import Location, cache_folder, table_checksum

@@ -9,13 +9,13 @@ import polars as pl
 from rayem.benchmarks import builder
 from rayem.benchmarks.giveaways import Sample, choose_attributes, sample_of_records, similarity_columns
 from rayem.benchmarks.stored import Benchmark, rows_of, store_paired
-from rayem.datasets import named
-from rayem.datasets.downloads import downloads, fetch
+from rayem.datasets.catalog import named
+from rayem.datasets.catalog.downloads import downloads, fetch
+from rayem.datasets.formats.published import PairedData, find_layout, read_layout
+from rayem.datasets.formats.tables import SUFFIXES, need_column, parquet_files
 from rayem.datasets.options import Columns
 from rayem.datasets.pictures import folder_near
-from rayem.datasets.published import PairedData, find_layout, read_layout
 from rayem.datasets.records import read_records
-from rayem.datasets.tables import SUFFIXES, need_column, parquet_files
 from rayem.errors import InputError, suggestion
 from rayem.pipeline.config import Config
 from rayem.runtime.cluster import job_copy

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rayem.evaluation.limits import headline
+from rayem.evaluation.gate import headline
 from rayem.evaluation.measures import suited_measures
 from rayem.evaluation.options import AuditOptions
 from rayem.schema import CELLS, ENSEMBLE, KEYS, ratio_name

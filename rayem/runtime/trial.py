@@ -13,7 +13,7 @@ from rayem.datasets.pictures import pictures_of
 from rayem.datasets.values import readable
 from rayem.matchers.base import Matcher, Pairs, Records
 from rayem.matchers.context import Context
-from rayem.matchers.embedding import Encoder, as_matrix
+from rayem.matchers.picture_encoders import Encoder, as_matrix
 from rayem.matchers.registry import users_modules
 from rayem.matchers.stored import save_model
 from rayem.runtime.cluster import this_node

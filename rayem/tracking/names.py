@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from rayem.evaluation.limits import headline
+from rayem.evaluation.gate import headline
 
 Point = tuple[str, float, int]
 """A metric's name, value and step."""

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from rayem.datasets.formats.tables import tidy
 from rayem.datasets.options import Columns
 from rayem.datasets.pairs import split_sides
-from rayem.datasets.tables import tidy
 from rayem.matchers.applying import StoredModel
 from rayem.storage import Location
 

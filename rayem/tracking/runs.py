@@ -14,7 +14,7 @@ import polars as pl
 from filelock import FileLock
 
 from rayem.errors import InputError, RunError, cause, without_credentials
-from rayem.evaluation.limits import headline
+from rayem.evaluation.gate import headline
 from rayem.schema import ENSEMBLE
 from rayem.storage import Location, fingerprint
 from rayem.tracking.names import Point, flattened, history_metrics, trial_metrics

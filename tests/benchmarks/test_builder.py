@@ -8,7 +8,7 @@ import rayem
 from rayem.benchmarks import builder
 from rayem.benchmarks.pools import Pool, Side
 from rayem.benchmarks.stored import Benchmark
-from rayem.datasets.demo import generate_demo
+from rayem.datasets.generators.demo import generate_demo
 
 
 def catalogue(sizes, seed=0, sources=2):

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import rayem
-from rayem.datasets.demo import generate_demo
+from rayem.datasets.generators.demo import generate_demo
 from rayem.pipeline.config import load_config
 from rayem.pipeline.sources import open_source
 

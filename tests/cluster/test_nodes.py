@@ -218,7 +218,7 @@ def test_no_credential_is_written_anywhere(site, job):
 
 
 def test_pictures_come_from_object_storage(site, early_output):
-    from rayem.datasets.demo import generate_demo
+    from rayem.datasets.generators.demo import generate_demo
 
     records = generate_demo(300, pictures=True)
     for name, picture in records.select("record_id", "image").iter_rows():

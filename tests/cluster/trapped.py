@@ -4,8 +4,8 @@ import os
 import time
 from pathlib import Path
 
-from rayem.matchers.boosted import Boosted
-from rayem.matchers.cross_encoder import CrossEncoder
+from rayem.matchers.classic.boosted import Boosted
+from rayem.matchers.deep.cross_encoder import CrossEncoder
 
 
 def step(name):

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import pytest
 
 import rayem
-from rayem.datasets.downloads import Download, RemoteFile, downloads, fetch
+from rayem.datasets.catalog.downloads import Download, RemoteFile, downloads, fetch
 
 CONTENT = bytes(range(256)) * 1000
 ONE_FILE = Download(

@@ -4,8 +4,8 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 
 import rayem
-from rayem.datasets.demo import generate_demo
-from rayem.datasets.people import GenerateOptions, faculty_match, no_fly_compas
+from rayem.datasets.generators.demo import generate_demo
+from rayem.datasets.generators.people import GenerateOptions, faculty_match, no_fly_compas
 from rayem.storage import Location
 
 

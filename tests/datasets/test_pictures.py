@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from rayem import InputError
-from rayem.datasets.demo import generate_demo
+from rayem.datasets.generators.demo import generate_demo
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.pictures import BROKEN, MISSING, TOO_LARGE, Pictures, folder_near, pictures_of
 from rayem.datasets.records import read_records

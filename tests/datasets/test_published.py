@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from rayem import InputError
+from rayem.datasets.formats.published import find_layout, read_layout
 from rayem.datasets.options import Columns, ReadOptions
-from rayem.datasets.published import find_layout, read_layout
 from rayem.storage import Location
 
 ROWS = [

@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from rayem import InputError
-from rayem.datasets import tables
+from rayem.datasets.formats import tables
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.records import read_records
 from rayem.storage import Location

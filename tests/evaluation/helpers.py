@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from rayem.evaluation.evaluator import Evaluator
-from rayem.evaluation.groups import make_groupings
+from rayem.evaluation.fairness.groups import make_groupings
+from rayem.evaluation.inputs import Entry, Population, ScoredPairs, ScoredSet, Test, Validation
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.scored import Block, Entry, Population, ScoredSet, Test, Validation
 
 ONLY = Test("vanilla", 3)
 
@@ -18,32 +18,32 @@ def population(attributes, options, units=None):
     return Population(ids, records, units, "row" if units is None else "entity", groupings)
 
 
-def scored(block, parts=1):
+def scored(batch, parts=1):
     pieces = zip(
-        *(np.array_split(each, parts) for each in (block.left, block.right, block.match, block.score)), strict=True
+        *(np.array_split(each, parts) for each in (batch.left, batch.right, batch.match, batch.score)), strict=True
     )
-    return ScoredSet([lambda piece=piece: Block(*piece) for piece in pieces])
+    return ScoredSet([lambda piece=piece: ScoredPairs(*piece) for piece in pieces])
 
 
 def evaluate(attributes, tests, valid=None, units=None, parts=1, weight=1.0, **options):
-    """`tests` and `valid` map matchers' names to blocks."""
+    """`tests` and `valid` map matchers' names to batches."""
     options = AuditOptions(**{"groups": list(attributes)} | options)
     entries = [
         Entry(
             name,
             name,
-            {ONLY: scored(block, parts)},
+            {ONLY: scored(batch, parts)},
             {ONLY: Validation(scored(valid[name], parts), weight)} if valid else {},
         )
-        for name, block in tests.items()
+        for name, batch in tests.items()
     ]
     return Evaluator(population(attributes, options, units), options).run(entries, with_ensemble=True)
 
 
-def random_block(rng, records, size, match_share=0.3):
+def random_batch(rng, records, size, match_share=0.3):
     match = rng.random(size) < match_share
     score = np.clip(rng.normal(0.35 + 0.3 * match, 0.2), 0, 1).round(2)
-    return Block(rng.integers(records, size=size), rng.integers(records, size=size), match, score)
+    return ScoredPairs(rng.integers(records, size=size), rng.integers(records, size=size), match, score)
 
 
 def from_counts(counts):
@@ -56,4 +56,4 @@ def from_counts(counts):
             for _ in range(n)
         ]
     )
-    return Block(rows[:, 0], rows[:, 0], rows[:, 1] == 1, rows[:, 2].astype(float))
+    return ScoredPairs(rows[:, 0], rows[:, 0], rows[:, 1] == 1, rows[:, 2].astype(float))

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from rayem import InputError
-from rayem.evaluation.groups import look_alike_notices, make_groupings, record_groups
+from rayem.evaluation.fairness.groups import look_alike_notices, make_groupings, record_groups
 from rayem.evaluation.options import AuditOptions, GroupBy
 
 

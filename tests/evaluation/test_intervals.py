@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from jobs.studies.intervals import World, alarms, coverage, coverage_across_entities
-from rayem.evaluation.scored import Block
+from rayem.evaluation.inputs import ScoredPairs
 from tests.evaluation.helpers import evaluate, from_counts
 
 
@@ -36,24 +36,24 @@ def test_independent_rows_get_wilsons_interval():
 
 @pytest.mark.parametrize("mistakes", [1, 2, 5])
 def test_a_group_with_all_the_errors_has_no_surer_disparity_than_rate(mistakes):
-    block = from_counts([(13, mistakes, 900, 0), (67, 0, 900, 0)])
-    fairness = evaluate({"g": ["a", "b"]}, {"m": block}).tables()["fairness"]
+    batch = from_counts([(13, mistakes, 900, 0), (67, 0, 900, 0)])
+    fairness = evaluate({"g": ["a", "b"]}, {"m": batch}).tables()["fairness"]
     row = fairness.filter(lens="single", measure="FDRP", group="a").row(0, named=True)
     assert row["disparity_low"] < row["rate_low"]
 
 
 @pytest.mark.parametrize("found", [0, 3])
 def test_a_group_with_three_matches_is_uncertain(found):
-    block = from_counts([(300, 5, 900, 300), (found, 0, 500, 3 - found)])
-    fairness = evaluate({"g": ["a", "b"]}, {"m": block}).tables()["fairness"].filter(lens="single", measure="TPRP")
+    batch = from_counts([(300, 5, 900, 300), (found, 0, 500, 3 - found)])
+    fairness = evaluate({"g": ["a", "b"]}, {"m": batch}).tables()["fairness"].filter(lens="single", measure="TPRP")
     assert fairness["verdict"].to_list() == ["fair", "uncertain"]
 
 
 def test_many_matches_of_one_entity_are_not_many_witnesses():
-    block = from_counts([(20, 0, 20, 0)] * 30 + [(0, 0, 20, 40)])
+    batch = from_counts([(20, 0, 20, 0)] * 30 + [(0, 0, 20, 40)])
     groups = {"g": ["a"] * 30 + ["b"]}
     verdicts = [
-        evaluate(groups, {"m": block}, units=units)
+        evaluate(groups, {"m": batch}, units=units)
         .tables()["fairness"]
         .filter(lens="single", measure="TPRP", group="b")["verdict"]
         .item()
@@ -64,13 +64,13 @@ def test_many_matches_of_one_entity_are_not_many_witnesses():
 
 def test_paired_resamples_see_a_small_steady_gain_and_no_gain_in_noise():
     rng, world = np.random.default_rng(0), World(200, 2, 3)
-    block = world.draw(rng)
-    better = Block(
-        block.left, block.right, block.match, np.where(rng.random(len(block.score)) < 0.1, block.match, block.score)
+    batch = world.draw(rng)
+    better = ScoredPairs(
+        batch.left, batch.right, batch.match, np.where(rng.random(len(batch.score)) < 0.1, batch.match, batch.score)
     )
     rival = World(200, 2, 3).draw(np.random.default_rng(1))
-    blocks = {"base": block, "better": better, "rival": Block(block.left, block.right, block.match, rival.score)}
-    tables = evaluate({"g": ["a"] * 200}, blocks, units=np.arange(200)).tables()
+    batches = {"base": batch, "better": better, "rival": ScoredPairs(batch.left, batch.right, batch.match, rival.score)}
+    tables = evaluate({"g": ["a"] * 200}, batches, units=np.arange(200)).tables()
     assert tables["results"]["f1_low"][1] < tables["results"]["f1"][0]
     assert tables["comparisons"].filter(matcher="base").select("other_matcher", "differ").rows() == [
         ("better", True),

@@ -5,8 +5,8 @@ from fairlearn import metrics as fairlearn
 from polars.testing import assert_frame_equal
 from sklearn import metrics
 
-from rayem.evaluation.scored import Block
-from tests.evaluation.helpers import evaluate, from_counts, random_block
+from rayem.evaluation.inputs import ScoredPairs
+from tests.evaluation.helpers import evaluate, from_counts, random_batch
 
 ORACLES = {
     "AP": (metrics.accuracy_score, 1),
@@ -25,14 +25,14 @@ ORACLES = {
 @pytest.mark.parametrize("kind", ["difference", "ratio"])
 def test_every_measure_of_every_lens_equals_the_libraries(kind):
     rng = np.random.default_rng(0)
-    group, block = rng.choice(["a", "b"], 200), random_block(rng, 200, 3000)
+    group, batch = rng.choice(["a", "b"], 200), random_batch(rng, 200, 3000)
     lenses = ["single", "pairwise", "ordered-single", "ordered-pairwise"]
-    tables = evaluate({"g": group}, {"m": block}, disparity=kind, lenses=lenses, parts=3).tables()
+    tables = evaluate({"g": group}, {"m": batch}, disparity=kind, lenses=lenses, parts=3).tables()
     left, right, truth, said = (
-        group[block.left],
-        group[block.right],
-        block.match.astype(int),
-        (block.score > 0.5).astype(int),
+        group[batch.left],
+        group[batch.right],
+        batch.match.astype(int),
+        (batch.score > 0.5).astype(int),
     )
     assert tables["fairness"].height == 11 * (2 + 3 + 4 + 4)
     for (lens, a, b, side), rows in tables["fairness"].group_by("lens", "group", "other_group", "side"):
@@ -54,9 +54,9 @@ def test_every_measure_of_every_lens_equals_the_libraries(kind):
         assert rows.filter(measure="EO")["disparity"].item() == pytest.approx(max(gaps["TPRP"], gaps["FPRP"]))
     result = tables["results"].row(0, named=True)
     assert result["f1"] == pytest.approx(metrics.f1_score(truth, said))
-    assert result["average_precision"] == pytest.approx(metrics.average_precision_score(truth, block.score))
+    assert result["average_precision"] == pytest.approx(metrics.average_precision_score(truth, batch.score))
     assert result["best_f1"] == pytest.approx(
-        max(metrics.f1_score(truth, block.score >= each) for each in np.unique(block.score))
+        max(metrics.f1_score(truth, batch.score >= each) for each in np.unique(batch.score))
     )
 
 
@@ -68,10 +68,10 @@ def test_an_empty_denominator_is_null():
 
 
 def test_a_named_reference_and_the_direction_of_harm():
-    block = from_counts([(90, 10, 90, 10), (70, 0, 100, 30)])
+    batch = from_counts([(90, 10, 90, 10), (70, 0, 100, 30)])
 
     def gaps(**options):
-        fairness = evaluate({"g": ["a", "b"]}, {"m": block}, lenses="single", **options).tables()["fairness"]
+        fairness = evaluate({"g": ["a", "b"]}, {"m": batch}, lenses="single", **options).tables()["fairness"]
         return {
             (group, measure): (gap, over)
             for group, measure, gap, over in fairness.select("group", "measure", "disparity", "exceeds").rows()
@@ -85,12 +85,12 @@ def test_a_named_reference_and_the_direction_of_harm():
 
 def test_counts_do_not_depend_on_blocks_or_order():
     rng = np.random.default_rng(1)
-    group, block = rng.choice(list("abc"), 300), random_block(rng, 300, 5000)
+    group, batch = rng.choice(list("abc"), 300), random_batch(rng, 300, 5000)
     order = rng.permutation(5000)
-    shuffled = Block(block.left[order], block.right[order], block.match[order], block.score[order])
+    shuffled = ScoredPairs(batch.left[order], batch.right[order], batch.match[order], batch.score[order])
     whole, parts = (
         evaluate({"g": group}, {"m": each}, {"m": each}, parts=count).tables()
-        for each, count in ((block, 1), (shuffled, 7))
+        for each, count in ((batch, 1), (shuffled, 7))
     )
     for name in ("results", "fairness", "curves", "thresholds"):
         assert_frame_equal(whole[name], parts[name])
@@ -98,11 +98,11 @@ def test_counts_do_not_depend_on_blocks_or_order():
 
 def test_counts_over_thresholds_equal_audits_at_each():
     rng = np.random.default_rng(2)
-    group, block = rng.choice(list("abcdef"), 60), random_block(rng, 60, 400)
+    group, batch = rng.choice(list("abcdef"), 60), random_batch(rng, 60, 400)
     options = {"thresholds": [0.3, 0.5, 0.7], "measures": "PPVP", "lenses": "pairwise", "limit": 0.1}
-    tables = evaluate({"g": group}, {"m": block}, **options).tables()
+    tables = evaluate({"g": group}, {"m": batch}, **options).tables()
     each = [
-        evaluate({"g": group}, {"m": block}, threshold=t, **options).tables()["fairness"]["exceeds"].sum()
+        evaluate({"g": group}, {"m": batch}, threshold=t, **options).tables()["fairness"]["exceeds"].sum()
         for t in (0.3, 0.5, 0.7)
     ]
     assert tables["thresholds"]["unfair_groups"].to_list() == each

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from rayem.evaluation.scored import Block
-from tests.evaluation.helpers import evaluate, from_counts, random_block
+from rayem.evaluation.inputs import ScoredPairs
+from tests.evaluation.helpers import evaluate, from_counts, random_batch
 
 
 def by_policy(findings, matcher="m"):
@@ -13,7 +13,7 @@ def by_policy(findings, matcher="m"):
 @pytest.mark.parametrize("weight", [1, 30])
 def test_the_tuned_threshold_is_the_best_on_reweighted_validation(weight):
     rng = np.random.default_rng(0)
-    valid, test = random_block(rng, 10, 800), random_block(rng, 10, 800)
+    valid, test = random_batch(rng, 10, 800), random_batch(rng, 10, 800)
     findings = evaluate({"g": ["a"] * 10}, {"m": test}, {"m": valid}, weight=weight)
     tuned = by_policy(findings)["tuned"]
 
@@ -26,9 +26,9 @@ def test_the_tuned_threshold_is_the_best_on_reweighted_validation(weight):
 
 
 def test_without_validation_nothing_is_tuned():
-    block = random_block(np.random.default_rng(0), 10, 100)
+    batch = random_batch(np.random.default_rng(0), 10, 100)
     assert (
-        evaluate({"g": ["a"] * 10}, {"m": block, "n": block}).tables()["results"]["policy"].to_list() == ["fixed"] * 2
+        evaluate({"g": ["a"] * 10}, {"m": batch, "n": batch}).tables()["results"]["policy"].to_list() == ["fixed"] * 2
     )
 
 
@@ -36,12 +36,14 @@ def two_groups(seed, centres, sizes=(4000, 600)):
     """Per group, the mean score of its matches and of its non-matches."""
     group = np.repeat([0, 1], sizes)
     match = np.arange(len(group)) % 3 == 0
-    return Block(group, group, match, np.random.default_rng(seed).normal(np.array(centres)[group, 1 - match], 0.1))
+    return ScoredPairs(
+        group, group, match, np.random.default_rng(seed).normal(np.array(centres)[group, 1 - match], 0.1)
+    )
 
 
 def test_the_fair_threshold_gives_up_f1_to_stay_within_the_limit():
-    block = two_groups(0, [(0.8, 0.4), (0.55, 0.25)])
-    rows = by_policy(evaluate({"g": ["a", "b"]}, {"m": block}, {"m": block}))
+    batch = two_groups(0, [(0.8, 0.4), (0.55, 0.25)])
+    rows = by_policy(evaluate({"g": ["a", "b"]}, {"m": batch}, {"m": batch}))
     assert rows["fair"]["worst_disparity"] <= 0.2 < rows["tuned"]["worst_disparity"]
     assert 0.7 < rows["fair"]["f1"] < rows["tuned"]["f1"]
 

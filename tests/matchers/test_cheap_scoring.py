@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from rayem.evaluation.bands import passed_on
-from rayem.evaluation.groups import everyone
-from rayem.evaluation.scored import Block, ScoredSet
+from rayem.evaluation.diagnostics.cascade_band import passed_on
+from rayem.evaluation.fairness.groups import everyone
+from rayem.evaluation.inputs import ScoredPairs, ScoredSet
 from rayem.matchers.cascade import Band, Cascade, choose_band
 from rayem.matchers.context import Context, validation_figures
-from rayem.matchers.cross_encoder import CrossEncoder, CrossEncoderSettings
+from rayem.matchers.deep.cross_encoder import CrossEncoder, CrossEncoderSettings
 from rayem.matchers.stored import load_model, save_model
 from rayem.storage import Location
 from tests.matchers.tiny import learnable, settings_for
@@ -32,8 +32,10 @@ def test_nothing_is_passed_on_where_the_neural_matcher_adds_nothing():
 
 def test_the_share_passed_on_and_the_matches_lost_are_read_from_the_scores():
     cheap, match = np.array([0.1, 0.2, 0.3, 0.5, 0.6, 0.9]), np.array([1, 0, 1, 0, 1, 1], bool)
-    block = Block(np.arange(6), np.arange(6), match, Band(0.2, 0.6, 1).scores(cheap, np.array([0, 0, 0, 1, 0.5, 0])))
-    row = passed_on(ScoredSet([lambda: block]), Cascade.band, [everyone(6)]).row(0, named=True)
+    batch = ScoredPairs(
+        np.arange(6), np.arange(6), match, Band(0.2, 0.6, 1).scores(cheap, np.array([0, 0, 0, 1, 0.5, 0]))
+    )
+    row = passed_on(ScoredSet([lambda: batch]), Cascade.band, [everyone(6)]).row(0, named=True)
     assert (row["passed_on"], row["share_passed_on"], row["matches"], row["matches_lost"]) == (3, 0.5, 4, 1)
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from rayem.benchmarks.stored import rows_of
-from rayem.datasets.demo import generate_demo
+from rayem.datasets.generators.demo import generate_demo
 from rayem.matchers.base import Pairs, Records
-from rayem.matchers.boosted import Boosted
+from rayem.matchers.classic.boosted import Boosted
 from rayem.matchers.context import Context, validation_figures
 from rayem.matchers.neighbourhood import regions
 from rayem.matchers.neighbourhood.matcher import Neighbourhood

@@ -7,20 +7,20 @@ import pytest
 import torch
 
 from rayem import InputError
-from rayem.matchers import magellan
 from rayem.matchers.base import Pairs, Records
-from rayem.matchers.boosted import Boosted
-from rayem.matchers.columns import describe
+from rayem.matchers.classic.boosted import Boosted
+from rayem.matchers.classic.rules import Rules, RulesSettings
+from rayem.matchers.classic.trees import Trees
 from rayem.matchers.context import Context
-from rayem.matchers.ditto import Ditto, DittoSettings, with_domain_knowledge
-from rayem.matchers.gnem import Gnem, GnemSettings
-from rayem.matchers.neural.augmentation import augmented, summarised
-from rayem.matchers.neural.precision import mixed_type
-from rayem.matchers.neural.transformer import PairTemplate, token_ids
-from rayem.matchers.recurrent import HierMatcher, RecurrentSettings
-from rayem.matchers.rules import Rules, RulesSettings
+from rayem.matchers.deep.ditto import Ditto, DittoSettings, with_domain_knowledge
+from rayem.matchers.deep.gnem import Gnem, GnemSettings
+from rayem.matchers.deep.networks.augmentation import augmented, summarised
+from rayem.matchers.deep.networks.precision import mixed_type
+from rayem.matchers.deep.networks.transformer import PairTemplate, token_ids
+from rayem.matchers.deep.recurrent import HierMatcher, RecurrentSettings
+from rayem.matchers.features import magellan
+from rayem.matchers.features.column_kinds import describe
 from rayem.matchers.stored import load_model, save_model
-from rayem.matchers.trees import Trees
 from rayem.storage import Location
 from rayem.text import folded, words
 from tests.matchers.tiny import WORDS, learnable, settings_for
@@ -184,7 +184,7 @@ def test_precision_follows_the_device(monkeypatch):
 
 def test_the_networks_import_on_a_bare_machine():
     code = "import sys; sys.modules.update(dict.fromkeys(['ray', 'mlflow', 'polars', 'pyarrow', 'pydantic']))\n"
-    code += "from rayem.matchers.neural import augmentation, graph, loop, recurrent, scoring, transformer"
+    code += "from rayem.matchers.deep.networks import augmentation, graph, loop, inference, recurrent, transformer"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

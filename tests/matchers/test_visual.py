@@ -8,10 +8,10 @@ from sklearn.metrics import average_precision_score
 from rayem import InputError
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.base import Records
-from rayem.matchers.boosted import Boosted, BoostedSettings
+from rayem.matchers.classic.boosted import Boosted, BoostedSettings
 from rayem.matchers.context import Context
-from rayem.matchers.embedding import Encoder, cosines
-from rayem.matchers.visual import Multimodal, MultimodalSettings, Visual, VisualSettings
+from rayem.matchers.deep.visual import Multimodal, MultimodalSettings, Visual, VisualSettings
+from rayem.matchers.picture_encoders import Encoder, cosines
 from tests.matchers.tiny import learnable, settings_for
 
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from rayem.datasets.demo_pictures import draw_pictures
+from rayem.datasets.generators.demo_pictures import draw_pictures
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.base import Pairs, Records
 

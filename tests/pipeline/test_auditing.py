@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import rayem
-from rayem.datasets.demo import generate_demo
-from rayem.pipeline import pair_files
+from rayem.datasets.generators.demo import generate_demo
+from rayem.pipeline.audit import pair_files
 from rayem.schema import CELLS
 
 

@@ -6,11 +6,11 @@ import pytest
 from safetensors.numpy import load_file
 
 import rayem
-from rayem.datasets.demo import generate_demo
+from rayem.datasets.generators.demo import generate_demo
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.applying import StoredModel
-from rayem.matchers.embedding import Embedder, Encoder, as_matrix
-from rayem.matchers.visual import Visual
+from rayem.matchers.deep.visual import Visual
+from rayem.matchers.picture_encoders import Embedder, Encoder, as_matrix
 from rayem.pipeline.pictures import Album
 from rayem.reporting.terminal import Terminal
 from rayem.work import in_process

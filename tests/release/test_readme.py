@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from rayem.pipeline.config import Config, load_config
-from rayem.pipeline.trials import candidates
+from rayem.pipeline.experiment.plan import candidates
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

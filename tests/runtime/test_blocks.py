@@ -5,8 +5,8 @@ import pytest
 import ray
 
 from rayem.reporting.terminal import Terminal
-from rayem.runtime.blocks import RayMapper
 from rayem.runtime.cluster import connected
+from rayem.runtime.ray_mapper import RayMapper
 from rayem.runtime.resources import Resources, Shape
 
 

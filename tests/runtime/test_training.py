@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import rayem
-from rayem.datasets.demo import generate_demo
+from rayem.datasets.generators.demo import generate_demo
 from rayem.pipeline.run import Run
 from rayem.storage import read_manifest
 

@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from rayem.matchers.base import Pairs
-from rayem.matchers.boosted import Boosted, BoostedSettings, Examples
+from rayem.matchers.classic.boosted import Boosted, BoostedSettings, Examples
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.context import Context
 from rayem.matchers.neighbourhood.survey import Survey, Surveyor

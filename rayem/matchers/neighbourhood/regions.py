@@ -5,8 +5,8 @@ import polars as pl
 from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
 
-from rayem.matchers.columns import describe
-from rayem.matchers.similarity import views
+from rayem.matchers.features.column_kinds import describe
+from rayem.matchers.features.similarity import views
 from rayem.text import token_matrix
 
 REGION = 8000

@@ -1,0 +1,1 @@
+"""The file formats and folder layouts that rayem reads."""

@@ -1,0 +1,201 @@
+"""Published benchmark folders, read as one record table and sets of id pairs. Every row and ratio is kept."""
+
+import hashlib
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from rayem.datasets.formats.tables import SUFFIXES, need_column
+from rayem.datasets.options import Columns, ReadOptions
+from rayem.datasets.pairs import PairTable, ids_number_the_rows, read_pair_table, share_one_id_space, stack_sides
+from rayem.datasets.records import attributes, read_records, typed
+from rayem.datasets.values import refuse_rows
+from rayem.errors import InputError
+from rayem.schema import ENTITY_ID, RECORD_ID
+from rayem.storage import Location
+
+_EMBER_TESTS = {
+    "test": ("vanilla", 3),
+    "test_rl": ("record-linking", 3),
+    "test_cfm": ("cluster-focused", 3),
+    "test_om": ("open", 3),
+    "test_i": ("vanilla", 99),
+    "test_irl": ("record-linking", 99),
+    "test_icfm": ("cluster-focused", 99),
+    "test_iom": ("open", 99),
+}
+_WDC_TESTS = {"000un": "vanilla", "050un": "half-seen", "100un": "open"}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file of a benchmark. Without a stated ratio it has the one that its rows give."""
+
+    file: Location
+    set: str
+    ratio: int | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    parts: list[Part]
+    tables: list[Location] = field(default_factory=list)
+    """The records that the pair files name by id: one table, or the left one and the right one."""
+
+    @property
+    def files(self) -> list[Location]:
+        return [part.file for part in self.parts] + self.tables
+
+
+@dataclass(frozen=True)
+class PairedData:
+    """Records, and for each set its pairs at ratios that are not nested."""
+
+    records: pl.DataFrame
+    sets: dict[str, pl.DataFrame]
+    notices: list[str] = field(default_factory=list)
+    entities_derived: bool = False
+
+
+def find_layout(folder: Location, size: str) -> Layout | None:
+    """`size` picks among training sets that come as small, medium and large."""
+    stems: dict[str, Location] = {}
+    for file in folder.children():
+        name = re.sub(rf"(\.{size})?(\.gz)?$", "", file.name.lower())
+        stem, dot, ending = name.rpartition(".")
+        if dot + ending in SUFFIXES:
+            stems.setdefault(stem, file)
+    if any(stem.startswith("wdcproducts") for stem in stems):
+        return _wdc_products(folder, stems, size)
+    valid = next((stems[name] for name in ("valid", "val", "validation", "dev") if name in stems), None)
+    if "train" not in stems:
+        return None
+    if valid is None or not stems.keys() & _EMBER_TESTS:
+        raise InputError(f"{folder}: a benchmark needs train, valid and test files, and this lacks one. Add it.")
+    if stems.keys() & _EMBER_TESTS.keys() - {"test"}:
+        tests = [Part(stems[stem], *meaning) for stem, meaning in _EMBER_TESTS.items() if stem in stems]
+        return Layout([Part(stems["train"], "train"), Part(valid, "valid"), *tests])
+    names = ("tablea", "tableb") if {"tablea", "tableb"} <= stems.keys() else ("records",)
+    parts = [Part(stems["train"], "train"), Part(valid, "valid"), Part(stems["test"], "vanilla")]
+    return Layout(parts, [stems[name] for name in names if name in stems])
+
+
+def _wdc_products(folder: Location, stems: dict[str, Location], size: str) -> Layout:
+    endings = {f"000un_train_{size}": "train", f"000un_valid_{size}": "valid", f"100un_valid_{size}": "valid-open"}
+    endings |= {f"{unseen}_gs": scenario for unseen, scenario in _WDC_TESTS.items()}
+    parts = [Part(file, name) for ending, name in endings.items() for stem, file in stems.items() if ending in stem]
+    names = [part.set for part in parts]
+    if len(set(names)) < len(names) or not {"train", "valid"} < set(names):
+        raise InputError(
+            f"{folder}: expected the {size} training and validation files and the tests of one WDC Products variant. "
+            "Keep each variant in a folder of its own, or set build.train_size."
+        )
+    return Layout(parts)
+
+
+def natural_ratio(labels: pl.Series) -> int:
+    matches = int(labels.sum())
+    return max(1, round((len(labels) - matches) / matches))
+
+
+def read_layout(layout: Layout, columns: Columns, options: ReadOptions, keep_text: Collection[str] = ()) -> PairedData:
+    tables = [read_pair_table(part.file, columns, options) for part in layout.parts]
+    labels = [table.need_labels(columns) for table in tables]
+    for table, label in zip(tables, labels, strict=True):
+        if label.n_unique() < 2:
+            lacking = "non-matches" if label[0] else "matches"
+            raise InputError(f"{table.origin}: this set has no {lacking}. Every set needs both; check the labels.")
+    if layout.tables:
+        records, left, right = _from_tables(layout.tables, tables, columns, options, keep_text)
+    else:
+        records, left, right = _from_sides(tables, columns, keep_text)
+    ratios = [part.ratio or natural_ratio(label) for part, label in zip(layout.parts, labels, strict=True)]
+    heights = [len(label) for label in labels]
+    pairs = pl.DataFrame(
+        {
+            "left_id": left,
+            "right_id": right,
+            "label": pl.concat(labels),
+            "min_ratio": np.repeat(ratios, heights).astype(np.int32),
+            "set": np.repeat([part.set for part in layout.parts], heights),
+        }
+    )
+    sets = {str(name): part for (name,), part in pairs.partition_by("set", as_dict=True, include_key=False).items()}
+    if ENTITY_ID in records.columns:
+        return PairedData(records, sets)
+    notice = "The files have no entity ids, so they are derived from the matches: records joined by matches share one."
+    return PairedData(_with_derived_entities(records, pairs), sets, [notice], entities_derived=True)
+
+
+def _from_tables(
+    files: list[Location], tables: list[PairTable], columns: Columns, options: ReadOptions, keep_text: Collection[str]
+) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
+    """Magellan's layout, where the two tables number their records separately, or one records file."""
+    found = [read_records(file, columns, options, need_entities=False, keep_text=keep_text) for file in files]
+    prefixes = ["left:", "right:"] if len(files) == 2 else ["", ""]
+    ids: list[list[pl.Series]] = [[], []]
+    for table in tables:
+        if not table.has_ids:
+            raise InputError(f"{table.origin}: no ids. Name them ltable_id and rtable_id, or left_id and right_id.")
+        for index, side in ((0, table.left), (-1, table.right)):
+            dangling = ~side[RECORD_ID].is_in(found[index][RECORD_ID].implode())
+            problem = f"an id that {files[index].name} lacks"
+            refuse_rows(dangling, side[RECORD_ID], table.origin, problem, "Add the records, or remove the pairs.")
+            ids[index].append(prefixes[index] + side[RECORD_ID])
+    named = [
+        each.with_columns((prefix + each[RECORD_ID]).alias(RECORD_ID))
+        for prefix, each in zip(prefixes, found, strict=False)
+    ]
+    records = typed(pl.concat(named, how="diagonal_relaxed"), False, keep_text)
+    return records, pl.concat(ids[0]), pl.concat(ids[1])
+
+
+def _from_sides(
+    tables: list[PairTable], columns: Columns, keep_text: Collection[str]
+) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
+    for table in tables:
+        if not attributes(table.left).width:
+            raise InputError(
+                f"{table.origin}: no attributes such as left_title and right_title, and no tableA, tableB or records "
+                "file beside it. Add one or the other."
+            )
+    sides = stack_sides(tables, keep_text)
+    if columns.entity and ENTITY_ID not in sides.columns:
+        need_column(sides.columns, columns.entity, tables[0].origin, "--entity")
+    half = sides.height // 2
+    left, right = sides.head(half), sides.tail(half)
+    if not all(table.has_ids for table in tables) or all(ids_number_the_rows(t.left, t.right) for t in tables):
+        ids = _content_ids(sides.drop(RECORD_ID, strict=False))
+    elif share_one_id_space(left, right):
+        ids = sides[RECORD_ID]
+    else:
+        ids = pl.concat(["left:" + left[RECORD_ID], "right:" + right[RECORD_ID]])
+    sides = sides.with_columns(ids.alias(RECORD_ID))
+    records = sides.unique(maintain_order=True)
+    if (clashes := records.filter(pl.col(RECORD_ID).is_duplicated())[RECORD_ID].unique()).len():
+        raise InputError(
+            f"{tables[0].origin}: in this benchmark's files, {len(clashes):,} ids each carry different records, such "
+            f"as {clashes.min()!r}. Give each record one id, or remove the id columns."
+        )
+    return records.select(RECORD_ID, pl.exclude(RECORD_ID)), ids.head(half), ids.tail(half)
+
+
+def _content_ids(sides: pl.DataFrame) -> pl.Series:
+    content = sides.select(pl.struct(pl.all()).struct.json_encode()).to_series()
+    distinct = content.unique()
+    return content.replace_strict(distinct, [hashlib.sha256(each.encode()).hexdigest()[:16] for each in distinct])
+
+
+def _with_derived_entities(records: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """Each connected component of the matches is an entity, named after its first record."""
+    rows = pl.Enum(records[RECORD_ID])
+    ends = [ids.cast(rows).to_physical().to_numpy() for ids in pairs.filter(label=1).select("left_id", "right_id")]
+    graph = sparse.coo_array((np.ones(len(ends[0])), tuple(ends)), shape=(records.height, records.height))
+    component = pl.Series(connected_components(graph, directed=False)[1])
+    entity = pl.col(RECORD_ID).min().over(pl.lit(component)).alias(ENTITY_ID)
+    return records.select(RECORD_ID, entity, pl.exclude(RECORD_ID))

@@ -1,0 +1,72 @@
+"""Choose thresholds on validation pairs. Nothing here sees a test set."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from rayem.evaluation.accuracy.curves import Curve, GridCounts, evenly
+from rayem.evaluation.counts import add_up, grid_counts
+from rayem.evaluation.fairness.groups import Grouping
+from rayem.evaluation.inputs import Validation
+from rayem.evaluation.measures import RATES, disparity, exceeds, f1, reweighted
+from rayem.evaluation.options import AuditOptions
+
+FEW_NON_MATCHES = 10
+_CANDIDATES = 300
+
+
+@dataclass(frozen=True)
+class Choice:
+    threshold: float
+    valid_f1: float
+
+
+@dataclass(frozen=True)
+class Tuning:
+    tuned: Choice
+    fair: Choice | None
+    weight: float
+    false_matches: int
+    """The validation non-matches above the tuned threshold."""
+    by_group: list[GridCounts]
+
+    @property
+    def is_shaky(self) -> bool:
+        """Whether a handful of non-matches, each standing for many, placed the threshold."""
+        return self.weight >= 2 and self.false_matches < FEW_NON_MATCHES
+
+
+def tune(validation: Validation, groupings: list[Grouping], options: AuditOptions) -> Tuning:
+    curve, weight = Curve.of(validation.pairs), validation.weight
+    if not len(curve.thresholds):
+        return Tuning(Choice(options.threshold, 0.0), None, weight, 0, [])
+    merit = f1(reweighted(curve.counts, weight))
+    best = int(np.argmax(merit))
+    tuned = Choice(float(curve.thresholds[best]), float(merit[best]))
+    # The fair policy looks through the single lens, whichever lenses are reported.
+    groupings = list({each.attribute: replace(each, lenses=("single",)) for each in groupings}.values())
+    grid = np.union1d(evenly(curve.thresholds, _CANDIDATES), [tuned.threshold])
+    tally = add_up(validation.pairs.map(partial(grid_counts, grid, groupings))) if groupings else {}
+    by_group = [GridCounts(grouping, tally["grid", number], grid) for number, grouping in enumerate(groupings)]
+    return Tuning(tuned, _fair(by_group, weight, options), weight, int(curve.counts[best, 1]), by_group)
+
+
+def _fair(by_group: list[GridCounts], weight: float, options: AuditOptions) -> Choice | None:
+    """The best threshold at which every group with enough matches has its rates defined and within the limit."""
+    if not by_group:
+        return None
+    grid = by_group[0].grid
+    allowed = np.ones(len(grid), bool)
+    for counts in by_group:
+        view = counts.grouping.view("single", counts.classes)
+        reference = reweighted(counts.among(view.in_reference), weight)
+        for part in counts.in_parts(view.members):
+            judged = reweighted(part[part[:, 0] @ RATES["TPRP"].bottom >= options.min_support], weight)
+            for measure in options.fair_measures:
+                value = disparity(measure, judged, reference, options)
+                allowed &= ~(np.isnan(value) | exceeds(value, options.limit)).any(axis=0)
+    if not allowed.any():
+        return None
+    merit = np.where(allowed, f1(reweighted(by_group[0].total, weight)), -1)
+    return Choice(float(grid[np.argmax(merit)]), float(merit.max()))

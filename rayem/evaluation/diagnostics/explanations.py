@@ -1,0 +1,139 @@
+"""Why a group is served badly: its worst mistakes, its share of training, and how alike its non-matches are."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from rayem.evaluation.accuracy.curves import GridCounts
+from rayem.evaluation.counts import add_up, grid_counts
+from rayem.evaluation.fairness.groups import Grouping
+from rayem.evaluation.inputs import NOT_PROPOSED, Population, ScoredPairs, ScoredSet
+from rayem.evaluation.measures import quotient
+from rayem.schema import GROUP_KEYS
+from rayem.text import jaccard, word_matrix
+
+MAX_GROUPS = 30
+MISTAKES = 5
+_SAMPLED = 100
+"""Non-matches per class and batch whose likeness is measured."""
+
+
+def group_shares(pairs: ScoredSet, groupings: list[Grouping]) -> pl.DataFrame:
+    """Each group's number and share of the pairs and the matches."""
+    grid = np.array([np.inf])
+    tally, tables = add_up(pairs.map(partial(grid_counts, grid, groupings))), []
+    for number, grouping in enumerate(groupings):
+        counts = GridCounts(grouping, tally["grid", number], grid)
+        total = counts.total[0]
+        for lens in grouping.lenses:
+            view = grouping.view(lens, counts.classes)
+            own = counts.of(view.members)[:, 0]
+            sizes = {"pairs": own.sum(axis=1).astype(np.int64), "matches": own[:, 3].astype(np.int64)}
+            shares = {"pair_share": own.sum(axis=1) / total.sum(), "match_share": quotient(own[:, 3], total[3])}
+            tables.append(view.keys.hstack(pl.DataFrame(sizes | shares, nan_to_null=True)))
+    return pl.concat(tables)
+
+
+@dataclass(frozen=True)
+class _Examiner:
+    threshold: float
+    grouping: Grouping
+    text: pl.DataFrame
+
+    def __call__(self, batch: ScoredPairs) -> tuple[pl.DataFrame, pl.DataFrame]:
+        columns = {"left": batch.left, "right": batch.right, "match": batch.match, "score": batch.score}
+        pairs = pl.DataFrame(columns | {"class": self.grouping.classes(batch.left, batch.right)})
+        pairs = pairs.with_columns(row=pl.int_range(pl.len()) + 1 + pl.lit(batch.first_row, pl.Int64))
+        wrong = pairs.filter((pl.col("score") > self.threshold) != pl.col("match"))
+        others = pairs.filter(~pl.col("match"))
+        others = others[np.random.default_rng(0).permutation(others.height)]
+        sample = others.filter(pl.int_range(pl.len()).over("class") < _SAMPLED)
+        likeness = sample.select("class", likeness=self._likeness(sample)).group_by("class").mean()
+        return _worst(wrong, "class"), others.group_by("class").len().join(likeness, on="class")
+
+    def _likeness(self, pairs: pl.DataFrame) -> pl.Series:
+        if not self.text.width or not pairs.height:
+            return pl.repeat(np.nan, pairs.height, eager=True)
+        rows, places = np.unique(pairs.select("left", "right").to_numpy(), return_inverse=True)
+        words = word_matrix(self.text[rows], len(rows))
+        left, right = words[places[:, 0]], words[places[:, 1]]
+        return pl.Series(
+            jaccard(left.multiply(right).sum(axis=1), left.sum(axis=1), right.sum(axis=1)), dtype=pl.Float64
+        )
+
+
+def _worst(mistakes: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    """The false matches with the highest scores, and the misses with the lowest."""
+    severity = pl.when("match").then("score").otherwise(-pl.col("score"))
+    return mistakes.sort("match", severity, "left", "right").filter(
+        pl.int_range(pl.len()).over("match", *keys) < MISTAKES
+    )
+
+
+def unfair_groups(fairness: pl.DataFrame) -> pl.DataFrame:
+    """The groups above the limit, those that are surely so first, with the measures concerned."""
+    above = fairness.filter("exceeds")
+    found = above.group_by(GROUP_KEYS, maintain_order=True).agg(
+        measures=pl.col("measure").str.join(","),
+        worst_disparity=pl.col("disparity").max(),
+        surely_unfair=(pl.col("verdict") == "unfair").any(),
+        low=pl.col("disparity_low").max(),
+    )
+    ranked = found.sort("surely_unfair", "low", "worst_disparity", descending=True, maintain_order=True)
+    return ranked.head(MAX_GROUPS).drop("low")
+
+
+def explain(
+    pairs: ScoredSet, threshold: float, groups: pl.DataFrame, population: Population, show_records: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`groups` with the likeness of their non-matches and of the rest's; and their worst mistakes."""
+    explained, mistakes = [], []
+    for grouping in population.groupings:
+        own = groups.filter(pl.col("lens").is_in(grouping.lenses), attribute=grouping.attribute)
+        if not own.height:
+            continue
+        found = list(pairs.map(_Examiner(threshold, grouping, population.text)))
+        wrong, likeness = (pl.concat(tables) for tables in zip(*found, strict=True))
+        classes = np.union1d(wrong["class"].to_numpy(), likeness["class"].to_numpy())
+        views = {lens: grouping.view(lens, classes) for lens in own["lens"].unique()}
+        for row in own.iter_slices(1):
+            view = views[row["lens"][0]]
+            column = view.keys.with_row_index().join(row, on=GROUP_KEYS, how="semi", nulls_equal=True)["index"]
+            inside = pl.col("class").is_in(classes[view.members[:, column.to_numpy()].nonzero()[0]].tolist())
+            mean = (pl.col("likeness") * pl.col("len")).sum() / pl.col("len").sum()
+            means = [likeness.filter(where).select(mean.fill_nan(None)).item() for where in (inside, ~inside)]
+            explained.append(
+                row.with_columns(likeness=pl.lit(means[0], pl.Float64), likeness_of_rest=pl.lit(means[1], pl.Float64))
+            )
+            mistakes.append(
+                row.select(GROUP_KEYS).join(
+                    _described(_worst(wrong.filter(inside)), population, show_records), how="cross"
+                )
+            )
+    return pl.concat(explained), pl.concat(mistakes)
+
+
+def worst_mistakes(pairs: ScoredSet, threshold: float, population: Population) -> pl.DataFrame:
+    """Over all pairs, with their records."""
+    found = pairs.map(_Examiner(threshold, population.overall, pl.DataFrame()))
+    worst = _described(_worst(pl.concat(wrong for wrong, _ in found)), population, True)
+    keys = {name: pl.lit("overall" if name == "group" else None, pl.String) for name in GROUP_KEYS}
+    return worst.with_columns(**keys).select(*GROUP_KEYS, *worst.columns)
+
+
+def _described(mistakes: pl.DataFrame, population: Population, show_records: bool) -> pl.DataFrame:
+    table = mistakes.select(
+        mistake=pl.when("match").then(pl.lit("miss")).otherwise(pl.lit("false match")),
+        score=pl.col("score").replace(NOT_PROPOSED, None),
+        row="row",
+        left_id=population.ids.gather(mistakes["left"]),
+        right_id=population.ids.gather(mistakes["right"]),
+    )
+    if not show_records or not population.text.width:
+        return table
+    text = pl.struct(pl.all()).struct.json_encode()
+    return table.with_columns(
+        population.text[mistakes[side]].select(text).to_series().alias(f"{side}_record") for side in ("left", "right")
+    )

@@ -1,0 +1,1 @@
+"""Groups of records, the verdict on each group's disparity, and the per-group ensemble."""

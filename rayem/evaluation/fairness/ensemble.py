@@ -1,0 +1,105 @@
+"""The best matcher and threshold for each group, chosen on validation.
+
+A pair goes to a group that both its records are in; to the rarest, if they share several. A mixed pair, and one of a
+group with too few validation matches, goes to the best single matcher at its tuned threshold.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from rayem.evaluation.accuracy.curves import GridCounts
+from rayem.evaluation.accuracy.thresholds import Tuning
+from rayem.evaluation.fairness.groups import Grouping
+from rayem.evaluation.inputs import NOT_PROPOSED, ScoredPairs, ScoredSet
+from rayem.evaluation.measures import RATES, f1, reweighted
+from rayem.evaluation.options import AuditOptions
+from rayem.text import incidence
+
+REST = "(mixed pairs and small groups)"
+THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Route r is for the group `groups[r]`. The last route takes the rest."""
+
+    grouping: Grouping
+    groups: np.ndarray
+    members: np.ndarray
+    thresholds: np.ndarray
+    valid_f1: float
+
+    def over(self, sets: list[ScoredSet]) -> ScoredSet:
+        aligned = zip(*(each.loaders for each in sets), strict=True)
+        return ScoredSet([partial(self._block, loaders) for loaders in aligned], sets[0].mapper)
+
+    def _block(self, loaders: tuple[Callable[[], ScoredPairs], ...]) -> ScoredPairs:
+        """Scores are moved so that each route's threshold falls on 0.5."""
+        batches = {int(member): loaders[member]() for member in np.unique(self.members)}
+        pairs = next(iter(batches.values()))
+        classes, place = np.unique(self.grouping.classes(pairs.left, pairs.right), return_inverse=True)
+        route = _routes(self.grouping, self.groups, classes)[place]
+        raw = np.select(
+            [self.members[route] == member for member in batches], [batch.score for batch in batches.values()]
+        )
+        margin = raw - self.thresholds[route]
+        score = np.maximum(THRESHOLD + np.tanh(margin) / 2, np.where(margin > 0, np.nextafter(THRESHOLD, 1), 0))
+        return replace(pairs, score=np.where(raw == NOT_PROPOSED, NOT_PROPOSED, score))
+
+    def table(self, matchers: list[str]) -> pl.DataFrame:
+        groups = [*self.grouping.names.gather(self.groups), REST]
+        chosen = {"member": [matchers[member] for member in self.members], "threshold": self.thresholds}
+        return pl.DataFrame({"attribute": self.grouping.attribute, "group": groups, **chosen})
+
+
+def _shared(grouping: Grouping, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's place, beside each group that both its sides are in."""
+    left, right = grouping.sides(classes)
+    both = left.join(right, on=["place", "group"])
+    return both["place"].to_numpy(), both["group"].to_numpy()
+
+
+def _routes(grouping: Grouping, groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    route_of_group = np.full(len(grouping.names), len(groups))
+    route_of_group[groups] = np.arange(len(groups))
+    place, group = _shared(grouping, classes)
+    routes = np.full(len(classes), len(groups))
+    np.minimum.at(routes, place, route_of_group[group])
+    return routes
+
+
+def _by_route(counts: GridCounts, groups: np.ndarray) -> np.ndarray:
+    routes = _routes(counts.grouping, groups, counts.classes)
+    return counts.of(incidence(np.arange(len(routes)), routes, (len(routes), len(groups) + 1)).astype(float))
+
+
+def choose_ensemble(tunings: list[Tuning], options: AuditOptions) -> Ensemble:
+    """Over the first attribute. A group leaves the best single matcher only for a higher F1 on its own pairs."""
+    best = max(range(len(tunings)), key=lambda member: (bool(tunings[member].by_group), tunings[member].tuned.valid_f1))
+    counts, weight = tunings[best].by_group[0], tunings[best].weight
+    place, group = _shared(counts.grouping, counts.classes)
+    within = incidence(place, group, (len(counts.classes), len(counts.grouping.names))).astype(float)
+    matches = counts.of(within)[:, 0] @ RATES["TPRP"].bottom
+    groups = np.argsort(matches, kind="stable")
+    groups = groups[matches[groups] >= options.ensemble_min_matches]
+    # A rarer group may take so many of a set-valued group's pairs that too few are left to choose on.
+    groups = groups[_by_route(counts, groups)[:-1, 0] @ RATES["TPRP"].bottom >= options.ensemble_min_matches]
+    threshold = tunings[best].tuned.threshold
+    chosen = reweighted(_by_route(counts, groups)[:, np.searchsorted(counts.grid, threshold)], weight)
+    members, thresholds = np.full(len(groups) + 1, best), np.full(len(groups) + 1, threshold)
+    for member, tuning in enumerate(tunings):
+        if not tuning.by_group:
+            continue
+        for route, options_here in enumerate(reweighted(_by_route(tuning.by_group[0], groups), weight)[:-1]):
+            step = int(np.argmax(f1(options_here)))
+            if f1(options_here[step]) > f1(chosen[route]):
+                chosen[route], members[route], thresholds[route] = (
+                    options_here[step],
+                    member,
+                    tuning.by_group[0].grid[step],
+                )
+    return Ensemble(counts.grouping, groups, members, thresholds, float(f1(chosen.sum(axis=0))))

@@ -1,0 +1,239 @@
+"""Which groups each record is in, and which groups a pair then counts for.
+
+Records in the same groups share a *signature*, and pairs with the same two signatures form a *class*. Pairs are counted
+once, per class; a lens then says which classes add up to a group.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from rayem.datasets.formats.tables import need_column
+from rayem.datasets.values import as_text
+from rayem.errors import InputError, suggestion
+from rayem.evaluation.options import AuditOptions, GroupBy
+from rayem.text import folded, incidence
+
+MISSING = "(missing)"
+OTHER = "(other)"
+AND = " & "
+MAX_GROUPS = 5000
+MAX_MEMBERSHIPS = 50_000_000
+
+
+@dataclass(frozen=True)
+class View:
+    """The groups of one lens, over some classes."""
+
+    lens: str
+    keys: pl.DataFrame
+    members: sparse.csr_array
+    """Classes by groups."""
+    reference: str
+    in_reference: np.ndarray
+    """Per class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """One attribute, or one intersection of attributes."""
+
+    attribute: str
+    level: int
+    names: pl.Series
+    signature: np.ndarray
+    members: pl.DataFrame
+    """`signature` and `group`, a place in `names`."""
+    lenses: tuple[str, ...] = ("single",)
+    reference: int | None = None
+
+    @property
+    def ordered(self) -> bool:
+        return self.lenses[0].startswith("ordered")
+
+    def classes(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        first, second = self.signature[left], self.signature[right]
+        if not self.ordered:
+            first, second = np.minimum(first, second), np.maximum(first, second)
+        return first.astype(np.int64) << 32 | second
+
+    def sides(self, classes: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """For each side, the `group`s of each `place` in `classes`."""
+        left, right = (
+            pl.DataFrame({"signature": half})
+            .with_row_index("place")
+            .join(self.members, on="signature")
+            .drop("signature")
+            for half in (classes >> 32, classes & 0xFFFFFFFF)
+        )
+        return left, right
+
+    def view(self, lens: str, classes: np.ndarray) -> View:
+        left, right = self.sides(classes)
+        if lens.endswith("single"):
+            named = ("left", "right") if self.ordered else (None, None)
+            found = pl.concat(
+                side.with_columns(side=pl.lit(name, pl.String)) for side, name in zip((left, right), named, strict=True)
+            )
+            found = found.with_columns(other_group=pl.lit(None, pl.Int64))
+            at_reference = pl.col("group").eq_missing(self.reference)
+        else:
+            found = self._both_sides(left, right, len(classes)).with_columns(side=pl.lit(None, pl.String))
+            at_reference = (pl.col("group").eq_missing(self.reference)) & (
+                pl.col("other_group").eq_missing(self.reference)
+            )
+        by = ["group", "other_group", "side"]
+        found = found.unique()
+        keys = found.select(by).unique().sort(by)
+        found = found.join(keys.with_row_index("column"), on=by, nulls_equal=True)
+        members = incidence(found["place"].to_numpy(), found["column"].to_numpy(), (len(classes), keys.height))
+        keys = keys.select(
+            attribute=pl.lit(self.attribute),
+            lens=pl.lit(lens),
+            group=self.names.gather(keys["group"]),
+            other_group=self.names.gather(keys["other_group"]),
+            side="side",
+            level=pl.lit(self.level),
+        )
+        if self.reference is None:
+            return View(lens, keys, members.astype(np.float64), "overall", np.ones(len(classes), bool))
+        in_reference = np.isin(np.arange(len(classes)), found.filter(at_reference)["place"].to_numpy())
+        return View(lens, keys, members.astype(np.float64), self.names[self.reference], in_reference)
+
+    def _both_sides(self, left: pl.DataFrame, right: pl.DataFrame, count: int) -> pl.DataFrame:
+        sizes = [np.bincount(side["place"].to_numpy(), minlength=count) for side in (left, right)]
+        if sizes[0] @ sizes[1] > MAX_MEMBERSHIPS:
+            raise InputError(f"{self.attribute!r} has too many pairs of groups. Set audit.lenses to [single].")
+        found = left.join(right.rename({"group": "other_group"}), on="place")
+        if self.ordered:
+            return found
+        both = ("group", "other_group")
+        return found.with_columns(group=pl.min_horizontal(both), other_group=pl.max_horizontal(both))
+
+
+def _grouping(attribute: str, level: int, groups: pl.Series) -> Grouping:
+    """`groups` holds each record's list of group names."""
+    # `list.sort` takes thirty times as long on many short lists.
+    signature = groups.list.eval(pl.element().sort()).list.join("\x1f").rank("dense").cast(pl.Int64)
+    members = pl.DataFrame({"signature": signature, "name": groups}).unique("signature")
+    members = members.explode("name", empty_as_null=False).drop_nulls()
+    names = members["name"].unique().sort()
+    group = members["name"].rank("dense").cast(pl.Int64) - 1
+    return Grouping(attribute, level, names, signature.to_numpy(), members.select("signature", group=group))
+
+
+def everyone(records: int) -> Grouping:
+    """One group of all records, for the overall figures."""
+    members = pl.DataFrame({"signature": [0], "group": [0]})
+    return Grouping("", 0, pl.Series(["overall"]), np.zeros(records, np.int64), members)
+
+
+def record_groups(column: pl.Series, by: GroupBy, separator: str | None) -> pl.Series:
+    """Each record's list of groups. It is never empty."""
+    if column.dtype == pl.List:
+        groups = column.cast(pl.List(pl.String))
+    elif by.keywords:
+        groups = _by_keyword(as_text(column), by)
+    elif separator:
+        groups = as_text(column).str.split(separator)
+    else:
+        groups = as_text(column).to_frame().select(pl.concat_list(pl.first())).to_series()
+    meaning = {spelling: name for name, spellings in by.aliases.items() for spelling in spellings}
+    groups = groups.list.eval(
+        pl.element().str.normalize("NFC").str.strip_chars().replace({"": None, **meaning})
+    ).list.drop_nulls()
+    filler = pl.when(pl.lit(column.is_not_null()) & bool(by.keywords)).then(pl.lit(OTHER)).otherwise(pl.lit(MISSING))
+    known = pl.lit(groups.list.unique())
+    return pl.select(pl.when(known.list.len() > 0).then(known).otherwise(pl.concat_list(filler))).to_series()
+
+
+def _by_keyword(text: pl.Series, by: GroupBy) -> pl.Series:
+    def holds(keyword: str) -> pl.Expr:
+        # Whole words only, so that "on" is not found in "Canon"; scripts without spaces have no word edges.
+        edge = [
+            r"(?:^|$|[^\p{Latin}\p{Cyrillic}\p{Greek}\d])" if ord(letter) < 0x530 else ""
+            for letter in (keyword[0], keyword[-1])
+        ]
+        literal = re.sub(r"([^\w\s])", lambda found: f"\\x{{{ord(found[1]):x}}}", keyword)
+        return pl.when(pl.first().str.contains(f"(?i){edge[0]}{literal}{edge[1]}")).then(pl.lit(keyword))
+
+    keywords = dict.fromkeys([*by.keywords, *(spelling for spellings in by.aliases.values() for spelling in spellings)])
+    return text.to_frame().select(pl.concat_list(holds(keyword) for keyword in keywords if keyword)).to_series()
+
+
+def _intersection(parts: list[tuple[int, pl.Series]]) -> pl.Series:
+    """Each record's combinations of one group from each part. An attribute that repeats gives distinct groups."""
+    table = pl.DataFrame({str(place): groups for place, (_, groups) in enumerate(parts)})
+    names, rows = table.columns, table.with_row_index("row")
+    found = rows
+    for place, name in enumerate(names):
+        found = found.explode(name, empty_as_null=False)
+        if place and parts[place][0] == parts[place - 1][0]:
+            found = found.filter(pl.col(names[place - 1]) < pl.col(name))
+    found = found.group_by("row").agg(groups=pl.concat_str(names, separator=AND))
+    return rows.select("row").join(found, on="row", how="left", maintain_order="left")["groups"].fill_null([])
+
+
+def make_groupings(records: pl.DataFrame, options: AuditOptions, origin: str, record_count: int) -> list[Grouping]:
+    """A grouping per attribute and intersection; a second one where ordered lenses keep the sides apart."""
+    attributes: dict[str, pl.Series] = {}
+    for by in options.groups:
+        column = records[need_column(records.columns, by.column, origin, "--group")]
+        attributes[by.name or by.column] = record_groups(column, by, by.separator or options.set_separator)
+    names, groups = list(attributes), list(attributes.values())
+    found = []
+    for level in range(1, (options.level or min(len(names), 2)) + 1):
+        for chosen in combinations_with_replacement(range(len(names)), level):
+            repeated = {place for place in chosen if chosen.count(place) > 1}
+            if repeated and (options.level is None or any((groups[place].list.len() < 2).all() for place in repeated)):
+                continue
+            lists = groups[chosen[0]] if level == 1 else _intersection([(place, groups[place]) for place in chosen])
+            grouping = _grouping(AND.join(names[place] for place in chosen), level, lists)
+            _check_size(grouping, record_count, origin)
+            found += [grouping] if len(grouping.names) else []
+    known = [name for grouping in found for name in grouping.names]
+    if options.reference is not None and options.reference not in known:
+        choices = suggestion(options.reference, known) if known else "Name an attribute with --group."
+        raise InputError(f"{origin}: --reference {options.reference!r} is not a group. {choices}")
+    lenses = [
+        tuple(lens for lens in dict.fromkeys(options.lenses) if lens.startswith("ordered") == kind)
+        for kind in (False, True)
+    ]
+    return [
+        replace(
+            grouping, lenses=each, reference=grouping.names.index_of(options.reference) if options.reference else None
+        )
+        for grouping in found
+        for each in lenses
+        if each
+    ]
+
+
+def look_alike_notices(groupings: list[Grouping]) -> list[str]:
+    """Names that differ only in letter case, width, spaces or a last full stop may or may not mean one group."""
+    plain = folded(pl.first()).str.replace_all(r"\s|\.$", "")
+    return [
+        f"{each.attribute!r} has groups spelled nearly alike, such as {alike[0]!r}. If they are one, give them aliases."
+        for each in groupings
+        if each.level == 1
+        for found in [each.names.to_frame("name").group_by(key=plain, maintain_order=True).all()]
+        if (alike := [names for names in found["name"].to_list() if len(names) > 1])
+    ]
+
+
+def _check_size(grouping: Grouping, record_count: int, origin: str) -> None:
+    count = len(grouping.names)
+    if grouping.level == 1 and count >= 20 and count > 0.6 * record_count:
+        raise InputError(
+            f"{origin}: {grouping.attribute!r} has {count:,} values for {record_count:,} records, nearly one each, so "
+            "it forms no groups. Name another column, or split it with --set-separator or keywords."
+        )
+    if count > MAX_GROUPS:
+        raise InputError(
+            f"{origin}: {grouping.attribute!r} has {count:,} groups, above the limit of {MAX_GROUPS:,}. Name a coarser "
+            "column, merge values with aliases, or lower audit.level."
+        )

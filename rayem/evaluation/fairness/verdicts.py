@@ -1,0 +1,83 @@
+"""The fairness table: each measure of each group, with its interval and verdict."""
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from rayem.evaluation.fairness.groups import Grouping, View
+from rayem.evaluation.measures import COMPLEMENTS, EQUALISED_ODDS, RATES, disparity, exceeds, higher_is_better
+from rayem.evaluation.options import AuditOptions
+from rayem.evaluation.uncertainty.intervals import ClassCounts, Moments, disparity_bounds, estimate
+from rayem.schema import CELLS
+
+FALSE_ALARMS = 0.05
+"""The chance, at most, that one evaluation calls any group unfair where none is."""
+Columns = dict[str, np.ndarray]
+
+
+def fairness_table(counted: list[tuple[Grouping, ClassCounts]], options: AuditOptions) -> pl.DataFrame:
+    views = [(grouping.view(lens, counts.classes), counts) for grouping, counts in counted for lens in grouping.lenses]
+    moments = [counts.moments(view.members, view.in_reference) for view, counts in views]
+    rates = {part for measure in options.measures for part in (EQUALISED_ODDS if measure == "EO" else [measure])}
+    # Bonferroni, over every rate with the support for a verdict. By difference, a rate and its complement are one test.
+    distinct = rates - {
+        each for each, twin in COMPLEMENTS.items() if twin in rates and options.disparity == "difference"
+    }
+    supports = [each.counts[:-2] @ RATES[rate].bottom for each in moments for rate in distinct]
+    tests = sum(int(np.sum(support >= options.min_support)) for support in supports)
+    z = float(ndtri(1 - min(FALSE_ALARMS / max(tests, 1), 0.025)))
+    tables = []
+    for (view, _), each in zip(views, moments, strict=True):
+        found = {rate: _measured(rate, each, z, options) for rate in rates}
+        for measure in dict.fromkeys(options.measures):
+            columns = _equalised_odds(found, each, options) if measure == "EO" else found[measure]
+            tables.append(_rows(view, each, measure, columns, options))
+    return pl.concat(tables, how="diagonal_relaxed") if tables else pl.DataFrame()
+
+
+def _measured(measure: str, moments: Moments, z: float, options: AuditOptions) -> Columns:
+    found, direction = estimate(RATES[measure], moments), higher_is_better(measure, options)
+    value = disparity(measure, moments.counts, moments.counts[-2], options)
+    low, high = disparity_bounds(found, direction, options.disparity)
+    surely_above = exceeds(disparity_bounds(found, direction, options.disparity, z)[0], options.limit)
+    support = moments.counts @ RATES[measure].bottom
+    thin = np.minimum(support, support[-2]) < options.min_support
+    cases = [np.isnan(value), thin, surely_above & exceeds(low, options.limit), ~exceeds(high, options.limit)]
+    rate_low, rate_high = found.bounds()
+    return {
+        "rate": found.rate,
+        "rate_low": rate_low,
+        "rate_high": rate_high,
+        "support": support,
+        "reference_rate": np.full(len(value), found.rate[-2]),
+        "disparity": value,
+        "disparity_low": np.minimum(low, value),
+        "disparity_high": np.maximum(high, value),
+        "verdict": np.select(cases, ["undefined", "uncertain", "unfair", "fair"], "uncertain"),
+    }
+
+
+def _equalised_odds(found: dict[str, Columns], moments: Moments, options: AuditOptions) -> Columns:
+    """It has no rate of its own: it takes the worse of its two parts."""
+    first, second = (found[part] for part in EQUALISED_ODDS)
+    value = disparity("EO", moments.counts, moments.counts[-2], options)
+    verdicts = np.stack([first["verdict"], second["verdict"]])
+    cases = [(verdicts == "unfair").any(axis=0), np.isnan(value), (verdicts == "fair").all(axis=0)]
+    return {
+        "support": np.minimum(first["support"], second["support"]),
+        "disparity": value,
+        **{name: np.fmax(first[name], second[name]) + 0 * value for name in ("disparity_low", "disparity_high")},
+        "verdict": np.select(cases, ["unfair", "undefined", "fair"], "uncertain"),
+    }
+
+
+def _rows(view: View, moments: Moments, measure: str, columns: Columns, options: AuditOptions) -> pl.DataFrame:
+    columns = columns | dict(zip(CELLS, moments.counts.T, strict=True))
+    table = pl.DataFrame({name: values[:-2] for name, values in columns.items()}, nan_to_null=True)
+    above = pl.Series(exceeds(columns["disparity"][:-2], options.limit))
+    return view.keys.hstack(table).with_columns(
+        measure=pl.lit(measure),
+        reference=pl.lit(view.reference),
+        disparity_kind=pl.lit(options.disparity),
+        exceeds=pl.when(pl.col("disparity").is_not_null()).then(above),
+    )

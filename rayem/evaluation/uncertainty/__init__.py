@@ -1,0 +1,1 @@
+"""Confidence intervals for rates, disparities and differences between matchers."""

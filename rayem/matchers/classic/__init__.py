@@ -1,0 +1,1 @@
+"""Matchers that apply rules, trees or a standard classifier to similarity features."""

@@ -1,0 +1,97 @@
+"""Gradient-boosted trees over similarity features."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from rayem.matchers.base import Matcher, Pairs
+from rayem.matchers.classic.trees import Trees
+from rayem.matchers.columns import ColumnSettings
+from rayem.matchers.context import Context
+from rayem.matchers.features.similarity import Similarities
+from rayem.matchers.picture_encoders import Encoder, PictureModel, cosines
+
+_BATCH = 20_000
+Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Features, labels and weights."""
+
+
+class BoostedSettings(ColumnSettings):
+    trees: PositiveInt = 120
+    leaves: int = Field(15, ge=2, le=Trees.MOST_LEAVES)
+    learning_rate: PositiveFloat = 0.12
+    picture_model: PictureModel | None = None
+    """With one, the cosine of the two pictures' vectors is a feature."""
+    picture_revision: str | None = None
+
+
+class Boosted(Matcher):
+    settings_type = BoostedSettings
+    settings: BoostedSettings
+
+    @property
+    def picture_encoder(self) -> Encoder | None:
+        model = self.settings.picture_model
+        return Encoder(model, self.settings.picture_revision) if model else None
+
+    def features(self, pairs: Pairs) -> np.ndarray:
+        features = self.similarities.features(pairs)
+        if self.picture_encoder is None:
+            return features
+        return np.column_stack(
+            [features, cosines(pairs.records.vectors(self.embed), pairs.left_rows, pairs.right_rows)]
+        )
+
+    def examples(self, train: Pairs, context: Context) -> Iterator[Examples]:
+        yield self.features(train), train.labels, np.ones(len(train))
+
+    def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        import lightgbm
+
+        self.similarities = Similarities.fit(self.settings.chosen(train.distinct_records))
+        parameters = {
+            "objective": "binary",
+            "learning_rate": self.settings.learning_rate,
+            "num_leaves": self.settings.leaves,
+            "min_data_in_leaf": int(np.clip(len(train) // 100, 2, 20)),
+            "feature_fraction": 0.5,
+            "bagging_fraction": 0.8,
+            "bagging_freq": 1,
+            "lambda_l2": 1.0,
+            "extra_trees": True,
+            "max_bin": 63,
+            "seed": context.seed,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": 1,
+            "verbosity": -1,
+        }
+        features, labels, weights = map(np.concatenate, zip(*self.examples(train, context), strict=True))
+        data = [
+            lightgbm.Dataset(features, labels, weight=weights),
+            lightgbm.Dataset(self.features(valid), valid.labels),
+        ]
+        losses: dict[str, dict[str, list]] = {}
+        callbacks: list = [lightgbm.early_stopping(50, verbose=False), lightgbm.record_evaluation(losses)]
+        booster = lightgbm.train(
+            parameters, data[0], self.settings.trees, data, ["train", "valid"], callbacks=callbacks
+        )
+        self.trees = Trees(booster.model_to_string())
+        for step in range(0, len(losses["train"]["binary_logloss"]), 10):
+            context.report(
+                {"step": step + 1} | {f"{name}_loss": losses[name]["binary_logloss"][step] for name in losses}
+            )
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        batches = (self.features(pairs[start : start + _BATCH]) for start in range(0, len(pairs), _BATCH))
+        return np.concatenate(list(map(self.trees.probabilities, batches)))
+
+    def save(self, folder: Path) -> None:
+        self.similarities.save(folder)
+        (folder / "trees.txt").write_text(self.trees.text)
+
+    def load(self, folder: Path, device: str) -> None:
+        self.similarities = Similarities.load(folder)
+        self.trees = Trees((folder / "trees.txt").read_text())

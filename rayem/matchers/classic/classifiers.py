@@ -1,0 +1,136 @@
+"""The Magellan family: a standard classifier over Magellan's features."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+from scipy.special import expit
+
+from rayem.matchers.base import Matcher, Pairs
+from rayem.matchers.columns import ColumnSettings
+from rayem.matchers.context import Context, validation_figures
+from rayem.matchers.features.magellan import compute, features_for
+
+_TRUSTED = ["numpy.dtype", "sklearn.tree._tree.Tree"]
+"""All that a stored model may hold beyond what skops trusts by itself."""
+
+
+class TreeSettings(ColumnSettings):
+    max_depth: PositiveInt | None = None
+    min_leaf: PositiveInt = 2
+
+
+class ForestSettings(TreeSettings):
+    trees: PositiveInt = 100
+
+
+class LogisticSettings(ColumnSettings):
+    c: PositiveFloat = 1.0
+
+
+class SvmSettings(LogisticSettings):
+    kernel: Literal["linear", "rbf"] = "linear"
+
+
+class Classical(Matcher):
+    """A missing similarity becomes the training mean, and every feature is standardised."""
+
+    settings_type = ColumnSettings
+
+    def classifier(self, seed: int) -> Any:
+        raise NotImplementedError
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return np.asarray(self.model.predict_proba(features)[:, 1])
+
+    def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        from sklearn.impute import SimpleImputer
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        self.features = features_for(self.settings.chosen(train.distinct_records))
+        self.model = make_pipeline(
+            SimpleImputer(keep_empty_features=True), StandardScaler(), self.classifier(context.seed)
+        )
+        self.model.fit(compute(self.features, train).astype(np.float64), train.labels)
+        context.report({"step": 1, **validation_figures(self.score(valid), valid.labels)})
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        return self.predict(compute(self.features, pairs).astype(np.float64))
+
+    def save(self, folder: Path) -> None:
+        from skops.io import dump
+
+        (folder / "features.json").write_text(json.dumps(self.features))
+        dump(self.model, folder / "classifier.skops")
+
+    def load(self, folder: Path, device: str) -> None:
+        from skops.io import load
+
+        self.features = [(name, similarity) for name, similarity in json.loads((folder / "features.json").read_text())]
+        self.model = load(folder / "classifier.skops", trusted=_TRUSTED)
+
+
+class DecisionTree(Classical):
+    settings_type = TreeSettings
+
+    def classifier(self, seed: int) -> Any:
+        from sklearn.tree import DecisionTreeClassifier
+
+        return DecisionTreeClassifier(
+            max_depth=self.settings.max_depth, min_samples_leaf=self.settings.min_leaf, random_state=seed
+        )
+
+
+class RandomForest(Classical):
+    settings_type = ForestSettings
+
+    def classifier(self, seed: int) -> Any:
+        from sklearn.ensemble import RandomForestClassifier
+
+        settings = self.settings
+        return RandomForestClassifier(
+            settings.trees, max_depth=settings.max_depth, min_samples_leaf=settings.min_leaf, random_state=seed
+        )
+
+
+class Svm(Classical):
+    settings_type = SvmSettings
+
+    def classifier(self, seed: int) -> Any:
+        from sklearn.svm import SVC, LinearSVC
+
+        return LinearSVC(C=self.settings.c, dual=False) if self.settings.kernel == "linear" else SVC(C=self.settings.c)
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        """The margin, squashed so that 0.5 is the boundary."""
+        return np.asarray(expit(self.model.decision_function(features)))
+
+
+class Logistic(Classical):
+    settings_type = LogisticSettings
+
+    def classifier(self, seed: int) -> Any:
+        from sklearn.linear_model import LogisticRegression
+
+        return LogisticRegression(C=self.settings.c, max_iter=1000)
+
+
+class Linear(Classical):
+    def classifier(self, seed: int) -> Any:
+        from sklearn.linear_model import LinearRegression
+
+        return LinearRegression()
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return np.asarray(np.clip(self.model.predict(features), 0, 1))
+
+
+class NaiveBayes(Classical):
+    def classifier(self, seed: int) -> Any:
+        from sklearn.naive_bayes import GaussianNB
+
+        # A feature that is constant among the matches would otherwise decide alone.
+        return GaussianNB(var_smoothing=0.01)

@@ -1,0 +1,72 @@
+"""A matcher of hand-written rules: a pair matches if all the conditions of any one rule hold."""
+
+import json
+import operator
+import re
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+from pydantic import AfterValidator, Field
+
+from rayem.errors import suggestion
+from rayem.matchers.base import Matcher, Pairs
+from rayem.matchers.columns import ColumnSettings, chosen_columns
+from rayem.matchers.context import Context
+from rayem.matchers.features.magellan import SIMILARITIES, compute, mean_words
+
+_OPERATORS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}
+_CONDITION = re.compile(r"\s*(\w+)\((.+)\)\s*(>=|<=|==|>|<)\s*(-?\d*\.?\d+)\s*")
+
+
+def _parts(condition: str) -> tuple[str, str, str, float]:
+    if (found := _CONDITION.fullmatch(condition)) is None:
+        raise ValueError(f"{condition!r} is not a condition. Write one as in 'cosine(title) > 0.5'.")
+    if found[1] not in SIMILARITIES:
+        raise ValueError(f"{found[1]!r} is not a similarity. {suggestion(found[1], SIMILARITIES)}")
+    return found[1], found[2], found[3], float(found[4])
+
+
+Condition = Annotated[str, AfterValidator(lambda condition: _parts(condition) and condition)]
+Rule = Annotated[tuple[Condition, ...], Field(min_length=1)]
+
+
+class RulesSettings(ColumnSettings):
+    rules: Annotated[tuple[Rule, ...], Field(min_length=1)] | None = None
+    """Without any, the fairness paper's: every short attribute is equal, and every long one more than half alike."""
+
+
+class Rules(Matcher):
+    settings_type = RulesSettings
+    settings: RulesSettings
+
+    def check(self, attributes: pl.Schema) -> list[str]:
+        chosen_columns(attributes, tuple(_parts(each)[1] for rule in self.settings.rules or () for each in rule))
+        return super().check(attributes)
+
+    def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        usual = tuple(
+            f"exact({column.name}) == 1"
+            if column.dtype.is_numeric() or mean_words(column) <= 1.2
+            else f"token_set({column.name}) > 0.5"
+            for column in self.settings.chosen(train.distinct_records)
+            if column.count()
+        )
+        self.rules = self.settings.rules or (usual,)
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        """1 or 0. A condition on a missing value does not hold."""
+
+        def holds(condition: str) -> np.ndarray:
+            similarity, name, sign, threshold = _parts(condition)
+            (column,) = chosen_columns(pairs.records.table.schema, (name,))
+            return np.asarray(_OPERATORS[sign](compute([(column, similarity)], pairs)[:, 0], np.float32(threshold)))
+
+        return np.any([np.all([holds(each) for each in rule], axis=0) for rule in self.rules], axis=0).astype(float)
+
+    def save(self, folder: Path) -> None:
+        (folder / "rules.json").write_text(json.dumps(self.rules))
+
+    def load(self, folder: Path, device: str) -> None:
+        self.rules = json.loads((folder / "rules.json").read_text())

@@ -1,0 +1,1 @@
+"""Neural matchers. They plan without torch; their networks are in `networks`."""

@@ -1,0 +1,107 @@
+"""Any Hugging Face encoder, fine-tuned to read both records at once."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field, PositiveInt
+
+from rayem.matchers.base import Pairs
+from rayem.matchers.columns import chosen_columns
+from rayem.matchers.deep.neural_matcher import NeuralMatcher, NeuralSettings
+from rayem.matchers.hub import model_revision
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from rayem.matchers.deep.networks.examples import Examples
+    from rayem.matchers.deep.networks.transformer import PairEncoder, TokenPairs
+
+
+SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+_INT8 = "encoder/layers.int8.onnx"
+
+
+class CrossEncoderSettings(NeuralSettings):
+    layers: PositiveInt | None = None
+    max_length: int = Field(128, ge=16)
+    pooling: Literal["mean", "first"] = "mean"
+    freeze_embeddings: bool = True
+    mark_shared: bool = True
+    int8: bool = False
+    """For scoring on CPUs."""
+
+
+class CrossEncoder(NeuralMatcher):
+    settings_type = CrossEncoderSettings
+    settings: CrossEncoderSettings
+
+    def check(self, attributes: pl.Schema) -> list[str]:
+        return [*super().check(attributes), model_revision(self.settings.model, self.settings.revision)]
+
+    def around(self, pair: PairEncoder) -> nn.Module:
+        """The network that turns the encoder's vectors into logits."""
+        from rayem.matchers.deep.networks.transformer import CrossEncoderNetwork
+
+        return CrossEncoderNetwork(pair)
+
+    def texts(self, records: pl.DataFrame) -> list[str]:
+        columns = pl.col(chosen_columns(records.schema, self.settings.columns)).cast(pl.String)
+        joined = pl.concat_str(columns, separator=" ", ignore_nulls=True)
+        return records.select(joined.str.head(20 * self.settings.max_length)).to_series().to_list()
+
+    def create(self, train: Pairs) -> nn.Module:
+        import torch
+        from transformers import AutoModel, AutoTokenizer
+
+        model, revision = self.settings.model, self.settings.revision
+        depth: dict[str, Any] = {"num_hidden_layers": self.settings.layers} if self.settings.layers else {}
+        encoder = AutoModel.from_pretrained(model, revision=revision, dtype=torch.float32, **depth)
+        encoder.get_input_embeddings().requires_grad_(not self.settings.freeze_embeddings)
+        return self._assemble(encoder, AutoTokenizer.from_pretrained(model, revision=revision))
+
+    def restore(self, folder: Path) -> nn.Module:
+        from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+        encoder = AutoModel.from_config(AutoConfig.from_pretrained(folder / "encoder"))
+        return self._assemble(encoder, AutoTokenizer.from_pretrained(folder / "encoder"))
+
+    def _assemble(self, encoder: Any, tokenizer: Any) -> nn.Module:
+        from rayem.matchers.deep.networks.transformer import PairEncoder, PairTemplate
+
+        self.config, self.tokenizer, settings = encoder.config, tokenizer, self.settings
+        self.template = PairTemplate(tokenizer, self.settings.max_length)
+        self.pair = PairEncoder(encoder, self.template.second_type, settings.pooling, settings.mark_shared)
+        return self.around(self.pair)
+
+    def tokens(self, records: pl.DataFrame) -> list[np.ndarray]:
+        from rayem.matchers.deep.networks.transformer import token_ids
+
+        return token_ids(self.tokenizer, self.texts(records), self.template.budget)
+
+    def examples(self, pairs: Pairs) -> Examples:
+        return self.token_pairs(pairs)
+
+    def token_pairs(self, pairs: Pairs) -> TokenPairs:
+        from rayem.matchers.deep.networks.transformer import TokenPairs
+
+        return TokenPairs(self.template, pairs.records.derive(self.tokens), pairs.left_rows, pairs.right_rows)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        self.config.save_pretrained(folder / "encoder")
+        self.tokenizer.save_pretrained(folder / "encoder")
+        if self.settings.int8:
+            from rayem.matchers.deep.networks.quantised import export_int8
+
+            export_int8(self.pair.encoder, self.pair.typed, folder / _INT8)
+
+    def load(self, folder: Path, device: str) -> None:
+        from rayem.matchers.deep.networks.quantised import Int8Encoder
+
+        super().load(folder, device)
+        if self.settings.int8 and device == "cpu":
+            self.pair.encoder = Int8Encoder(self.pair.encoder.get_input_embeddings(), folder / _INT8)

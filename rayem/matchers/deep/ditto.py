@@ -1,0 +1,104 @@
+"""`ditto`: a cross-encoder over `COL name VAL value` text, with MixDA, summarisation and domain knowledge."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from rayem.matchers.base import Pairs
+from rayem.matchers.columns import chosen_columns
+from rayem.matchers.deep.cross_encoder import SMALL_ENGLISH, CrossEncoder, CrossEncoderSettings
+from rayem.matchers.deep.neural_matcher import ModelName
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from rayem.matchers.deep.networks.augmentation import MixingNetwork, Record, SerialisedPairs
+    from rayem.matchers.deep.networks.transformer import PairEncoder
+
+_KNOWLEDGE = (
+    (r"\b(\d{1,3}),(\d{3}),(\d{3})\b", "${1}${2}${3}"),
+    (r"\b(\d{1,3}),(\d{3})\b", "${1}${2}"),
+    (r"\b(\d+\.\d\d)\d+\b", "${1}"),
+    (r"\b(\d+)\.0+\b", "${1}"),
+    (r"\b(\d+\.[1-9])0\b", "${1}"),
+    (r"(^|\s)((?:19|20)\d\d)\b", "${1}DATE ${2}"),
+    (r"([$€£¥]\s?\d)", "MONEY ${1}"),
+    (r"(?i)\b(\d+(?:\.\d+)?)\s?(gb|tb|mb|mp|mm|cm|kg|ml|oz|ghz|mhz|inch)\b", "QUANTITY ${1} ${2}"),
+    (r"\b((?:[A-Za-z]{1,8}-?){1,2}\d{2}[A-Za-z\d-]+|\d+[A-Za-z]+\d[A-Za-z\d-]{2,}|\d{7,})\b", "ID ${1}"),
+)
+"""In order: numbers lose separators and spare decimals; then typed spans and identifiers are tagged."""
+
+
+def with_domain_knowledge(text: pl.Expr) -> pl.Expr:
+    for pattern, replacement in _KNOWLEDGE:
+        text = text.str.replace_all(pattern, replacement)
+    return text
+
+
+class DittoSettings(CrossEncoderSettings):
+    model: ModelName = SMALL_ENGLISH
+    max_length: int = Field(256, ge=16)
+    pooling: Literal["mean", "first"] = "first"
+    epochs: PositiveInt = 3
+    batch_size: PositiveInt = 16
+    learning_rate: PositiveFloat = 1e-4
+    mixda: bool = True
+    summarise: bool = True
+    domain_knowledge: bool = True
+
+
+class Ditto(CrossEncoder):
+    settings_type = DittoSettings
+    settings: DittoSettings
+    network: MixingNetwork
+
+    def around(self, pair: PairEncoder) -> MixingNetwork:
+        from rayem.matchers.deep.networks.augmentation import MixingNetwork
+
+        return MixingNetwork(pair)
+
+    def create(self, train: Pairs) -> nn.Module:
+        """The IDF comes from the training records alone, and is stored with the weights."""
+        import torch
+
+        network = super().create(train)
+        idf, records = network.get_buffer("idf"), self._tokenised(train.distinct_records)[0]
+        counts = np.bincount(np.concatenate([np.unique(np.concatenate(each)) for each in records]), minlength=len(idf))
+        idf.copy_(torch.from_numpy(np.log((len(records) + 1) / (counts + 1))))
+        return network
+
+    def _tokenised(self, records: pl.DataFrame) -> tuple[list[Record], list[Record]]:
+        """Per record and attribute: the tokens, and the word that each belongs to."""
+        tokens, words = [], []
+        for name in chosen_columns(records.schema, self.settings.columns):
+            text = pl.col(name).cast(pl.String).fill_null("").str.head(10_000)
+            texts = records.select(with_domain_knowledge(text) if self.settings.domain_knowledge else text).to_series()
+            encoded = self.tokenizer(
+                texts.to_list(), add_special_tokens=False, split_special_tokens=True, verbose=False
+            )
+            tokens.append([np.array(each.ids, np.int32) for each in encoded.encodings])
+            words.append([np.array(each.word_ids, np.int32) for each in encoded.encodings])
+        return list(map(list, zip(*tokens, strict=True))), list(map(list, zip(*words, strict=True)))
+
+    def serialised(self, records: pl.DataFrame) -> tuple[Record, list[Record]]:
+        from rayem.matchers.deep.networks.augmentation import summarised
+        from rayem.matchers.deep.networks.transformer import token_ids
+
+        names = chosen_columns(records.schema, self.settings.columns)
+        headers = token_ids(self.tokenizer, [f"COL {name} VAL" for name in names], 16)
+        tokens, words = self._tokenised(records)
+        if not self.settings.summarise:
+            return headers, tokens
+        half = self.template.budget // 2
+        idf, budget = self.network.idf.cpu().numpy(), max(half - sum(map(len, headers)), half // 2)
+        return headers, [summarised(*record, idf, budget) for record in zip(tokens, words, strict=True)]
+
+    def examples(self, pairs: Pairs) -> SerialisedPairs:
+        from rayem.matchers.deep.networks.augmentation import SerialisedPairs
+
+        headers, records = pairs.records.derive(self.serialised)
+        return SerialisedPairs(self.template, headers, records, pairs.left_rows, pairs.right_rows, self.settings.mixda)

@@ -1,0 +1,107 @@
+"""Ditto's serialisation, summarisation and MixDA, on tokens."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import nn
+
+from rayem.matchers.deep.networks.examples import Inputs
+from rayem.matchers.deep.networks.transformer import PairEncoder, PairTemplate
+
+Record = list[np.ndarray]
+"""Each attribute's tokens."""
+_SPAN = 3
+_MIX = 0.8
+
+
+def summarised(record: Record, words: list[np.ndarray], idf: np.ndarray, budget: int) -> Record:
+    """The words with the highest IDF that fit, in their order. `words` numbers each token's word within its value."""
+    tokens = np.concatenate(record)
+    if len(tokens) <= budget:
+        return record
+    starts = np.concatenate([np.diff(each, prepend=-1) != 0 for each in words])
+    # Text without spaces is one long word to some tokenizers, so a word ends after eight tokens.
+    place = np.arange(len(tokens))
+    starts |= (place - np.maximum.accumulate(np.where(starts, place, 0))) % 8 == 0
+    word = np.cumsum(starts) - 1
+    order = np.argsort(-np.maximum.reduceat(idf[tokens], np.flatnonzero(starts)), kind="stable")
+    keep = np.isin(word, order[np.cumsum(np.bincount(word)[order]) <= budget])
+    return [
+        value[kept]
+        for value, kept in zip(record, np.split(keep, np.cumsum([len(each) for each in record])[:-1]), strict=True)
+    ]
+
+
+def augmented(left: Record, right: Record, rng: np.random.Generator) -> tuple[Record, Record]:
+    """One of: swap the records, delete a short span, shuffle one, drop an attribute, move a value to another."""
+    kind, side = rng.integers(5), rng.integers(2)
+    record = list((left, right)[side])
+    filled = [place for place, value in enumerate(record) if len(value)]
+    if kind == 0 or not filled or (kind >= 3 and len(filled) < 2):
+        return right, left
+    place = int(rng.choice(filled))
+    value, start = record[place], rng.integers(len(record[place]))
+    stop = start + rng.integers(1, _SPAN + 1)
+    if kind <= 2:
+        record[place] = np.concatenate(
+            [value[:start], rng.permutation(value[start:stop]) if kind == 2 else value[:0], value[stop:]]
+        )
+    else:
+        record[place] = value[:0]
+    if kind == 4:
+        target = int(rng.choice([each for each in filled if each != place]))
+        record[target] = np.append(record[target], value)
+    return (record, right) if side == 0 else (left, record)
+
+
+@dataclass(frozen=True)
+class SerialisedPairs:
+    template: PairTemplate
+    headers: Record
+    """The tokens of `COL name VAL`."""
+    records: list[Record]
+    left: np.ndarray
+    right: np.ndarray
+    mix: bool
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        sizes = np.array([sum(map(len, record)) for record in self.records])
+        return sizes[self.left] + sizes[self.right]
+
+    def pairs(self, chosen: np.ndarray) -> np.ndarray:
+        return chosen
+
+    def _serialised(self, record: Record) -> np.ndarray:
+        return np.concatenate([part for both in zip(self.headers, record, strict=True) for part in both])
+
+    def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
+        """In training with MixDA, each pair's augmented copy follows in the batch's second half."""
+        pairs = [(self.records[a], self.records[b]) for a, b in zip(self.left[chosen], self.right[chosen], strict=True)]
+        extra = {}
+        if self.mix and augment is not None:
+            pairs += [augmented(*pair, augment) for pair in pairs]
+            extra = {"share": torch.from_numpy(augment.beta(_MIX, _MIX, (len(chosen), 1)).astype(np.float32))}
+        return self.template.inputs(*([self._serialised(pair[side]) for pair in pairs] for side in (0, 1))) | extra
+
+
+class MixingNetwork(nn.Module):
+    idf: torch.Tensor
+
+    def __init__(self, pair: PairEncoder) -> None:
+        super().__init__()
+        self.pair = pair
+        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(pair.width, 1), nn.Flatten(0))
+        self.register_buffer("idf", torch.zeros(pair.encoder.config.vocab_size))
+
+    def forward(
+        self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor, share: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        vectors = self.pair(ids, mask, types)
+        if share is not None:
+            plain, changed = vectors.chunk(2)
+            vectors = share * plain + (1 - share) * changed
+        logits: torch.Tensor = self.head(vectors)
+        return logits

@@ -1,0 +1,85 @@
+"""GNEM: each pair is judged beside the other candidates of each of its records."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import nn
+
+from rayem.matchers.deep.networks.examples import Inputs, on_device
+from rayem.matchers.deep.networks.layers import attention
+from rayem.matchers.deep.networks.transformer import PairEncoder, TokenPairs
+
+_EDGE_WIDTH = 16
+
+
+def candidate_sets(left: np.ndarray, right: np.ndarray, most: int | None = None) -> list[np.ndarray]:
+    """For each record, the pairs that it is in; in parts of up to `most`. The order of the pairs has no say."""
+    apart = np.flatnonzero(left != right)
+    pair = np.append(np.arange(len(left)), apart)
+    record, partner = np.append(left, right[apart]), np.append(right, left[apart])
+    order = np.lexsort((partner, record))
+    sets = np.split(pair[order], np.flatnonzero(np.diff(record[order])) + 1)
+    return sets if most is None else [part for each in sets for part in np.array_split(each, -(-len(each) // most))]
+
+
+@dataclass(frozen=True)
+class CandidateSets:
+    of_pairs: TokenPairs
+    sets: list[np.ndarray]
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.array([self.of_pairs.lengths[each].max() for each in self.sets])
+
+    def pairs(self, chosen: np.ndarray) -> np.ndarray:
+        return np.concatenate([self.sets[each] for each in chosen])
+
+    def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
+        sets = torch.from_numpy(np.repeat(chosen, [len(self.sets[each]) for each in chosen]))
+        return self.of_pairs.inputs(self.pairs(chosen), augment) | {"sets": sets}
+
+
+class GraphNetwork(nn.Module):
+    def __init__(self, pair: PairEncoder) -> None:
+        super().__init__()
+        self.pair, self.keys = pair, nn.Linear(pair.width, _EDGE_WIDTH)
+        self.edge = nn.Sequential(
+            nn.Linear(_EDGE_WIDTH, _EDGE_WIDTH), nn.ReLU(), nn.Linear(_EDGE_WIDTH, 1), nn.Flatten(-2)
+        )
+        self.message, self.gate = nn.Linear(pair.width, pair.width), nn.Linear(2 * pair.width, pair.width)
+        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(pair.width, 1), nn.Flatten(0))
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor, sets: torch.Tensor) -> torch.Tensor:
+        return self.propagate(self.pair(ids, mask, types), sets)
+
+    def propagate(self, nodes: torch.Tensor, sets: torch.Tensor) -> torch.Tensor:
+        """One gated convolution over the complete graph of each set, then a logit per node."""
+        keys, messages, places = (
+            self.keys(nodes),
+            self.message(nodes).tanh(),
+            torch.arange(len(nodes), device=nodes.device),
+        )
+        heard = []
+        for rows in places.split(256):
+            linked = (sets[rows, None] == sets) & (rows[:, None] != places)
+            heard.append(attention(self.edge((keys[rows, None] - keys).abs()), linked) @ messages)
+        gathered = torch.cat(heard)
+        logits: torch.Tensor = self.head(nodes + self.gate(torch.cat([nodes, gathered], dim=-1)).sigmoid() * gathered)
+        return logits
+
+    @torch.inference_mode()
+    def probabilities(self, pairs: TokenPairs, batch_size: int, device: torch.device) -> np.ndarray:
+        """Each pair is encoded once, judged in both its records' whole sets, and the two logits averaged."""
+        self.eval()
+        nodes = torch.empty(len(pairs.left), self.pair.width)
+        order = np.argsort(pairs.lengths, kind="stable")
+        for batch in np.array_split(order, -(-len(order) // batch_size)):
+            nodes[batch] = self.pair(**on_device(pairs.inputs(batch, None), device)).float().cpu()
+        total, count = np.zeros((2, len(nodes)))
+        for each in candidate_sets(pairs.left, pairs.right):
+            logits = self.propagate(nodes[each].to(device), torch.zeros(len(each), device=device))
+            total[each] += logits.float().cpu().numpy()
+            count[each] += 1
+        return torch.sigmoid(torch.from_numpy(total / count)).numpy()

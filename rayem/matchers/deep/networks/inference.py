@@ -1,0 +1,31 @@
+"""Run a trained network over examples."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from rayem.matchers.deep.networks.examples import Examples, on_device
+
+
+def logit_sums(
+    network: nn.Module, examples: Examples, chosen: np.ndarray, pair_count: int, batch_size: int, device: torch.device
+) -> np.ndarray:
+    """Per pair, the sum of its logits in the chosen examples and their number. These add up across workers."""
+    network.eval()
+    sums = np.zeros((2, pair_count))
+    order = chosen[np.argsort(examples.lengths[chosen], kind="stable")]
+    with torch.inference_mode():
+        for start in range(0, len(order), batch_size):
+            batch = order[start : start + batch_size]
+            logits = network(**on_device(examples.inputs(batch, None), device))
+            np.add.at(sums[0], examples.pairs(batch), logits.float().cpu().numpy())
+            np.add.at(sums[1], examples.pairs(batch), 1)
+    return sums
+
+
+def probabilities(
+    network: nn.Module, examples: Examples, pair_count: int, batch_size: int, device: torch.device
+) -> np.ndarray:
+    total, count = logit_sums(network, examples, np.arange(len(examples.lengths)), pair_count, batch_size, device)
+    # In double precision, so that confident scores do not all round to 1.
+    return torch.sigmoid(torch.from_numpy(total / count)).numpy()

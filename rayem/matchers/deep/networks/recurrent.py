@@ -1,0 +1,139 @@
+"""DeepMatcher's hybrid model, HierMatcher and MCAN, over frozen word vectors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import nn
+
+from rayem.matchers.deep.networks.examples import Inputs, padded
+from rayem.matchers.deep.networks.layers import BiGru, Highway, attention, classifier, gated, other_side, pooled
+
+Embedded = list[tuple[torch.Tensor, torch.Tensor]]
+"""Per attribute, the vectors and the mask of the left records and then the right ones."""
+
+
+@dataclass(frozen=True)
+class AttributePairs:
+    tokens: list[list[np.ndarray]]
+    """By attribute, then by record."""
+    left: np.ndarray
+    right: np.ndarray
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        sizes = np.sum([[len(each) for each in attribute] for attribute in self.tokens], axis=0)
+        return np.maximum(sizes[self.left], sizes[self.right])
+
+    def pairs(self, chosen: np.ndarray) -> np.ndarray:
+        return chosen
+
+    def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
+        rows = np.append(self.left[chosen], self.right[chosen])
+        return {
+            f"attribute{number}": padded([each[row] for row in rows], -1) for number, each in enumerate(self.tokens)
+        }
+
+
+class Recurrent(nn.Module):
+    """Holds the word vectors; `model` compares the records."""
+
+    vectors: torch.Tensor
+
+    def __init__(self, vectors: torch.Tensor, model: nn.Module) -> None:
+        super().__init__()
+        self.vectors = nn.Parameter(vectors, requires_grad=False)
+        self.model = model
+
+    def forward(self, **attributes: torch.Tensor) -> torch.Tensor:
+        embedded = [(self.vectors[ids].float() * (ids >= 0)[..., None], ids >= 0) for ids in attributes.values()]
+        logits: torch.Tensor = self.model(embedded)
+        return logits
+
+
+class _HybridSummary(nn.Module):
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.states, self.context = BiGru(inputs, width), BiGru(inputs, width)
+        self.keys, self.compare = Highway(inputs, width), Highway(3 * width, width)
+        self.weigh = nn.Sequential(nn.Linear(2 * width, width), nn.Tanh(), nn.Linear(width, 1), nn.Flatten(-2))
+
+    def forward(self, vectors: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        states, keys = self.states(vectors, mask)[0], self.keys(vectors)
+        aligned = attention(keys @ other_side(keys).mT, other_side(mask)[:, None]) @ other_side(states)
+        compared = self.compare(torch.cat([states, aligned, (states - aligned).abs()], dim=-1))
+        context = other_side(self.context(vectors, mask)[1])[:, None].expand_as(compared)
+        return pooled(compared, self.weigh(torch.cat([compared, context], dim=-1)), mask)
+
+
+class Hybrid(nn.Module):
+    def __init__(self, inputs: int, width: int, attributes: int) -> None:
+        super().__init__()
+        self.summaries = nn.ModuleList(_HybridSummary(inputs, width) for _ in range(attributes))
+        self.classify = classifier(3 * width * attributes, width)
+
+    def forward(self, embedded: Embedded) -> torch.Tensor:
+        found = [summary(*attribute) for summary, attribute in zip(self.summaries, embedded, strict=True)]
+        left, right = torch.cat(found, dim=-1).chunk(2)
+        logits: torch.Tensor = self.classify(torch.cat([left, right, (left - right).abs()], dim=-1))
+        return logits
+
+
+class Hierarchical(nn.Module):
+    def __init__(self, inputs: int, width: int, attributes: int) -> None:
+        super().__init__()
+        self.states = BiGru(inputs, width)
+        self.queries = nn.Parameter(torch.randn(attributes, width) * 0.1)
+        self.empty = nn.Parameter(torch.randn(width) * 0.1)
+        self.classify = classifier(2 * width * attributes, width)
+
+    def forward(self, embedded: Embedded) -> torch.Tensor:
+        masks = [mask for _, mask in embedded]
+        states = [self.states(vectors, mask)[0] for vectors, mask in embedded]
+        others, present = other_side(torch.cat(states, dim=1)), other_side(torch.cat(masks, dim=1))
+        found = []
+        for query, own, mask in zip(self.queries, states, masks, strict=True):
+            with torch.no_grad():
+                best = torch.cdist(own.float(), others.float()).masked_fill(~present[:, None], torch.inf).argmin(-1)
+            differences = (own - others.gather(1, best[..., None].expand_as(own))).abs()
+            found.append(torch.where(mask.any(1, keepdim=True), pooled(differences, own @ query, mask), self.empty))
+        logits: torch.Tensor = self.classify(torch.cat(torch.cat(found, dim=-1).chunk(2), dim=-1))
+        return logits
+
+
+class _ContextSummary(nn.Module):
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.states, self.raw = BiGru(inputs, width), nn.Linear(inputs, width)
+        self.self_gate, self.raw_gate = nn.Linear(2 * width, width), nn.Linear(2 * width, width)
+        self.bilinear = nn.Parameter(torch.eye(width))
+        self.fuse = Highway(4 * width, width, layers=1)
+        self.weigh = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1), nn.Flatten(-2))
+
+    def forward(self, vectors: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        states, raw = self.states(vectors, mask)[0], self.raw(vectors)
+        own = attention(states @ states.mT, mask[:, None]) @ states
+        states = gated(self.self_gate(torch.cat([states, own], dim=-1)), states, own)
+        others = other_side(states)
+        aligned = attention(states @ self.bilinear @ others.mT, other_side(mask)[:, None]) @ others
+        fused = self.fuse(torch.cat([states, aligned, states * aligned, (states - aligned).abs()], dim=-1))
+        # The gate starts nearly shut to the raw vector, which says nothing about the other record.
+        mixed = gated(self.raw_gate(torch.cat([raw, fused], dim=-1)) - 3, raw, fused)
+        return pooled(mixed, self.weigh(mixed), mask)
+
+
+class MultiContext(nn.Module):
+    def __init__(self, inputs: int, width: int, attributes: int) -> None:
+        super().__init__()
+        self.summaries = nn.ModuleList(_ContextSummary(inputs, width) for _ in range(attributes))
+        self.compare, self.weigh = Highway(3 * width, width, layers=1), nn.Linear(width, 1)
+        self.classify = classifier(width, width)
+
+    def forward(self, embedded: Embedded) -> torch.Tensor:
+        found = [summary(*attribute) for summary, attribute in zip(self.summaries, embedded, strict=True)]
+        left, right = torch.stack(found, dim=1).chunk(2)
+        compared = self.compare(torch.cat([left, right, (left - right).abs()], dim=-1))
+        filled = torch.logical_and(*torch.stack([mask.any(1) for _, mask in embedded], dim=1).chunk(2))
+        logits: torch.Tensor = self.classify(pooled(compared, self.weigh(compared)[..., 0], filled))
+        return logits

@@ -1,0 +1,100 @@
+"""What the neural matchers share: one way to train, score, save and load a network."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
+
+from rayem.matchers.base import Matcher, Pairs
+from rayem.matchers.columns import ColumnSettings
+from rayem.matchers.context import Context
+from rayem.matchers.hub import absolute_if_local
+from rayem.settings import Settings
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from rayem.matchers.deep.networks.examples import Examples
+
+ModelName = Annotated[str, AfterValidator(absolute_if_local)]
+_WEIGHTS = "network.safetensors"
+
+
+class TrainingSettings(Settings):
+    epochs: PositiveInt = 10
+    patience: PositiveInt = 3
+    batch_size: PositiveInt = 32
+    learning_rate: PositiveFloat = 5e-5
+    dropout: float | None = Field(None, ge=0, lt=1)
+    precision: Literal["auto", "float32", "bf16"] = "auto"
+    score_precision: Literal["auto", "float32", "bf16"] = "auto"
+    score_batch_size: PositiveInt = 64
+
+
+class NeuralSettings(TrainingSettings, ColumnSettings):
+    model: ModelName = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    revision: str | None = None
+
+
+class NeuralMatcher(Matcher):
+    """torch is imported inside the methods, because the driver plans a sweep without it."""
+
+    distributed = True
+    pairs_per_task = 2048
+    starts_as_candidate = False
+    """Whether the network is kept as it was created, unless an epoch does better on validation."""
+    network: nn.Module
+
+    def create(self, train: Pairs) -> nn.Module:
+        """The network before training."""
+        raise NotImplementedError
+
+    def restore(self, folder: Path) -> nn.Module:
+        """The network's shape, from what `save` wrote beside the weights."""
+        raise NotImplementedError
+
+    def examples(self, pairs: Pairs) -> Examples:
+        raise NotImplementedError
+
+    def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        import torch
+
+        from rayem.matchers.deep.networks.loop import Labelled, Schedule, Trainer
+
+        torch.manual_seed(context.seed)
+        self.network, self.device = self.create(train), torch.device(context.device)
+        for module in self.network.modules():
+            if isinstance(module, torch.nn.Dropout) and self.settings.dropout is not None:
+                module.p = self.settings.dropout
+        schedule = Schedule(**self.settings.model_dump(include=set(Schedule.__dataclass_fields__)))
+        labelled = [Labelled(self.examples(pairs), pairs.labels) for pairs in (train, valid)]
+        Trainer(self.network, labelled[0], schedule, context).fit(labelled[1], from_start=self.starts_as_candidate)
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        from rayem.matchers.deep.networks.precision import autocast
+
+        with autocast(self.settings.score_precision, self.device):
+            return self.probabilities(pairs)
+
+    def probabilities(self, pairs: Pairs) -> np.ndarray:
+        from rayem.matchers.deep.networks.inference import probabilities
+
+        return probabilities(
+            self.network, self.examples(pairs), len(pairs), self.settings.score_batch_size, self.device
+        )
+
+    def save(self, folder: Path) -> None:
+        from safetensors.torch import save_model
+
+        save_model(self.network, str(folder / _WEIGHTS))
+
+    def load(self, folder: Path, device: str) -> None:
+        import torch
+        from safetensors.torch import load_model
+
+        self.network, self.device = self.restore(folder), torch.device(device)
+        load_model(self.network, folder / _WEIGHTS)
+        self.network.to(self.device)

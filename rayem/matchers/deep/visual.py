@@ -1,0 +1,143 @@
+"""`visual` and `multimodal`: matchers that read pictures."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from rayem.datasets.pictures import Pictures
+from rayem.matchers.base import Pairs
+from rayem.matchers.context import Context
+from rayem.matchers.deep.cross_encoder import CrossEncoder, CrossEncoderSettings
+from rayem.matchers.deep.neural_matcher import NeuralMatcher, TrainingSettings
+from rayem.matchers.deep.picture_metric import best_metric, evidence_line, pictured
+from rayem.matchers.picture_encoders import FINE_TUNED, Encoder, PictureModel
+from rayem.settings import Settings
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from rayem.matchers.deep.networks.comparing import PicturePairs
+    from rayem.matchers.deep.networks.transformer import PairEncoder
+    from rayem.matchers.deep.networks.vision import PictureEncoder
+
+_SHAPE = "pictures.json"
+_CALIBRATED_ON = 128
+"""Training pairs that an encoder embeds, before it is fine-tuned, to place the cosine's line."""
+
+
+class PictureSettings(Settings):
+    picture_model: PictureModel = "facebook/dinov2-small"
+    picture_revision: str | None = None
+    fine_tune: bool = False
+
+
+class VisualSettings(PictureSettings, TrainingSettings):
+    learning_rate: PositiveFloat = 5e-5
+    score_batch_size: PositiveInt = 1024
+
+
+class MultimodalSettings(PictureSettings, CrossEncoderSettings):
+    withheld: float = Field(0.2, ge=0, lt=1)
+
+
+class Visual(NeuralMatcher):
+    settings_type: ClassVar[Any] = VisualSettings
+    reads_attributes = False
+    validates_on_unseen = True
+    starts_as_candidate = True
+    pairs_per_task = 100_000
+    network: Any
+    tuned: PictureEncoder | None = None
+
+    @property
+    def picture_encoder(self) -> Encoder:
+        return Encoder(self.settings.picture_model, self.settings.picture_revision, not self.settings.fine_tune)
+
+    def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        self._valid = valid
+        super().fit(train, valid, context)
+        del self._valid
+        self.network.compare.encoder = None
+
+    def create(self, train: Pairs) -> nn.Module:
+        import torch
+
+        records, valid = train.records, self._valid
+        self.prior = float(np.log((train.labels.sum() + 1) / ((1 - train.labels).sum() + 1)))
+        if self.settings.fine_tune:
+            self.tuned, train, valid = self.picture_encoder.load(), train[:_CALIBRATED_ON], valid[:0]
+            rows = np.union1d(train.left_rows, train.right_rows)
+            found = self.tuned.embed(records.pictures[rows].decoded, len(rows))
+            vectors = np.full((len(records.pictures), found.shape[1]), np.nan, np.float32)
+            vectors[rows] = found
+        else:
+            vectors = records.vectors(self.embed)
+        units, self.width = vectors / np.linalg.norm(vectors, axis=1, keepdims=True), vectors.shape[1]
+        train, network = pictured(train, units), self.untrained(train)
+        metric = best_metric(units, train, pictured(valid, units))
+        slope, intercept = evidence_line(metric.cosines(units, train), train.labels)
+        start = {"centre": metric.centre, "projection": metric.projection}
+        start |= {"line.weight": np.array([[slope]]), "line.bias": np.array([intercept])}
+        network.compare.load_state_dict({name: torch.tensor(value) for name, value in start.items()}, strict=False)
+        return network
+
+    def untrained(self, train: Pairs) -> Any:
+        from rayem.matchers.deep.networks.comparing import VisualNetwork
+
+        return VisualNetwork(self.width, self.tuned, self.prior)
+
+    def restore(self, folder: Path) -> nn.Module:
+        from rayem.matchers.deep.networks.comparing import VisualNetwork
+
+        return VisualNetwork(self.width, None, self.prior)
+
+    def embed(self, pictures: Pictures) -> np.ndarray:
+        return self.tuned.embed(pictures.decoded, len(pictures)) if self.tuned else super().embed(pictures)
+
+    def examples(self, pairs: Pairs) -> PicturePairs:
+        """Pixels while the encoder is being trained, and afterwards its vectors."""
+        from rayem.matchers.deep.networks.comparing import PicturePairs
+
+        encoder, records = self.network.compare.encoder, pairs.records
+        source = (records.pictures.decoded, encoder) if encoder else records.vectors(self.embed)
+        return PicturePairs(source, pairs.left_rows, pairs.right_rows)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        (folder / _SHAPE).write_text(json.dumps({"width": self.width, "prior": self.prior}))
+        if self.tuned:
+            self.tuned.save(folder / FINE_TUNED)
+
+    def load(self, folder: Path, device: str) -> None:
+        shape = json.loads((folder / _SHAPE).read_text())
+        self.width, self.prior = shape["width"], shape["prior"]
+        super().load(folder, device)
+        if self.settings.fine_tune:
+            self.tuned = Encoder(str(folder / FINE_TUNED)).load().to(self.device)
+
+
+class Multimodal(Visual, CrossEncoder):
+    settings_type = MultimodalSettings
+    settings: MultimodalSettings
+    reads_attributes = True
+    pairs_per_task = CrossEncoder.pairs_per_task
+
+    def around(self, pair: PairEncoder) -> nn.Module:
+        from rayem.matchers.deep.networks.comparing import GatedNetwork
+
+        return GatedNetwork(self.width, self.tuned, self.prior, pair)
+
+    def untrained(self, train: Pairs) -> Any:
+        return CrossEncoder.create(self, train)
+
+    def restore(self, folder: Path) -> nn.Module:
+        return CrossEncoder.restore(self, folder)
+
+    def examples(self, pairs: Pairs) -> PicturePairs:
+        return replace(super().examples(pairs), text=self.token_pairs(pairs), hidden=self.settings.withheld)

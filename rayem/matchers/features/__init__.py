@@ -1,0 +1,1 @@
+"""Similarity features that turn a pair of records into numbers for the classic matchers."""

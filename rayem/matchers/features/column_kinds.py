@@ -1,0 +1,39 @@
+"""What kind of values a column holds, judged from the training records."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from rayem.text import folded
+
+Kind = Literal["number", "category", "name-value", "short", "long"]
+
+_NAME_VALUE_MARKS = (("#;#", "#:#"), ('","', '":"'), (";", ":"), (";", "="), ("|", ":"), ("|", "="), ("\n", ":"))
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    marks: tuple[str, str] = ("", "")
+    """In a name-value column, what stands between the items and between a name and its value."""
+
+
+def describe(records: pl.DataFrame) -> list[Column]:
+    return [_describe(column) for column in records if column.null_count() < len(column)]
+
+
+def _describe(column: pl.Series) -> Column:
+    if column.dtype.is_numeric():
+        return Column(column.name, "number")
+    text = column.drop_nulls().to_frame().select(folded(pl.first())).to_series()
+    for between, within in _NAME_VALUE_MARKS:
+        items = text.str.split(between)
+        named = items.list.eval(pl.element().str.contains(within, literal=True)).list.sum()
+        if ((named >= 2) & (named >= 0.8 * items.list.len())).sum() > 0.6 * len(text):
+            return Column(column.name, "name-value", (between, within))
+    short = text.str.len_bytes().sum() <= 32 * len(text)
+    if short and text.n_unique() <= len(text) / 15:
+        return Column(column.name, "category")
+    return Column(column.name, "short" if short else "long")
