@@ -1,4 +1,4 @@
-"""Words, for scripts written with spaces and without."""
+"""Normalise and tokenise text, in scripts written with spaces and without, and compare sets of tokens."""
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,18 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 
 
 def folded(text: pl.Expr) -> pl.Expr:
-    """Lower case, with full-width and other compatibility forms as their plain letters. Null is empty."""
+    """Normalise text to lower case and NFKC, which turns full-width and similar forms into their plain letters.
+
+    Null becomes the empty string, and text is cut to `MAX_CHARACTERS`.
+    """
     return text.cast(pl.String).fill_null("").str.head(MAX_CHARACTERS).str.normalize("NFKC").str.to_lowercase()
 
 
 def grams(text: pl.Expr, size: int, letter: str = ".") -> pl.Expr:
-    """Every run of `size` letters. Matches cannot overlap, so each offset takes a pass of its own."""
+    """Return the character n-grams: every run of `size` characters that each fit the pattern `letter`.
+
+    A regular expression's matches cannot overlap, so each offset takes a pass of its own.
+    """
     if letter == ".":
         return pl.concat_list(text.str.slice(offset).str.extract_all(f"(?s).{{{size}}}") for offset in range(size))
     shifted = (text.str.replace_all(f"{letter}{{{offset}}}({letter}*)", "${1}") for offset in range(1, size))
@@ -24,31 +30,34 @@ def grams(text: pl.Expr, size: int, letter: str = ".") -> pl.Expr:
 
 
 def words(text: pl.Expr) -> pl.Expr:
-    """The words of folded text. In scripts without spaces, each two neighbouring characters stand for a word."""
+    """Split folded text into words. In scripts without spaces, each character bigram stands for a word."""
     spaced = text.str.extract_all(rf"[\p{{L}}\p{{M}}\p{{N}}--[{_UNSPACED}]]+")
     return pl.concat_list(spaced, grams(text, 2, f"[{_UNSPACED}]"))
 
 
 def codes(text: pl.Expr) -> pl.Expr:
-    """Model numbers and the like, without the punctuation that sellers place differently."""
+    """Extract model numbers and the like, without the punctuation that sellers place differently."""
     runs = text.str.replace_all(r"[-_/.]", "").str.extract_all(r"[a-z0-9]{3,}")
     return runs.list.filter(pl.element().str.contains(r"\d"))
 
 
 def postings(tokens: pl.Series) -> pl.DataFrame:
-    """One row for each distinct `token` of each `row` of a list column."""
+    """Turn a list column into a table with one row for each distinct `token` of each `row`."""
     table = tokens.alias("token").to_frame().with_row_index("row")
     return table.explode("token", empty_as_null=False, keep_nulls=False).drop_nulls().unique()
 
 
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    """A sparse matrix with a one at each distinct (row, column)."""
+    """Return a sparse matrix with a one at each distinct (row, column)."""
     places = (rows.astype(np.int32), columns.astype(np.int32))
     return sparse.csr_array((np.ones(len(rows), np.float32), places), shape=shape)
 
 
 def word_matrix(records: pl.DataFrame, height: int) -> sparse.csr_array:
-    """Which words each record holds, over all its columns. A table without columns does not know its `height`."""
+    """Return a binary matrix of records by words, over all columns.
+
+    `height` is the number of records, which a table without columns does not know.
+    """
     if not records.width:
         return sparse.csr_array((height, 1), dtype=np.float32)
     joined = records.select(pl.concat_str([folded(pl.nth(index)) for index in range(records.width)], separator=" "))
@@ -56,11 +65,12 @@ def word_matrix(records: pl.DataFrame, height: int) -> sparse.csr_array:
 
 
 def token_matrix(tokens: pl.Series) -> sparse.csr_array:
-    """Which tokens each row of a list column holds."""
-    found = postings(tokens)
-    columns = found["token"].rank("dense").to_numpy()
-    return incidence(found["row"].to_numpy(), columns, (len(tokens), int(columns.max(initial=0)) + 1))
+    """Return a binary matrix of a list column's rows by their tokens."""
+    entries = postings(tokens)
+    columns = entries["token"].rank("dense").to_numpy()
+    return incidence(entries["row"].to_numpy(), columns, (len(tokens), int(columns.max(initial=0)) + 1))
 
 
 def jaccard(shared: np.ndarray, left_size: np.ndarray, right_size: np.ndarray) -> np.ndarray:
+    """Return the Jaccard similarity |A ∩ B| / |A ∪ B| from the sizes of A ∩ B, A and B. Two empty sets give 0."""
     return shared / np.maximum(left_size + right_size - shared, 1)

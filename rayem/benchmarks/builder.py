@@ -33,7 +33,7 @@ _SHARD_ENTITIES = 5000
 
 @dataclass(frozen=True)
 class Blueprint:
-    """Everything decided, and nothing yet written."""
+    """A benchmark whose records, entities and sizes are decided, but whose pairs are not yet picked or written."""
 
     records: pl.DataFrame
     corpus: Corpus
@@ -44,7 +44,7 @@ class Blueprint:
     notices: list[str]
 
     def outline(self, folder: Location) -> Benchmark:
-        """The sets and sizes that the benchmark will have, for a dry run. It has no files."""
+        """Return the sets and sizes that the benchmark will have, for a dry run. The result has no files."""
         shards = [
             Shard(
                 quota.set, "", list(range(quota.ratio + 1)), [size] + [0] * quota.ratio, [0] + [size] * quota.ratio, ""
@@ -57,6 +57,7 @@ class Blueprint:
 
     @property
     def facts(self) -> dict[str, Any]:
+        """The entries that the plan contributes to the benchmark's manifest."""
         return {
             "nested": True,
             "entities_derived": False,
@@ -71,7 +72,11 @@ class Blueprint:
 def draft(
     records: pl.DataFrame, origin: str, options: BuildOptions, similar_by: list[str], source: str | None
 ) -> Blueprint:
-    """`similar_by` names the text that makes a pair hard. With a `source`, every pair joins two different sources."""
+    """Shuffle the records by the seed, and plan a benchmark from them without writing anything.
+
+    `similar_by` names the text columns whose similarity makes a pair hard. With a `source` column, every pair joins two
+    different sources.
+    """
     salt = f"{options.seed}:"
     entities = records[ENTITY_ID].unique()
     records = records[shuffled_order(records[RECORD_ID], salt)]
@@ -93,19 +98,19 @@ def draft(
 
 @dataclass(frozen=True)
 class ShardWriter:
-    """Picks and writes the pairs of a stretch of one pool's entities."""
+    """Picks the pairs of a range of one pool's entities, and writes a shard for each set that draws on the pool."""
 
     samplers: list[Sampler]
     ids: pl.Series
     sources: np.ndarray | None
     folder: Location
 
-    def __call__(self, stretch: tuple[int, int, int]) -> list[Shard]:
-        pool, first, stop = stretch
+    def __call__(self, entity_range: tuple[int, int, int]) -> list[Shard]:
+        pool, first, stop = entity_range
         sampler = self.samplers[pool]
         rng = np.random.default_rng([*sampler.seed, first, stop])
-        found = sampler.pairs(first, stop)
-        left, right, quota, ratio = found[:, rng.permutation(found.shape[1])]
+        picked = sampler.pairs(first, stop)
+        left, right, quota, ratio = picked[:, rng.permutation(picked.shape[1])]
         if self.sources is not None:
             swap = self.sources[left] > self.sources[right]
         else:
@@ -119,18 +124,22 @@ class ShardWriter:
         ]
 
 
-def _stretches(plan: Plan) -> list[tuple[int, int, int]]:
-    """Cut by the number of pairs and not of workers, so that the files are the same on any cluster."""
-    found = []
+def _shard_ranges(plan: Plan) -> list[tuple[int, int, int]]:
+    """Cut each pool's entities into ranges of about one shard each, as (pool number, first entity, stop).
+
+    The cuts follow the number of pairs and not of workers, so that the files are the same on any cluster.
+    """
+    entity_ranges = []
     for number, (pool, quotas) in enumerate(plan.pools):
         sizes = np.sum([quota.matches * (quota.ratio + 1) for quota in quotas], axis=0)
         shard = (np.cumsum(sizes) - sizes) // SHARD_PAIRS + np.arange(len(sizes)) // _SHARD_ENTITIES
         edges = [*np.unique(shard, return_index=True)[1].tolist(), pool.anchors.entities]
-        found += [(number, a, b) for a, b in pairwise(edges) if sizes[a:b].any()]
-    return found
+        entity_ranges += [(number, a, b) for a, b in pairwise(edges) if sizes[a:b].any()]
+    return entity_ranges
 
 
 def write_benchmark(blueprint: Blueprint, folder: Location, about: dict[str, Any], mapper: Mapper) -> Benchmark:
+    """Pick the planned pairs through `mapper`, and write the benchmark to `folder`. `about` joins its manifest."""
     plan, records = blueprint.plan, blueprint.records
     # Used entities come first, so their records are the head of the table.
     used = records.head(int(np.sum(plan.role >= 0)))
@@ -141,7 +150,7 @@ def write_benchmark(blueprint: Blueprint, folder: Location, about: dict[str, Any
     ]
     (folder / "pairs").remove()
     writer = ShardWriter(samplers, used[RECORD_ID], blueprint.corpus.source, folder)
-    shards = [shard for written in mapper(writer, _stretches(plan), "Building pairs") for shard in written]
+    shards = [shard for written in mapper(writer, _shard_ranges(plan), "Building pairs") for shard in written]
     roles = pl.Series("role", ROLES).gather(plan.role[: used.height])
     (folder / "roles.parquet").write_table(used.select(RECORD_ID, roles))
     finish_benchmark(folder, records.sort(RECORD_ID), shards, about | blueprint.facts)

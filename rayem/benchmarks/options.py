@@ -1,4 +1,4 @@
-"""How to build a benchmark. A size left unset is a default, which shrinks to fit the data; one that is set does not."""
+"""The settings for building a benchmark."""
 
 from typing import Annotated, Literal
 
@@ -18,6 +18,8 @@ Scenario = Literal["vanilla", "record-linking", "cluster-focused", "half-seen", 
 
 
 class BuildOptions(Settings):
+    """A size left unset takes its default, which shrinks to fit the data. A size that is set never shrinks."""
+
     train_ratios: Ratios | None = None
     test_ratios: Ratios | None = None
     train_entities: Annotated[int, Field(ge=2)] | None = None

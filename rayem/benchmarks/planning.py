@@ -10,20 +10,24 @@ from rayem.benchmarks.pools import Pool, Side
 from rayem.errors import InputError
 
 ROLES = ("train", "held-out", "open", "valid-open")
-_NEEDS = {
+_MATCH_NEEDS = {
     "vanilla": "two training records",
     "record-linking": "a training record and a held-out one",
     "cluster-focused": "two held-out records",
     "open": "two records",
     "valid-open": "two records",
 }
+"""For each scenario, the records that an entity must have to give a match, in the words of a notice."""
 _FEWEST = 20
 """A default ratio shrinks until every set can have this many matches."""
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Records in a seeded random order of entities, and of records within each. Entities count from 0."""
+    """The entity and the source of each record, as numbers. Entities are numbered from 0.
+
+    The entities are in a seeded random order, and so are the records within each.
+    """
 
     entity: np.ndarray
     source: np.ndarray | None
@@ -32,16 +36,20 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Quota:
+    """The matches that one set takes from a pool. Each match comes with `ratio` non-matches."""
+
     set: str
     ratio: int
     matches: np.ndarray
-    """Per entity of the pool."""
+    """The number of matches that each entity of the pool gives."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The role of each record, and the pairs that each set takes from each pool."""
+
     role: np.ndarray
-    """Per record, its place in ROLES, or -1 where it is not used."""
+    """Each record's role as an index into `ROLES`, or -1 where the record is not used."""
     pools: list[tuple[Pool, list[Quota]]]
     train_ratios: tuple[int, ...]
     test_ratios: tuple[int, ...]
@@ -53,12 +61,13 @@ class Plan:
 
 
 def plan_benchmark(corpus: Corpus, options: BuildOptions) -> Plan:
+    """Plan every set's size. A default that the data cannot meet shrinks, with a notice; a set size is refused."""
     role, pools = _choose_entities(corpus, options)
     notices = []
     for name, pool in list(pools.items()):
         if most(pool, replace_ratios(options, 1, 1), 1):
             continue
-        reason = f"none of its {pool.anchors.entities:,} entities gives a match of {_NEEDS[name]} and a non-match"
+        reason = f"none of its {pool.anchors.entities:,} entities gives a match of {_MATCH_NEEDS[name]} and a non-match"
         if name == "vanilla":
             raise InputError(
                 f"{corpus.origin}: too few matches to train on among {pool.anchors.entities:,} training entities. "
@@ -90,7 +99,7 @@ def _ratios(options: BuildOptions) -> tuple[tuple[int, ...], tuple[int, ...]]:
 
 
 def replace_ratios(options: BuildOptions, train: int | None, test: int | None) -> BuildOptions:
-    """The options with no training or test ratio above those given."""
+    """Return the options with their training and test ratios capped at `train` and `test`. None sets no cap."""
     capped = [
         tuple(min(each, cap or each) for each in ratios)
         for ratios, cap in zip(_ratios(options), (train, test), strict=True)
@@ -99,7 +108,11 @@ def replace_ratios(options: BuildOptions, train: int | None, test: int | None) -
 
 
 def _choose_entities(corpus: Corpus, options: BuildOptions) -> tuple[np.ndarray, dict[str, Pool]]:
-    """The paper's numbers of entities, scaled with the matches, and raised until they suffice or run out."""
+    """Choose the entities to use, and return each record's role and each scenario's pool.
+
+    The numbers of entities start at the open-world paper's, scaled with the matches wanted. They are raised until they
+    suffice or the entities run out.
+    """
     wanted, total = options.matches or MATCHES, int(corpus.entity[-1]) + 1
     scale, earlier = max(1.0, wanted / MATCHES), None
     while True:
@@ -111,7 +124,7 @@ def _choose_entities(corpus: Corpus, options: BuildOptions) -> tuple[np.ndarray,
 
 
 def _entity_counts(corpus: Corpus, total: int, scale: float, options: BuildOptions) -> list[int]:
-    """For training, `open` and `valid-open`."""
+    """Return the numbers of entities for training, `open` and `valid-open`."""
     with_open = options.scenarios is None or "open" in options.scenarios
     fixed = [options.train_entities, options.open_entities if with_open else 0, None if with_open else 0]
     usual = np.array([TRAIN_ENTITIES, OPEN_ENTITIES, OPEN_ENTITIES / 2]) * [count is None for count in fixed]
@@ -127,7 +140,7 @@ def _entity_counts(corpus: Corpus, total: int, scale: float, options: BuildOptio
 def _split(corpus: Corpus, counts: list[int], options: BuildOptions) -> tuple[np.ndarray, dict[str, Pool]]:
     entity, edges = corpus.entity, np.cumsum(counts)
     sizes = np.bincount(entity)
-    share = options.held_out * bool({"record-linking", "cluster-focused"} & set(options.scenarios or _NEEDS))
+    share = options.held_out * bool({"record-linking", "cluster-focused"} & set(options.scenarios or _MATCH_NEEDS))
     # Rounded at random, so that small entities lose the same share on average. Each keeps a training record.
     held = np.minimum(np.floor(sizes * share + np.random.default_rng(options.seed).random(len(sizes))), sizes - 1)
     place = np.arange(len(entity)) - (np.cumsum(sizes) - sizes)[entity]
@@ -145,12 +158,15 @@ def _split(corpus: Corpus, counts: list[int], options: BuildOptions) -> tuple[np
         Pool("open", side("open", 1)),
         Pool("valid-open", side("valid-open", 2)),
     ]
-    wanted = options.scenarios or _NEEDS
+    wanted = options.scenarios or _MATCH_NEEDS
     return role, {p.name: p for p in pools if p.name == "vanilla" or p.name.removeprefix("valid-") in wanted}
 
 
 def spread(total: int, room: np.ndarray) -> np.ndarray | None:
-    """`total` shared as evenly as `room` allows. Entities are in random order, so the first take the remainder."""
+    """Share `total` among the entities as evenly as each one's `room` allows, or return None if it does not fit.
+
+    The entities are in random order, so the first ones take the remainder.
+    """
     if room.sum() < total:
         return None
     level = _largest(lambda level: np.minimum(room, level).sum() <= total, total)
@@ -160,7 +176,7 @@ def spread(total: int, room: np.ndarray) -> np.ndarray | None:
 
 
 def _largest(possible: Callable[[int], object], limit: int) -> int:
-    """The largest number up to `limit` that is possible, or 0."""
+    """Find by bisection the largest number up to `limit` that is possible, or 0 if none is."""
     low, high = (limit, limit) if possible(limit) else (0, limit - 1)
     while low < high:
         middle = (low + high + 1) // 2
@@ -169,10 +185,10 @@ def _largest(possible: Callable[[int], object], limit: int) -> int:
 
 
 def allocate(pool: Pool, options: BuildOptions, matches: int, *, whole: bool = False) -> list[Quota] | None:
-    """The pool's quotas for test sets of `matches`, or None where it cannot meet them.
+    """Return the pool's quotas for test sets with `matches` matches, or None where the pool cannot meet them.
 
-    Training, validation and `vanilla` share a pool, at the paper's 7:1:2. Unless `whole`, or with the default number
-    of matches, training may fall to the size of the test set.
+    Training, validation and `vanilla` share a pool, at the open-world paper's 7:1:2. Training may fall to the size of
+    the test set, but only where the user set `matches` and not `train_matches`, and `whole` is false.
     """
     train_ratio, test_ratio = (ratios[-1] for ratios in _ratios(options))
     half = (matches + 1) // 2
@@ -181,30 +197,31 @@ def allocate(pool: Pool, options: BuildOptions, matches: int, *, whole: bool = F
     if pool.name == "vanilla":
         least = train if whole or options.train_matches or not options.matches else matches
         claims = [("train", train_ratio, least), *claims, ("valid", test_ratio, half)]
-    left, non_matches_left = pool.capacity
+    matches_left, non_matches_left = pool.capacity
     quotas = []
     for name, ratio, total in claims:
-        if (shares := spread(total, np.minimum(left, non_matches_left // ratio))) is None:
+        if (shares := spread(total, np.minimum(matches_left, non_matches_left // ratio))) is None:
             return None
-        left, non_matches_left = left - shares, non_matches_left - shares * ratio
+        matches_left, non_matches_left = matches_left - shares, non_matches_left - shares * ratio
         quotas.append(Quota(name, ratio, shares))
-    room = np.minimum(left, non_matches_left // train_ratio)
+    room = np.minimum(matches_left, non_matches_left // train_ratio)
     if (more := spread(min(train - least, int(room.sum())), room)) is not None:
         quotas[0] = replace(quotas[0], matches=quotas[0].matches + more)
     return quotas
 
 
 def most(pool: Pool, options: BuildOptions, limit: int) -> int:
+    """Return the most matches, up to `limit`, that the pool can give to a test set."""
     return _largest(lambda matches: allocate(pool, options, matches), limit)
 
 
 def _fit_ratios(corpus: Corpus, pools: dict[str, Pool], options: BuildOptions) -> tuple[BuildOptions, list[str]]:
     """Shrink default ratios that the data cannot reach, and refuse such ratios where the user set them."""
-    notices, gentlest = [], replace_ratios(options, 1, 1)
+    notices, at_ratio_one = [], replace_ratios(options, 1, 1)
     for which, (flag, given) in enumerate(
         (("--train-ratios", options.train_ratios), ("--test-ratios", options.test_ratios))
     ):
-        floors = {name: 1 if given else max(1, most(pool, gentlest, _FEWEST) // 2) for name, pool in pools.items()}
+        floors = {name: 1 if given else max(1, most(pool, at_ratio_one, _FEWEST) // 2) for name, pool in pools.items()}
         asked = _ratios(options)[which][-1]
 
         def possible(
@@ -225,11 +242,11 @@ def _fit_ratios(corpus: Corpus, pools: dict[str, Pool], options: BuildOptions) -
 
 def _entity_notices(corpus: Corpus, role: np.ndarray, options: BuildOptions) -> list[str]:
     notices = []
-    for name, given, usual in (
+    for name, given, default in (
         ("train", options.train_entities, TRAIN_ENTITIES),
         ("open", options.open_entities, OPEN_ENTITIES),
     ):
         count = len(np.unique(corpus.entity[role == ROLES.index(name)]))
-        if not given and 0 < count < usual:
-            notices.append(f"The data has too few entities for the default {usual} in `{name}`, which has {count}.")
+        if not given and 0 < count < default:
+            notices.append(f"The data has too few entities for the default {default} in `{name}`, which has {count}.")
     return notices

@@ -1,4 +1,4 @@
-"""Pick one entity's pairs. The result depends on the seed and the entity, never on which worker picks."""
+"""Pick each entity's pairs. The result depends on the seed and the entity, never on which worker picks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,14 +12,15 @@ from rayem.benchmarks.pools import Pool, Side
 from rayem.text import incidence, jaccard
 
 SIMILAR_ENTITIES = 12
+"""Hard non-matches are first sought in this many of the most similar entities. The number doubles as needed."""
 COMMON = 1000
-"""A word in more entities than this does not help to find similar ones. That keeps the search linear."""
-_SAMPLE = 48
+"""A word in more entities than this is ignored in the search for similar ones, which keeps the search linear."""
+_RECORDS_COMPARED = 48
 """Of a larger entity, about this many records are compared, unless more pairs are needed."""
 
 
 def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The concatenation of `arange(start, start + size)`."""
+    """Return the concatenation of `arange(start, start + size)` over all starts and sizes."""
     ends = np.cumsum(sizes)
     return np.repeat(starts - ends + sizes, sizes) + np.arange(ends[-1] if len(ends) else 0)
 
@@ -29,13 +30,16 @@ def _first_seen(values: np.ndarray) -> np.ndarray:
 
 
 def _descending(similarity: np.ndarray, tie_break: np.ndarray) -> np.ndarray:
-    """`tie_break`, from the most similar on. The keys are distinct, so every machine's sort agrees."""
+    """Return `tie_break` sorted by falling similarity. The sort keys are distinct, so every machine's sort agrees."""
     return np.sort(((1 - similarity) * 2**24).astype(np.int64) << 32 | tie_break) & 0xFFFFFFFF
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """A pair is one number: its anchor's place times the number of partners, plus its partner's place."""
+    """Picks the matches and non-matches that a pool's quotas ask for.
+
+    Internally a pair is one number: its anchor's place times the number of partners, plus its partner's place.
+    """
 
     pool: Pool
     quotas: list[Quota]
@@ -44,18 +48,22 @@ class Sampler:
     seed: tuple[int, int]
 
     def pairs(self, first: int, stop: int) -> np.ndarray:
-        """Rows of (anchor's row, partner's row, quota's number, min_ratio) for these entities. Matches have ratio 0."""
-        found = [np.zeros((3, 0), np.int64)]
+        """Pick the pairs of the entities from `first` up to `stop`, as an array with a column for each pair.
+
+        Its four rows hold the anchor's row, the partner's row, the quota's number and `min_ratio`, which is 0 for a
+        match.
+        """
+        picked = [np.zeros((3, 0), np.int64)]
         for start in range(first, stop, 256):
             entities = np.arange(start, min(start + 256, stop))
             for entity, similar in zip(entities, self._similar_entities(entities), strict=True):
-                found.append(self._entity_pairs(int(entity), similar))
-        pair, quota, ratio = np.concatenate(found, axis=1)
-        anchor, partner = np.divmod(pair, self._width)
+                picked.append(self._entity_pairs(int(entity), similar))
+        pair, quota, ratio = np.concatenate(picked, axis=1)
+        anchor, partner = np.divmod(pair, self._partner_count)
         return np.stack([self.pool.anchors.rows[anchor], self.pool.partners.rows[partner], quota, ratio])
 
     @cached_property
-    def _width(self) -> int:
+    def _partner_count(self) -> int:
         return len(self.pool.partners.rows)
 
     def _entity_pairs(self, entity: int, similar: np.ndarray) -> np.ndarray:
@@ -74,34 +82,34 @@ class Sampler:
 
     def _matches(self, entity: int, count: int, rng: np.random.Generator) -> np.ndarray:
         anchors, partners = self.pool.anchors.places(entity), self.pool.partners.places(entity)
-        size = max(_SAMPLE, 3 * int(count**0.5))
+        size = max(_RECORDS_COMPARED, 3 * int(count**0.5))
         while (owned := self.pool.owns(anchors[:size, None], partners[None, :size])).sum() < count:
             size *= 2
         order = "random" if self.negatives == "random" else "mixed"
         return self._ordered(anchors[:size], partners[:size], owned, order, rng, alike_first=False)[:count]
 
     def _non_matches(self, entity: int, count: int, similar: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        size = max(_SAMPLE, int(count**0.5))
+        size = max(_RECORDS_COMPARED, int(count**0.5))
         anchors, starts = self.pool.anchors.places(entity)[:size], self.pool.partners.starts
-        found, start, stop = np.zeros(0, np.int64), 0, SIMILAR_ENTITIES
-        while len(found) < count and start < len(similar):
+        pairs, start, stop = np.zeros(0, np.int64), 0, SIMILAR_ENTITIES
+        while len(pairs) < count and start < len(similar):
             others = similar[start:stop]
             partners = ranges(starts[others], np.minimum(starts[others + 1] - starts[others], size))
             owned = self.pool.owns(anchors[:, None], partners[None, :])
-            found = np.append(found, self._ordered(anchors, partners, owned, self.negatives, rng, alike_first=True))
+            pairs = np.append(pairs, self._ordered(anchors, partners, owned, self.negatives, rng, alike_first=True))
             start, stop = stop, 2 * stop
-        return found[:count] if len(found) >= count else self._filled_at_random(entity, found, count, rng)
+        return pairs[:count] if len(pairs) >= count else self._filled_at_random(entity, pairs, count, rng)
 
-    def _filled_at_random(self, entity: int, found: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    def _filled_at_random(self, entity: int, pairs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         anchors = self.pool.anchors.places(entity)
-        possible, owned = len(anchors) * self._width, int(self.pool.capacity[1][entity])
-        while len(found) < count:
+        possible, owned = len(anchors) * self._partner_count, int(self.pool.capacity[1][entity])
+        while len(pairs) < count:
             draws = 2 * count * possible // owned + 16
             drawn = rng.permutation(possible) if draws >= possible // 2 else rng.integers(0, possible, draws)
-            anchor, partner = np.divmod(drawn + anchors[0] * self._width, self._width)
+            anchor, partner = np.divmod(drawn + anchors[0] * self._partner_count, self._partner_count)
             allowed = self.pool.owns(anchor, partner) & (self.pool.partners.entity[partner] != entity)
-            found = _first_seen(np.append(found, (anchor * self._width + partner)[allowed]))
-        return found[:count]
+            pairs = _first_seen(np.append(pairs, (anchor * self._partner_count + partner)[allowed]))
+        return pairs[:count]
 
     def _ordered(
         self,
@@ -113,9 +121,13 @@ class Sampler:
         *,
         alike_first: bool,
     ) -> np.ndarray:
-        """The owned pairs: at random, hardest first, or the hardest not yet taken and a random one in turn."""
+        """Return the owned pairs in the order in which they are to be taken.
+
+        `order` is "random"; "hard", for the hardest first; or "mixed", for the hardest not yet taken and a random one
+        in turn.
+        """
         shuffled = rng.permutation(np.flatnonzero(owned))
-        pairs = (anchors[:, None] * self._width + partners[None, :]).ravel()[shuffled]
+        pairs = (anchors[:, None] * self._partner_count + partners[None, :]).ravel()[shuffled]
         if order == "random" or not len(pairs):
             return pairs
         similarity = self._similarity(anchors, partners).ravel()[shuffled]
@@ -127,20 +139,23 @@ class Sampler:
         return pairs[np.argsort(turn)]
 
     def _similarity(self, anchors: np.ndarray, partners: np.ndarray) -> np.ndarray:
-        """Jaccard, as a dense product over the anchors' own words: far quicker than slicing sparse matrices."""
+        """Return the Jaccard similarity of each anchor's words to each partner's.
+
+        It is computed as a dense product over the anchors' words, which is far quicker than slicing sparse matrices.
+        """
         rows = np.append(self.pool.anchors.rows[anchors], self.pool.partners.rows[partners])
         starts = self.words.indptr[rows]
         sizes = self.words.indptr[rows + 1] - starts
         words, split = self.words.indices[ranges(starts, sizes)], len(anchors)
-        own = np.unique(words[: sizes[:split].sum()])
-        self._local[own] = np.arange(1, len(own) + 1)
-        dense = np.zeros((len(rows), len(own) + 1), np.float32)
-        dense[np.repeat(np.arange(len(rows)), sizes), self._local[words]] = 1
-        self._local[own] = 0
+        anchor_words = np.unique(words[: sizes[:split].sum()])
+        self._column_of_word[anchor_words] = np.arange(1, len(anchor_words) + 1)
+        dense = np.zeros((len(rows), len(anchor_words) + 1), np.float32)
+        dense[np.repeat(np.arange(len(rows)), sizes), self._column_of_word[words]] = 1
+        self._column_of_word[anchor_words] = 0
         return jaccard(dense[:split] @ dense[split:].T, sizes[:split, None], sizes[None, split:])
 
     @cached_property
-    def _local(self) -> np.ndarray:
+    def _column_of_word(self) -> np.ndarray:
         return np.zeros(self.words.shape[1], np.int32)
 
     @cached_property
@@ -149,11 +164,11 @@ class Sampler:
             return (incidence(side.entity, side.rows, (side.entities, self.words.shape[0])) @ self.words).sign()
 
         anchors, partners = union(self.pool.anchors), union(self.pool.partners)
-        telling = np.flatnonzero(partners.sum(axis=0) <= COMMON)
-        return anchors[:, telling], partners[:, telling].T.tocsr(), partners[:, telling].sum(axis=1)
+        rare = np.flatnonzero(partners.sum(axis=0) <= COMMON)
+        return anchors[:, rare], partners[:, rare].T.tocsr(), partners[:, rare].sum(axis=1)
 
     def _similar_entities(self, entities: np.ndarray) -> Iterator[np.ndarray]:
-        """For each entity, the others that share a word with it, by the Jaccard index of all their words."""
+        """Yield for each entity the others that share a word with it, by falling Jaccard similarity of their words."""
         if self.negatives == "random":
             yield from np.zeros((len(entities), 0), np.int64)
             return
@@ -161,6 +176,6 @@ class Sampler:
         shared = anchors[entities] @ partners
         for entity, start, stop in zip(entities, shared.indptr, shared.indptr[1:], strict=False):
             others = shared.indices[start:stop]
-            own_size = anchors.indptr[entity + 1] - anchors.indptr[entity]
-            ranked = _descending(jaccard(shared.data[start:stop], own_size, sizes[others]), others)
+            word_count = anchors.indptr[entity + 1] - anchors.indptr[entity]
+            ranked = _descending(jaccard(shared.data[start:stop], word_count, sizes[others]), others)
             yield ranked[ranked != entity]

@@ -1,4 +1,4 @@
-"""Records' pictures: where they are, and how each becomes upright RGB."""
+"""Find records' pictures, and decode them to upright RGB."""
 
 import hashlib
 import io
@@ -24,12 +24,12 @@ _ESCAPES = r"^/|^[A-Za-z]:|://|(^|/)\.\.(/|$)|\x00"
 
 
 class UnusableError(Exception):
-    """Its message is `MISSING`, `BROKEN` or `TOO_LARGE`."""
+    """A picture cannot be used. The message is `MISSING`, `BROKEN` or `TOO_LARGE`."""
 
 
 @dataclass(frozen=True)
 class Pictures:
-    """Row for row with a table of records. `values` holds each picture's bytes, or its name in `folder`."""
+    """The pictures of a table of records, one for each row. `values` holds their bytes, or their names in `folder`."""
 
     values: pl.Series
     folder: Location | None = None
@@ -41,6 +41,7 @@ class Pictures:
         return replace(self, values=self.values[rows])
 
     def content(self, row: int) -> bytes:
+        """Return the bytes of a row's picture. Raise `UnusableError` if it is missing or its file is too large."""
         value = self.values[int(row)]
         if value is None:
             raise UnusableError(MISSING)
@@ -58,7 +59,7 @@ class Pictures:
             raise UnusableError(MISSING) from None
 
     def decoded(self, row: int) -> Image.Image | None:
-        """Upright and in RGB, with transparency over white. None where the picture cannot be used."""
+        """Return a row's picture upright and in RGB, with transparency over white, or None if it cannot be used."""
         try:
             return _as_rgb(_opened(self.content(row)))
         except UnusableError:
@@ -71,7 +72,7 @@ class Pictures:
         return content.getvalue()
 
     def survey(self) -> pl.DataFrame:
-        """Each picture's `checksum`, or its `problem`. Only headers are decoded."""
+        """Return a table with each picture's `checksum`, or else its `problem`. Only the headers are decoded."""
         rows: list[tuple[str | None, str | None]] = []
         for row in range(len(self)):
             try:
@@ -109,7 +110,7 @@ def _as_rgb(picture: Image.Image) -> Image.Image:
 
 
 def pictures_of(records: pl.DataFrame, folder: Location | None, origin: str) -> Pictures:
-    """From the `image` column, or else `<id>.jpg`."""
+    """Take the records' pictures from the `image` column, or else from the files `<id>.jpg` in `folder`."""
     column = find_column(records.columns, [IMAGE])
     if column and records[column].dtype == pl.Binary:
         return Pictures(records[column])
@@ -124,7 +125,10 @@ def pictures_of(records: pl.DataFrame, folder: Location | None, origin: str) -> 
 
 
 def folder_near(data: Location) -> Location | None:
-    """`images` in a benchmark's folder or beside a file. The open-world paper's stands up to two levels higher."""
+    """Find the folder `images` in a benchmark's folder or beside a file.
+
+    In the open-world paper's layout, it may stand up to two levels higher.
+    """
     folder = data if data.is_folder() else data.parent
     near = [folder, folder.parent, folder.parent.parent] if (folder / "test_om.parquet").exists() else [folder]
     return next((each / "images" for each in near if (each / "images").is_folder()), None)

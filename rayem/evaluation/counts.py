@@ -13,7 +13,10 @@ from rayem.evaluation.inputs import ScoredPairs
 from rayem.schema import CELLS
 
 Tally = dict[Hashable, pl.DataFrame]
-"""In each table `class`, `unit` and `bin` are keys, `top` is a maximum, and the other columns are sums."""
+"""Named tables of counts.
+
+In each table `class`, `unit` and `bin` are keys, `top` is a maximum, and the other columns are sums.
+"""
 
 BUCKETS = 4096
 CELL_PAIRS = list(combinations_with_replacement(range(4), 2))
@@ -22,7 +25,10 @@ _TOP = cs.by_name("top", require_all=False)
 
 
 def add_up(tallies: Iterable[Tally]) -> Tally:
-    """Tables are merged whenever the new rows outnumber the merged ones, so time and memory both stay linear."""
+    """Merge the tallies of many batches into one.
+
+    Tables are merged whenever the new rows outnumber the merged ones, so time and memory both stay linear.
+    """
     parts: dict[Hashable, list[pl.DataFrame]] = {}
     for tally in tallies:
         for name, table in tally.items():
@@ -40,16 +46,22 @@ def _merged(tables: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def score_bins(edges: np.ndarray, batch: ScoredPairs) -> Tally:
-    """Matches, non-matches and the highest score from each edge up to the next. Bin 0 is below the first."""
+    """Count the matches and non-matches, and find the highest score, in each bin from one edge up to the next.
+
+    Bin 0 holds the scores below the first edge. The column `others` counts the non-matches.
+    """
     place, size = np.searchsorted(edges, batch.score, side="right"), len(edges) + 1
     top = np.full(size, -np.inf)
     np.maximum.at(top, place, batch.score)
-    others, matches = np.bincount(2 * place + batch.match, minlength=2 * size).reshape(size, 2).T
-    return {"bins": pl.DataFrame({"bin": np.arange(size), "matches": matches, "others": others, "top": top})}
+    non_matches, matches = np.bincount(2 * place + batch.match, minlength=2 * size).reshape(size, 2).T
+    return {"bins": pl.DataFrame({"bin": np.arange(size), "matches": matches, "others": non_matches, "top": top})}
 
 
 def grid_counts(grid: np.ndarray, groupings: list[Grouping], batch: ScoredPairs) -> Tally:
-    """Per grouping and class, the pairs by how many of the sorted thresholds their score is above."""
+    """Count the matches and non-matches of each grouping's classes by bin.
+
+    A pair's bin is the number of the grid's sorted thresholds that its score is above.
+    """
     table = pl.DataFrame({"bin": np.searchsorted(grid, batch.score, side="left"), "match": batch.match})
     sums = {"matches": pl.col("match").sum().cast(pl.Int64), "others": (~pl.col("match")).sum().cast(pl.Int64)}
     return {
@@ -60,15 +72,19 @@ def grid_counts(grid: np.ndarray, groupings: list[Grouping], batch: ScoredPairs)
     }
 
 
-def along_grid(matches: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Counts at each threshold, from counts by bin on the last axis."""
-    fn, tn = np.cumsum(matches, axis=-1), np.cumsum(others, axis=-1)
+def along_grid(matches: np.ndarray, non_matches: np.ndarray) -> np.ndarray:
+    """Turn counts by bin, on the last axis, into TP, FP, TN and FN at each threshold."""
+    fn, tn = np.cumsum(matches, axis=-1), np.cumsum(non_matches, axis=-1)
     return np.stack([fn[..., -1:] - fn, tn[..., -1:] - tn, tn, fn], axis=-1)[..., :-1, :]
 
 
 @dataclass(frozen=True)
 class CutCounter:
-    """Exact counts at chosen thresholds, with what their intervals need. See `intervals` for the method."""
+    """Counts a batch's TP, FP, TN and FN exactly at chosen thresholds, with the sums that confidence intervals need.
+
+    `units` gives each record's resampling unit: its entity, or the record itself. Without it, pairs count as
+    independent. A *dyad* is two units with the pairs between them. See `intervals` for the method.
+    """
 
     thresholds: tuple[float, ...]
     groupings: list[Grouping]
@@ -110,7 +126,10 @@ class CutCounter:
 
 
 def _buckets(first: np.ndarray, second: np.ndarray, cell: np.ndarray) -> pl.DataFrame:
-    """Counts per bucket of units, the same buckets for every matcher, to resample two matchers in step."""
+    """Sum the confusion counts by bucket of units.
+
+    Every matcher has the same buckets, so that two matchers can be compared on the same resamples.
+    """
     apart = first != second
     places = np.append(first * 4 + cell, (second * 4 + cell)[apart])
     counts = np.bincount(places, minlength=4 * BUCKETS).reshape(BUCKETS, 4)

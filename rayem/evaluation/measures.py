@@ -9,14 +9,14 @@ from rayem.schema import CELLS
 
 
 def quotient(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """NaN where the denominator is empty."""
+    """Divide `top` by `bottom`, giving NaN where `bottom` is 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(bottom == 0, np.nan, top / bottom)
 
 
 @dataclass(frozen=True)
 class Rate:
-    """The share of some cells among others.
+    """A quotient of confusion counts. `top` and `bottom` mark the cells summed in its numerator and denominator.
 
     >>> RATES["PPVP"].of(np.array([[6, 2, 90, 4], [0, 0, 9, 1]]))
     array([0.75,  nan])
@@ -50,11 +50,11 @@ RATES = {
 COMPLEMENTS = {"FNRP": "TPRP", "FPRP": "TNRP", "FDRP": "PPVP", "FORP": "NPVP"}
 EQUALISED_ODDS = ("TPRP", "FPRP")
 OVERLAP = _rate("tp", "tp fp fn")
-"""F1 is 2J / (1 + J) of this plain share, J, which gives F1 its interval."""
+"""The Jaccard index J = TP / (TP + FP + FN). F1 is 2J / (1 + J), so this proportion's interval gives F1's."""
 
 
 def f1(counts: np.ndarray) -> np.ndarray:
-    """2 TP / (2 TP + FP + FN).
+    """Return F1 = 2 TP / (2 TP + FP + FN).
 
     >>> float(f1(np.array([6, 2, 90, 2])))
     0.75
@@ -63,17 +63,23 @@ def f1(counts: np.ndarray) -> np.ndarray:
 
 
 def reweighted(counts: np.ndarray, weight: float) -> np.ndarray:
-    """The counts if there were `weight` times as many non-matches, of the same kinds."""
+    """Return the counts that there would be with `weight` times as many non-matches, of the same kinds."""
     return counts * np.array([1, weight, weight, 1])
 
 
 def higher_is_better(measure: str, options: AuditOptions) -> bool:
-    """An error is an error in any use. Only SP, which ignores the truth, turns with the direction of harm."""
+    """Tell whether a group is better off with a higher rate of this measure.
+
+    An error is an error in any use. Only statistical parity (SP), which ignores the truth, turns with the direction of
+    harm.
+    """
     return RATES[measure].higher_is_better and not (measure == "SP" and options.harm == "match")
 
 
 def shortfall(ought_to_be_low: np.ndarray, ought_to_be_high: np.ndarray, kind: str) -> np.ndarray:
-    """How far the second falls short of the first: max(0, a − b) by difference, max(0, 1 − b / a) by ratio.
+    """Return how far b, the second argument, falls short of a, the first.
+
+    The shortfall is max(0, a − b) by difference, and max(0, 1 − b / a) by ratio.
 
     >>> shortfall(np.array(0.8), np.array([0.4, 0.9]), "ratio")
     array([0.5, 0. ])
@@ -83,7 +89,11 @@ def shortfall(ought_to_be_low: np.ndarray, ought_to_be_high: np.ndarray, kind: s
 
 
 def disparity(measure: str, counts: np.ndarray, reference: np.ndarray, options: AuditOptions) -> np.ndarray:
-    """One-sided: 0 for a group that does better than the reference, NaN where a rate is undefined."""
+    """Return how much worse each group's rate is than the reference's. Equalised odds takes the worse of its parts.
+
+    The disparity is one-sided: it is 0 for a group that does better than the reference. It is NaN where a rate is
+    undefined.
+    """
     if measure == "EO":
         parts = [disparity(part, counts, reference, options) for part in EQUALISED_ODDS]
         # One part above the limit settles it, even where the other is undefined.
@@ -94,12 +104,12 @@ def disparity(measure: str, counts: np.ndarray, reference: np.ndarray, options: 
 
 
 def exceeds(value: np.ndarray, limit: float) -> np.ndarray:
-    """Strictly above: 0.9 − 0.7 is not above 0.2, whatever floating point makes of it."""
+    """Tell whether a value is strictly above the limit. 0.9 − 0.7 is not above 0.2, despite floating-point error."""
     return value > limit + 1e-12
 
 
 def suited_measures(counts: np.ndarray, options: AuditOptions) -> tuple[tuple[str, ...], str]:
-    """The paper's advice on which measures to read first, and the reason."""
+    """Return the measures that the fairness paper advises reading first for such data, and the reason."""
     if counts[0] + counts[3] > counts[1] + counts[2]:
         advice, reason = ("NPVP", "FPRP"), "matches outnumber non-matches"
     elif options.harm == "match":

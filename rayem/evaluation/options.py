@@ -14,13 +14,13 @@ Lens = Literal["single", "pairwise", "ordered-single", "ordered-pairwise"]
 
 
 class GroupBy(Settings):
-    """One attribute. In YAML, a bare column name will do."""
+    """An attribute whose values divide the records into groups. In YAML, a bare column name will do."""
 
     column: str
     name: str | None = None
     separator: Annotated[str, Field(min_length=1)] | None = None
     aliases: dict[str, Listed[str]] = Field(default_factory=dict)
-    """A group's name, and the other spellings that mean it."""
+    """This maps a group's name to the other spellings that mean the same group."""
     keywords: Listed[str] = ()
     """Take the groups from free text: a record is in each group whose keyword it holds."""
 
@@ -52,5 +52,5 @@ class AuditOptions(Settings):
 
     @property
     def first_lens(self) -> str:
-        """The one that summaries look through."""
+        """The lens that summaries use: `single` if it is audited, or else the first one listed."""
         return "single" if "single" in self.lenses else self.lenses[0]

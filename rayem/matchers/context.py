@@ -11,14 +11,17 @@ Figures = dict[str, float]
 
 @dataclass
 class Context:
-    """A distributed matcher's `fit` runs once on each of `workers`; any other runs as rank 0 of 1."""
+    """The seed, device and rank that a matcher's `fit` runs with, and its way to report progress.
+
+    A distributed matcher's `fit` runs once on each of `workers`; any other runs as rank 0 of 1.
+    """
 
     seed: int = 0
     device: str = "cpu"
     rank: int = 0
     workers: int = 1
     checkpoint: Path | None = None
-    """The last one reported, when training resumes after a failure."""
+    """The last checkpoint that was reported, when training resumes after a failure."""
     on_report: Callable[[Figures, Path | None], None] | None = None
     history: list[Figures] = field(default_factory=list)
 
@@ -30,12 +33,12 @@ class Context:
 
 
 def validation_figures(scores: np.ndarray, labels: np.ndarray) -> Figures:
-    """The best F1 that any threshold gives, and the average precision."""
+    """Return the best F1 that any threshold gives, and the average precision, Σ (Rₙ − Rₙ₋₁) Pₙ over the thresholds."""
     order = np.argsort(-scores, kind="stable")
     ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-    found = np.cumsum(labels[order], dtype=np.int64)[ends]
-    matches = max(int(found[-1]), 1)
+    tp = np.cumsum(labels[order], dtype=np.int64)[ends]
+    matches = max(int(tp[-1]), 1)
     return {
-        "valid_f1": float(np.max(2 * found / (ends + 1 + matches))),
-        "valid_average_precision": float(np.sum(np.diff(found, prepend=0) * found / (ends + 1)) / matches),
+        "valid_f1": float(np.max(2 * tp / (ends + 1 + matches))),
+        "valid_average_precision": float(np.sum(np.diff(tp, prepend=0) * tp / (ends + 1)) / matches),
     }

@@ -1,4 +1,4 @@
-"""Tables for other programs. Users' text stays text in each."""
+"""Export tables as Markdown, LaTeX and CSV. Users' text is escaped, so that it stays plain text in each."""
 
 import re
 from collections.abc import Iterable
@@ -24,6 +24,7 @@ def _one_line(cell: object) -> str:
 
 
 def markdown_text(text: object) -> str:
+    """Put text on one line, and escape the characters that Markdown would interpret."""
     return re.sub(r"([\\`*_\[\]<>|&$~#@])", r"\\\1", _one_line(text))
 
 
@@ -35,7 +36,7 @@ def to_markdown(table: pl.DataFrame) -> str:
 
 
 def to_latex(table: pl.DataFrame) -> str:
-    """It needs the package booktabs."""
+    """Format a table as a LaTeX `tabular`, which needs the package booktabs."""
 
     def line(cells: Iterable[object]) -> str:
         return " & ".join(_one_line(cell).translate(str.maketrans(_LATEX)) for cell in cells) + r" \\"
@@ -45,5 +46,5 @@ def to_latex(table: pl.DataFrame) -> str:
 
 
 def to_csv(table: pl.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front. Pictures are left out."""
+    """Format a table as CSV without its pictures. Text that a spreadsheet would run as a formula gets a leading `'`."""
     return table.drop(cs.binary()).with_columns(cs.string().str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")).write_csv()

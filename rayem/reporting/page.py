@@ -1,4 +1,4 @@
-"""`report.html`: one file that works offline."""
+"""Render `report.html`, a single file that works offline."""
 
 import base64
 import json
@@ -25,29 +25,29 @@ _TEMPLATES = jinja2.Environment(
 
 @cache
 def _vega() -> str:
-    """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes a second, so the result is kept."""
-    kept = Location.of(cache_folder() / f"vega-{metadata.version('vl-convert-python')}.js")
+    """Return Vega, Vega-Lite and Vega-Embed as one script. Bundling takes a second, so the result is cached on disk."""
+    cached = Location.of(cache_folder() / f"vega-{metadata.version('vl-convert-python')}.js")
     with suppress(OSError):
-        return kept.read().decode()
+        return cached.read().decode()
     import vl_convert
 
     script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     with suppress(OSError):
-        kept.write(script.encode())
+        cached.write(script.encode())
     return script
 
 
 def summary_html(digest: Digest) -> str:
-    """The answer and the table of F1, with no script: what a notebook shows."""
+    """Render what a notebook shows: the answer and the table of F1, with no script."""
     return _TEMPLATES.get_template("summary.html").render(answer=answer(digest), f1=tables.f1_table(digest))
 
 
 def report_html(digest: Digest, manifest: dict[str, Any]) -> str:
     from rayem.reporting.charts import figures
 
-    drawn, found = figures(digest), {}
+    drawn, named_tables = figures(digest), {}
     if digest.top.height:
-        found = {
+        named_tables = {
             "matchers": tables.matcher_table(digest),
             "f1": tables.f1_table(digest),
             "cascade": tables.cascade_table(digest).head(_ROWS),
@@ -61,7 +61,7 @@ def report_html(digest: Digest, manifest: dict[str, Any]) -> str:
         answer=answer(digest),
         figures=drawn,
         specs={name: figure.chart.to_dict(validate=False) for name, figure in drawn.items()},
-        tables={name: table for name, table in found.items() if table.height},
+        tables={name: table for name, table in named_tables.items() if table.height},
         mistakes=list(_mistakes(digest)) if digest.options.show_records and digest.top.height else [],
         unfinished=[trial for trial in manifest["trials"] if trial["status"] != "finished"],
         vega=Markup(_vega()),
@@ -69,7 +69,7 @@ def report_html(digest: Digest, manifest: dict[str, Any]) -> str:
 
 
 def _mistakes(digest: Digest) -> Iterator[Row]:
-    """The best matcher's: over all pairs, then in its worst-served groups."""
+    """Yield the best matcher's worst mistakes: first those over all pairs, then those in its worst-served groups."""
     if not (rows := digest.at_headline("mistakes")).height:
         return
     rows = rows.filter(pl.col("attribute").is_null() | (pl.col("lens") == digest.lens), trial=digest.best["trial"])

@@ -22,35 +22,42 @@ def _running() -> Capacity:
 
 
 def awaited(worker: Shape, count: int = 1) -> str:
-    """Words for the user where the nodes that are up cannot hold these workers; otherwise none."""
+    """Return a message for the user if the running nodes cannot hold these workers, or else an empty string."""
     return "" if _running().slots(worker) >= count else f"Waiting for the autoscaler to add {count} × {worker}."
 
 
 def _autoscaling_config() -> dict[str, Any]:
-    """Ray's autoscaler publishes no limits. It runs on the head, as a job does, so its file can be read."""
+    """Read the config file of this cluster's autoscaler. The result is empty where there is no autoscaler.
+
+    Ray's autoscaler publishes no limits. It runs on the head, as a job does, so its file can be read.
+    """
     import psutil
     import ray
 
-    own = f"--gcs-address={ray.get_runtime_context().gcs_address}"
+    address_flag = f"--gcs-address={ray.get_runtime_context().gcs_address}"
     for process in psutil.process_iter(["cmdline"]):
         words = process.info["cmdline"] or []
-        if own in words and (flags := [word for word in words if word.startswith(_CONFIG_FLAG)]):
+        if address_flag in words and (flags := [word for word in words if word.startswith(_CONFIG_FLAG)]):
             file = Path(process.cwd()) / Path(flags[0].removeprefix(_CONFIG_FLAG)).expanduser()
             return dict(yaml.safe_load(file.read_text()))
     return {}
 
 
 def grown(config: Mapping[str, Any]) -> Capacity:
-    """The head, and as many workers as the limits allow; those with GPUs first, then the largest."""
-    kinds, most = config["available_node_types"], config.get("max_workers", 2)
+    """Return the cluster at its largest: the head, and as many workers as the autoscaler's limits allow.
+
+    Workers with GPUs are taken first, then the largest.
+    """
+    kinds, max_workers = config["available_node_types"], config.get("max_workers", 2)
     shapes = {name: _shape(kind.get("resources", {})) for name, kind in kinds.items()}
     head = config["head_node_type"]
-    counts = {name: kind.get("max_workers", 0 if name == head else most) for name, kind in kinds.items()}
-    workers = [shapes[name] for name, count in counts.items() for _ in range(min(count, most))]
-    return Capacity((shapes[head], *sorted(workers, key=lambda node: (-node.gpus, -node.cpus))[:most]))
+    counts = {name: kind.get("max_workers", 0 if name == head else max_workers) for name, kind in kinds.items()}
+    workers = [shapes[name] for name, count in counts.items() for _ in range(min(count, max_workers))]
+    return Capacity((shapes[head], *sorted(workers, key=lambda node: (-node.gpus, -node.cpus))[:max_workers]))
 
 
 def capacity(resources: Resources) -> Capacity:
+    """Return the nodes to plan for: those the user stated, or else the larger of the running and the grown cluster."""
     if resources.nodes:
         stated = (Shape(kind.cpus, kind.gpus) for kind in resources.nodes for _ in range(kind.count))
         return Capacity((Shape(0), *stated))

@@ -1,4 +1,4 @@
-"""One writer at a time in an output folder."""
+"""Locks that allow one writer at a time in an output folder."""
 
 import _thread
 import threading
@@ -18,6 +18,7 @@ RENEW_SECONDS, LEASE_SECONDS = 3, 30
 
 @contextmanager
 def locked(out: Location, say: Callable[[str], None]) -> Iterator[None]:
+    """Hold the folder's lock: a file lock on local disk, a lease elsewhere. Raise `InputError` if it cannot be had."""
     with ExitStack() as held:
         try:
             out.make_folder()
@@ -34,41 +35,44 @@ def locked(out: Location, say: Callable[[str], None]) -> Iterator[None]:
 
 @contextmanager
 def _lease(out: Location, say: Callable[[str], None]) -> Iterator[None]:
-    """Object stores have no locks. Each command writes a claim and then lists them, so of two, one sees the other."""
-    own, done = out / ".locks" / uuid.uuid4().hex, threading.Event()
-    own.write(b"")
-    renewing = threading.Thread(target=_renew, args=(own, done, say), daemon=True)
+    """Hold a lease on a folder in an object store, which has no locks.
+
+    Each command writes a claim and then lists all claims, so of two commands at least one sees the other.
+    """
+    claim, done = out / ".locks" / uuid.uuid4().hex, threading.Event()
+    claim.write(b"")
+    renewing = threading.Thread(target=_renew, args=(claim, done, say), daemon=True)
     renewing.start()
     try:
-        for other in own.parent.children():
-            if other != own:
-                _outlast(other, own, say)
+        for other in claim.parent.children():
+            if other != claim:
+                _outlast(other, claim, say)
         yield
     finally:
         done.set()
         renewing.join()
         with suppress(OSError):
-            own.remove()
+            claim.remove()
 
 
-def _renew(own: Location, done: threading.Event, say: Callable[[str], None]) -> None:
+def _renew(claim: Location, done: threading.Event, say: Callable[[str], None]) -> None:
     while not done.wait(RENEW_SECONDS):
         with suppress(OSError):
-            if not own.exists():
-                say(f"{own.parent.parent}: this command was stalled for so long that another took the folder over.")
+            if not claim.exists():
+                say(f"{claim.parent.parent}: this command was stalled for so long that another took the folder over.")
                 _thread.interrupt_main()
                 return
-            own.write(b"")
+            claim.write(b"")
 
 
-def _outlast(other: Location, own: Location, say: Callable[[str], None]) -> None:
+def _outlast(other: Location, claim: Location, say: Callable[[str], None]) -> None:
     """Remove the other claim once it is too old to be alive, by the store's own clock. Give up if it is renewed."""
     if (first := other.modified()) is None:
         return
-    say(f"Another command has claimed {own.parent.parent}. Waiting up to {LEASE_SECONDS} s to see if it is alive ...")
+    say(f"Another command has claimed {claim.parent.parent}. Waiting up to {LEASE_SECONDS} s to see if it is alive ...")
     while (last := other.modified()) is not None:
         if last != first:
             raise Timeout(str(other))
-        if (own.modified() or last) - last > LEASE_SECONDS:
+        if (claim.modified() or last) - last > LEASE_SECONDS:
             other.remove()
         time.sleep(RENEW_SECONDS / 6)

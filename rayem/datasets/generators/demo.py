@@ -15,8 +15,8 @@ from rayem.schema import IMAGE
 DEFAULT_SIZE = 6000
 MAX_SIZE = 20_000_000
 _RECORDS_PER_ENTITY = 12.6277
-"""As in the open-world paper's corpus."""
-_FAMILY = 4
+"""The mean number of records of an entity, which is that of the open-world paper's corpus."""
+_FAMILY_SIZE = 4
 
 _KINDS = {
     "audio": ("headphones", "earbuds", "speaker", "soundbar", "turntable", "microphone"),
@@ -47,7 +47,7 @@ def _entity_sizes(rng: np.random.Generator, size: int) -> np.ndarray:
 
 
 def _products(rng: np.random.Generator, count: int) -> pl.DataFrame:
-    family = np.arange(count) // _FAMILY
+    family = np.arange(count) // _FAMILY_SIZE
     families = int(family[-1]) + 1
     category = rng.integers(0, len(_KINDS), families)
     kinds = pl.Series([kind for kinds in _KINDS.values() for kind in kinds])
@@ -72,7 +72,7 @@ def _products(rng: np.random.Generator, count: int) -> pl.DataFrame:
 
 
 def generate_demo(size: int = DEFAULT_SIZE, seed: int = 0, *, pictures: bool = False) -> pl.DataFrame:
-    """Exactly `size` records, of products with 10 to 20 records each."""
+    """Generate exactly `size` records, of products that have 10 to 20 records each."""
     if not 100 <= size <= MAX_SIZE:
         raise InputError(f"--size {size}: the demo has from 100 to {MAX_SIZE:,} records. Choose a size in that range.")
     rng = np.random.default_rng(seed)
@@ -83,7 +83,7 @@ def generate_demo(size: int = DEFAULT_SIZE, seed: int = 0, *, pictures: bool = F
     market = rng.choice(len(_MARKETS), size, p=shares)
     careless = carelessness[market]
 
-    def written(word: pl.Series, dropped: np.ndarray | float) -> pl.Series:
+    def as_written(word: pl.Series, dropped: np.ndarray | float) -> pl.Series:
         cut = pl.Series(rng.integers(1, 4, size))
         misspelt = pl.select(pl.lit(word).str.slice(0, cut) + pl.lit(word).str.slice(cut + 1)).to_series()
         word = misspelt.zip_with(pl.Series(rng.random(size) < careless / 2), word)
@@ -92,14 +92,14 @@ def generate_demo(size: int = DEFAULT_SIZE, seed: int = 0, *, pictures: bool = F
     naming = rng.random(size)
     code = offers["letters"] + _pick(rng, ("", "", "-"), size) + offers["number"]
     parts = [
-        written(_pick(rng, _FILLERS, size), 0.7 - careless),
-        written(offers["brand"], careless),
-        written(offers["series"], careless),
-        written(code, np.where(naming < 0.25, 1, careless / 2)),
-        written(offers["nickname"], np.where(naming > 0.75, 1, careless / 2)),
-        written(offers["trait"], 0.3 + careless),
-        written(offers["kind"], 0),
-        written(offers["colour"], 0.3 + careless),
+        as_written(_pick(rng, _FILLERS, size), 0.7 - careless),
+        as_written(offers["brand"], careless),
+        as_written(offers["series"], careless),
+        as_written(code, np.where(naming < 0.25, 1, careless / 2)),
+        as_written(offers["nickname"], np.where(naming > 0.75, 1, careless / 2)),
+        as_written(offers["trait"], 0.3 + careless),
+        as_written(offers["kind"], 0),
+        as_written(offers["colour"], 0.3 + careless),
     ]
     price = offers["price"] * np.exp(rng.normal(-careless / 2, 0.05 + careless / 2))
     records = pl.select(

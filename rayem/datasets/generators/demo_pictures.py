@@ -10,7 +10,7 @@ _SIDE = 64
 
 
 def draw_pictures(products: np.ndarray, seed: int) -> pl.Series:
-    """JPEG bytes for each record, from its product's number."""
+    """Draw a picture for each record from its product's number, and return the pictures as JPEG bytes."""
     return pl.Series([_draw(seed, int(product), row) for row, product in enumerate(products)], dtype=pl.Binary)
 
 

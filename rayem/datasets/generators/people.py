@@ -26,9 +26,9 @@ class GenerateOptions(Settings):
     train_share: float = Field(0.2, gt=0, lt=1)
     valid_share: float = Field(0.1, gt=0, lt=1)
     countries: dict[str, PositiveInt | None] = {"cn": None, "de": None}
-    """How many names from each; None takes all."""
+    """The number of names to take from each country. None takes all of a country's names."""
     dropped: dict[str, float] = {"de": 0.8}
-    """The share to drop of the non-matches that have a side in this country."""
+    """For each country, the share that is dropped of the non-matches with a record from that country."""
     passengers: PositiveInt = 1000
     listed: PositiveInt = 500
     passenger_shares: dict[str, float] = {"Caucasian": 0.8, "African-American": 0.2}
@@ -55,21 +55,22 @@ def _read(source: Location, names: dict[str, str]) -> pl.DataFrame:
 def _draw(
     people: pl.DataFrame, column: str, group: str, count: int | None, origin: str, rng: np.random.Generator
 ) -> pl.DataFrame:
-    """Person by person, so that a sample keeps its people's spellings together."""
-    own = people.filter(pl.col(column) == group)
-    if not own.height:
+    """Draw `count` records of a group. People are drawn whole, so that a sample keeps their spellings together."""
+    members = people.filter(pl.col(column) == group)
+    if not members.height:
         raise InputError(
             f"{origin}: nobody has {column} {group!r}. {suggestion(group, people[column].drop_nulls().unique())}"
         )
-    if count is not None and count > own.height:
+    if count is not None and count > members.height:
         raise InputError(
-            f"{origin}: {count:,} people with {column} {group!r} are more than it has. The most is {own.height:,}."
+            f"{origin}: {count:,} people with {column} {group!r} are more than it has. The most is {members.height:,}."
         )
-    person = own[ENTITY_ID].rank("dense").to_numpy()
-    return own[np.argsort(rng.permutation(person.max() + 1)[person], kind="stable")[:count]]
+    person = members[ENTITY_ID].rank("dense").to_numpy()
+    return members[np.argsort(rng.permutation(person.max() + 1)[person], kind="stable")[:count]]
 
 
 def faculty_match(source: Location, options: GenerateOptions) -> PairedData:
+    """Make FacultyMatch: faculty members' names, grouped by country, each paired with an edited copy of every name."""
     rng = np.random.default_rng(options.seed)
     people = _read(source, {"name": "name", "scholar": "scholarid", "country": "countryabbrv"})
     known = pl.when(pl.col("scholar") != "NOSCHOLARPAGE").then(pl.col("row").min().over("scholar")).otherwise("row")
@@ -84,6 +85,7 @@ def faculty_match(source: Location, options: GenerateOptions) -> PairedData:
 
 
 def no_fly_compas(source: Location, options: GenerateOptions) -> PairedData:
+    """Make NoFlyCompas: passengers' names, grouped by race, each paired with every edited name on a no-fly list."""
     rng = np.random.default_rng(options.seed)
     people = _read(source, {"name": "FullName", "race": "Ethnic_Code_Text"}).unique(
         "name", keep="first", maintain_order=True
@@ -106,7 +108,7 @@ def no_fly_compas(source: Location, options: GenerateOptions) -> PairedData:
 
 
 def edited(name: str, rng: np.random.Generator) -> str:
-    """With one character replaced by another, added or removed."""
+    """Return the name with one random character replaced by another, added or removed."""
     kind = rng.integers(3 if len(name) > 1 else 2)
     place = rng.integers(len(name) + (kind == 1))
     letter = rng.choice([each for each in string.ascii_lowercase if kind == 1 or each != name[place].lower()])
@@ -121,7 +123,10 @@ def _all_pairs(
     options: GenerateOptions,
     rng: np.random.Generator,
 ) -> PairedData:
-    """`kept` is, per record of each side, the share of its non-matches that stay."""
+    """Pair every left record with an edited copy of every right one, and split the pairs into three sets.
+
+    `kept` holds, for each record of each side, the share of its non-matches that stay.
+    """
     if left.height * right.height > MAX_PAIRS:
         raise InputError(f"{origin}: these lists make more than the limit of {MAX_PAIRS:,} pairs. Lower --size.")
     names = right["name"].to_list()
@@ -138,8 +143,8 @@ def _all_pairs(
     cuts = np.cumsum([options.train_share, options.valid_share])
     # Matches and non-matches are split apart, so that every set has the natural ratio.
     splits = [
-        np.split(found, (cuts * len(found)).astype(int))
-        for found in (rng.permutation(np.flatnonzero(mask)) for mask in (match, stays))
+        np.split(shuffled, (cuts * len(shuffled)).astype(int))
+        for shuffled in (rng.permutation(np.flatnonzero(mask)) for mask in (match, stays))
     ]
     sets = {}
     for name, matches, others in zip(("train", "valid", "vanilla"), *splits, strict=True):

@@ -1,4 +1,7 @@
-"""Figures over many thresholds: overall from bins at the matches' scores, and per group on a grid."""
+"""Accuracy and fairness over many thresholds.
+
+The overall curve is counted in bins whose edges are the matches' scores. Groups are counted on a grid of thresholds.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,11 +23,12 @@ MAX_EDGES = 20_000
 
 
 def evenly(values: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` of them, the first and the last included."""
+    """Return at most `count` of the values, at evenly spaced positions, the first and the last included."""
     return values if len(values) <= count else values[np.linspace(0, len(values) - 1, count).round().astype(int)]
 
 
 def _sketch(batch: ScoredPairs) -> tuple[np.ndarray, float, float]:
+    """Return the batch's distinct match scores, at most `MAX_EDGES` of them, and its lowest and highest score."""
     finite = np.isfinite(batch.score)
     edges = evenly(np.unique(batch.score[batch.match & finite]), MAX_EDGES)
     return edges, batch.score.min(where=finite, initial=np.inf), batch.score.max(where=finite, initial=-np.inf)
@@ -32,12 +36,16 @@ def _sketch(batch: ScoredPairs) -> tuple[np.ndarray, float, float]:
 
 @dataclass(frozen=True)
 class Curve:
-    """One point for each score that a match has, rising. Its threshold lies midway down to the next score seen."""
+    """A precision-recall curve, with one point for each score that a match has, in rising order.
+
+    A point's threshold lies midway between that score and the next lower score seen. `counts` holds TP, FP, TN and FN
+    at each threshold.
+    """
 
     thresholds: np.ndarray
     counts: np.ndarray
     span: tuple[float, float]
-    """The lowest and the highest score."""
+    """The lowest and the highest finite score of any pair."""
 
     @classmethod
     def of(cls, pairs: ScoredSet) -> "Curve":
@@ -54,6 +62,7 @@ class Curve:
 
     @property
     def average_precision(self) -> float:
+        """The sum over the points of precision times the recall gained there, Σ (Rₙ − Rₙ₋₁) Pₙ, not interpolated."""
         recall = RATES["TPRP"].of(self.counts)
         return float(np.sum(-np.diff(recall, append=0) * RATES["PPVP"].of(self.counts)))
 
@@ -62,7 +71,10 @@ class Curve:
         return float(f1(self.counts).max(initial=0))
 
     def grid(self, options: AuditOptions) -> np.ndarray:
-        """The user's thresholds, or a hundred even steps: from 0 to 1, or over the scores where they leave that."""
+        """Return the user's thresholds, or else a hundred even steps.
+
+        The steps run from 0 to 1, or from the lowest score to the highest where a score lies outside that range.
+        """
         if options.thresholds:
             return np.unique(options.thresholds)
         low, high = (0, 1) if self.span[0] >= 0 and self.span[1] <= 1 else self.span
@@ -70,13 +82,14 @@ class Curve:
 
 
 def curve_table(thresholds: np.ndarray, counts: np.ndarray) -> pl.DataFrame:
+    """Return a row for each threshold, with its confusion counts, precision, recall and F1."""
     figures = {"precision": RATES["PPVP"].of(counts), "recall": RATES["TPRP"].of(counts), "f1": f1(counts)}
     cells = dict(zip(CELLS, counts.T.astype(np.int64), strict=True))
     return pl.DataFrame({"threshold": thresholds, **cells, **figures}, nan_to_null=True)
 
 
 class GridCounts:
-    """One grouping's classes, at each threshold of a grid."""
+    """The confusion counts of one grouping's classes of pairs, at each threshold of a grid."""
 
     def __init__(self, grouping: Grouping, table: pl.DataFrame, grid: np.ndarray) -> None:
         self.grouping, self.grid = grouping, grid
@@ -85,12 +98,12 @@ class GridCounts:
         self._bins = [sparse.csr_array((table[name].to_numpy(), places), shape=shape) for name in ("matches", "others")]
 
     def of(self, members: sparse.sparray) -> np.ndarray:
-        """Groups by thresholds by cells, for a matrix of classes by groups."""
+        """Return each group's counts, shaped (groups, thresholds, 4). `members` is a matrix of classes by groups."""
         matches, others = ((members.T @ bins).toarray() for bins in self._bins)
         return along_grid(matches, others)
 
     def among(self, chosen: np.ndarray) -> np.ndarray:
-        """Thresholds by cells, over the classes marked."""
+        """Return the counts summed over the classes that `chosen` marks, shaped (thresholds, 4)."""
         return self.of(sparse.csr_array(chosen[:, None].astype(float)))[0]
 
     @property
@@ -98,13 +111,16 @@ class GridCounts:
         return self.among(np.ones(len(self.classes)))
 
     def in_parts(self, members: sparse.csr_array) -> Iterator[np.ndarray]:
-        """`of`, for a few groups at a time: a pairwise lens can have a great many."""
+        """Yield the result of `of` in batches of groups, because a pairwise lens can have a great many."""
         columns = members.tocsc()
         return (self.of(columns[:, start : start + 2000]) for start in range(0, members.shape[1], 2000))
 
 
 def unfair_counts(counts: GridCounts, options: AuditOptions) -> Iterator[pl.DataFrame]:
-    """Per lens, measure and threshold, the number of groups above the limit by the paper's rule."""
+    """Count, for each lens, measure and threshold, the groups whose disparity is above the limit.
+
+    This is the fairness paper's rule, which goes by the point estimate alone.
+    """
     total = counts.total
     for lens in counts.grouping.lenses:
         view = counts.grouping.view(lens, counts.classes)
@@ -121,7 +137,7 @@ def unfair_counts(counts: GridCounts, options: AuditOptions) -> Iterator[pl.Data
 
 
 def sensitivity(unfair_groups: pl.Expr) -> pl.Expr:
-    """The paper's threshold sensitivity: the root of the summed squares of each step's change in unfair groups.
+    """Return the fairness paper's threshold sensitivity, √Σ (uᵢ₊₁ − uᵢ)², where threshold i has uᵢ unfair groups.
 
     >>> pl.DataFrame({"unfair": [0, 3, 3, 7]}).select(sensitivity(pl.col("unfair"))).item()
     5.0

@@ -10,20 +10,24 @@ ASSUMPTION = "The further non-matches are as hard as the tested ones, so the tru
 
 
 def project(overall: Moments, ratios: tuple[float, ...]) -> pl.DataFrame:
-    """The range takes both rates to the same end of their 95% intervals, so it errs on the wide side."""
-    found, mistaken = estimate(RATES["TPRP"], overall), estimate(RATES["FPRP"], overall)
+    """Project precision, recall and F1 to each ratio, taking the true and false positive rates to stay as measured.
+
+    With r non-matches per match, precision is TPR / (TPR + r · FPR). The range of F1 takes both rates to the worse end
+    of their 95% intervals, and then both to the better end, so it errs on the wide side.
+    """
+    recall, fp_rate = estimate(RATES["TPRP"], overall), estimate(RATES["FPRP"], overall)
 
     def counts(tpr: np.ndarray, fpr: np.ndarray) -> np.ndarray:
         return np.array([[tpr[-1], ratio * fpr[-1], ratio * (1 - fpr[-1]), 1 - tpr[-1]] for ratio in ratios])
 
-    expected = counts(found.rate, mistaken.rate)
+    expected = counts(recall.rate, fp_rate.rate)
     table = {
         "projected_ratio": np.array(ratios, float),
         "precision": RATES["PPVP"].of(expected),
         "recall": RATES["TPRP"].of(expected),
         "f1": f1(expected),
-        "f1_low": f1(counts(found.bounds()[0], mistaken.bounds()[1])),
-        "f1_high": f1(counts(found.bounds()[1], mistaken.bounds()[0])),
+        "f1_low": f1(counts(recall.bounds()[0], fp_rate.bounds()[1])),
+        "f1_high": f1(counts(recall.bounds()[1], fp_rate.bounds()[0])),
         "assumption": ASSUMPTION,
     }
     return pl.DataFrame(table, nan_to_null=True)

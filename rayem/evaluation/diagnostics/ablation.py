@@ -26,7 +26,10 @@ def _f1_by_group(pairs: ScoredSet, threshold: float, population: Population) -> 
 def ablation_table(
     whole: ScoredSet, blanked: dict[str, ScoredSet], threshold: float, population: Population
 ) -> pl.DataFrame:
-    """The model and its threshold stay as they are; only the records change."""
+    """Return each group's F1 on the whole records, its F1 with each attribute blanked, and the difference.
+
+    The model and its threshold stay as they are; only the records change.
+    """
     before = _f1_by_group(whole, threshold, population)
     tables = [
         before.with_columns(blanked=pl.lit(name), f1_blanked=_f1_by_group(pairs, threshold, population)["f1"])

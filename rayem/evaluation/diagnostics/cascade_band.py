@@ -13,7 +13,10 @@ from rayem.schema import GROUP_KEYS
 
 
 def passed_on(pairs: ScoredSet, band: tuple[float, float], groupings: list[Grouping]) -> pl.DataFrame:
-    """A row per group. A match is lost where the cheap part put it below the band."""
+    """Return a row for each group, with the pairs passed on to the neural matcher and the matches lost.
+
+    A pair is passed on if its score lies within the band. A match is lost if the cheap matcher put it below the band.
+    """
     grid, tables = np.array(band), []
     tally = add_up(pairs.map(partial(grid_counts, grid, groupings)))
     for number, grouping in enumerate(groupings):

@@ -16,12 +16,12 @@ from rayem.text import jaccard, word_matrix
 
 MAX_GROUPS = 30
 MISTAKES = 5
-_SAMPLED = 100
-"""Non-matches per class and batch whose likeness is measured."""
+_SAMPLE_SIZE = 100
+"""Word similarity is measured on this many non-matches of each class in each batch."""
 
 
 def group_shares(pairs: ScoredSet, groupings: list[Grouping]) -> pl.DataFrame:
-    """Each group's number and share of the pairs and the matches."""
+    """Return each group's number of pairs and of matches, and its share of all pairs and of all matches."""
     grid = np.array([np.inf])
     tally, tables = add_up(pairs.map(partial(grid_counts, grid, groupings))), []
     for number, grouping in enumerate(groupings):
@@ -29,15 +29,17 @@ def group_shares(pairs: ScoredSet, groupings: list[Grouping]) -> pl.DataFrame:
         total = counts.total[0]
         for lens in grouping.lenses:
             view = grouping.view(lens, counts.classes)
-            own = counts.of(view.members)[:, 0]
-            sizes = {"pairs": own.sum(axis=1).astype(np.int64), "matches": own[:, 3].astype(np.int64)}
-            shares = {"pair_share": own.sum(axis=1) / total.sum(), "match_share": quotient(own[:, 3], total[3])}
+            cells = counts.of(view.members)[:, 0]
+            sizes = {"pairs": cells.sum(axis=1).astype(np.int64), "matches": cells[:, 3].astype(np.int64)}
+            shares = {"pair_share": cells.sum(axis=1) / total.sum(), "match_share": quotient(cells[:, 3], total[3])}
             tables.append(view.keys.hstack(pl.DataFrame(sizes | shares, nan_to_null=True)))
     return pl.concat(tables)
 
 
 @dataclass(frozen=True)
 class _Examiner:
+    """Finds, for each class in a batch, the worst mistakes and the non-matches' mean Jaccard similarity of words."""
+
     threshold: float
     grouping: Grouping
     text: pl.DataFrame
@@ -47,11 +49,11 @@ class _Examiner:
         pairs = pl.DataFrame(columns | {"class": self.grouping.classes(batch.left, batch.right)})
         pairs = pairs.with_columns(row=pl.int_range(pl.len()) + 1 + pl.lit(batch.first_row, pl.Int64))
         wrong = pairs.filter((pl.col("score") > self.threshold) != pl.col("match"))
-        others = pairs.filter(~pl.col("match"))
-        others = others[np.random.default_rng(0).permutation(others.height)]
-        sample = others.filter(pl.int_range(pl.len()).over("class") < _SAMPLED)
+        non_matches = pairs.filter(~pl.col("match"))
+        non_matches = non_matches[np.random.default_rng(0).permutation(non_matches.height)]
+        sample = non_matches.filter(pl.int_range(pl.len()).over("class") < _SAMPLE_SIZE)
         likeness = sample.select("class", likeness=self._likeness(sample)).group_by("class").mean()
-        return _worst(wrong, "class"), others.group_by("class").len().join(likeness, on="class")
+        return _worst(wrong, "class"), non_matches.group_by("class").len().join(likeness, on="class")
 
     def _likeness(self, pairs: pl.DataFrame) -> pl.Series:
         if not self.text.width or not pairs.height:
@@ -65,7 +67,7 @@ class _Examiner:
 
 
 def _worst(mistakes: pl.DataFrame, *keys: str) -> pl.DataFrame:
-    """The false matches with the highest scores, and the misses with the lowest."""
+    """Keep the false matches with the highest scores, and the misses with the lowest."""
     severity = pl.when("match").then("score").otherwise(-pl.col("score"))
     return mistakes.sort("match", severity, "left", "right").filter(
         pl.int_range(pl.len()).over("match", *keys) < MISTAKES
@@ -73,32 +75,36 @@ def _worst(mistakes: pl.DataFrame, *keys: str) -> pl.DataFrame:
 
 
 def unfair_groups(fairness: pl.DataFrame) -> pl.DataFrame:
-    """The groups above the limit, those that are surely so first, with the measures concerned."""
+    """Return the groups above the disparity limit, with the measures concerned. Those shown to be unfair come first."""
     above = fairness.filter("exceeds")
-    found = above.group_by(GROUP_KEYS, maintain_order=True).agg(
+    groups = above.group_by(GROUP_KEYS, maintain_order=True).agg(
         measures=pl.col("measure").str.join(","),
         worst_disparity=pl.col("disparity").max(),
         surely_unfair=(pl.col("verdict") == "unfair").any(),
         low=pl.col("disparity_low").max(),
     )
-    ranked = found.sort("surely_unfair", "low", "worst_disparity", descending=True, maintain_order=True)
+    ranked = groups.sort("surely_unfair", "low", "worst_disparity", descending=True, maintain_order=True)
     return ranked.head(MAX_GROUPS).drop("low")
 
 
 def explain(
     pairs: ScoredSet, threshold: float, groups: pl.DataFrame, population: Population, show_records: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """`groups` with the likeness of their non-matches and of the rest's; and their worst mistakes."""
+    """Return two tables: `groups` with the similarity of their non-matches, and each group's worst mistakes.
+
+    `likeness` is the mean Jaccard similarity of the words of a group's non-matches. `likeness_of_rest` is the same for
+    all other non-matches.
+    """
     explained, mistakes = [], []
     for grouping in population.groupings:
-        own = groups.filter(pl.col("lens").is_in(grouping.lenses), attribute=grouping.attribute)
-        if not own.height:
+        chosen = groups.filter(pl.col("lens").is_in(grouping.lenses), attribute=grouping.attribute)
+        if not chosen.height:
             continue
-        found = list(pairs.map(_Examiner(threshold, grouping, population.text)))
-        wrong, likeness = (pl.concat(tables) for tables in zip(*found, strict=True))
+        examined = list(pairs.map(_Examiner(threshold, grouping, population.text)))
+        wrong, likeness = (pl.concat(tables) for tables in zip(*examined, strict=True))
         classes = np.union1d(wrong["class"].to_numpy(), likeness["class"].to_numpy())
-        views = {lens: grouping.view(lens, classes) for lens in own["lens"].unique()}
-        for row in own.iter_slices(1):
+        views = {lens: grouping.view(lens, classes) for lens in chosen["lens"].unique()}
+        for row in chosen.iter_slices(1):
             view = views[row["lens"][0]]
             column = view.keys.with_row_index().join(row, on=GROUP_KEYS, how="semi", nulls_equal=True)["index"]
             inside = pl.col("class").is_in(classes[view.members[:, column.to_numpy()].nonzero()[0]].tolist())
@@ -116,9 +122,9 @@ def explain(
 
 
 def worst_mistakes(pairs: ScoredSet, threshold: float, population: Population) -> pl.DataFrame:
-    """Over all pairs, with their records."""
-    found = pairs.map(_Examiner(threshold, population.overall, pl.DataFrame()))
-    worst = _described(_worst(pl.concat(wrong for wrong, _ in found)), population, True)
+    """Return the worst mistakes over all pairs, with their records."""
+    examined = pairs.map(_Examiner(threshold, population.overall, pl.DataFrame()))
+    worst = _described(_worst(pl.concat(wrong for wrong, _ in examined)), population, True)
     keys = {name: pl.lit("overall" if name == "group" else None, pl.String) for name in GROUP_KEYS}
     return worst.with_columns(**keys).select(*GROUP_KEYS, *worst.columns)
 

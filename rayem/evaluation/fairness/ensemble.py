@@ -25,7 +25,11 @@ THRESHOLD = 0.5
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Route r is for the group `groups[r]`. The last route takes the rest."""
+    """A matcher and a threshold for each route that a pair can take.
+
+    Route r scores the pairs of the group `groups[r]` with the matcher `members[r]` at `thresholds[r]`. The last route
+    takes all other pairs.
+    """
 
     grouping: Grouping
     groups: np.ndarray
@@ -34,11 +38,12 @@ class Ensemble:
     valid_f1: float
 
     def over(self, sets: list[ScoredSet]) -> ScoredSet:
+        """Combine the matchers' scores of the same pairs, one set for each matcher, into the ensemble's scores."""
         aligned = zip(*(each.loaders for each in sets), strict=True)
-        return ScoredSet([partial(self._block, loaders) for loaders in aligned], sets[0].mapper)
+        return ScoredSet([partial(self._scored_batch, loaders) for loaders in aligned], sets[0].mapper)
 
-    def _block(self, loaders: tuple[Callable[[], ScoredPairs], ...]) -> ScoredPairs:
-        """Scores are moved so that each route's threshold falls on 0.5."""
+    def _scored_batch(self, loaders: tuple[Callable[[], ScoredPairs], ...]) -> ScoredPairs:
+        """Give each pair the score of its route's matcher, moved so that the route's threshold falls on 0.5."""
         batches = {int(member): loaders[member]() for member in np.unique(self.members)}
         pairs = next(iter(batches.values()))
         classes, place = np.unique(self.grouping.classes(pairs.left, pairs.right), return_inverse=True)
@@ -56,8 +61,8 @@ class Ensemble:
         return pl.DataFrame({"attribute": self.grouping.attribute, "group": groups, **chosen})
 
 
-def _shared(grouping: Grouping, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's place, beside each group that both its sides are in."""
+def _shared_groups(grouping: Grouping, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return two aligned arrays: a class's index in `classes`, and a group that both its sides are in."""
     left, right = grouping.sides(classes)
     both = left.join(right, on=["place", "group"])
     return both["place"].to_numpy(), both["group"].to_numpy()
@@ -66,7 +71,7 @@ def _shared(grouping: Grouping, classes: np.ndarray) -> tuple[np.ndarray, np.nda
 def _routes(grouping: Grouping, groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
     route_of_group = np.full(len(grouping.names), len(groups))
     route_of_group[groups] = np.arange(len(groups))
-    place, group = _shared(grouping, classes)
+    place, group = _shared_groups(grouping, classes)
     routes = np.full(len(classes), len(groups))
     np.minimum.at(routes, place, route_of_group[group])
     return routes
@@ -78,10 +83,13 @@ def _by_route(counts: GridCounts, groups: np.ndarray) -> np.ndarray:
 
 
 def choose_ensemble(tunings: list[Tuning], options: AuditOptions) -> Ensemble:
-    """Over the first attribute. A group leaves the best single matcher only for a higher F1 on its own pairs."""
+    """Choose a matcher and a threshold for each group of the first attribute, on validation.
+
+    A group leaves the best single matcher only for a higher F1 on its own pairs.
+    """
     best = max(range(len(tunings)), key=lambda member: (bool(tunings[member].by_group), tunings[member].tuned.valid_f1))
     counts, weight = tunings[best].by_group[0], tunings[best].weight
-    place, group = _shared(counts.grouping, counts.classes)
+    place, group = _shared_groups(counts.grouping, counts.classes)
     within = incidence(place, group, (len(counts.classes), len(counts.grouping.names))).astype(float)
     matches = counts.of(within)[:, 0] @ RATES["TPRP"].bottom
     groups = np.argsort(matches, kind="stable")
@@ -94,11 +102,11 @@ def choose_ensemble(tunings: list[Tuning], options: AuditOptions) -> Ensemble:
     for member, tuning in enumerate(tunings):
         if not tuning.by_group:
             continue
-        for route, options_here in enumerate(reweighted(_by_route(tuning.by_group[0], groups), weight)[:-1]):
-            step = int(np.argmax(f1(options_here)))
-            if f1(options_here[step]) > f1(chosen[route]):
+        for route, grid_cells in enumerate(reweighted(_by_route(tuning.by_group[0], groups), weight)[:-1]):
+            step = int(np.argmax(f1(grid_cells)))
+            if f1(grid_cells[step]) > f1(chosen[route]):
                 chosen[route], members[route], thresholds[route] = (
-                    options_here[step],
+                    grid_cells[step],
                     member,
                     tuning.by_group[0].grid[step],
                 )

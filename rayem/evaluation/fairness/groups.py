@@ -27,42 +27,44 @@ MAX_MEMBERSHIPS = 50_000_000
 
 @dataclass(frozen=True)
 class View:
-    """The groups of one lens, over some classes."""
+    """The groups of one lens, and which classes of pairs count for each. `keys` has a row for each group."""
 
     lens: str
     keys: pl.DataFrame
     members: sparse.csr_array
-    """Classes by groups."""
+    """A matrix of classes by groups, with a one where a class counts for a group."""
     reference: str
     in_reference: np.ndarray
-    """Per class."""
+    """Whether each class counts for the reference that the groups are compared with."""
 
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """One attribute, or one intersection of attributes."""
+    """The groups of one attribute, or of one intersection of `level` attributes, and each record's signature."""
 
     attribute: str
     level: int
     names: pl.Series
     signature: np.ndarray
     members: pl.DataFrame
-    """`signature` and `group`, a place in `names`."""
+    """A table with a row for each `group` of each `signature`. A group is an index into `names`."""
     lenses: tuple[str, ...] = ("single",)
     reference: int | None = None
 
     @property
     def ordered(self) -> bool:
+        """Whether the lenses tell a pair's left record from its right one."""
         return self.lenses[0].startswith("ordered")
 
     def classes(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Return each pair's class, which is its records' two signatures packed into one integer."""
         first, second = self.signature[left], self.signature[right]
         if not self.ordered:
             first, second = np.minimum(first, second), np.maximum(first, second)
         return first.astype(np.int64) << 32 | second
 
     def sides(self, classes: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """For each side, the `group`s of each `place` in `classes`."""
+        """Return a table for each side of the classes, with a row for each `group` of each `place` in `classes`."""
         left, right = (
             pl.DataFrame({"signature": half})
             .with_row_index("place")
@@ -73,24 +75,25 @@ class Grouping:
         return left, right
 
     def view(self, lens: str, classes: np.ndarray) -> View:
+        """Work out which of the lens's groups each of these classes counts for."""
         left, right = self.sides(classes)
         if lens.endswith("single"):
             named = ("left", "right") if self.ordered else (None, None)
-            found = pl.concat(
+            links = pl.concat(
                 side.with_columns(side=pl.lit(name, pl.String)) for side, name in zip((left, right), named, strict=True)
             )
-            found = found.with_columns(other_group=pl.lit(None, pl.Int64))
+            links = links.with_columns(other_group=pl.lit(None, pl.Int64))
             at_reference = pl.col("group").eq_missing(self.reference)
         else:
-            found = self._both_sides(left, right, len(classes)).with_columns(side=pl.lit(None, pl.String))
+            links = self._both_sides(left, right, len(classes)).with_columns(side=pl.lit(None, pl.String))
             at_reference = (pl.col("group").eq_missing(self.reference)) & (
                 pl.col("other_group").eq_missing(self.reference)
             )
         by = ["group", "other_group", "side"]
-        found = found.unique()
-        keys = found.select(by).unique().sort(by)
-        found = found.join(keys.with_row_index("column"), on=by, nulls_equal=True)
-        members = incidence(found["place"].to_numpy(), found["column"].to_numpy(), (len(classes), keys.height))
+        links = links.unique()
+        keys = links.select(by).unique().sort(by)
+        links = links.join(keys.with_row_index("column"), on=by, nulls_equal=True)
+        members = incidence(links["place"].to_numpy(), links["column"].to_numpy(), (len(classes), keys.height))
         keys = keys.select(
             attribute=pl.lit(self.attribute),
             lens=pl.lit(lens),
@@ -101,22 +104,22 @@ class Grouping:
         )
         if self.reference is None:
             return View(lens, keys, members.astype(np.float64), "overall", np.ones(len(classes), bool))
-        in_reference = np.isin(np.arange(len(classes)), found.filter(at_reference)["place"].to_numpy())
+        in_reference = np.isin(np.arange(len(classes)), links.filter(at_reference)["place"].to_numpy())
         return View(lens, keys, members.astype(np.float64), self.names[self.reference], in_reference)
 
     def _both_sides(self, left: pl.DataFrame, right: pl.DataFrame, count: int) -> pl.DataFrame:
         sizes = [np.bincount(side["place"].to_numpy(), minlength=count) for side in (left, right)]
         if sizes[0] @ sizes[1] > MAX_MEMBERSHIPS:
             raise InputError(f"{self.attribute!r} has too many pairs of groups. Set audit.lenses to [single].")
-        found = left.join(right.rename({"group": "other_group"}), on="place")
+        group_pairs = left.join(right.rename({"group": "other_group"}), on="place")
         if self.ordered:
-            return found
+            return group_pairs
         both = ("group", "other_group")
-        return found.with_columns(group=pl.min_horizontal(both), other_group=pl.max_horizontal(both))
+        return group_pairs.with_columns(group=pl.min_horizontal(both), other_group=pl.max_horizontal(both))
 
 
 def _grouping(attribute: str, level: int, groups: pl.Series) -> Grouping:
-    """`groups` holds each record's list of group names."""
+    """Make a grouping from `groups`, which holds each record's list of group names."""
     # `list.sort` takes thirty times as long on many short lists.
     signature = groups.list.eval(pl.element().sort()).list.join("\x1f").rank("dense").cast(pl.Int64)
     members = pl.DataFrame({"signature": signature, "name": groups}).unique("signature")
@@ -127,13 +130,13 @@ def _grouping(attribute: str, level: int, groups: pl.Series) -> Grouping:
 
 
 def everyone(records: int) -> Grouping:
-    """One group of all records, for the overall figures."""
+    """Return a grouping whose one group holds all records, for the overall figures."""
     members = pl.DataFrame({"signature": [0], "group": [0]})
     return Grouping("", 0, pl.Series(["overall"]), np.zeros(records, np.int64), members)
 
 
 def record_groups(column: pl.Series, by: GroupBy, separator: str | None) -> pl.Series:
-    """Each record's list of groups. It is never empty."""
+    """Return each record's list of groups. No list is empty: a record without a group is in `MISSING` or `OTHER`."""
     if column.dtype == pl.List:
         groups = column.cast(pl.List(pl.String))
     elif by.keywords:
@@ -142,9 +145,9 @@ def record_groups(column: pl.Series, by: GroupBy, separator: str | None) -> pl.S
         groups = as_text(column).str.split(separator)
     else:
         groups = as_text(column).to_frame().select(pl.concat_list(pl.first())).to_series()
-    meaning = {spelling: name for name, spellings in by.aliases.items() for spelling in spellings}
+    canonical = {spelling: name for name, spellings in by.aliases.items() for spelling in spellings}
     groups = groups.list.eval(
-        pl.element().str.normalize("NFC").str.strip_chars().replace({"": None, **meaning})
+        pl.element().str.normalize("NFC").str.strip_chars().replace({"": None, **canonical})
     ).list.drop_nulls()
     filler = pl.when(pl.lit(column.is_not_null()) & bool(by.keywords)).then(pl.lit(OTHER)).otherwise(pl.lit(MISSING))
     known = pl.lit(groups.list.unique())
@@ -158,7 +161,7 @@ def _by_keyword(text: pl.Series, by: GroupBy) -> pl.Series:
             r"(?:^|$|[^\p{Latin}\p{Cyrillic}\p{Greek}\d])" if ord(letter) < 0x530 else ""
             for letter in (keyword[0], keyword[-1])
         ]
-        literal = re.sub(r"([^\w\s])", lambda found: f"\\x{{{ord(found[1]):x}}}", keyword)
+        literal = re.sub(r"([^\w\s])", lambda symbol: f"\\x{{{ord(symbol[1]):x}}}", keyword)
         return pl.when(pl.first().str.contains(f"(?i){edge[0]}{literal}{edge[1]}")).then(pl.lit(keyword))
 
     keywords = dict.fromkeys([*by.keywords, *(spelling for spellings in by.aliases.values() for spelling in spellings)])
@@ -166,26 +169,29 @@ def _by_keyword(text: pl.Series, by: GroupBy) -> pl.Series:
 
 
 def _intersection(parts: list[tuple[int, pl.Series]]) -> pl.Series:
-    """Each record's combinations of one group from each part. An attribute that repeats gives distinct groups."""
+    """Return each record's combinations of one group from each part.
+
+    An attribute that is repeated among the parts gives combinations of distinct groups.
+    """
     table = pl.DataFrame({str(place): groups for place, (_, groups) in enumerate(parts)})
     names, rows = table.columns, table.with_row_index("row")
-    found = rows
+    combined = rows
     for place, name in enumerate(names):
-        found = found.explode(name, empty_as_null=False)
+        combined = combined.explode(name, empty_as_null=False)
         if place and parts[place][0] == parts[place - 1][0]:
-            found = found.filter(pl.col(names[place - 1]) < pl.col(name))
-    found = found.group_by("row").agg(groups=pl.concat_str(names, separator=AND))
-    return rows.select("row").join(found, on="row", how="left", maintain_order="left")["groups"].fill_null([])
+            combined = combined.filter(pl.col(names[place - 1]) < pl.col(name))
+    combined = combined.group_by("row").agg(groups=pl.concat_str(names, separator=AND))
+    return rows.select("row").join(combined, on="row", how="left", maintain_order="left")["groups"].fill_null([])
 
 
 def make_groupings(records: pl.DataFrame, options: AuditOptions, origin: str, record_count: int) -> list[Grouping]:
-    """A grouping per attribute and intersection; a second one where ordered lenses keep the sides apart."""
+    """Make a grouping for each attribute and intersection, and a second where ordered lenses keep the sides apart."""
     attributes: dict[str, pl.Series] = {}
     for by in options.groups:
         column = records[need_column(records.columns, by.column, origin, "--group")]
         attributes[by.name or by.column] = record_groups(column, by, by.separator or options.set_separator)
     names, groups = list(attributes), list(attributes.values())
-    found = []
+    groupings = []
     for level in range(1, (options.level or min(len(names), 2)) + 1):
         for chosen in combinations_with_replacement(range(len(names)), level):
             repeated = {place for place in chosen if chosen.count(place) > 1}
@@ -194,8 +200,8 @@ def make_groupings(records: pl.DataFrame, options: AuditOptions, origin: str, re
             lists = groups[chosen[0]] if level == 1 else _intersection([(place, groups[place]) for place in chosen])
             grouping = _grouping(AND.join(names[place] for place in chosen), level, lists)
             _check_size(grouping, record_count, origin)
-            found += [grouping] if len(grouping.names) else []
-    known = [name for grouping in found for name in grouping.names]
+            groupings += [grouping] if len(grouping.names) else []
+    known = [name for grouping in groupings for name in grouping.names]
     if options.reference is not None and options.reference not in known:
         choices = suggestion(options.reference, known) if known else "Name an attribute with --group."
         raise InputError(f"{origin}: --reference {options.reference!r} is not a group. {choices}")
@@ -207,21 +213,24 @@ def make_groupings(records: pl.DataFrame, options: AuditOptions, origin: str, re
         replace(
             grouping, lenses=each, reference=grouping.names.index_of(options.reference) if options.reference else None
         )
-        for grouping in found
+        for grouping in groupings
         for each in lenses
         if each
     ]
 
 
 def look_alike_notices(groupings: list[Grouping]) -> list[str]:
-    """Names that differ only in letter case, width, spaces or a last full stop may or may not mean one group."""
+    """Warn of group names that differ only in letter case, width, spaces or a last full stop.
+
+    Such names may or may not mean one group.
+    """
     plain = folded(pl.first()).str.replace_all(r"\s|\.$", "")
     return [
         f"{each.attribute!r} has groups spelled nearly alike, such as {alike[0]!r}. If they are one, give them aliases."
         for each in groupings
         if each.level == 1
-        for found in [each.names.to_frame("name").group_by(key=plain, maintain_order=True).all()]
-        if (alike := [names for names in found["name"].to_list() if len(names) > 1])
+        for spellings in [each.names.to_frame("name").group_by(key=plain, maintain_order=True).all()]
+        if (alike := [names for names in spellings["name"].to_list() if len(names) > 1])
     ]
 
 

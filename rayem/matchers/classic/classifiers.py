@@ -14,7 +14,7 @@ from rayem.matchers.context import Context, validation_figures
 from rayem.matchers.features.magellan import compute, features_for
 
 _TRUSTED = ["numpy.dtype", "sklearn.tree._tree.Tree"]
-"""All that a stored model may hold beyond what skops trusts by itself."""
+"""The only types that a stored model may hold, beyond those that skops trusts by itself."""
 
 
 class TreeSettings(ColumnSettings):
@@ -35,14 +35,19 @@ class SvmSettings(LogisticSettings):
 
 
 class Classical(Matcher):
-    """A missing similarity becomes the training mean, and every feature is standardised."""
+    """A scikit-learn classifier over Magellan's features. Each subclass supplies the classifier.
+
+    A missing similarity becomes the training mean, and every feature is standardised.
+    """
 
     settings_type = ColumnSettings
 
     def classifier(self, seed: int) -> Any:
+        """Return the scikit-learn estimator, not yet fitted."""
         raise NotImplementedError
 
     def predict(self, features: np.ndarray) -> np.ndarray:
+        """Turn each row of features into a score from 0 to 1."""
         return np.asarray(self.model.predict_proba(features)[:, 1])
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
@@ -105,7 +110,7 @@ class Svm(Classical):
         return LinearSVC(C=self.settings.c, dual=False) if self.settings.kernel == "linear" else SVC(C=self.settings.c)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        """The margin, squashed so that 0.5 is the boundary."""
+        """Return the sigmoid of the margin, so that the decision boundary lies at 0.5."""
         return np.asarray(expit(self.model.decision_function(features)))
 
 
@@ -119,6 +124,8 @@ class Logistic(Classical):
 
 
 class Linear(Classical):
+    """Least-squares regression on the labels, with its predictions clipped to the range from 0 to 1."""
+
     def classifier(self, seed: int) -> Any:
         from sklearn.linear_model import LinearRegression
 

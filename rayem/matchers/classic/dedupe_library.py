@@ -15,12 +15,16 @@ from rayem.matchers.features.magellan import mean_words
 from rayem.text import folded
 
 _LONG_WORDS = 8
-_COMPARED = 200
+"""A column with more words than this on average is compared as long text."""
+_MAX_CHARACTERS = 200
 """The affine gap distance is quadratic, so it compares this many characters."""
 
 
 class Dedupe(Matcher):
-    """Its clustering step is left out, because that would make a pair's score depend on the other pairs."""
+    """Scores pairs with the `dedupe` library's classifier.
+
+    The library's clustering step is left out, because it would make a pair's score depend on the other pairs.
+    """
 
     settings_type = ColumnSettings
     pairs_per_task = 20_000
@@ -58,7 +62,7 @@ class Dedupe(Matcher):
             column = pl.col(field.field)
             if field.type == "Price":
                 return pl.when(column > 0).then(column)
-            text = folded(column) if field.type == "Text" else folded(column).str.head(_COMPARED)
+            text = folded(column) if field.type == "Text" else folded(column).str.head(_MAX_CHARACTERS)
             return text.str.strip_chars().replace("", None)
 
         return records.select(map(value, self.model.data_model.field_variables)).to_dicts()

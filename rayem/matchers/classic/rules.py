@@ -21,11 +21,12 @@ _CONDITION = re.compile(r"\s*(\w+)\((.+)\)\s*(>=|<=|==|>|<)\s*(-?\d*\.?\d+)\s*")
 
 
 def _parts(condition: str) -> tuple[str, str, str, float]:
-    if (found := _CONDITION.fullmatch(condition)) is None:
+    """Parse a condition into its similarity, column, operator and threshold."""
+    if (parsed := _CONDITION.fullmatch(condition)) is None:
         raise ValueError(f"{condition!r} is not a condition. Write one as in 'cosine(title) > 0.5'.")
-    if found[1] not in SIMILARITIES:
-        raise ValueError(f"{found[1]!r} is not a similarity. {suggestion(found[1], SIMILARITIES)}")
-    return found[1], found[2], found[3], float(found[4])
+    if parsed[1] not in SIMILARITIES:
+        raise ValueError(f"{parsed[1]!r} is not a similarity. {suggestion(parsed[1], SIMILARITIES)}")
+    return parsed[1], parsed[2], parsed[3], float(parsed[4])
 
 
 Condition = Annotated[str, AfterValidator(lambda condition: _parts(condition) and condition)]
@@ -34,7 +35,10 @@ Rule = Annotated[tuple[Condition, ...], Field(min_length=1)]
 
 class RulesSettings(ColumnSettings):
     rules: Annotated[tuple[Rule, ...], Field(min_length=1)] | None = None
-    """Without any, the fairness paper's: every short attribute is equal, and every long one more than half alike."""
+    """The rules, each a list of conditions.
+
+    The default is the fairness paper's rule: every short attribute is equal, and every long one more than half alike.
+    """
 
 
 class Rules(Matcher):
@@ -46,17 +50,17 @@ class Rules(Matcher):
         return super().check(attributes)
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
-        usual = tuple(
+        default_rule = tuple(
             f"exact({column.name}) == 1"
             if column.dtype.is_numeric() or mean_words(column) <= 1.2
             else f"token_set({column.name}) > 0.5"
             for column in self.settings.chosen(train.distinct_records)
             if column.count()
         )
-        self.rules = self.settings.rules or (usual,)
+        self.rules = self.settings.rules or (default_rule,)
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        """1 or 0. A condition on a missing value does not hold."""
+        """Score 1 where a rule holds, and 0 elsewhere. A condition on a missing value does not hold."""
 
         def holds(condition: str) -> np.ndarray:
             similarity, name, sign, threshold = _parts(condition)

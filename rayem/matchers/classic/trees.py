@@ -10,7 +10,10 @@ import numpy as np
 from scipy.special import expit
 
 _Node = int | tuple[int, np.float32, bool, Any, Any]
-"""A leaf's number; or a feature, a threshold, whether a missing value goes left, and the two branches."""
+"""A node of a tree.
+
+A leaf is its number. A split is a feature, a threshold, whether a missing value goes left, and the two branches.
+"""
 
 
 def _parsed(node: dict[str, Any], values: list[float]) -> _Node:
@@ -28,16 +31,18 @@ def _parsed(node: dict[str, Any], values: list[float]) -> _Node:
 
 
 def _leaves(node: _Node, columns: np.ndarray) -> Any:
-    """Each row's leaf, as a byte. The sums wrap around."""
+    """Return the number of the leaf that each row reaches, as a byte. The byte arithmetic wraps around on purpose."""
     if isinstance(node, int):
         return np.uint8(node)
     feature, threshold, missing_left, left, right = node
     moved = columns[feature] > threshold if missing_left else columns[feature] <= threshold
-    usual, other = (_leaves(each, columns) for each in ((left, right) if missing_left else (right, left)))
-    return moved.view(np.uint8) * np.subtract(other, usual) + usual
+    default, other = (_leaves(each, columns) for each in ((left, right) if missing_left else (right, left)))
+    return moved.view(np.uint8) * np.subtract(other, default) + default
 
 
 class Trees:
+    """A LightGBM binary classifier, parsed from its text form. A tree may have up to `MOST_LEAVES` leaves."""
+
     MOST_LEAVES = 256
 
     def __init__(self, text: str) -> None:

@@ -27,12 +27,13 @@ _INT8 = "encoder/layers.int8.onnx"
 
 class CrossEncoderSettings(NeuralSettings):
     layers: PositiveInt | None = None
+    """Keep only this many of the encoder's first layers. By default all are kept."""
     max_length: int = Field(128, ge=16)
     pooling: Literal["mean", "first"] = "mean"
     freeze_embeddings: bool = True
     mark_shared: bool = True
     int8: bool = False
-    """For scoring on CPUs."""
+    """Score with the encoder quantised to int8. This applies only on CPUs."""
 
 
 class CrossEncoder(NeuralMatcher):
@@ -43,12 +44,13 @@ class CrossEncoder(NeuralMatcher):
         return [*super().check(attributes), model_revision(self.settings.model, self.settings.revision)]
 
     def around(self, pair: PairEncoder) -> nn.Module:
-        """The network that turns the encoder's vectors into logits."""
+        """Build the network that turns the encoder's vectors into logits."""
         from rayem.matchers.deep.networks.transformer import CrossEncoderNetwork
 
         return CrossEncoderNetwork(pair)
 
     def texts(self, records: pl.DataFrame) -> list[str]:
+        """Join each record's chosen columns into one text."""
         columns = pl.col(chosen_columns(records.schema, self.settings.columns)).cast(pl.String)
         joined = pl.concat_str(columns, separator=" ", ignore_nulls=True)
         return records.select(joined.str.head(20 * self.settings.max_length)).to_series().to_list()

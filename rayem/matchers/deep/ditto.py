@@ -30,7 +30,10 @@ _KNOWLEDGE = (
     (r"(?i)\b(\d+(?:\.\d+)?)\s?(gb|tb|mb|mp|mm|cm|kg|ml|oz|ghz|mhz|inch)\b", "QUANTITY ${1} ${2}"),
     (r"\b((?:[A-Za-z]{1,8}-?){1,2}\d{2}[A-Za-z\d-]+|\d+[A-Za-z]+\d[A-Za-z\d-]{2,}|\d{7,})\b", "ID ${1}"),
 )
-"""In order: numbers lose separators and spare decimals; then typed spans and identifiers are tagged."""
+"""Ditto's domain knowledge, as patterns and their replacements.
+
+They apply in order: numbers lose separators and spare decimals, and then typed spans and identifiers are tagged.
+"""
 
 
 def with_domain_knowledge(text: pl.Expr) -> pl.Expr:
@@ -62,7 +65,7 @@ class Ditto(CrossEncoder):
         return MixingNetwork(pair)
 
     def create(self, train: Pairs) -> nn.Module:
-        """The IDF comes from the training records alone, and is stored with the weights."""
+        """Build the network with the IDF of the training records alone, which is stored with the weights."""
         import torch
 
         network = super().create(train)
@@ -72,7 +75,7 @@ class Ditto(CrossEncoder):
         return network
 
     def _tokenised(self, records: pl.DataFrame) -> tuple[list[Record], list[Record]]:
-        """Per record and attribute: the tokens, and the word that each belongs to."""
+        """Return two lists by record and attribute: the tokens, and the number of the word that each belongs to."""
         tokens, words = [], []
         for name in chosen_columns(records.schema, self.settings.columns):
             text = pl.col(name).cast(pl.String).fill_null("").str.head(10_000)
@@ -85,6 +88,7 @@ class Ditto(CrossEncoder):
         return list(map(list, zip(*tokens, strict=True))), list(map(list, zip(*words, strict=True)))
 
     def serialised(self, records: pl.DataFrame) -> tuple[Record, list[Record]]:
+        """Return the tokens of each attribute's `COL name VAL`, and each record's tokens, summarised if so set."""
         from rayem.matchers.deep.networks.augmentation import summarised
         from rayem.matchers.deep.networks.transformer import token_ids
 

@@ -21,10 +21,10 @@ class GnemSettings(CrossEncoderSettings):
     mark_shared: bool = False
     epochs: PositiveInt = 3
     batch_size: PositiveInt = 8
-    """Candidate sets."""
+    """The number of candidate sets in a batch. A candidate set holds all the pairs of one record."""
     learning_rate: PositiveFloat = 1e-4
     max_candidates: PositiveInt = 32
-    """In training, a larger set is split to fit in memory. Scoring keeps every set whole."""
+    """In training, a set with more pairs than this is split to fit in memory. Scoring keeps every set whole."""
 
 
 class Gnem(CrossEncoder):

@@ -1,4 +1,4 @@
-"""Where a picture matcher starts: a cosine, in a space that plays down how one entity's pictures differ."""
+"""The cosine that a picture matcher starts from, in a space that plays down how one entity's pictures differ."""
 
 from dataclasses import dataclass
 
@@ -9,11 +9,13 @@ from rayem.matchers.context import validation_figures
 from rayem.matchers.picture_encoders import cosines
 
 _SHRINKAGES = (1.0, 0.9, 0.7, 0.4)
-_SAMPLE = 20_000
+_SAMPLE_PAIRS = 20_000
 
 
 @dataclass(frozen=True)
 class Metric:
+    """The cosine of two pictures' unit vectors, after subtracting `centre` and multiplying by `projection`."""
+
     centre: np.ndarray
     projection: np.ndarray
 
@@ -23,31 +25,39 @@ class Metric:
 
 
 def pictured(pairs: Pairs, vectors: np.ndarray) -> Pairs:
-    """A sample of those with both pictures. Pairs come shuffled."""
-    return pairs[~np.isnan(vectors[pairs.left_rows, 0] + vectors[pairs.right_rows, 0])][:_SAMPLE]
+    """Return a sample of the pairs that have both pictures. Pairs come shuffled, so the first ones are taken."""
+    return pairs[~np.isnan(vectors[pairs.left_rows, 0] + vectors[pairs.right_rows, 0])][:_SAMPLE_PAIRS]
 
 
 def best_metric(units: np.ndarray, train: Pairs, valid: Pairs) -> Metric:
-    """The plain cosine, or one whitened by the matches' differences: whichever ranks `valid` best."""
+    """Choose the plain cosine or a whitened one, whichever has the best average precision on `valid`.
+
+    Whitening takes the principal axes of the differences within training matches, and divides each by √((1 − s) λ + s).
+    Here λ is the axis's variance relative to the mean, and s is the shrinkage.
+    """
     width, matches = units.shape[1], train[train.labels == 1]
-    found = [Metric(np.zeros(width, np.float32), np.eye(width, dtype=np.float32))]
+    tried = [Metric(np.zeros(width, np.float32), np.eye(width, dtype=np.float32))]
     if not len(matches) or not len(valid):
-        return found[0]
+        return tried[0]
     gaps = units[matches.left_rows] - units[matches.right_rows]
-    spreads, axes = np.linalg.eigh(gaps.T @ gaps)
-    spreads = np.maximum(spreads, 0) / (spreads.mean() + 1e-12)
+    variances, axes = np.linalg.eigh(gaps.T @ gaps)
+    variances = np.maximum(variances, 0) / (variances.mean() + 1e-12)
     centre = units[np.union1d(train.left_rows, train.right_rows)].mean(axis=0)
-    found += [Metric(centre, axes / np.sqrt((1 - share) * spreads + share)) for share in _SHRINKAGES]
+    tried += [Metric(centre, axes / np.sqrt((1 - shrink) * variances + shrink)) for shrink in _SHRINKAGES]
     return max(
-        found, key=lambda each: validation_figures(each.cosines(units, valid), valid.labels)["valid_average_precision"]
+        tried, key=lambda each: validation_figures(each.cosines(units, valid), valid.labels)["valid_average_precision"]
     )
 
 
-def evidence_line(found: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
-    """The slope and intercept that turn a cosine into a log likelihood ratio. The slope is always positive."""
+def evidence_line(similarity: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """Return the slope and intercept that turn a cosine into a log likelihood ratio. The slope is always positive.
+
+    This is linear discriminant analysis in one dimension. For cosines with means μ₁ among matches and μ₀ among
+    non-matches, and a common variance σ², the line is (μ₁ − μ₀) / σ² · (x − (μ₀ + μ₁) / 2).
+    """
     if len(np.unique(labels)) < 2:
         return 1.0, 0.0
-    means = [found[labels == label].mean() for label in (0, 1)]
-    variance = np.mean([found[labels == label].var() for label in (0, 1)]) + 1e-3
+    means = [similarity[labels == label].mean() for label in (0, 1)]
+    variance = np.mean([similarity[labels == label].var() for label in (0, 1)]) + 1e-3
     slope = max(float((means[1] - means[0]) / variance), 0.1)
     return slope, -slope * float(np.mean(means))

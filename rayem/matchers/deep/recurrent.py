@@ -1,4 +1,4 @@
-"""`deepmatcher`, `hiermatcher` and `mcan`: attribute by attribute, over frozen word vectors."""
+"""`deepmatcher`, `hiermatcher` and `mcan`, which compare records attribute by attribute over frozen word vectors."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class RecurrentSettings(NeuralSettings):
     fasttext: ModelName | None = None
     max_words: PositiveInt = 200_000
     max_length: PositiveInt = 64
-    """Tokens per attribute."""
+    """The most tokens that are read of each attribute."""
     width: int = Field(128, ge=2, multiple_of=2)
     batch_size: PositiveInt = 16
     learning_rate: PositiveFloat = 1e-3
@@ -38,7 +38,7 @@ class RecurrentMatcher(NeuralMatcher):
     settings: RecurrentSettings
     pairs_per_task = 10_000
     architecture: ClassVar[str]
-    """A class of `rayem.matchers.deep.networks.recurrent`."""
+    """The name of the network's class in `rayem.matchers.deep.networks.recurrent`."""
 
     def check(self, attributes: pl.Schema) -> list[str]:
         super().check(attributes)
@@ -72,6 +72,7 @@ class RecurrentMatcher(NeuralMatcher):
         return recurrent.Recurrent(table, model)
 
     def tokens(self, records: pl.DataFrame) -> list[list[np.ndarray]]:
+        """Return the token ids of every value, by attribute and then by record."""
         from rayem.matchers.deep.networks.transformer import token_ids
 
         limit = self.settings.max_length

@@ -15,6 +15,7 @@ def _lines(file: Path) -> Any:
 
 
 def fasttext_width(file: Path) -> int:
+    """Read the vectors' dimension from a fastText text file's first line. Raise `InputError` for any other file."""
     try:
         with _lines(file) as lines:
             _, width = map(int, lines.readline(100).split())
@@ -27,7 +28,10 @@ def fasttext_width(file: Path) -> int:
 
 
 def from_fasttext(file: Path, most: int) -> tuple[Any, np.ndarray]:
-    """The commonest words, lower-cased. Any other word is spelled from known words and letters, as WordPiece does."""
+    """Return a tokenizer and the vectors for the `most` commonest words of a fastText file, lower-cased.
+
+    Any other word is spelled from known words and letters, as WordPiece does.
+    """
     from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
     from transformers import PreTrainedTokenizerFast
 
@@ -53,6 +57,7 @@ def from_fasttext(file: Path, most: int) -> tuple[Any, np.ndarray]:
 
 
 def from_transformer(model: str, revision: str | None) -> tuple[Any, np.ndarray]:
+    """Return a Hugging Face model's tokenizer and its token embeddings."""
     from transformers import AutoModel, AutoTokenizer
 
     embeddings = AutoModel.from_pretrained(model, revision=revision).get_input_embeddings()
@@ -60,7 +65,10 @@ def from_transformer(model: str, revision: str | None) -> tuple[Any, np.ndarray]
 
 
 def standardised(vectors: np.ndarray) -> np.ndarray:
-    """Centred, and of one length, so that one learning rate suits vectors from any source. Stored in half precision."""
+    """Centre the vectors and give them all one length, so that one learning rate suits vectors from any source.
+
+    The result is in half precision.
+    """
     vectors = vectors - vectors.mean(axis=0)
     lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     return np.asarray(vectors / lengths * np.sqrt(vectors.shape[1]) / 2, np.float16)

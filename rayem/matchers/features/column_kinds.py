@@ -14,13 +14,16 @@ _NAME_VALUE_MARKS = (("#;#", "#:#"), ('","', '":"'), (";", ":"), (";", "="), ("|
 
 @dataclass(frozen=True)
 class Column:
+    """A column's name, and the kind of its values, which decides how they are compared."""
+
     name: str
     kind: Kind
     marks: tuple[str, str] = ("", "")
-    """In a name-value column, what stands between the items and between a name and its value."""
+    """The separators of a name-value column: the one between items, and the one between a name and its value."""
 
 
 def describe(records: pl.DataFrame) -> list[Column]:
+    """Infer the kind of each column. Columns without any value are left out."""
     return [_describe(column) for column in records if column.null_count() < len(column)]
 
 

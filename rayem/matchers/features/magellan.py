@@ -14,8 +14,8 @@ from rayem.matchers.base import Pairs
 from rayem.text import codes, folded, grams, jaccard, token_matrix, words
 
 Feature = tuple[str, str]
-"""An attribute and a similarity."""
-_EDITED = 200
+"""A feature names an attribute, and the similarity by which its two values are compared."""
+_EDIT_CHARACTERS = 200
 """Edit distances are quadratic, so they compare this many characters."""
 
 
@@ -39,7 +39,7 @@ class _Attribute:
 
     @cached_property
     def spellings(self) -> np.ndarray:
-        return self.text.str.head(_EDITED).to_numpy()
+        return self.text.str.head(_EDIT_CHARACTERS).to_numpy()
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -108,35 +108,39 @@ SIMILARITIES: dict[str, Callable[[_Attribute, np.ndarray, np.ndarray], np.ndarra
 }
 _FOR_NUMBERS = ("exact", "closeness", "edits", "levenshtein")
 _COUNTS = ("shared_codes", "unshared_codes", "shared_words", "unshared_words", "digits", "prefix")
-_BY_WORDS = (
+_FOR_TEXT = (
     (1.2, ("exact", "edits", "levenshtein", "jaro", "jaro_winkler", "trigram")),
     (5, ("exact", "edits", "levenshtein", "jaro_winkler", "token_set", "trigram", "jaccard", "cosine")),
     (30, ("edits", "levenshtein", "token_set", "trigram", "jaccard", "cosine", "overlap", *_COUNTS)),
     (np.inf, ("trigram", "cosine", "overlap", *_COUNTS)),
 )
+"""The similarities for text. A column gets the first row whose bound its mean number of words does not exceed."""
 
 
 def mean_words(column: pl.Series) -> float:
+    """Return the mean number of words in a column's values, nulls aside."""
     counts = column.drop_nulls().to_frame().select(words(folded(pl.first())).list.len()).to_series()
     return float(counts.sum()) / max(len(counts), 1)
 
 
 def features_for(records: pl.DataFrame) -> list[Feature]:
+    """Choose the similarities for each column that has values, by its type and its mean number of words."""
+
     def similarities(column: pl.Series) -> tuple[str, ...]:
         length = mean_words(column)
-        return _FOR_NUMBERS if column.dtype.is_numeric() else next(names for most, names in _BY_WORDS if length <= most)
+        return _FOR_NUMBERS if column.dtype.is_numeric() else next(names for most, names in _FOR_TEXT if length <= most)
 
     return [(column.name, name) for column in records if column.count() for name in similarities(column)]
 
 
 def compute(features: Sequence[Feature], pairs: Pairs) -> np.ndarray:
-    """A row per pair, with NaN where a side has no value."""
+    """Return a matrix of pairs by features, with NaN where either record has no value."""
     attributes, left, right = pairs.records.derive(_Attributes), pairs.left_rows, pairs.right_rows
-    found = np.empty((len(pairs), len(features)), np.float32)
+    matrix = np.empty((len(pairs), len(features)), np.float32)
     for start in range(0, len(pairs), 100_000):
         part = slice(start, start + 100_000)
         for place, (name, similarity) in enumerate(features):
             values = attributes[name]
             absent = values.absent[left[part]] | values.absent[right[part]]
-            found[part, place] = np.where(absent, np.nan, SIMILARITIES[similarity](values, left[part], right[part]))
-    return found
+            matrix[part, place] = np.where(absent, np.nan, SIMILARITIES[similarity](values, left[part], right[part]))
+    return matrix

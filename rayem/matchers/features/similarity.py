@@ -17,40 +17,47 @@ from rayem.matchers.features.column_kinds import Column, describe
 from rayem.text import codes, folded, grams, incidence, postings, words
 
 RARE = 5
-"""Tokens in this many training records or fewer weigh the same, so a new entity's look like a known one's."""
+"""Tokens in this many training records or fewer all get the top weight.
+
+An unseen entity's tokens then weigh the same as a known entity's.
+"""
 
 
 def views(columns: list[Column]) -> dict[str, pl.Expr]:
-    """Each way of seeing a record as a set of tokens."""
-    found = {}
+    """Return the *views* of a record, which are its tokenisations, by names such as `title/words` and `all/codes`."""
+    by_name = {}
     for column in columns:
         text, name = folded(pl.col(column.name)), column.name
         if column.kind == "name-value":
             items = text.str.strip_chars('{}"').str.split(column.marks[0]).list.filter(pl.element() != "")
             parts = pl.element().str.splitn(column.marks[1], 2).struct
-            found[f"{name}/items"] = items.list.eval(pl.element().str.strip_chars())
-            found[f"{name}/names"] = items.list.eval(parts.field("field_0").str.strip_chars())
-            found[f"{name}/words"] = words(items.list.eval(parts.field("field_1")).list.join(" "))
+            by_name[f"{name}/items"] = items.list.eval(pl.element().str.strip_chars())
+            by_name[f"{name}/names"] = items.list.eval(parts.field("field_0").str.strip_chars())
+            by_name[f"{name}/words"] = words(items.list.eval(parts.field("field_1")).list.join(" "))
         elif column.kind == "category":
-            found[f"{name}/value"] = pl.concat_list(text.replace("", None))
+            by_name[f"{name}/value"] = pl.concat_list(text.replace("", None))
         elif column.kind != "number":
-            found[f"{name}/words"] = words(text)
+            by_name[f"{name}/words"] = words(text)
             # One Chinese character says about as much as three letters.
             spelled = text.str.head(300).str.replace_all(r"[\W\p{Han}]+", "")
-            found[f"{name}/characters"] = pl.concat_list(grams(spelled, 3), text.str.extract_all(r"\p{Han}"))
+            by_name[f"{name}/characters"] = pl.concat_list(grams(spelled, 3), text.str.extract_all(r"\p{Han}"))
     texts = [folded(pl.col(column.name)) for column in columns if column.kind != "number"]
     if texts:
         whole = pl.concat_str(texts, separator=" ")
-        found |= {"all/codes": codes(whole), "all/numbers": whole.str.extract_all(r"\d+")}
+        by_name |= {"all/codes": codes(whole), "all/numbers": whole.str.extract_all(r"\d+")}
     # In dirty data a value stands in another column on the other side.
     if len(free := [folded(pl.col(each.name)) for each in columns if each.kind in ("short", "long")]) > 1:
-        found["all/words"] = words(pl.concat_str(free, separator=" "))
-    return found
+        by_name["all/words"] = words(pl.concat_str(free, separator=" "))
+    return by_name
 
 
 @dataclass(frozen=True)
 class TokenSets:
-    """One view of every record. Each token's entry is its squared IDF."""
+    """Every record's tokens in one view, as matrices of records by tokens.
+
+    A token's entry is its squared IDF in `weights`, and 1 in `present`. `mass` is the sum of each record's weights, and
+    `size` its number of tokens.
+    """
 
     weights: sparse.csr_array
     present: sparse.csr_array
@@ -58,6 +65,11 @@ class TokenSets:
     size: np.ndarray
 
     def compare(self, left: np.ndarray, right: np.ndarray) -> list[np.ndarray]:
+        """Return seven features of each pair, which are NaN where either record has no token.
+
+        They are the TF-IDF cosine, the shared part of the lighter record's weight, the Jaccard similarity, the number
+        of shared tokens, the greatest shared weight, the total shared weight, and the lighter record's unshared weight.
+        """
         shared = self.weights[left].multiply(self.present[right])
         count = np.diff(shared.indptr)
         starts, some = shared.indptr[:-1][count > 0], count > 0
@@ -73,13 +85,18 @@ class TokenSets:
 
 @dataclass(frozen=True)
 class Prepared:
+    """A table of records in the forms that the features compare: token sets, numbers and short strings."""
+
     sets: dict[str, TokenSets]
     numbers: list[np.ndarray]
     spellings: list[pl.Series]
 
 
 class Similarities:
-    """Token weights come from the training records alone. Every feature is the same with the sides swapped."""
+    """Turns pairs into similarity features, each of which is the same with the two records swapped.
+
+    Token weights come from the training records alone.
+    """
 
     def __init__(self, columns: list[Column], weights: pl.DataFrame) -> None:
         self.columns = columns
@@ -87,6 +104,10 @@ class Similarities:
 
     @classmethod
     def fit(cls, records: pl.DataFrame) -> Self:
+        """Infer the columns' kinds, and weigh each token by its squared IDF, scaled so that a rare token has 1.
+
+        Of N records, a token in n gets the weight (log((N + 1) / n) / log((N + 1) / RARE))².
+        """
         columns = describe(records)
         weights = [pl.DataFrame(schema={"view": pl.String, "token": pl.String, "weight": pl.Float32})]
         for name, tokens in views(columns).items():
@@ -108,15 +129,16 @@ class Similarities:
         return [column.name for column in self.columns if column.kind == kind]
 
     def prepare(self, records: pl.DataFrame) -> Prepared:
+        """Tokenise and weigh a table of records once, for all the pairs among them."""
         sets = {}
         for name, tokens in views(self.columns).items():
-            found = postings(records.select(tokens).to_series())
+            entries = postings(records.select(tokens).to_series())
             # Sorted, so that a record's sums do not depend on which other records are in the table.
-            vocabulary = found.select(pl.col("token").unique().sort()).with_row_index("column")
+            vocabulary = entries.select(pl.col("token").unique().sort()).with_row_index("column")
             known = vocabulary.join(self.weights.filter(view=name), on="token", how="left", maintain_order="left")
-            found = found.join(vocabulary, on="token")
+            entries = entries.join(vocabulary, on="token")
             shape = (records.height, vocabulary.height + 1)
-            present = incidence(found["row"].to_numpy(), found["column"].to_numpy(), shape)
+            present = incidence(entries["row"].to_numpy(), entries["column"].to_numpy(), shape)
             weights = present.copy()
             weights.data = known["weight"].fill_null(1).to_numpy()[weights.indices]
             sets[name] = TokenSets(weights, present, weights.sum(axis=1), np.diff(weights.indptr))
@@ -125,7 +147,7 @@ class Similarities:
         return Prepared(sets, numbers, spellings)
 
     def features(self, pairs: Pairs) -> np.ndarray:
-        """A row per pair. NaN where a side has no value to compare."""
+        """Return a matrix of pairs by features, with NaN where either record has no value to compare."""
         return np.array(list(self._features(pairs)), dtype=np.float32).T
 
     def _features(self, pairs: Pairs) -> Iterator[np.ndarray]:

@@ -1,1 +1,1 @@
-"""`neighbourhood`: a pair judged by the company that its records keep in the unlabelled record table."""
+"""`neighbourhood`: a matcher that judges a pair by its records' nearest neighbours in the unlabelled record table."""

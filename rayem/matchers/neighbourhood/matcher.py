@@ -1,4 +1,4 @@
-"""`boosted`'s trees, given each pair's neighbourhood as well as the pair."""
+"""`boosted`'s trees, given features of both records' nearest neighbours as well as those of the pair."""
 
 from collections.abc import Iterator
 from dataclasses import fields
@@ -26,12 +26,16 @@ class NeighbourhoodSettings(BoostedSettings):
     trees: PositiveInt = 300
     learning_rate: PositiveFloat = 0.06
     thinned_to: Listed[Annotated[int, Field(ge=2)]] = (2, 2, 3, 5)
-    """Training also sees a table for each of these numbers of records per entity."""
+    """For each of these numbers, training also sees the table thinned to that many records per entity."""
     thinned_weight: PositiveFloat = 0.15
+    """The training weight of a pair from a thinned table."""
 
 
 class Neighbourhood(Boosted):
-    """The survey of the training table is stored, and serves again when that very table is scored."""
+    """Boosted trees that also read a `Survey`, which holds the nearest neighbours of every record in the table.
+
+    The survey of the training table is stored with the model, and is used again when that very table is scored.
+    """
 
     settings_type = NeighbourhoodSettings
     settings: NeighbourhoodSettings
@@ -52,16 +56,17 @@ class Neighbourhood(Boosted):
         return np.hstack([super().features(pairs), survey.features(pairs.left_rows, pairs.right_rows)])
 
     def examples(self, train: Pairs, context: Context) -> Iterator[Examples]:
+        """Yield the training pairs' features, labels and weights, and then those of each thinned table's pairs."""
         table, rng = train.records.table, np.random.default_rng(context.seed)
         surveyor = self._surveyor(table)
         self._surveyed = self._checksum(table), train.records.derive(surveyor)
         yield from super().examples(train, context)
         for size in self.settings.thinned_to:
-            if found := thinned(train, self._surveyed[1], size, rng):
-                rows, pairs = found
-                around = surveyor(table[rows]).features(*rows.searchsorted([pairs.left_rows, pairs.right_rows]))
+            if thinned_table := thinned(train, self._surveyed[1], size, rng):
+                rows, pairs = thinned_table
+                surveyed = surveyor(table[rows]).features(*rows.searchsorted([pairs.left_rows, pairs.right_rows]))
                 weights = np.full(len(pairs), self.settings.thinned_weight)
-                yield np.hstack([super().features(pairs), around]), pairs.labels, weights
+                yield np.hstack([super().features(pairs), surveyed]), pairs.labels, weights
 
     def save(self, folder: Path) -> None:
         from safetensors.numpy import save_file

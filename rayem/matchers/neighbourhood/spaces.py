@@ -1,4 +1,7 @@
-"""Ever better similarities within one region, learned from its own graph of neighbours and from no label."""
+"""Nearest neighbours within one region, in a series of ever better similarity spaces.
+
+The spaces are learned from the region's own nearest-neighbour graph, and from no label.
+"""
 
 import numpy as np
 from scipy import linalg, sparse
@@ -8,26 +11,29 @@ from rayem.matchers.neighbourhood.regions import unit_rows
 NEIGHBOURS = 64
 _MOST_DIMENSIONS, _SHRINKAGE = 1500, 0.05
 Nearest = tuple[np.ndarray, np.ndarray]
-"""Per record, its neighbours and its similarities to them, the nearest first."""
+"""Each record's nearest neighbours and its similarities to them, as two matrices with the nearest in column 0."""
 
 
 def nearest(similarity: np.ndarray) -> Nearest:
-    """In a small region, a record's list is filled up with itself at similarity 0."""
+    """Find each record's `NEIGHBOURS` nearest neighbours in a square matrix of similarities.
+
+    In a region too small for that, a record's list is filled up with itself at similarity 0.
+    """
     count, rows = len(similarity), np.arange(len(similarity))[:, None]
     width = min(NEIGHBOURS, count - 1)
-    own = similarity.diagonal().copy()
+    diagonal = similarity.diagonal().copy()
     np.fill_diagonal(similarity, -np.inf)
-    found = np.concatenate([np.argpartition(-part, width)[:, :width] for part in np.array_split(similarity, 16)])
-    np.fill_diagonal(similarity, own)
-    found = np.take_along_axis(found, np.lexsort((found, -similarity[rows, found])), axis=1)
+    closest = np.concatenate([np.argpartition(-part, width)[:, :width] for part in np.array_split(similarity, 16)])
+    np.fill_diagonal(similarity, diagonal)
+    closest = np.take_along_axis(closest, np.lexsort((closest, -similarity[rows, closest])), axis=1)
     return (
-        np.hstack([found, np.repeat(rows, NEIGHBOURS - width, axis=1)]).astype(np.int32),
-        np.pad(similarity[rows, found], ((0, 0), (0, NEIGHBOURS - width))),
+        np.hstack([closest, np.repeat(rows, NEIGHBOURS - width, axis=1)]).astype(np.int32),
+        np.pad(similarity[rows, closest], ((0, 0), (0, NEIGHBOURS - width))),
     )
 
 
 def circles(neighbours: np.ndarray, size: int) -> sparse.csr_array:
-    """A row of ones for each record: itself and its `size` nearest."""
+    """Return a binary matrix in which each record's row marks the record and its `size` nearest neighbours."""
     count = len(neighbours)
     members = np.column_stack([np.arange(count, dtype=np.int32), neighbours[:, :size]])
     places = (np.repeat(members[:, 0], size + 1), members.ravel())
@@ -35,7 +41,7 @@ def circles(neighbours: np.ndarray, size: int) -> sparse.csr_array:
 
 
 def _edges(neighbours: np.ndarray, size: int) -> sparse.csr_array:
-    """From each record to its nearest, weighted by the neighbours that the two share."""
+    """Link each record to its `size` nearest neighbours, and weigh each edge by the neighbours that its ends share."""
     near = circles(neighbours, size)
     edges = near.multiply(near @ near.T).tocsr()
     edges.setdiag(1e-3)
@@ -43,16 +49,19 @@ def _edges(neighbours: np.ndarray, size: int) -> sparse.csr_array:
 
 
 def _cosines(vectors: sparse.csr_array) -> np.ndarray:
-    """Common tokens are quicker as a dense product, and rare ones as a sparse one."""
+    """Return the cosine of every two rows. A dense product is quicker for common tokens, a sparse one for rare ones."""
     common = np.bincount(vectors.indices, minlength=vectors.shape[1]) > vectors.shape[0] / 40
     dense, rare = vectors[:, common].toarray(), vectors[:, ~common]
-    found: np.ndarray = (rare @ rare.T).toarray()
-    found += dense @ dense.T
-    return found
+    cosines: np.ndarray = (rare @ rare.T).toarray()
+    cosines += dense @ dense.T
+    return cosines
 
 
 def _coordinates(cosines: np.ndarray) -> np.ndarray:
-    """Unit vectors whose products are near the cosines, by a randomised Nyström approximation."""
+    """Return unit vectors whose dot products are near the cosines, by a randomised Nyström approximation.
+
+    For the cosines K and an orthonormal basis Q of K times a Gaussian matrix, K ≈ KQ (QᵀKQ + εI)⁻¹ QᵀK.
+    """
     width = min(_MOST_DIMENSIONS, len(cosines) // 4 + 1)
     probe = np.random.default_rng(0).standard_normal((len(cosines), width), np.float32)
     basis = linalg.qr(cosines @ probe, mode="economic", check_finite=False)[0]
@@ -65,8 +74,13 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12))
 
 
-def _agreeing(coordinates: np.ndarray, edges: sparse.csr_array) -> np.ndarray:
-    """Cosines along the directions in which neighbours agree most: LDA, with the graph's edges in place of labels."""
+def _lda_cosines(coordinates: np.ndarray, edges: sparse.csr_array) -> np.ndarray:
+    """Return the cosines along the directions in which neighbours agree most.
+
+    This is linear discriminant analysis (LDA), with the graph's edges in place of labels. For coordinates X, edge
+    weights W and degrees D, the directions are the top third of the solutions of XᵀWX v = λ (XᵀDX + εI) v, each scaled
+    by λ².
+    """
     edges, width = (edges + edges.T) / 2, coordinates.shape[1]
     weighted = coordinates * np.sqrt(edges.sum(axis=1))[:, None]
     total = weighted.T @ weighted
@@ -77,29 +91,38 @@ def _agreeing(coordinates: np.ndarray, edges: sparse.csr_array) -> np.ndarray:
     return np.asarray(vectors @ vectors.T)
 
 
-def _walks(edges: sparse.csr_array) -> np.ndarray:
-    """The likeness of where two records' five-step walks go."""
-    at = visits = steps = edges.multiply(1 / edges.sum(axis=1)[:, None]).tocsr()
+def _walk_similarity(edges: sparse.csr_array) -> np.ndarray:
+    """Return the similarity of where two records' five-step random walks on the graph go.
+
+    It is the Bhattacharyya coefficient Σ √(pᵢ qᵢ) of their shares of visits, with later steps discounted.
+    """
+    reached = visits = steps = edges.multiply(1 / edges.sum(axis=1)[:, None]).tocsr()
     for length in range(1, 5):
-        at = at @ steps
-        at = at.multiply(at > 1e-3).tocsr()
-        visits = visits + 0.8**length * at
+        reached = reached @ steps
+        reached = reached.multiply(reached > 1e-3).tocsr()
+        visits = visits + 0.8**length * reached
     profiles = unit_rows(visits.sqrt())
     return np.asarray((profiles @ profiles.T).toarray())
 
 
 SPACES = ("plain", "reduced", "narrow", "projected", "projected again", "walks")
+"""The similarity spaces, in the order in which they are made.
+
+`plain` is the TF-IDF cosine, and `reduced` its low-rank approximation. The next three are LDA projections: on the graph
+of 6 neighbours in `reduced`, of 12 in `reduced`, and of 20 in `projected`. `walks` compares random walks on the graph
+of the three projections' mean similarity.
+"""
 
 
 def explore(vectors: sparse.csr_array) -> tuple[list[Nearest], np.ndarray]:
-    """The neighbours in each of `SPACES`, and the mean of the three projections' similarities."""
+    """Return the nearest neighbours in each of `SPACES`, and the mean of the three projections' similarities."""
     similarity = _cosines(vectors)
     coordinates = _coordinates(similarity)
-    found = [nearest(similarity), nearest(coordinates @ coordinates.T)]
+    by_space = [nearest(similarity), nearest(coordinates @ coordinates.T)]
     coordinates -= coordinates.mean(axis=0)
     mean = np.zeros_like(similarity)
     for space, size in (("reduced", 6), ("reduced", 12), ("projected", 20)):
-        similarity = _agreeing(coordinates, _edges(found[SPACES.index(space)][0], size))
-        found.append(nearest(similarity))
+        similarity = _lda_cosines(coordinates, _edges(by_space[SPACES.index(space)][0], size))
+        by_space.append(nearest(similarity))
         mean += similarity / 3
-    return [*found, nearest(_walks(_edges(nearest(mean)[0], 14)))], mean
+    return [*by_space, nearest(_walk_similarity(_edges(nearest(mean)[0], 14)))], mean

@@ -1,4 +1,4 @@
-"""What is kept of each record's neighbourhood, and the features that a pair gathers from it."""
+"""The nearest neighbours of every record in a table, and the features that a pair gets from them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,78 +16,89 @@ from rayem.schema import only
 
 _RANKS = (0, 1, 3, 7, 13)
 _FAR = np.array([1, NEIGHBOURS], np.float32)
+"""The cluster height and size that stand for two records far apart in the dendrogram. They cap all others too."""
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    """Every record's nearest neighbours in each of `SPACES`, and a hierarchical clustering of each region."""
+
     neighbours: np.ndarray
-    """Spaces by records by ranks."""
+    """The rows of each record's nearest neighbours, shaped (spaces, records, ranks).
+
+    `similarity` has that shape too.
+    """
     similarity: np.ndarray
     place: np.ndarray
-    """Each record's, among the leaves of an average-linkage tree."""
+    """Each record's position among the leaves of an average-linkage dendrogram."""
     joins: np.ndarray
-    """Per place, the height and the size of the cluster that joins it to the next place."""
+    """For each leaf position, the height and the size of the cluster that joins it to the next position."""
     region: np.ndarray
 
     @cached_property
-    def _circles(self) -> list[list[sparse.csr_array]]:
-        found = [[circles(neighbours, size) for size in (5, 10, 20)] for neighbours in self.neighbours]
-        return [[*each, each[-1].minimum(each[-1].T).tocsr()] for each in found]
+    def _neighbour_sets(self) -> list[list[sparse.csr_array]]:
+        """For each space, every record's 5, 10 and 20 nearest neighbours, and the mutual ones among the 20."""
+        by_space = [[circles(neighbours, size) for size in (5, 10, 20)] for neighbours in self.neighbours]
+        return [[*each, each[-1].minimum(each[-1].T).tocsr()] for each in by_space]
 
     @cached_property
     def _density(self) -> np.ndarray:
+        """Each record's mean similarity to its 1, 5 and 20 nearest neighbours, in each space."""
         return np.stack([self.similarity[..., :size].mean(axis=-1) for size in (1, 5, 20)], axis=1) + 1e-6
 
     @cached_property
     def _crowding(self) -> list[np.ndarray]:
-        """Per record, signs of how many others its entity has: how fast similarity falls, for it and around it."""
-        found = [*self._density[0], *(np.diff(each[-1].indptr) for each in self._circles)]
+        """Signs of how many other records each record's entity has.
+
+        They measure how fast similarity falls with rank, for the record and for its nearest neighbours.
+        """
+        signs = [*self._density[0], *(np.diff(each[-1].indptr) for each in self._neighbour_sets)]
         plain = self.similarity[0]
-        found += [plain[:, rank] for rank in _RANKS]
+        signs += [plain[:, rank] for rank in _RANKS]
         for space in map(SPACES.index, ("projected", "projected again")):
-            own, near = self.similarity[space], self.neighbours[space, :, :8]
-            found += [own[:, rank] for rank in _RANKS]
-            found.append((own[:, :30] - own[:, 1:31]).argmax(axis=1))
-            found += [values[near].mean(axis=1) for values in (plain[:, 0], plain[:, 4], own[:, 7])]
-        return found
+            projected, near = self.similarity[space], self.neighbours[space, :, :8]
+            signs += [projected[:, rank] for rank in _RANKS]
+            signs.append((projected[:, :30] - projected[:, 1:31]).argmax(axis=1))
+            signs += [values[near].mean(axis=1) for values in (plain[:, 0], plain[:, 4], projected[:, 7])]
+        return signs
 
     def features(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """A row per pair, the same with the sides swapped."""
-        found = [each for space in range(len(SPACES)) for each in self._in_space(space, left, right)]
+        """Return a matrix of pairs by features, which is the same with the two records swapped."""
+        columns = [each for space in range(len(SPACES)) for each in self._in_space(space, left, right)]
         for values in self._crowding:
-            found += _unordered(values[left], values[right])
-        return np.array([*found, *self._meeting(left, right).T], np.float32).T
+            columns += _unordered(values[left], values[right])
+        return np.array([*columns, *self._common_cluster(left, right).T], np.float32).T
 
     def _in_space(self, space: int, left: np.ndarray, right: np.ndarray) -> Iterator[np.ndarray]:
         ranks, similarity = [], np.zeros(len(left), np.float32)
-        for own, other in ((left, right), (right, left)):
-            listed = self.neighbours[space, own] == other[:, None]
+        for record, other in ((left, right), (right, left)):
+            listed = self.neighbours[space, record] == other[:, None]
             rank, known = listed.argmax(axis=1), listed.any(axis=1)
             ranks.append(np.where(known, rank, NEIGHBOURS))
-            similarity = np.maximum(similarity, self.similarity[space, own, rank] * known)
+            similarity = np.maximum(similarity, self.similarity[space, record, rank] * known)
         yield similarity
         yield from _unordered(*ranks)
         for density in self._density[space]:
             yield from _unordered(similarity / density[left], similarity / density[right])
-        for circle in self._circles[space]:
-            shared, sizes = np.diff(circle[left].multiply(circle[right]).indptr), np.diff(circle.indptr)
+        for sets in self._neighbour_sets[space]:
+            shared, sizes = np.diff(sets[left].multiply(sets[right]).indptr), np.diff(sets.indptr)
             yield shared / (sizes[left] + sizes[right] - shared)
 
-    def _meeting(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """The height and size of the smallest cluster with both records: the greatest of the joins between them."""
+    def _common_cluster(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Return the height and size of the smallest cluster with both records: the greatest join between them."""
         first, last = _unordered(self.place[left], self.place[right])
         near = np.flatnonzero(last - first <= NEIGHBOURS)
         between = np.minimum(first[near, None] + np.arange(NEIGHBOURS), last[near, None] - 1)
-        found = np.tile(_FAR, (len(left), 1))
-        found[near] = self.joins[between].max(axis=1)
-        return found
+        clusters = np.tile(_FAR, (len(left), 1))
+        clusters[near] = self.joins[between].max(axis=1)
+        return clusters
 
 
 def _unordered(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum(first, second), np.maximum(first, second)
 
 
-def _tree(similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _dendrogram(similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count = len(similarity)
     place, joins = np.zeros(count, np.int64), np.tile(_FAR, (count, 1))
     if count < 2:
@@ -103,7 +114,10 @@ def _tree(similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Surveyor:
-    """A value, so that every model that reads these columns of one table shares one survey."""
+    """Makes the `Survey` of a table from some of its columns.
+
+    Surveyors of the same columns are equal, so every model that reads these columns of one table shares one survey.
+    """
 
     columns: tuple[str, ...]
 
@@ -113,12 +127,12 @@ class Surveyor:
         order = records.select(pl.struct(pl.all()).struct.json_encode()).to_series().arg_sort().to_numpy()
         vectors, shape, done = record_vectors(records[order]), (len(SPACES), count, NEIGHBOURS), 0
         place, region = np.zeros((2, count), np.int64)
-        found = Survey(np.zeros(shape, np.int32), np.zeros(shape, np.float32), place, np.zeros((count, 2)), region)
+        survey = Survey(np.zeros(shape, np.int32), np.zeros(shape, np.float32), place, np.zeros((count, 2)), region)
         for number, part in enumerate(regions(vectors)):
             rows, (spaces, similarity) = order[part], explore(vectors[part])
             for space, (neighbours, values) in enumerate(spaces):
-                found.neighbours[space, rows], found.similarity[space, rows] = rows[neighbours], values
-            places, found.joins[done : done + len(rows)] = _tree(similarity)
+                survey.neighbours[space, rows], survey.similarity[space, rows] = rows[neighbours], values
+            places, survey.joins[done : done + len(rows)] = _dendrogram(similarity)
             place[rows], region[rows] = places + done, number
             done += len(rows)
-        return found
+        return survey

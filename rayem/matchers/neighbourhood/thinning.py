@@ -1,7 +1,7 @@
-"""Training entities with most of their records taken away, to learn when a neighbourhood cannot be trusted.
+"""Remove most records of each training entity, so that the trees learn when nearest neighbours cannot be trusted.
 
-A matcher has no entity ids. Records joined by training matches are of one entity, and a training non-match between
-two such clusters makes all their pairs non-matches.
+A matcher has no entity ids. Records joined by training matches are of one entity, and a training non-match between two
+such clusters makes all their pairs non-matches.
 """
 
 import numpy as np
@@ -15,12 +15,13 @@ from rayem.text import incidence
 
 _MATCHES_PER_CLUSTER = 2
 _VOTERS = 10
+"""A record counts as part of a larger cluster's entity if that holds two of this many of its nearest neighbours."""
 
 
 def thinned(train: Pairs, survey: Survey, size: int, rng: np.random.Generator) -> tuple[np.ndarray, Pairs] | None:
-    """The rows left of the largest region with `size` records per training entity, and labelled pairs among them.
+    """Thin the largest region to `size` records per training entity. Return its rows, and labelled pairs among them.
 
-    None where the entities are about that small already.
+    The result is None where the entities are about that small already.
     """
     count, matches = len(survey.place), train[train.labels == 1]
     cluster = connected_components(incidence(matches.left_rows, matches.right_rows, (count, count)), directed=False)[1]
@@ -35,8 +36,8 @@ def thinned(train: Pairs, survey: Survey, size: int, rng: np.random.Generator) -
     rows = np.union1d(np.flatnonzero(inside & (sizes == 1) & ~absorbed), kept["row"])
     if not kept.height or len(rows) > 0.8 * inside.sum():
         return None
-    others = train[train.labels == 0]
-    apart = pl.DataFrame({"cluster": cluster[others.left_rows], "other": cluster[others.right_rows]})
+    non_matches = train[train.labels == 0]
+    apart = pl.DataFrame({"cluster": cluster[non_matches.left_rows], "other": cluster[non_matches.right_rows]})
     apart = apart.filter(pl.col("cluster") != pl.col("other")).join(kept, on="cluster")
     candidates = (
         kept.join(kept, on="cluster").filter(pl.col("row") < pl.col("row_right")),
@@ -44,7 +45,7 @@ def thinned(train: Pairs, survey: Survey, size: int, rng: np.random.Generator) -
     )
     same, different = (each.select("row", "row_right").sort(pl.all()).to_numpy() for each in candidates)
     same = rng.permutation(same)[: _MATCHES_PER_CLUSTER * kept["cluster"].n_unique()]
-    different = rng.permutation(different)[: len(same) * len(others) // len(matches)]
+    different = rng.permutation(different)[: len(same) * len(non_matches) // len(matches)]
     labels = np.repeat([1, 0], [len(same), len(different)])
     left, right = np.concatenate([same, different]).T
     return rows, Pairs(train.records, left, right, labels)

@@ -1,4 +1,4 @@
-"""The fairness paper's views: who is served worse, by which measure, and at which thresholds."""
+"""The fairness paper's charts, which show who is served worse, by which measure, and at which thresholds."""
 
 import altair as alt
 import polars as pl
@@ -12,7 +12,7 @@ _VERDICTS = ["fair", "uncertain", "unfair"]
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross"]
 
 
-def _some_of(count: int) -> str:
+def _cutoff_note(count: int) -> str:
     return f" These are the {MOST_GROUPS} worst of {count:,} groups; fairness.parquet has all." * (count > MOST_GROUPS)
 
 
@@ -21,6 +21,7 @@ def _measure() -> pl.Expr:
 
 
 def disparities(digest: Digest) -> Figure | None:
+    """Chart the worst-served groups' disparities with their 95% intervals, for one matcher at a time."""
     if not (rows := digest.worst_served).height:
         return None
     ranks = rows.unique(["matcher", "name"], keep="first", maintain_order=True)
@@ -56,10 +57,11 @@ def disparities(digest: Digest) -> Figure | None:
         f"How far each group falls short of its reference on {digest.where}, with 95% intervals. These measures suit "
         f"the data, because {digest.advice[1]}. The dashed line is the limit."
     )
-    return Figure.of("Disparities", caption + _some_of(ranks["name"].n_unique()), chart.add_params(shown))
+    return Figure.of("Disparities", caption + _cutoff_note(ranks["name"].n_unique()), chart.add_params(shown))
 
 
 def grid(digest: Digest) -> Figure | None:
+    """Chart a heat map of groups by measures, which counts the matchers above the disparity limit in each cell."""
     if not (rows := digest.fairness).height:
         return None
     sure, above = pl.col("verdict") == "unfair", pl.col("exceeds").fill_null(False)
@@ -92,10 +94,11 @@ def grid(digest: Digest) -> Figure | None:
         f"How many of the {digest.top.height} matcher(s) are above the limit by the point estimate, on {digest.where}. "
         "A dot marks where the interval makes that sure for at least one. Point at a cell for their names."
     )
-    return Figure.of("Groups by measures", caption + _some_of(ranks.height), chart)
+    return Figure.of("Groups by measures", caption + _cutoff_note(ranks.height), chart)
 
 
 def thresholds(digest: Digest) -> Figure | None:
+    """Chart a heat map of matchers by thresholds, which counts the groups above the disparity limit in each cell."""
     if not (rows := digest.at_headline("thresholds")).height:
         return None
     rows = rows.filter(pl.col("measure").is_in(digest.advice[0][:2]), lens=digest.lens)
@@ -130,16 +133,17 @@ def thresholds(digest: Digest) -> Figure | None:
 
 
 def quadrants(digest: Digest) -> Figure | None:
+    """Chart each matcher's F1 against its worst disparity, with lines that divide accurate and fair from not."""
     rows = digest.top.select("matcher", "quadrant", F1=points("f1"), disparity=points("worst_disparity"))
     if not (rows := of_matchers(rows.drop_nulls(), digest.top)).height:
         return None
     limit, accurate = 100 * digest.options.limit, 100 * digest.options.accurate_f1
-    far = max(2 * limit, *(rows["disparity"] + 5))
+    x_max = max(2 * limit, *(rows["disparity"] + 5))
     dots = (
         alt.Chart(data(rows))
         .mark_point(filled=True, size=130, opacity=0.9)
         .encode(
-            alt.X("disparity:Q", scale=alt.Scale(domain=[0, far], nice=False), title="Worst disparity, in points"),
+            alt.X("disparity:Q", scale=alt.Scale(domain=[0, x_max], nice=False), title="Worst disparity, in points"),
             alt.Y("F1:Q", scale=alt.Scale(domain=[0, 110]), axis=alt.Axis(values=list(range(0, 101, 20))), title="F1"),
             alt.Color("matcher:N", sort=by("order"), title=None),
             alt.Shape("matcher:N", sort=by("order"), scale=alt.Scale(range=_SHAPES), title=None),
@@ -148,7 +152,7 @@ def quadrants(digest: Digest) -> Figure | None:
     )
     corners = [
         (x, y, f"{accuracy}, {fairness}")
-        for x, fairness in ((limit / 2, "fair"), ((limit + far) / 2, "unfair"))
+        for x, fairness in ((limit / 2, "fair"), ((limit + x_max) / 2, "unfair"))
         for y, accuracy in ((106, "accurate"), (4, "inaccurate"))
     ]
     names = alt.Chart(data(pl.DataFrame(corners, schema=["disparity", "F1", "name"], orient="row")))

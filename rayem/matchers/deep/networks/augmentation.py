@@ -11,13 +11,17 @@ from rayem.matchers.deep.networks.examples import Inputs
 from rayem.matchers.deep.networks.transformer import PairEncoder, PairTemplate
 
 Record = list[np.ndarray]
-"""Each attribute's tokens."""
-_SPAN = 3
-_MIX = 0.8
+"""A record is a list of each attribute's tokens."""
+_MAX_SPAN = 3
+_ALPHA = 0.8
+"""MixDA draws the original pair's share from Beta(α, α) with this α."""
 
 
 def summarised(record: Record, words: list[np.ndarray], idf: np.ndarray, budget: int) -> Record:
-    """The words with the highest IDF that fit, in their order. `words` numbers each token's word within its value."""
+    """Keep the words with the highest IDF that fit in `budget` tokens, in their original order.
+
+    `words` numbers each token's word within its value.
+    """
     tokens = np.concatenate(record)
     if len(tokens) <= budget:
         return record
@@ -35,7 +39,11 @@ def summarised(record: Record, words: list[np.ndarray], idf: np.ndarray, budget:
 
 
 def augmented(left: Record, right: Record, rng: np.random.Generator) -> tuple[Record, Record]:
-    """One of: swap the records, delete a short span, shuffle one, drop an attribute, move a value to another."""
+    """Apply one random augmentation to a pair.
+
+    It swaps the records, deletes a short span, shuffles a short span, drops an attribute, or moves a value to another
+    attribute.
+    """
     kind, side = rng.integers(5), rng.integers(2)
     record = list((left, right)[side])
     filled = [place for place, value in enumerate(record) if len(value)]
@@ -43,7 +51,7 @@ def augmented(left: Record, right: Record, rng: np.random.Generator) -> tuple[Re
         return right, left
     place = int(rng.choice(filled))
     value, start = record[place], rng.integers(len(record[place]))
-    stop = start + rng.integers(1, _SPAN + 1)
+    stop = start + rng.integers(1, _MAX_SPAN + 1)
     if kind <= 2:
         record[place] = np.concatenate(
             [value[:start], rng.permutation(value[start:stop]) if kind == 2 else value[:0], value[stop:]]
@@ -58,9 +66,11 @@ def augmented(left: Record, right: Record, rng: np.random.Generator) -> tuple[Re
 
 @dataclass(frozen=True)
 class SerialisedPairs:
+    """Ditto's `Examples`: pairs whose records are written as `COL name VAL value` for each attribute."""
+
     template: PairTemplate
     headers: Record
-    """The tokens of `COL name VAL`."""
+    """The tokens of `COL name VAL` for each attribute."""
     records: list[Record]
     left: np.ndarray
     right: np.ndarray
@@ -83,11 +93,13 @@ class SerialisedPairs:
         extra = {}
         if self.mix and augment is not None:
             pairs += [augmented(*pair, augment) for pair in pairs]
-            extra = {"share": torch.from_numpy(augment.beta(_MIX, _MIX, (len(chosen), 1)).astype(np.float32))}
+            extra = {"share": torch.from_numpy(augment.beta(_ALPHA, _ALPHA, (len(chosen), 1)).astype(np.float32))}
         return self.template.inputs(*([self._serialised(pair[side]) for pair in pairs] for side in (0, 1))) | extra
 
 
 class MixingNetwork(nn.Module):
+    """Ditto's network. With MixDA it classifies λ · original + (1 − λ) · augmented vector, where λ is `share`."""
+
     idf: torch.Tensor
 
     def __init__(self, pair: PairEncoder) -> None:

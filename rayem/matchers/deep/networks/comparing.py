@@ -1,4 +1,4 @@
-"""The visual and multimodal networks: two pictures' vectors compared, alone or gated with the text's."""
+"""The visual and multimodal networks, which compare two pictures' vectors, alone or gated with the text's."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +18,7 @@ _HIDDEN = 128
 
 @dataclass(frozen=True)
 class PicturePairs:
-    """From stored vectors, or from pixels for an encoder that is being trained."""
+    """The `Examples` of pairs with pictures. They come from stored vectors, or as pixels if the encoder is trained."""
 
     source: np.ndarray | tuple[Decoder, PictureEncoder]
     left: np.ndarray
@@ -35,7 +35,7 @@ class PicturePairs:
         return chosen
 
     def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
-        """Each distinct picture once; `sides` says which two make each pair."""
+        """Return each distinct picture of the batch once. `sides` says which two make each pair."""
         rows, sides = np.unique([self.left[chosen], self.right[chosen]], return_inverse=True)
         if isinstance(self.source, np.ndarray):
             pictures, usable = torch.from_numpy(self.source[rows]).nan_to_num(), ~np.isnan(self.source[rows, 0])
@@ -45,12 +45,12 @@ class PicturePairs:
         present = usable[sides].all(axis=0)
         if augment is not None and self.hidden:
             present &= augment.random(len(chosen)) >= self.hidden
-        own = {"pictures": pictures, "sides": torch.from_numpy(sides), "present": torch.from_numpy(present)}
-        return own | (self.text.inputs(chosen, augment) if self.text else {})
+        visual = {"pictures": pictures, "sides": torch.from_numpy(sides), "present": torch.from_numpy(present)}
+        return visual | (self.text.inputs(chosen, augment) if self.text else {})
 
 
 class Comparer(nn.Module):
-    """Gives the perceptron's vector, and the evidence of the cosine alone as a log likelihood ratio."""
+    """Compares two pictures. It gives a perceptron's vector, and the cosine's evidence as a log likelihood ratio."""
 
     centre: torch.Tensor
     projection: torch.Tensor
@@ -75,8 +75,8 @@ class Comparer(nn.Module):
         return self.perceptron(torch.cat([left, right, (left - right).abs(), left * right], dim=-1)), evidence
 
 
-def _silent_head(width: int, prior: float) -> nn.Linear:
-    """It starts at the prior, so that training starts from the cosine alone."""
+def _prior_head(width: int, prior: float) -> nn.Linear:
+    """Make an output layer that at first gives only the prior, so that training starts from the cosine alone."""
     head = nn.Linear(width, 1)
     nn.init.zeros_(head.weight)
     nn.init.constant_(head.bias, prior)
@@ -84,9 +84,11 @@ def _silent_head(width: int, prior: float) -> nn.Linear:
 
 
 class VisualNetwork(nn.Module):
+    """Scores a pair by its pictures alone. A pair without both pictures gets the output layer's bias."""
+
     def __init__(self, width: int, encoder: PictureEncoder | None, prior: float) -> None:
         super().__init__()
-        self.compare, self.head = Comparer(width, _HIDDEN, encoder), _silent_head(_HIDDEN, prior)
+        self.compare, self.head = Comparer(width, _HIDDEN, encoder), _prior_head(_HIDDEN, prior)
 
     def forward(self, pictures: torch.Tensor, sides: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
         vector, evidence = self.compare(pictures, sides)
@@ -95,10 +97,12 @@ class VisualNetwork(nn.Module):
 
 
 class GatedNetwork(nn.Module):
+    """Mixes the text's vector with the pictures' through a gate. A pair without both pictures has the text's alone."""
+
     def __init__(self, width: int, encoder: PictureEncoder | None, prior: float, pair: PairEncoder) -> None:
         super().__init__()
         self.pair, self.compare = pair, Comparer(width, pair.width, encoder)
-        self.gate, self.head = nn.Linear(2 * pair.width, pair.width), _silent_head(pair.width, prior)
+        self.gate, self.head = nn.Linear(2 * pair.width, pair.width), _prior_head(pair.width, prior)
         nn.init.constant_(self.gate.bias, 2)
         nn.init.normal_(self.head.weight, std=0.02)
 

@@ -13,21 +13,21 @@ class Examples(Protocol):
 
     @property
     def lengths(self) -> np.ndarray:
-        """Per example. Those of like length are batched together, to pad little."""
+        """The length of each example. Those of like length are batched together, so that little padding is needed."""
 
     def pairs(self, chosen: np.ndarray) -> np.ndarray:
-        """The pair that each logit of these examples is for."""
+        """Return the index of the pair that each logit of the chosen examples is for."""
 
     def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
-        """The network's arguments. `augment` is given only in training."""
+        """Return the network's arguments for the chosen examples. `augment` is given only in training."""
 
 
 def padded(rows: list[np.ndarray], fill: int = 0) -> torch.Tensor:
-    """At least one wide, so that a batch of empty values still has a shape."""
-    block = np.full((len(rows), max(1, *map(len, rows))), fill, dtype=np.int64)
-    for line, row in zip(block, rows, strict=True):
+    """Pad the rows into one tensor. It is at least one wide, so that a batch of empty values still has a shape."""
+    matrix = np.full((len(rows), max(1, *map(len, rows))), fill, dtype=np.int64)
+    for line, row in zip(matrix, rows, strict=True):
         line[: len(row)] = row
-    return torch.from_numpy(block)
+    return torch.from_numpy(matrix)
 
 
 def on_device(inputs: Inputs, device: torch.device) -> Inputs:

@@ -15,7 +15,10 @@ _EDGE_WIDTH = 16
 
 
 def candidate_sets(left: np.ndarray, right: np.ndarray, most: int | None = None) -> list[np.ndarray]:
-    """For each record, the pairs that it is in; in parts of up to `most`. The order of the pairs has no say."""
+    """Return for each record the indices of the pairs that it is in, split into parts of up to `most` pairs.
+
+    The sets do not depend on the order of the pairs.
+    """
     apart = np.flatnonzero(left != right)
     pair = np.append(np.arange(len(left)), apart)
     record, partner = np.append(left, right[apart]), np.append(right, left[apart])
@@ -26,6 +29,8 @@ def candidate_sets(left: np.ndarray, right: np.ndarray, most: int | None = None)
 
 @dataclass(frozen=True)
 class CandidateSets:
+    """GNEM's `Examples`: each is a candidate set, whose pairs must stay together in one batch."""
+
     of_pairs: TokenPairs
     sets: list[np.ndarray]
 
@@ -42,6 +47,8 @@ class CandidateSets:
 
 
 class GraphNetwork(nn.Module):
+    """A cross-encoder and a graph convolution. The nodes are pairs, and those of one candidate set are all linked."""
+
     def __init__(self, pair: PairEncoder) -> None:
         super().__init__()
         self.pair, self.keys = pair, nn.Linear(pair.width, _EDGE_WIDTH)
@@ -55,23 +62,23 @@ class GraphNetwork(nn.Module):
         return self.propagate(self.pair(ids, mask, types), sets)
 
     def propagate(self, nodes: torch.Tensor, sets: torch.Tensor) -> torch.Tensor:
-        """One gated convolution over the complete graph of each set, then a logit per node."""
+        """Apply one gated graph convolution over the complete graph of each set, and return a logit for each node."""
         keys, messages, places = (
             self.keys(nodes),
             self.message(nodes).tanh(),
             torch.arange(len(nodes), device=nodes.device),
         )
-        heard = []
+        received = []
         for rows in places.split(256):
             linked = (sets[rows, None] == sets) & (rows[:, None] != places)
-            heard.append(attention(self.edge((keys[rows, None] - keys).abs()), linked) @ messages)
-        gathered = torch.cat(heard)
+            received.append(attention(self.edge((keys[rows, None] - keys).abs()), linked) @ messages)
+        gathered = torch.cat(received)
         logits: torch.Tensor = self.head(nodes + self.gate(torch.cat([nodes, gathered], dim=-1)).sigmoid() * gathered)
         return logits
 
     @torch.inference_mode()
     def probabilities(self, pairs: TokenPairs, batch_size: int, device: torch.device) -> np.ndarray:
-        """Each pair is encoded once, judged in both its records' whole sets, and the two logits averaged."""
+        """Score the pairs. Each is encoded once and judged in both its records' whole sets, and the logits averaged."""
         self.eval()
         nodes = torch.empty(len(pairs.left), self.pair.width)
         order = np.argsort(pairs.lengths, kind="stable")

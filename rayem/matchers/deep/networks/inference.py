@@ -10,7 +10,10 @@ from rayem.matchers.deep.networks.examples import Examples, on_device
 def logit_sums(
     network: nn.Module, examples: Examples, chosen: np.ndarray, pair_count: int, batch_size: int, device: torch.device
 ) -> np.ndarray:
-    """Per pair, the sum of its logits in the chosen examples and their number. These add up across workers."""
+    """Return for each pair the sum of its logits in the chosen examples, and their number.
+
+    Both add up across workers.
+    """
     network.eval()
     sums = np.zeros((2, pair_count))
     order = chosen[np.argsort(examples.lengths[chosen], kind="stable")]
@@ -26,6 +29,7 @@ def logit_sums(
 def probabilities(
     network: nn.Module, examples: Examples, pair_count: int, batch_size: int, device: torch.device
 ) -> np.ndarray:
+    """Return each pair's match probability, which is the sigmoid of its mean logit."""
     total, count = logit_sums(network, examples, np.arange(len(examples.lengths)), pair_count, batch_size, device)
     # In double precision, so that confident scores do not all round to 1.
     return torch.sigmoid(torch.from_numpy(total / count)).numpy()

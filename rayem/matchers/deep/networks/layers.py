@@ -6,7 +6,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 
 class Highway(nn.Module):
-    """A projection, then layers that each mix their output with their input through a gate."""
+    """A highway network: a projection, then layers that each mix their output with their input through a gate."""
 
     def __init__(self, inputs: int, width: int, layers: int = 2, dropout: float = 0.0) -> None:
         super().__init__()
@@ -27,7 +27,7 @@ class BiGru(nn.Module):
         self.gru = nn.GRU(inputs, width // 2, batch_first=True, bidirectional=True)
 
     def forward(self, vectors: torch.Tensor, mask: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """A state per token, and a summary per text. Both are zero for an empty text."""
+        """Return a state for each token, and a summary for each text. Both are zero for an empty text."""
         lengths = mask.sum(1)
         packed = pack_padded_sequence(vectors, lengths.clamp(min=1).cpu(), batch_first=True, enforce_sorted=False)
         states, last = self.gru(packed)
@@ -36,16 +36,18 @@ class BiGru(nn.Module):
 
 
 def gated(gate: torch.Tensor, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    """Return σ(gate) · first + (1 − σ(gate)) · second, where σ is the sigmoid."""
     share = gate.sigmoid()
     return share * first + (1 - share) * second
 
 
 def attention(scores: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """Weights over the last axis; all zero where nothing is there to attend to."""
+    """Return a masked softmax over the last axis. The weights are all zero where there is nothing to attend to."""
     return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1) * mask
 
 
 def pooled(values: torch.Tensor, scores: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """Average the values with the attention weights that `scores` and `mask` give."""
     return (attention(scores, mask)[..., None] * values).sum(-2)
 
 
@@ -55,4 +57,5 @@ def other_side(values: torch.Tensor) -> torch.Tensor:
 
 
 def classifier(inputs: int, width: int) -> nn.Module:
+    """Make a highway network that ends in one logit for each pair."""
     return nn.Sequential(Highway(inputs, width, dropout=0.1), nn.Linear(width, 1), nn.Flatten(0))

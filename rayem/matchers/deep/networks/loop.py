@@ -23,7 +23,7 @@ _STATE = "state.pt"
 class Schedule:
     epochs: int
     batch_size: int
-    """Over all workers together, so that their number does not change the model."""
+    """The examples in a batch over all workers together, so that the number of workers does not change the model."""
     learning_rate: float
     patience: int
     precision: str = "auto"
@@ -32,19 +32,24 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Labelled:
+    """A network's examples, with the label of each pair."""
+
     examples: Examples
     labels: np.ndarray
 
 
 def epoch_batches(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Every example once, shuffled, then sorted by length within stretches of 20 batches."""
+    """Return one epoch's batches, which hold every example once.
+
+    The examples are shuffled, then sorted by length within stretches of 20 batches.
+    """
     order = rng.permutation(len(lengths))
     order = order[np.lexsort((lengths[order], np.arange(len(order)) // (20 * size)))]
     return [order[start : start + size] for start in rng.permutation(np.arange(0, len(order), size))]
 
 
 class Trainer:
-    """Each worker runs one, on the same examples, and takes its share of every batch."""
+    """Trains a network. Each worker runs a trainer on the same examples, and takes its share of every batch."""
 
     def __init__(self, network: nn.Module, train: Labelled, schedule: Schedule, context: Context) -> None:
         self.train, self.schedule, self.context = train, schedule, context
@@ -66,7 +71,7 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=half)
 
     def fit(self, valid: Labelled, *, from_start: bool = False) -> None:
-        """Leaves the network at the epoch with the best average precision on `valid`, then the lowest loss.
+        """Train, and keep the epoch with the best average precision on `valid`. The lowest loss breaks a tie.
 
         With `from_start`, the untrained network competes as epoch 0.
         """
@@ -77,12 +82,12 @@ class Trainer:
                 break
             figures = {"step": epoch, **({"train_loss": self._epoch(epoch)} if epoch else {}), **self._validate(valid)}
             if _best_epoch([*history, figures]) == epoch:
-                best = {name: tensor.to("cpu", copy=True) for name, tensor in self._changing().items()}
+                best = {name: tensor.to("cpu", copy=True) for name, tensor in self._unfrozen_state().items()}
             self._report(figures, best)
         self.network.load_state_dict(best, strict=False)
 
     def step(self, batch: np.ndarray, augment: np.random.Generator) -> torch.Tensor:
-        """One update. Returns this worker's summed loss."""
+        """Take one optimiser step on a batch, and return this worker's summed loss."""
         examples, share = self.train.examples, batch[self.context.rank :: self.context.workers]
         # A worker left without examples must still join the gradient exchange.
         weight, share = (1.0, share) if len(share) else (0.0, batch[:1])
@@ -103,11 +108,11 @@ class Trainer:
     def _epoch(self, epoch: int) -> float:
         self.network.train()
         # Seeded anew each epoch, so that a resumed run draws what an undisturbed one would.
-        own = np.random.default_rng([self.context.seed, epoch, self.context.rank + 1])
-        torch.manual_seed(int(own.integers(2**31)))
+        worker_rng = np.random.default_rng([self.context.seed, epoch, self.context.rank + 1])
+        torch.manual_seed(int(worker_rng.integers(2**31)))
         lengths = self.train.examples.lengths
         batches = epoch_batches(lengths, self.schedule.batch_size, np.random.default_rng([self.context.seed, epoch]))
-        total = self._summed(torch.stack([self.step(batch, own) for batch in batches]).sum())
+        total = self._summed(torch.stack([self.step(batch, worker_rng) for batch in batches]).sum())
         if not total.isfinite():
             raise FloatingPointError(f"the loss is not finite in epoch {epoch}; lower the learning rate")
         return float(total) / len(self.train.examples.pairs(np.arange(len(lengths))))
@@ -126,7 +131,7 @@ class Trainer:
             distributed.all_reduce(tensor)
         return tensor
 
-    def _changing(self) -> dict[str, torch.Tensor]:
+    def _unfrozen_state(self) -> dict[str, torch.Tensor]:
         frozen = {name for name, parameter in self.network.named_parameters() if not parameter.requires_grad}
         return {name: tensor for name, tensor in self.network.state_dict().items() if name not in frozen}
 
@@ -138,7 +143,7 @@ class Trainer:
             self.context.report(figures)
             return
         state = {name: part.state_dict() for name, part in self._parts().items()}
-        state |= {"network": self._changing(), "best": best, "history": [*self.context.history, figures]}
+        state |= {"network": self._unfrozen_state(), "best": best, "history": [*self.context.history, figures]}
         with tempfile.TemporaryDirectory() as folder:
             torch.save(state, Path(folder) / _STATE)
             self.context.report(figures, Path(folder))

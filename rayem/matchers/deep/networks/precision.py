@@ -4,7 +4,7 @@ import torch
 
 
 def mixed_type(precision: str, device: torch.device) -> torch.dtype | None:
-    """The type to autocast to; None for float32 throughout."""
+    """Return the type to autocast to, or None for float32 throughout."""
     if device.type == "cuda" and precision in ("auto", "bf16"):
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     # A CPU without instructions for it would emulate bf16, many times more slowly than float32.

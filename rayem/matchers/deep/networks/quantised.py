@@ -25,17 +25,18 @@ class _Layers(nn.Module):
 
 
 def export_int8(encoder: Any, typed: bool, target: Path) -> None:
+    """Write the encoder's layers to `target` as ONNX, dynamically quantised. `typed` says if they take token types."""
     import onnx
     from onnxruntime.quantization import quantize_dynamic
 
     mask = torch.arange(9) < torch.tensor([[9], [5], [7]])
     example = (torch.zeros(3, 9, encoder.get_input_embeddings().embedding_dim), mask, mask.long())[: 2 + typed]
-    free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    dynamic = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
     exported = torch.onnx.export(
         _Layers(encoder).cpu().eval(),
         example,
         input_names=_INPUTS[: len(example)],
-        dynamic_shapes=((free,) * len(example),),
+        dynamic_shapes=((dynamic,) * len(example),),
         verbose=False,
     )
     assert exported is not None

@@ -11,13 +11,15 @@ from rayem.matchers.deep.networks.examples import Inputs, padded
 from rayem.matchers.deep.networks.layers import BiGru, Highway, attention, classifier, gated, other_side, pooled
 
 Embedded = list[tuple[torch.Tensor, torch.Tensor]]
-"""Per attribute, the vectors and the mask of the left records and then the right ones."""
+"""For each attribute, the word vectors and the mask of the left records and then the right ones."""
 
 
 @dataclass(frozen=True)
 class AttributePairs:
+    """The `Examples` of the recurrent matchers: pairs whose attributes are tokenised separately."""
+
     tokens: list[list[np.ndarray]]
-    """By attribute, then by record."""
+    """The token ids of every value, by attribute and then by record."""
     left: np.ndarray
     right: np.ndarray
 
@@ -68,19 +70,23 @@ class _HybridSummary(nn.Module):
 
 
 class Hybrid(nn.Module):
+    """DeepMatcher's hybrid model, which summarises each attribute with a GRU and attention to the other record."""
+
     def __init__(self, inputs: int, width: int, attributes: int) -> None:
         super().__init__()
         self.summaries = nn.ModuleList(_HybridSummary(inputs, width) for _ in range(attributes))
         self.classify = classifier(3 * width * attributes, width)
 
     def forward(self, embedded: Embedded) -> torch.Tensor:
-        found = [summary(*attribute) for summary, attribute in zip(self.summaries, embedded, strict=True)]
-        left, right = torch.cat(found, dim=-1).chunk(2)
+        summaries = [summary(*attribute) for summary, attribute in zip(self.summaries, embedded, strict=True)]
+        left, right = torch.cat(summaries, dim=-1).chunk(2)
         logits: torch.Tensor = self.classify(torch.cat([left, right, (left - right).abs()], dim=-1))
         return logits
 
 
 class Hierarchical(nn.Module):
+    """HierMatcher, which compares each token with the nearest token in any attribute of the other record."""
+
     def __init__(self, inputs: int, width: int, attributes: int) -> None:
         super().__init__()
         self.states = BiGru(inputs, width)
@@ -92,13 +98,13 @@ class Hierarchical(nn.Module):
         masks = [mask for _, mask in embedded]
         states = [self.states(vectors, mask)[0] for vectors, mask in embedded]
         others, present = other_side(torch.cat(states, dim=1)), other_side(torch.cat(masks, dim=1))
-        found = []
-        for query, own, mask in zip(self.queries, states, masks, strict=True):
+        gaps = []
+        for query, state, mask in zip(self.queries, states, masks, strict=True):
             with torch.no_grad():
-                best = torch.cdist(own.float(), others.float()).masked_fill(~present[:, None], torch.inf).argmin(-1)
-            differences = (own - others.gather(1, best[..., None].expand_as(own))).abs()
-            found.append(torch.where(mask.any(1, keepdim=True), pooled(differences, own @ query, mask), self.empty))
-        logits: torch.Tensor = self.classify(torch.cat(torch.cat(found, dim=-1).chunk(2), dim=-1))
+                best = torch.cdist(state.float(), others.float()).masked_fill(~present[:, None], torch.inf).argmin(-1)
+            differences = (state - others.gather(1, best[..., None].expand_as(state))).abs()
+            gaps.append(torch.where(mask.any(1, keepdim=True), pooled(differences, state @ query, mask), self.empty))
+        logits: torch.Tensor = self.classify(torch.cat(torch.cat(gaps, dim=-1).chunk(2), dim=-1))
         return logits
 
 
@@ -113,8 +119,8 @@ class _ContextSummary(nn.Module):
 
     def forward(self, vectors: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         states, raw = self.states(vectors, mask)[0], self.raw(vectors)
-        own = attention(states @ states.mT, mask[:, None]) @ states
-        states = gated(self.self_gate(torch.cat([states, own], dim=-1)), states, own)
+        attended = attention(states @ states.mT, mask[:, None]) @ states
+        states = gated(self.self_gate(torch.cat([states, attended], dim=-1)), states, attended)
         others = other_side(states)
         aligned = attention(states @ self.bilinear @ others.mT, other_side(mask)[:, None]) @ others
         fused = self.fuse(torch.cat([states, aligned, states * aligned, (states - aligned).abs()], dim=-1))
@@ -124,6 +130,8 @@ class _ContextSummary(nn.Module):
 
 
 class MultiContext(nn.Module):
+    """MCAN, which attends within each value, across the two records, and then over the attributes."""
+
     def __init__(self, inputs: int, width: int, attributes: int) -> None:
         super().__init__()
         self.summaries = nn.ModuleList(_ContextSummary(inputs, width) for _ in range(attributes))
@@ -131,8 +139,8 @@ class MultiContext(nn.Module):
         self.classify = classifier(width, width)
 
     def forward(self, embedded: Embedded) -> torch.Tensor:
-        found = [summary(*attribute) for summary, attribute in zip(self.summaries, embedded, strict=True)]
-        left, right = torch.stack(found, dim=1).chunk(2)
+        summaries = [summary(*attribute) for summary, attribute in zip(self.summaries, embedded, strict=True)]
+        left, right = torch.stack(summaries, dim=1).chunk(2)
         compared = self.compare(torch.cat([left, right, (left - right).abs()], dim=-1))
         filled = torch.logical_and(*torch.stack([mask.any(1) for _, mask in embedded], dim=1).chunk(2))
         logits: torch.Tensor = self.classify(pooled(compared, self.weigh(compared)[..., 0], filled))

@@ -26,7 +26,10 @@ class PairTemplate:
         self.budget = min(max_length, tokenizer.model_max_length) - specials
 
     def inputs(self, lefts: Sequence[np.ndarray], rights: Sequence[np.ndarray]) -> Inputs:
-        """Padded to the longest pair of this batch. The longer record is cut first."""
+        """Join each pair's tokens, padded to the batch's longest pair.
+
+        If they are too many, the longer record is cut.
+        """
         rows, starts = [], []
         for left, right in zip(lefts, rights, strict=True):
             left = left[: max(self.budget // 2, self.budget - len(right))]
@@ -39,13 +42,15 @@ class PairTemplate:
 
 
 def token_ids(tokenizer: Any, texts: list[str], limit: int) -> list[np.ndarray]:
-    """Per text, without special tokens: one that a record spells out stays text."""
+    """Return each text's token ids, without special tokens. A special token that a record spells out stays text."""
     encoded = tokenizer(texts, add_special_tokens=False, split_special_tokens=True, truncation=True, max_length=limit)
     return [np.array(ids, dtype=np.int32) for ids in encoded["input_ids"]]
 
 
 @dataclass(frozen=True)
 class TokenPairs:
+    """The `Examples` of a cross-encoder. `tokens` holds each record's ids, and `left` and `right` index it."""
+
     template: PairTemplate
     tokens: list[np.ndarray]
     left: np.ndarray
@@ -64,7 +69,7 @@ class TokenPairs:
 
 
 class PairEncoder(nn.Module):
-    """One vector per pair: the mean over its tokens, or its first token's.
+    """Encodes each pair as one vector: the mean over its tokens' states, or its first token's state.
 
     With `mark_shared`, a learned vector is added to each token that the other record holds too. A small encoder
     otherwise spends many epochs on finding out that equal tokens matter.

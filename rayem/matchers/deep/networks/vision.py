@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 Decoder = Callable[[int], Any]
-"""A row's picture for Pillow, or None where it has none that can be used."""
+"""A function from a row to its Pillow image, or to None where the row has no picture that can be used."""
 _BATCH = 16
 
 
@@ -26,33 +26,33 @@ class PictureEncoder(nn.Module):
         return super().train(False)
 
     def pixels(self, pictures: list[Any]) -> torch.Tensor:
-        """A black picture stands in for each None."""
+        """Preprocess Pillow images into one tensor. A black picture stands in for each None."""
         from PIL import Image
 
         filled = [Image.new("RGB", (32, 32)) if each is None else each for each in pictures]
-        found: torch.Tensor = self.processor(filled, return_tensors="pt")["pixel_values"]
-        return found
+        pixel_values: torch.Tensor = self.processor(filled, return_tensors="pt")["pixel_values"]
+        return pixel_values
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         tower = getattr(self.model, "vision_model", self.model)
-        found = tower(pixel_values=pixels.contiguous(memory_format=torch.channels_last))
-        pooled = getattr(found, "pooler_output", None)
+        output = tower(pixel_values=pixels.contiguous(memory_format=torch.channels_last))
+        pooled = getattr(output, "pooler_output", None)
         # ViT's dense pooler is not among its pretrained weights, so its first token is taken.
         if pooled is None or hasattr(getattr(tower, "pooler", None), "dense"):
-            pooled = found.last_hidden_state[:, 0]
+            pooled = output.last_hidden_state[:, 0]
         vectors: torch.Tensor = pooled.flatten(1)
         return vectors
 
     @torch.inference_mode()
     def embed(self, decode: Decoder, count: int) -> np.ndarray:
-        """A vector per row, of NaN where the picture cannot be used."""
-        device, found = next(self.parameters()).device, []
+        """Return a vector for each of `count` rows. It is all NaN where the picture cannot be used."""
+        device, batches = next(self.parameters()).device, []
         for start in range(0, count, _BATCH):
             pictures = [decode(row) for row in range(start, min(start + _BATCH, count))]
             vectors = self(self.pixels(pictures).to(device)).float().cpu().numpy()
             vectors[[each is None for each in pictures]] = np.nan
-            found.append(vectors)
-        return np.concatenate(found)
+            batches.append(vectors)
+        return np.concatenate(batches)
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
