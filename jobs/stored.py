@@ -10,8 +10,8 @@ import rayem
 from rayem.benchmarks.stored import Benchmark, rows_of
 from rayem.datasets.values import readable
 from rayem.evaluation.measures import f1
-from rayem.matchers.applying import StoredModel
 from rayem.matchers.base import Pairs, Records
+from rayem.matchers.stored import StoredModel
 from rayem.storage import Location
 
 
@@ -38,7 +38,7 @@ class Sweep:
 
 
 def as_pairs(model: StoredModel, records: pl.DataFrame, pairs: pl.DataFrame) -> Pairs:
-    if not model.found.transductive:
+    if not model.matcher_class.transductive:
         records = records.filter(pl.col("record_id").is_in(pl.concat(pairs[["left_id", "right_id"]]).implode()))
     left, right = (rows_of(pairs[side], records["record_id"]) for side in ("left_id", "right_id"))
     return Pairs(Records(readable(records[list(model.manifest["attributes"])])), left, right, pairs["label"].to_numpy())

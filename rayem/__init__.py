@@ -1,44 +1,39 @@
 """Will an entity matcher hold up on unseen entities, at the real ratio, and for whom will it fail?"""
 
-from importlib import import_module
+from importlib import import_module, metadata
 from typing import TYPE_CHECKING, Any
 
 from rayem.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from rayem.matchers.base import Matcher, Pairs
+    from rayem.commands.audit import audit
+    from rayem.commands.build import build
+    from rayem.commands.data import data
+    from rayem.commands.gate import gate
+    from rayem.commands.inspect import inspect
+    from rayem.commands.report import report
+    from rayem.commands.score import score
+    from rayem.commands.sweep import sweep
+    from rayem.commands.train import train
+    from rayem.matchers.base import Matcher, Needs, Pairs, Records
     from rayem.matchers.context import Context
     from rayem.pipeline.run import Run
     from rayem.settings import Settings
-    from rayem.verbs import audit, build, data, gate, inspect, report, score, sweep, train
 
-__all__ = [
-    "Context",
-    "InputError",
-    "Matcher",
-    "Pairs",
-    "Run",
-    "RunError",
-    "Settings",
-    "audit",
-    "build",
-    "data",
-    "gate",
-    "inspect",
-    "report",
-    "score",
-    "sweep",
-    "train",
-]
-_HOMES = {"Context": "matchers.context", "Matcher": "matchers.base", "Pairs": "matchers.base", "Settings": "settings"}
+__all__ = ["Context", "InputError", "Matcher", "Needs", "Pairs", "Records", "Run", "RunError", "Settings"]
+__all__ += ["audit", "build", "data", "gate", "inspect", "report", "score", "sweep", "train"]
+_HOMES = {"Context": "matchers.context", "Run": "pipeline.run", "Settings": "settings"}
 
 
 def __getattr__(name: str) -> Any:
     # Resolved on first use, so that the networks import on a machine with only torch and transformers.
+    if name == "__version__":
+        return metadata.version("rayem")
     if name not in __all__:
         raise AttributeError(f"module 'rayem' has no attribute {name!r}")
-    return getattr(import_module(f"rayem.{_HOMES.get(name, 'verbs')}"), name)
+    home = _HOMES.get(name, f"commands.{name}" if name.islower() else "matchers.base")
+    return getattr(import_module(f"rayem.{home}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

@@ -16,6 +16,14 @@ class RunError(Exception):
     """The command could not finish. What it did finish is kept, and the same command resumes from there."""
 
 
+class StorageError(OSError):
+    """A disk or an object store failed to read or write one of rayem's files. The message names the file."""
+
+
+class WorkersLostError(RunError):
+    """A worker's process died, and died again each time that it was restarted."""
+
+
 def without_credentials(text: str) -> str:
     """Any URI's password, signature or token, starred out."""
     return _SECRET_OPTION.sub(r"\1***", _PASSWORD.sub("://***@", text))

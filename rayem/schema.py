@@ -31,7 +31,7 @@ TABLES = (
     "cascade",
     "leaks",
 )
-"""Those that a run may hold."""
+"""The tables that a run may hold."""
 
 
 def _schema(columns: dict[str, Any]) -> pl.Schema:
@@ -64,7 +64,7 @@ RESULTS = _schema(
         **dict.fromkeys(("precision", "recall", "f1", "f1_low", "f1_high"), pl.Float64),
         "resampled_by": pl.String,
         **dict.fromkeys(("average_precision", "valid_f1", "best_f1", "worst_disparity"), pl.Float64),
-        "quadrant": pl.String,
+        **dict.fromkeys(("quadrant", "validated_on"), pl.String),
     }
 )
 
@@ -96,7 +96,7 @@ def conform(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
 
 
 def only(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    """These columns. `select` would read a user's names as patterns, and `table[[]]` keeps every column."""
+    """Keep only these columns. `select` would read a user's names as patterns, and `table[[]]` keeps them all."""
     return pl.DataFrame([table[name] for name in names])
 
 

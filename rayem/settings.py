@@ -13,7 +13,7 @@ T = TypeVar("T")
 def _listed(value: Any) -> Any:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
-    return [value] if isinstance(value, int | float | Mapping) else value
+    return [value] if isinstance(value, int | float | Mapping | type) else value
 
 
 Listed = Annotated[tuple[T, ...], BeforeValidator(_listed)]

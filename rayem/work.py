@@ -1,4 +1,4 @@
-"""How plain functions are spread over blocks of work. `rayem.runtime` has the mapper that uses Ray."""
+"""How plain functions are spread over pieces of work. `rayem.runtime` has the mapper that uses Ray."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from rayem.pipeline.config import load_config
-from rayem.pipeline.experiment.plan import candidates
+from rayem.pipeline.experiment.matchers import configured_matchers
 from tests.conftest import ROOT
 
 
@@ -70,4 +70,4 @@ def test_flags_pick_among_the_files_matchers(tmp_path):
     "file", sorted((ROOT / "jobs").rglob("*.yaml")), ids=lambda file: f"{file.parent.name}/{file.name}"
 )
 def test_the_ready_jobs_are_valid(file):
-    assert candidates(load_config(file, {}))
+    assert configured_matchers(load_config(file, {}))

@@ -15,7 +15,7 @@ from rayem.storage import FORMAT_VERSIONS, Location, finished, locked, locks, wr
 @pytest.mark.parametrize("kind", FORMAT_VERSIONS)
 def test_a_newer_format_gets_a_message(tmp_path, kind):
     write_manifest(Location.of(tmp_path), kind, {})
-    assert finished(Location.of(tmp_path), kind)["format_version"] == 1
+    assert finished(Location.of(tmp_path), kind)["format_version"] == FORMAT_VERSIONS[kind]
     assert finished(Location.of(tmp_path), "other") is None
     (tmp_path / "manifest.json").write_text(json.dumps({"format": f"rayem.{kind}", "format_version": 99}))
     with pytest.raises(InputError, match="Upgrade rayem"):

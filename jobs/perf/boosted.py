@@ -13,7 +13,7 @@ from rayem.matchers.base import Pairs
 
 sweep = Sweep(sys.argv[1])
 model, best = sweep.models("boosted")[0], sweep.run.digest.best
-pairs, matcher = sweep.pairs(model, best["scenario"], best["test_ratio"]), model.matcher
+pairs, matcher = sweep.pairs(model, best["scenario"], best["test_ratio"]), model.load()
 few = pairs[:5000]
 apart = Pairs(
     pairs.records[np.append(few.left_rows, few.right_rows)], np.arange(len(few)), np.arange(len(few)) + len(few)

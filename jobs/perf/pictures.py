@@ -13,18 +13,22 @@ from jobs.stored import Sweep
 from rayem.datasets.options import Columns
 from rayem.datasets.pairs import split_sides
 from rayem.matchers.base import Pairs
+from rayem.scoring.given_pairs import GivenPairs
 
 torch.set_num_threads(1)
 sweep = Sweep(sys.argv[1])
 model, best = sweep.models("visual")[0], sweep.run.digest.best
 table = split_sides(sweep.benchmark.pairs(best["scenario"], int(best["test_ratio"])), Columns(), "the test")
-pairs = model.pairs(table, sweep.benchmark.records())
-model.matcher.embed(pairs.records.pictures[:1])
+given, matcher = GivenPairs(model, table, sweep.benchmark.records()), model.load()
+records = given.record_table()
+keys = np.concatenate([part.pair_keys(records) for part in given.job(records).parts])
+pairs = Pairs(records.records, keys >> 32, keys & 0xFFFFFFFF)
+matcher.embed(pairs.records.pictures[:1])
 apart = Pairs(pairs.records[np.append(pairs.left_rows[:48], pairs.right_rows[:48])], np.arange(48), np.arange(48, 96))
 rates = []
 for each in (apart, pairs):
     started = time.process_time()
-    model.matcher.score(each)
+    matcher.score(each)
     rates.append(len(each) / (time.process_time() - started))
 print(f"Both pictures of each pair: {rates[0]:.1f} pairs a core-second")
 print(f"Each of {len(pairs.records.pictures):,} pictures once, for {len(pairs):,} pairs: {rates[1]:.0f}")

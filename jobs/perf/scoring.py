@@ -18,9 +18,10 @@ from jobs.stored import Sweep, f1_at
 from rayem.evaluation.accuracy.thresholds import tune
 from rayem.evaluation.inputs import ScoredPairs, ScoredSet, Validation
 from rayem.evaluation.options import AuditOptions
-from rayem.matchers.applying import StoredModel
 from rayem.matchers.base import Pairs, Records
+from rayem.matchers.cascade import PASSED_ON
 from rayem.matchers.deep.cross_encoder import CrossEncoder
+from rayem.matchers.stored import StoredModel
 
 Scorer = Callable[[Pairs], np.ndarray]
 
@@ -42,20 +43,20 @@ def tuned(score: Scorer, valid: Pairs, ratio: float) -> tuple[float, float]:
 @torch.inference_mode()
 def papers_loop(matcher: CrossEncoder, pairs: Pairs) -> np.ndarray:
     """Each pair tokenised anew, padded to 256, in float32 and batches of 32."""
-    found, network = [], matcher.network.eval()
+    batches, network = [], matcher.network.eval()
     for start in range(0, len(pairs), 32):
         texts = map(matcher.texts, (pairs[start : start + 32].left, pairs[start : start + 32].right))
         encoded = matcher.tokenizer(*texts, padding="max_length", truncation=True, max_length=256, return_tensors="pt")
         sides = [encoded.sequence_ids(row) for row in range(len(encoded["input_ids"]))]
         mask = encoded["attention_mask"].bool()
         types = (torch.arange(256) >= torch.tensor([[each.index(1)] for each in sides])) & mask
-        found.append(network(encoded["input_ids"], mask, types.long()).sigmoid())
-    return torch.cat(found).numpy()
+        batches.append(network(encoded["input_ids"], mask, types.long()).sigmoid())
+    return torch.cat(batches).numpy()
 
 
 def compare_encoders(sweep: Sweep, model: StoredModel, scenario: str, held: str) -> float:
     """Prints each precision's speed and F1 at 1:3. Returns the paper's loop's pairs per core-second."""
-    cascade: Any = model.matcher
+    cascade: Any = model.load()
 
     def variant(**settings: Any) -> CrossEncoder:
         matcher = CrossEncoder(cascade.parts["neural"].settings.model_copy(update=settings))
@@ -83,7 +84,7 @@ def compare_encoders(sweep: Sweep, model: StoredModel, scenario: str, held: str)
 
 def main(sweep: Sweep) -> None:
     (model,) = sweep.models("cascade")
-    cascade: Any = model.matcher
+    cascade: Any = model.load()
     scenario, ratio = sweep.run.digest.best["scenario"], sweep.run.digest.best["test_ratio"]
     held = sweep.benchmark.validation_for(scenario)
     baseline = compare_encoders(sweep, model, scenario, held) if cascade.settings.neural == "cross-encoder" else None
@@ -93,7 +94,7 @@ def main(sweep: Sweep) -> None:
         (threshold, merit), (scores, rate) = tuned(part.score, valid, ratio), timed(part.score, test)
         figures = f"F1 {f1_at(threshold, scores, test.labels):.1f}, on validation {merit:.1f}"
         print(f"  {name}: {rate:,.0f}" + (f" ({rate / baseline:.0f} times)" if baseline else "") + f", {figures}")
-    print(f"  passed on: {np.mean((scores > cascade.band[0]) & (scores <= cascade.band[1])):.2%}")
+    print(f"  passed on: {np.mean((scores > PASSED_ON[0]) & (scores <= PASSED_ON[1])):.2%}")
 
 
 if __name__ == "__main__":

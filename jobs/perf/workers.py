@@ -11,12 +11,12 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from unittest.mock import patch
 
 from threadpoolctl import threadpool_limits
 
+import rayem
 from jobs.stored import Sweep
-from rayem.commands.sweep import run_sweep
-from rayem.pipeline.config import load_config
 from rayem.reporting.terminal import Terminal
 from rayem.storage import Location
 from rayem.work import Advance
@@ -24,30 +24,26 @@ from rayem.work import Advance
 MATCHER, RECORDS, MATCHES = sys.argv[1:]
 
 
-class Stopwatch(Terminal):
-    marks: list[float]
-    """When scoring began, and when it reported each block."""
+def scoring_seconds(out: str, actors: int) -> tuple[float, float]:
+    marks: list[float] = []
 
     @contextmanager
-    def progress(self, title: str, total: int) -> Iterator[Advance]:
-        marks: list[float] = []
-        yield lambda count, state: marks.append(time.perf_counter())
-        if title == "Scoring":
-            self.marks = marks
+    def stopwatch(terminal: Terminal, title: str, total: int) -> Iterator[Advance]:
+        """Note when scoring begins, and when it reports each part."""
+        yield lambda count, state: marks.extend([time.perf_counter()] * (title == "Scoring"))
 
-
-def scoring_seconds(out: str, actors: int) -> tuple[float, float]:
     for name in ("scores", "report.html"):
         (Location.of(out) / name).remove()
     settings = {"matchers": MATCHER, "generate": {"size": RECORDS}, "build": {"matches": MATCHES, "test_ratios": 100}}
-    run_sweep(load_config(settings | {"out": out, "resources": {"scoring_actors": actors}}, {}), watch := Stopwatch())
-    return watch.marks[-1] - watch.marks[0], watch.marks[-1] - watch.marks[1]
+    with patch.object(Terminal, "progress", stopwatch):
+        rayem.sweep(settings, out=out, resources={"scoring_actors": actors})
+    return marks[-1] - marks[0], marks[-1] - marks[1]
 
 
 def bare_rate(out: str) -> float:
     """Pairs a second, over half a minute."""
     (model,) = (sweep := Sweep(out)).models(MATCHER)
-    pairs, matcher = sweep.pairs(model, "open", 100)[:50_000], model.matcher
+    pairs, matcher = sweep.pairs(model, "open", 100)[:50_000], model.load()
     with threadpool_limits(1):
         matcher.score(pairs)
         started, done = time.perf_counter(), 0

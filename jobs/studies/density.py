@@ -29,7 +29,7 @@ def figures(sweep: Sweep) -> Iterator[tuple[str, int, int, float]]:
             models = sweep.models(matcher)
             pairs = as_pairs(models[0], table, drawn)
             for model in models:
-                scores = model.matcher.score(pairs)
+                scores = model.load().score(pairs)
                 for each in model.manifest["thresholds"]:
                     if each["scenario"] == "open":
                         own = (drawn["min_ratio"] <= each["test_ratio"]).to_numpy()
@@ -43,5 +43,5 @@ def figures(sweep: Sweep) -> Iterator[tuple[str, int, int, float]]:
 
 if __name__ == "__main__":
     rows = [row for folder in sys.argv[1:] for row in figures(Sweep(folder))]
-    found = pl.DataFrame(rows, schema=["matcher", "records", "ratio", "f1"], orient="row")
-    print(found.pivot(["matcher", "ratio"], index="records", aggregate_function="mean"))
+    table = pl.DataFrame(rows, schema=["matcher", "records", "ratio", "f1"], orient="row")
+    print(table.pivot(["matcher", "ratio"], index="records", aggregate_function="mean"))

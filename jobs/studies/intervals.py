@@ -36,13 +36,13 @@ class World:
         own = np.repeat(np.arange(self.entities), 8)
         hard, confusing = rng.normal(size=(2, self.entities))
         recall = np.where(own % self.groups == 0, self.first_recall, self.recall)
-        found = SHARED**0.5 * hard[own] + (1 - SHARED) ** 0.5 * rng.normal(size=len(own)) < ndtri(recall)
+        recalled = SHARED**0.5 * hard[own] + (1 - SHARED) ** 0.5 * rng.normal(size=len(own)) < ndtri(recall)
         left = np.repeat(own, self.ratio)
         right = (left + self.groups * rng.integers(1, self.entities // self.groups, len(left))) % self.entities
         latent = (SHARED / 2) ** 0.5 * (confusing[left] + confusing[right]) + (1 - SHARED) ** 0.5 * rng.normal(
             size=len(left)
         )
-        score = np.append(found, ndtr(latent) < self.false_positive_rate).astype(float)
+        score = np.append(recalled, ndtr(latent) < self.false_positive_rate).astype(float)
         return ScoredPairs(np.append(own, left), np.append(own, right), np.arange(len(score)) < len(own), score)
 
     def audit(
@@ -78,11 +78,11 @@ def coverage(ratio: int, audits: int, *, by_entity: bool = True, kind: str = "di
     for _ in range(audits):
         (low, high), fairness = world.audit(world.draw(rng), options, by_entity=by_entity)
         row = {"F1": low <= 2 * recall / (recall + 1 + mistaken) <= high}
-        for found in fairness.filter(group="0").iter_rows(named=True):
-            own, overall = rates[found["measure"]]
+        for verdict in fairness.filter(group="0").iter_rows(named=True):
+            own, overall = rates[verdict["measure"]]
             gap = overall - own if kind == "difference" else 1 - own / overall
-            row[f"{found['measure']} rate"] = found["rate_low"] <= own <= found["rate_high"]
-            row[f"{found['measure']} disparity"] = found["disparity_low"] <= gap <= found["disparity_high"]
+            row[f"{verdict['measure']} rate"] = verdict["rate_low"] <= own <= verdict["rate_high"]
+            row[f"{verdict['measure']} disparity"] = verdict["disparity_low"] <= gap <= verdict["disparity_high"]
         rows.append(row)
     return pl.DataFrame(rows).mean().row(0, named=True)
 
@@ -103,8 +103,8 @@ def coverage_across_entities(ratio: int, audits: int) -> dict[str, float]:
         batch = ScoredPairs(
             drawn.left * markets + left, drawn.right * markets + right, drawn.match, drawn.score * ~missed
         )
-        found = audit(batch, market, entity, options)[1].filter(group="0")
-        bounds = found.select("measure", "disparity_low", "disparity_high").rows()
+        verdicts = audit(batch, market, entity, options)[1].filter(group="0")
+        bounds = verdicts.select("measure", "disparity_low", "disparity_high").rows()
         rows.append({f"{measure} disparity": low <= gaps[measure] <= high for measure, low, high in bounds})
     return pl.DataFrame(rows).mean().row(0, named=True)
 

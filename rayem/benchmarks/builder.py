@@ -1,6 +1,6 @@
 """Build the open-world scenarios from a table of records."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -43,6 +43,22 @@ class Blueprint:
     negatives: str
     notices: list[str]
 
+    def with_text(self, similar_by: list[str]) -> "Blueprint":
+        """Name the text columns whose similarity makes a pair hard."""
+        if similar_by or self.negatives == "random":
+            return replace(self, similar_by=similar_by)
+        if self.options.negatives:
+            remedy = "Name it with --text, or use random."
+            raise InputError(f"{self.corpus.origin}: --negatives {self.negatives} needs text. {remedy}")
+        notice = "The records have no text to compare, so pairs are picked at random."
+        return replace(self, negatives="random", notices=[notice, *self.notices])
+
+    @property
+    def roles(self) -> pl.DataFrame:
+        """The `role` of each record that is used. Used entities come first, so these are the head of the table."""
+        role = self.plan.role[self.plan.role >= 0]
+        return self.records.head(len(role)).select(RECORD_ID, pl.Series("role", ROLES).gather(role))
+
     def outline(self, folder: Location) -> Benchmark:
         """Return the sets and sizes that the benchmark will have, for a dry run. The result has no files."""
         shards = [
@@ -69,13 +85,10 @@ class Blueprint:
         }
 
 
-def draft(
-    records: pl.DataFrame, origin: str, options: BuildOptions, similar_by: list[str], source: str | None
-) -> Blueprint:
+def draft(records: pl.DataFrame, origin: str, options: BuildOptions, source: str | None) -> Blueprint:
     """Shuffle the records by the seed, and plan a benchmark from them without writing anything.
 
-    `similar_by` names the text columns whose similarity makes a pair hard. With a `source` column, every pair joins two
-    different sources.
+    With a `source` column, every pair joins two different sources.
     """
     salt = f"{options.seed}:"
     entities = records[ENTITY_ID].unique()
@@ -87,13 +100,8 @@ def draft(
         records[source].cast(pl.String).fill_null("").rank("dense").to_numpy().astype(np.int64) if source else None
     )
     corpus = Corpus(entity[order], sources, origin)
-    negatives, notices = options.negatives or "mixed", []
-    if not similar_by and negatives != "random":
-        if options.negatives:
-            raise InputError(f"{origin}: --negatives {negatives} needs text. Name it with --text, or use random.")
-        negatives, notices = "random", ["The records have no text to compare, so pairs are picked at random."]
     plan = plan_benchmark(corpus, options)
-    return Blueprint(records, corpus, plan, options, similar_by, negatives, notices + plan.notices)
+    return Blueprint(records, corpus, plan, options, [], options.negatives or "mixed", plan.notices)
 
 
 @dataclass(frozen=True)
@@ -141,8 +149,7 @@ def _shard_ranges(plan: Plan) -> list[tuple[int, int, int]]:
 def write_benchmark(blueprint: Blueprint, folder: Location, about: dict[str, Any], mapper: Mapper) -> Benchmark:
     """Pick the planned pairs through `mapper`, and write the benchmark to `folder`. `about` joins its manifest."""
     plan, records = blueprint.plan, blueprint.records
-    # Used entities come first, so their records are the head of the table.
-    used = records.head(int(np.sum(plan.role >= 0)))
+    used = records.head(blueprint.roles.height)
     words = word_matrix(readable(only(used, blueprint.similar_by)), used.height)
     samplers = [
         Sampler(pool, quotas, words, blueprint.negatives, (blueprint.options.seed, number))
@@ -151,7 +158,6 @@ def write_benchmark(blueprint: Blueprint, folder: Location, about: dict[str, Any
     (folder / "pairs").remove()
     writer = ShardWriter(samplers, used[RECORD_ID], blueprint.corpus.source, folder)
     shards = [shard for written in mapper(writer, _shard_ranges(plan), "Building pairs") for shard in written]
-    roles = pl.Series("role", ROLES).gather(plan.role[: used.height])
-    (folder / "roles.parquet").write_table(used.select(RECORD_ID, roles))
+    (folder / "roles.parquet").write_table(blueprint.roles)
     finish_benchmark(folder, records.sort(RECORD_ID), shards, about | blueprint.facts)
     return Benchmark.open(folder)

@@ -10,7 +10,7 @@ from rayem.datasets.options import Columns
 from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
 from rayem.errors import InputError
-from rayem.schema import ENTITY_ID, IMAGE, only
+from rayem.schema import ENTITY_ID, IMAGE, RECORD_ID, only
 
 _FEWEST_MATCHES = 20
 
@@ -34,6 +34,14 @@ def sample_of_records(records: pl.DataFrame, seed: int = 0) -> Sample:
     left, right = np.append(order[:-1][same], drawn[0]), np.append(order[1:][same], drawn[1])
     keep = (np.arange(len(left)) < same.sum()) | (entity[left] != entity[right])
     return Sample(left[keep], right[keep], entity[left[keep]] == entity[right[keep]])
+
+
+def sample_outside_tests(records: pl.DataFrame, roles: pl.DataFrame) -> Sample:
+    """`sample_of_records` without the records that a built benchmark holds out, so that no test label has a say."""
+    tested = roles.filter(pl.col("role").is_in(["held-out", "open"]))
+    kept = records[[RECORD_ID, ENTITY_ID]].with_row_index().join(tested, on=RECORD_ID, how="anti").sort(RECORD_ID)
+    sample, rows = sample_of_records(kept), kept["index"].to_numpy()
+    return Sample(rows[sample.left], rows[sample.right], sample.match)
 
 
 def find_giveaways(table: pl.DataFrame, sample: Sample) -> dict[str, str]:
@@ -109,3 +117,17 @@ def similarity_columns(records: pl.DataFrame, names: list[str], columns: Columns
     if columns.text is None and (title := find_column(names, ["title"])) and not records[title].has_nulls():
         return [title]
     return [name for name in names if columns.text is not None or not records[name].dtype.is_numeric()]
+
+
+def order_notices(records: pl.DataFrame) -> list[str]:
+    """Whether the file's order or its ids give entities away. rayem shows a matcher neither; other tools may."""
+    sizes = records.group_by(ENTITY_ID).len()["len"].cast(pl.Float64)
+    possible = records.height - len(sizes)
+    by_chance = (sizes * (sizes - 1)).sum() / max(records.height, 1)
+    by_id = records.sort(pl.col(RECORD_ID).str.len_bytes(), RECORD_ID)
+    return [
+        f"{what} gives entities away: {together / possible:.0%} of the records that could follow one of their own "
+        "entity do. rayem's matchers never see it."
+        for what, table in (("The order of the rows", records), ("The order of the record ids", by_id))
+        if (together := (table[ENTITY_ID] == table[ENTITY_ID].shift()).sum()) > max(possible / 2, 3 * by_chance, 10)
+    ]

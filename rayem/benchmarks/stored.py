@@ -79,6 +79,12 @@ class Benchmark:
         return list(self.manifest["notices"])
 
     @property
+    def set_ratios(self) -> list[tuple[str, int]]:
+        """Each set at each ratio that it was made for."""
+        made = {name: self.manifest.get("train_ratios" if name == "train" else "test_ratios") for name in self.sets}
+        return [(name, ratio) for name in self.sets for ratio in made[name] or self.ratios(name)]
+
+    @property
     def sets(self) -> list[str]:
         return list(dict.fromkeys(shard["set"] for shard in self.manifest["shards"]))
 
@@ -107,7 +113,7 @@ class Benchmark:
         return min(self.ratios(set_name), key=lambda stored: abs(stored - ratio))
 
     def counts(self, set_name: str, ratio: int) -> tuple[int, int]:
-        """Matches and non-matches."""
+        """The numbers of matches and of non-matches in the set at this ratio."""
         wanted, totals = set(self.stored_ratios(ratio)), [0, 0]
         for shard in self.shards(set_name):
             for stored, matches, non_matches in zip(shard.ratios, shard.matches, shard.non_matches, strict=True):
@@ -125,11 +131,17 @@ class Benchmark:
 
     def records(self) -> pl.DataFrame:
         """The records that pairs draw on, shuffled by their ids, since the order of a file can give entities away."""
-        records = (self.folder / "records.parquet").read_table()
-        if self.nested:
-            roles = (self.folder / "roles.parquet").read_table([RECORD_ID])
-            records = records.join(roles, on=RECORD_ID, how="semi")
+        records = self.all_records()
+        records = records.join(self.roles(), on=RECORD_ID, how="semi") if self.nested else records
         return records[shuffled_order(records[RECORD_ID])]
+
+    def all_records(self) -> pl.DataFrame:
+        """The table that the benchmark was made from, with the records that no pair uses."""
+        return (self.folder / "records.parquet").read_table()
+
+    def roles(self) -> pl.DataFrame:
+        """The `role` of each record that a built benchmark uses."""
+        return (self.folder / "roles.parquet").read_table()
 
 
 def shuffled_order(ids: pl.Series, salt: str = "") -> np.ndarray:

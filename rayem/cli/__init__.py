@@ -6,7 +6,9 @@ from typing import Annotated, Any
 import typer
 
 import rayem
-from rayem.cli.flags import AUDIT, BUILD, COMMON, GROUPS, IDS, IMAGES, LIMITS, OUT, SOURCE, TRACKING, with_flags
+from rayem.cli.flags import with_flags
+from rayem.commands import keywords
+from rayem.commands.keywords import Flag
 from rayem.errors import InputError, RunError
 
 app = typer.Typer(help=rayem.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -15,21 +17,18 @@ app.add_typer(data_app, name="data")
 
 _INTERRUPTED = 130
 _DATA = "A name such as demo or ember/all, a benchmark folder, or a records file."
+_RECORDS = Flag("FILE", "The records that the pairs' ids name.")
+
+
+@app.callback(invoke_without_command=True)
+def _version(version: Annotated[bool, typer.Option("--version", help="Print the version, and stop.")] = False) -> None:
+    if version:
+        print(f"rayem {rayem.__version__}")
+        raise typer.Exit
 
 
 @app.command()
-@with_flags(
-    Options=[
-        ("data", str, "DATA", f"{_DATA} Default: demo."),
-        ("matchers", str, "A,B", "Names, or package.module:Class. Default: boosted."),
-        ("seeds", str, "0,1", "A trial for each. Default: 0."),
-        *OUT,
-        *TRACKING,
-        *COMMON,
-    ],
-    Build=BUILD,
-    Audit=[*AUDIT, ("blank_attributes", bool, "", "Measure the F1 that each group loses without each attribute.")],
-)
+@with_flags(keywords.SweepKeywords, data=Flag("DATA", f"{_DATA} Default: demo."))
 def sweep(
     file: Annotated[str | None, typer.Argument(metavar="[CONFIG.yaml]", show_default=False)] = None,
     dry_run: Annotated[
@@ -52,7 +51,7 @@ def sweep(
 
 
 @app.command()
-@with_flags(Options=[*OUT, ("per", str, "COLUMN", "Also build a benchmark for each value."), *COMMON], Build=BUILD)
+@with_flags(keywords.BuildKeywords, out=Flag("DIR", "The folder to write."))
 def build(
     records: Annotated[str, typer.Argument(help="A table with record ids and entity ids.")], **flags: Any
 ) -> None:
@@ -63,7 +62,7 @@ def build(
 
 
 @app.command()
-@with_flags(Options=[*IDS, *GROUPS, *COMMON])
+@with_flags(keywords.InspectKeywords)
 def inspect(
     data: Annotated[str, typer.Argument(help=_DATA)],
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -72,15 +71,12 @@ def inspect(
     """Say whether a benchmark flatters its matchers: seen entities, leaked pairs, columns that give labels away."""
     from rayem.cli import printing
 
-    found = rayem.inspect(data, **flags)
-    print(found.to_json()) if json else printing.inspection(found)
+    inspection = rayem.inspect(data, **flags)
+    print(inspection.to_json()) if json else printing.inspection(inspection)
 
 
 @app.command()
-@with_flags(
-    Options=[("matcher", str, "NAME", "A name, or package.module:Class. Default: boosted."), *OUT, *TRACKING, *COMMON],
-    Build=BUILD,
-)
+@with_flags(keywords.TrainKeywords, matcher=Flag("NAME", "A name, or package.module:Class. Default: boosted."))
 def train(data: Annotated[str, typer.Argument(help=_DATA)], **flags: Any) -> None:
     """Train one matcher, and store it with a threshold chosen on validation."""
     model = rayem.train(data, **flags)
@@ -88,15 +84,7 @@ def train(data: Annotated[str, typer.Argument(help=_DATA)], **flags: Any) -> Non
 
 
 @app.command()
-@with_flags(
-    Options=[
-        ("records", str, "FILE", "The records that the pairs' ids name."),
-        IDS[0],
-        *IMAGES,
-        ("out", str, "SCORES.parquet", "The file to write."),
-        *COMMON,
-    ]
-)
+@with_flags(keywords.ScoreKeywords, records=_RECORDS)
 def score(model: str, pairs: str, **flags: Any) -> None:
     """Score a file of pairs with a stored model, row for row."""
     if not flags["out"]:
@@ -107,24 +95,12 @@ def score(model: str, pairs: str, **flags: Any) -> None:
 
 @app.command()
 @with_flags(
-    Options=[
-        (
-            "scores",
-            list[str],
-            "[NAME=]FILE",
-            "A matcher's scores or decisions. Repeat it. Default: the column `score`.",
-        ),
-        ("records", str, "FILE", "The records that the pairs' ids name."),
-        *IDS,
-        *SOURCE,
-        ("valid", str, "PAIRS", "Validation pairs, to choose thresholds and the ensemble on."),
-        ("valid_scores", list[str], "[NAME=]FILE", "Each matcher's scores for --valid."),
-        ("train", str, "PAIRS", "Training pairs, for each group's share of them."),
-        *OUT,
-        *TRACKING,
-        *COMMON,
-    ],
-    Audit=AUDIT,
+    keywords.AuditKeywords,
+    scores=Flag("[NAME=]FILE", "A matcher's scores or decisions. Repeat it. Default: the column `score`.", True),
+    records=_RECORDS,
+    valid=Flag("PAIRS", "Validation pairs, to choose thresholds and the ensemble on."),
+    valid_scores=Flag("[NAME=]FILE", "Each matcher's scores for --valid.", True),
+    train=Flag("PAIRS", "Training pairs, to find leaks and each group's share of them."),
 )
 def audit(
     pairs: Annotated[str, typer.Argument(help="Labelled pairs, or a tool's scored candidates.")], **flags: Any
@@ -136,7 +112,7 @@ def audit(
 
 
 @app.command()
-@with_flags(Options=[*LIMITS, *COMMON])
+@with_flags(keywords.GateKeywords)
 def gate(run: Annotated[str, typer.Argument(help="The folder of a sweep or an audit.")], **flags: Any) -> None:
     """Exit with status 1 unless the run is shown to meet every limit."""
     from rayem.cli import printing
@@ -147,14 +123,14 @@ def gate(run: Annotated[str, typer.Argument(help="The folder of a sweep or an au
 
 
 @app.command()
-@with_flags(Options=COMMON)
+@with_flags()
 def report(run: Annotated[str, typer.Argument(help="The folder of a sweep or an audit.")], **flags: Any) -> None:
     """Write a run's report.html anew from its tables, and print its path."""
     print(rayem.report(run, **flags).report)
 
 
 @data_app.command("list")
-@with_flags(Options=COMMON)
+@with_flags()
 def list_data(**flags: Any) -> None:
     """Show every named data set, with its credit and licence."""
     from rayem.cli import printing
@@ -163,23 +139,14 @@ def list_data(**flags: Any) -> None:
 
 
 @data_app.command()
-@with_flags(Options=COMMON)
+@with_flags()
 def get(name: str, **flags: Any) -> None:
     """Download a pinned public data set into the cache, and print its folder."""
     print(rayem.data("get", name, **flags)["path"].item())
 
 
 @data_app.command()
-@with_flags(
-    Options=[
-        *OUT,
-        ("size", int, "N", "The number of records for demo, or of people for the other two."),
-        ("seed", int, "N", "Default: 0."),
-        ("pictures", bool, "", "Give each record of demo a generated picture."),
-        ("source", str, "FILE", "A copy of the names to draw from, in place of the download."),
-        *COMMON,
-    ]
-)
+@with_flags(keywords.DataKeywords)
 def generate(name: str, **flags: Any) -> None:
     """Make demo, faculty-match or no-fly-compas, and print its folder."""
     print(rayem.data("generate", name, **flags)["path"].item())

@@ -1,21 +1,27 @@
-"""`rayem inspect`."""
+"""`rayem inspect`: what in a benchmark or a table of records would flatter a matcher."""
 
 import json
 import tempfile
 from dataclasses import dataclass
+from typing import Unpack
 
 import polars as pl
 
-from rayem.benchmarks.giveaways import find_giveaways
+from rayem.benchmarks.giveaways import find_giveaways, order_notices, sample_of_records
 from rayem.benchmarks.stored import Benchmark
+from rayem.commands.arguments import data_of, invoke
+from rayem.commands.keywords import InspectKeywords, Table, shows
 from rayem.datasets.records import attributes
 from rayem.evaluation.diagnostics.explanations import group_shares
-from rayem.evaluation.diagnostics.leaks import examine_sets, leak_notices, order_notices, set_ratios
+from rayem.evaluation.diagnostics.leaks import CodedPairs, examine, leak_notices, leak_table
 from rayem.evaluation.fairness.groups import make_groupings
-from rayem.pipeline.config import Config
-from rayem.pipeline.experiment.scored_sets import Reader
-from rayem.pipeline.sources import Source, open_source
-from rayem.schema import ENTITY_ID, RECORD_ID
+from rayem.evaluation.inputs import Test
+from rayem.evaluation.options import AuditOptions
+from rayem.notices import Notices
+from rayem.pipeline.config import ConfigSource
+from rayem.pipeline.experiment.scored_sets import BenchmarkSets, population_of
+from rayem.pipeline.sources import RecordsSource, Source, open_source
+from rayem.schema import ENTITY_ID
 from rayem.storage import Location
 from rayem.work import in_process
 
@@ -36,28 +42,32 @@ class Inspection:
         return json.dumps(vars(self), default=pl.DataFrame.to_dicts, indent=2, ensure_ascii=False)
 
 
-def inspect_data(config: Config) -> Inspection:
-    source = open_source(config)
-    if source.needs_building:
-        sets, groups, notices = pl.DataFrame(), _record_shares(source), order_notices(source.records)
+@shows(InspectKeywords)
+def inspect(data: Table | Benchmark, *, config: ConfigSource = None, **keywords: Unpack[InspectKeywords]) -> Inspection:
+    """Say whether a benchmark flatters its matchers: seen entities, leaked pairs, columns that give labels away."""
+    name, table = data_of(data)
+    settings = invoke(config, keywords, InspectKeywords, "", "columns", "audit", data=name).config
+    source, options = open_source(settings, Notices(), table), settings.audit.model_copy(update={"lenses": ("single",)})
+    if isinstance(source, RecordsSource):
+        sets, groups, sample = pl.DataFrame(), _record_shares(source, options), sample_of_records(source.records)
+        source.notices.add(*order_notices(source.records))
     else:
         with tempfile.TemporaryDirectory() as scratch:
-            benchmark = source.benchmark(Location.of(scratch), in_process)
-            sets, groups = examine_sets(benchmark, set_ratios(benchmark)), _pair_shares(source, benchmark)
-        notices = benchmark.notices + leak_notices(sets)
-    sizes = source.records.group_by(ENTITY_ID).len()["len"]
-    giveaways = find_giveaways(attributes(source.records), source.sample)
-    return Inspection(source.records.height, len(sizes), int((sizes == 1).sum()), sets, groups, giveaways, notices)
+            benchmark, sample = source.benchmark(Location.of(scratch), in_process), source.sample()
+            sets, groups = _examined(benchmark, options, source.origin)
+        source.notices.add(*benchmark.notices, *leak_notices(sets))
+    sizes, giveaways = (
+        source.records.group_by(ENTITY_ID).len()["len"],
+        find_giveaways(attributes(source.records), sample),
+    )
+    return Inspection(
+        source.records.height, len(sizes), int((sizes == 1).sum()), sets, groups, giveaways, source.notices
+    )
 
 
-def _groupings(source: Source, records: pl.DataFrame) -> list:
-    options = source.config.audit.model_copy(update={"lenses": ("single",)})
-    return make_groupings(attributes(records), options, source.origin, records.height)
-
-
-def _record_shares(source: Source) -> pl.DataFrame:
+def _record_shares(source: Source, options: AuditOptions) -> pl.DataFrame:
     tables = []
-    for grouping in _groupings(source, source.records):
+    for grouping in make_groupings(attributes(source.records), options, source.origin, source.records.height):
         sizes = (
             pl.DataFrame({"signature": grouping.signature})
             .join(grouping.members, on="signature")
@@ -65,20 +75,24 @@ def _record_shares(source: Source) -> pl.DataFrame:
             .len()
             .sort("group")
         )
-        names = {"attribute": pl.lit(grouping.attribute), "group": grouping.names.gather(sizes["group"])}
+        names: dict[str, pl.Expr | pl.Series] = {
+            "attribute": pl.lit(grouping.attribute),
+            "group": grouping.names.gather(sizes["group"]),
+        }
         tables.append(sizes.select(**names, records="len", record_share=pl.col("len") / source.records.height))
     return pl.concat(tables) if tables else pl.DataFrame()
 
 
-def _pair_shares(source: Source, benchmark: Benchmark) -> pl.DataFrame:
-    records = benchmark.records()
-    if not (groupings := _groupings(source, records)):
-        return pl.DataFrame()
-    reader = Reader(benchmark, records[RECORD_ID])
-    tables = [
-        group_shares(reader.pairs(name, ratio), groupings).select(
-            pl.lit(name).alias("set"), pl.lit(ratio).alias("ratio"), pl.all()
-        )
-        for name, ratio in set_ratios(benchmark)
-    ]
-    return pl.concat(tables).drop("lens", "other_group", "side", "level")
+def _examined(benchmark: Benchmark, options: AuditOptions, origin: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """For each set and ratio: its leaks and faults, and each group's share of it."""
+    population, rows, shares = population_of(benchmark, [], options, origin), [], [pl.DataFrame()]
+    sets = BenchmarkSets(benchmark, population.ids)
+    train = CodedPairs.of(sets.pairs("train", max(benchmark.ratios("train"))), population)
+    for name, ratio in benchmark.set_ratios:
+        rows.append(examine(Test(name, ratio), sets.pairs(name, ratio), population, None if name == "train" else train))
+        if population.groupings:
+            table = group_shares(sets.pairs(name, ratio), population.groupings).drop(
+                "lens", "other_group", "side", "level"
+            )
+            shares.append(table.select(pl.lit(name).alias("set"), pl.lit(ratio).alias("ratio"), pl.all()))
+    return leak_table(rows), pl.concat(shares[1:] or shares)

@@ -1,53 +1,106 @@
-"""`rayem score`."""
+"""`rayem score`: a stored model's scores for a table of pairs."""
 
 import os
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Unpack
 
-import numpy as np
 import polars as pl
 from pyarrow import parquet
 
+from rayem.commands.arguments import folder_of, invoke
+from rayem.commands.keywords import Path, ScoreKeywords, Table, shows
+from rayem.datasets.formats.in_memory import as_input
 from rayem.datasets.pairs import read_pair_table
 from rayem.datasets.pictures import folder_near
 from rayem.datasets.records import read_records
 from rayem.errors import InputError
-from rayem.matchers.applying import StoredModel
-from rayem.matchers.base import Pairs
 from rayem.matchers.picture_encoders import Embedder, as_matrix
+from rayem.matchers.stored import StoredModel
+from rayem.pipeline import keys
 from rayem.pipeline.cluster_paths import check_shared
-from rayem.pipeline.config import Config
-from rayem.pipeline.outputs import lasting, ray_log
-from rayem.pipeline.pictures import Album
-from rayem.reporting.terminal import Terminal
-from rayem.runtime.cluster import connected
+from rayem.pipeline.config import ConfigSource
+from rayem.pipeline.invocation import Invocation, storage_faults
+from rayem.pipeline.pictures import CheckedPictures
 from rayem.runtime.resources import place
 from rayem.runtime.trial import ship
 from rayem.schema import RECORD_ID
+from rayem.scoring.engine import run_jobs
+from rayem.scoring.given_pairs import GivenPairs
 from rayem.storage import FORMAT_VERSIONS, Location
 from rayem.work import Mapper
 
 _MARK = "rayem.scores"
-_TASKS_IN_PROCESS = 20
-"""Up to this many of a matcher's tasks are done sooner than Ray could start and share them out."""
-_PICTURES_IN_PROCESS = 300
+_TASKS_IN_PROCESS, _PICTURES_IN_PROCESS = 20, 300
+"""Up to this many tasks, and pictures, are done sooner than Ray could start and share them out."""
 
 
-@dataclass(frozen=True)
-class _Slices:
-    model: StoredModel
-    pairs: Pairs
-    size: int
+@shows(ScoreKeywords)
+def score(
+    model: Path | StoredModel,
+    pairs: Table,
+    *,
+    records: Table | None = None,
+    config: ConfigSource = None,
+    **keywords: Unpack[ScoreKeywords],
+) -> pl.DataFrame:
+    """Score pairs with a stored model, row for row, keeping their ids and labels.
 
-    def __call__(self, start: int) -> tuple[int, np.ndarray]:
-        return start, self.model.scores(self.pairs[start : start + self.size])
+    With `out`, the scores are also written to that Parquet file, and a call that was cut short resumes.
+    """
+    invocation = invoke(config, keywords, ScoreKeywords, "", "columns", "build")
+    settings, out = invocation.config, invocation.out if invocation.config.out else None
+    stored = model if isinstance(model, StoredModel) else StoredModel(folder_of(model))
+    if out:
+        _check_target(out)
+    table, known = read_pair_table(near := as_input(pairs, "pairs"), settings.columns, settings.read), None
+    if records is not None:
+        near = as_input(records, "records")
+        known = read_records(near, settings.columns, settings.read, need_entities=False, keep_text=stored.text_columns)
+    images = Location.of(settings.build.images) if settings.build.images else None
+    images = images or (folder_near(near) if isinstance(near, Location) else None)
+    ids = [table.left[RECORD_ID].alias("left_id"), table.right[RECORD_ID].alias("right_id")] if table.has_ids else []
+    labels, parts = table.labels(settings.columns), out and out.parent / f".{out.name}.parts"
+    with storage_faults(out or stored.folder):
+        decisions = _decisions(GivenPairs(stored, table, known, images, invocation.notices), parts, invocation)
+        result = pl.DataFrame([*ids, *([] if labels is None else [labels]), *decisions])
+        if out and parts:
+            out.write_table(result, {_MARK: str(FORMAT_VERSIONS["scores"]), "threshold": repr(stored.threshold)})
+            parts.remove()
+    return result
 
 
-def _scores(model: StoredModel, pairs: Pairs, size: int, mapper: Mapper, terminal: Terminal) -> np.ndarray:
-    if encoder := model.picture_encoder:
-        vectors = Album.of(pairs.records.pictures, None, terminal).vectors(Embedder(encoder, model.device), mapper)
-        pairs = replace(pairs, records=replace(pairs.records, known_vectors=as_matrix(vectors)))
-    found = dict(mapper(_Slices(model, pairs, size), range(0, len(pairs), size), "Scoring"))
-    return np.concatenate([found[start] for start in sorted(found)])
+def _decisions(given: GivenPairs, parts: Location | None, invocation: Invocation) -> pl.DataFrame:
+    model, table, device, checked = given.model, given.record_table(), "cpu", None
+    job, pictures = given.job(table), table.records.known_pictures
+    mapper: Mapper = invocation.terminal.mapper
+    with ExitStack() as cluster:
+        if (
+            len(job.parts) > _TASKS_IN_PROCESS
+            or len(pictures or ()) > _PICTURES_IN_PROCESS
+            or "RAY_ADDRESS" in os.environ
+        ):
+            capacity = cluster.enter_context(invocation.cluster((parts or model.folder).parent))
+            from rayem.runtime.ray_mapper import RayMapper
+
+            check_shared(
+                capacity,
+                invocation.config,
+                {"The model": model.folder, "--images": pictures.folder if pictures else None},
+            )
+            ship(model.matcher_class)
+            pool = place(capacity, invocation.config.resources, 1, replace(model.untrained.needs, workers=None))
+            mapper, device = RayMapper.of_scorers(pool, invocation.terminal.progress), pool.device
+        if pictures and model.picture_encoder:
+            checked = CheckedPictures.of(pictures, None, invocation)
+            job = given.job(
+                given.record_table(as_matrix(checked.vectors(Embedder(model.picture_encoder, device), mapper)))
+            )
+        if parts:
+            job = replace(
+                job, folder=parts / keys.given_scores_key(model, table, job, checked.checksum if checked else None)
+            )
+        return given.decisions(job, run_jobs([job], mapper, device))
 
 
 def _check_target(out: Location) -> None:
@@ -64,39 +117,3 @@ def _check_target(out: Location) -> None:
         (out.parent / f".{out.name}.probe").remove()
     except OSError as error:
         raise InputError(f"{out}: cannot write here ({error}). Choose another --out.") from None
-
-
-def score_file(
-    folder: Location, file: Location, records_file: Location | None, config: Config, terminal: Terminal
-) -> pl.DataFrame:
-    """A row for each row of the file, in its order, with its ids and label where it has them."""
-    out, model = lasting(config.out, terminal) if config.out else None, StoredModel(folder)
-    found = model.found
-    if out:
-        _check_target(out)
-    table = read_pair_table(file, config.columns, config.read)
-    records = None
-    if records_file is not None:
-        records = read_records(
-            records_file, config.columns, config.read, need_entities=False, keep_text=model.text_columns
-        )
-    images = Location.of(config.build.images) if config.build.images else folder_near(records_file or file)
-    pairs, labels = model.pairs(table, records, images), table.labels(config.columns)
-    size, pictures = len(pairs) if found.needs_candidates else found.pairs_per_task, pairs.records.known_pictures
-    small = len(pairs) <= _TASKS_IN_PROCESS * size and (pictures is None or len(pictures) <= _PICTURES_IN_PROCESS)
-    if small and "RAY_ADDRESS" not in os.environ:
-        scores = _scores(model, pairs, size, terminal.mapper, terminal)
-    else:
-        with connected(config.resources, ray_log((out or folder).parent, terminal), terminal.say) as capacity:
-            from rayem.runtime.ray_mapper import RayMapper
-
-            check_shared(capacity, config, {"The model": folder, "--images": pictures.folder if pictures else None})
-            ship(found)
-            pool = place(capacity, config.resources, 1, 1 if found.distributed else None)
-            mapper = RayMapper.of_scorers(pool, terminal.progress)
-            scores = _scores(model.on(pool.device), pairs, size, mapper, terminal)
-    ids = [table.left[RECORD_ID].alias("left_id"), table.right[RECORD_ID].alias("right_id")] if table.has_ids else []
-    result = pl.DataFrame([*ids, *([] if labels is None else [labels]), *model.decisions(scores)])
-    if out:
-        out.write_table(result, {_MARK: str(FORMAT_VERSIONS["scores"]), "threshold": repr(model.threshold)})
-    return result

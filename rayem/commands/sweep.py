@@ -2,33 +2,41 @@
 
 import re
 import tempfile
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from itertools import product
+from os import PathLike
 from pathlib import Path
+from typing import Literal, Unpack, overload
 
 import polars as pl
 
+from rayem.benchmarks.stored import Benchmark
+from rayem.commands.arguments import data_of, invoke, named_out
+from rayem.commands.keywords import SweepKeywords, Table, shows
+from rayem.datasets.formats.in_memory import InMemory
+from rayem.errors import InputError
 from rayem.evaluation.diagnostics.ablation import ablation_table
 from rayem.evaluation.evaluator import Evaluator
-from rayem.evaluation.gate import headline
+from rayem.evaluation.findings import Findings
+from rayem.evaluation.headline import headline
 from rayem.evaluation.inputs import Population
-from rayem.pipeline.cluster_paths import check_sweep
-from rayem.pipeline.config import Config
-from rayem.pipeline.experiment.plan import candidates, chosen_ratios, chosen_tests, placements, wants_ensemble
-from rayem.pipeline.experiment.runner import Fitter, checked_source, fitting
-from rayem.pipeline.experiment.scored_sets import Reader, population_of
-from rayem.pipeline.outputs import lasting, owning, tracking_uri
+from rayem.matchers.stored import StoredModel, save_thresholds
+from rayem.pipeline import keys
+from rayem.pipeline.config import ConfigSource
+from rayem.pipeline.experiment.experiment import Experiment, check_cluster, running
+from rayem.pipeline.experiment.matchers import wants_ensemble
+from rayem.pipeline.experiment.plan import Plan
+from rayem.pipeline.experiment.scored_sets import TrialScores, needed_sets, population_of
+from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import thumbnails
-from rayem.pipeline.run import Run, mark_unfinished, store_run
-from rayem.reporting.terminal import Terminal
-from rayem.runtime.cluster import connected
-from rayem.runtime.scoring import Scores
-from rayem.runtime.trial import Trial
+from rayem.pipeline.run import Run, mark_unfinished, replacing, store_run
 from rayem.schema import KEYS
-from rayem.storage import Location, check_output, fingerprint, finished, package_versions
+from rayem.storage import Location, check_output, fingerprint, finished, read_manifest
 from rayem.tracking.runs import TrialLog
 
 _IDENTITY = {"command": "sweep"}
+Data = Table | Benchmark | None
 
 
 @dataclass(frozen=True)
@@ -40,104 +48,141 @@ class Preview:
     resources: list[str]
 
 
-def _out(config: Config, terminal: Terminal) -> Location:
-    name = re.sub(r"[^\w-]", "-", Path(config.data).stem) or "sweep"
-    out = lasting(config.out or f"runs/{name}", terminal)
-    check_output(out, "run", _IDENTITY)
-    return out
+@overload
+def sweep(
+    config: ConfigSource = None,
+    *,
+    data: Data = None,
+    dry_run: Literal[False] = False,
+    **keywords: Unpack[SweepKeywords],
+) -> Run: ...
+@overload
+def sweep(
+    config: ConfigSource = None, *, data: Data = None, dry_run: Literal[True], **keywords: Unpack[SweepKeywords]
+) -> Preview: ...
+@shows(SweepKeywords)
+def sweep(
+    config: ConfigSource = None, *, data: Data = None, dry_run: bool = False, **keywords: Unpack[SweepKeywords]
+) -> Run | Preview:
+    """Train matchers, test them on every scenario and ratio, audit them, and track it all in MLflow.
+
+    `config` is a YAML file or a mapping of the same shape, and keywords override it. `data` is a name, a path, a
+    benchmark or a table. A trial that fails raises nothing: see `Run.failures`.
+    """
+    if not isinstance(config, str | PathLike | Mapping | None):
+        raise InputError(f"sweep's first argument is its configuration. Give a {type(config).__name__} as data=...")
+    with replacing(None if dry_run else named_out(config, keywords)):
+        name, table = data_of(data)
+        invocation = invoke(config, keywords, SweepKeywords, "", "columns", "build", "audit", data=name)
+        out = invocation.out if invocation.config.out else _default_out(invocation, table)
+        with replacing(None if dry_run else out):
+            check_output(out, "run", _IDENTITY)
+            return (_preview if dry_run else _run)(Plan.of(invocation, table), out, invocation)
 
 
-def preview(config: Config, terminal: Terminal) -> Preview:
+def _default_out(invocation: Invocation, table: InMemory | None) -> Location:
+    """`runs/<data>`, or a folder beside it where that holds the results of another file or table."""
+    data = invocation.config.data
+    name = re.sub(r"[^\w-]", "-", Path(data).stem) or "sweep"
+    out, where = invocation.lasting(f"runs/{name}"), Location.of(data)
+    held = (read_manifest(out, "run") or {}).get("data")
+    if table:
+        own, same = table.checksum(), held and list(held["files"].values()) == [table.checksum()]
+    else:
+        own = str(where) if where.exists() else data
+        same = held and (held["name"].endswith(own) or held["name"].startswith(f"{own}/"))
+    return out if not held or same else invocation.lasting(f"runs/{name}-{fingerprint(own)[:8]}")
+
+
+def _preview(plan: Plan, out: Location, invocation: Invocation) -> Preview:
     """It joins or starts Ray to learn the resources, and leaves nothing behind."""
-    found, out = candidates(config), _out(config, terminal)
-    source, found = checked_source(found, config, terminal)
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = source.outline(Location.of(scratch))
-        ratios = chosen_ratios(benchmark, "train", config.build.train_ratios, terminal)
-        tests = chosen_tests(benchmark, config, terminal)
-        with connected(config.resources, Path(scratch) / "ray.log", terminal.say) as capacity:
-            check_sweep(capacity, config, source, found, out, tracking_uri(config, out, terminal))
-            placed = placements(found, len(ratios) * len(config.seeds), capacity, config)
-    sets = [*(("train", ratio) for ratio in ratios), *Reader(benchmark, pl.Series(), tests).sets()]
+        benchmark = plan.source.outline(Location.of(scratch))
+        ratios, tests = plan.train_ratios(benchmark), plan.tests(benchmark)
+        invocation.notices.add(*benchmark.notices)
+        with invocation.cluster(Location.of(scratch)) as capacity:
+            placed = check_cluster(plan, benchmark, capacity, out, invocation.tracking_uri(out))
+    sets = [*(("train", ratio) for ratio in ratios), *needed_sets(benchmark, tests)]
     pairs = [(*each, benchmark.counts(*each)[0], sum(benchmark.counts(*each))) for each in sets]
     trials = [
-        (each.matcher, ratio, seed, each.settings.model_dump_json(exclude_defaults=True))
-        for each, ratio, seed in product(found, ratios, config.seeds)
+        (each.name, ratio, seed, each.matcher.settings.model_dump_json(exclude_defaults=True))
+        for each, ratio, seed in product(plan.matchers, ratios, plan.config.seeds)
     ]
     return Preview(
         pl.DataFrame(trials, schema=["matcher", "train_ratio", "seed", "settings"], orient="row"),
         pl.DataFrame(pairs, schema=["set", "ratio", "matches", "pairs"], orient="row"),
         [f"The cluster has up to {capacity.total} on {len(capacity.nodes)} node(s)."]
-        + [f"{'Neural' if kind else 'Other'} matchers: {placement}." for kind, placement in placed.items()],
+        + [f"{'Neural' if any(pool) else 'Other'} matchers: {placement}." for pool, placement in placed.items()],
     )
 
 
-def run_sweep(config: Config, terminal: Terminal) -> Run:
-    found, out = candidates(config), _out(config, terminal)
-    source, found = checked_source(found, config, terminal)
-    with owning(out, "run", _IDENTITY, terminal), fitting(source, found, out, out, config, terminal) as fitter:
-        manifest, trials = fitter.reader.benchmark.manifest, [trial.name for trial in fitter.trials]
-        asked = [fitter.reader.tests, fitter.settings["audit"], wants_ensemble(config), config.folds]
-        key = fingerprint(trials, manifest["records_checksum"], manifest["shards"], asked, package_versions()["rayem"])
-        params = fitter.settings | {"data": fitter.data}
-        with fitter.tracker.parent(key, out, params) as parent:
+def _run(plan: Plan, out: Location, invocation: Invocation) -> Run:
+    with invocation.owning(out, "run", _IDENTITY), running(plan, out, out, invocation) as experiment:
+        trials = experiment.runner.trials
+        key = keys.sweep_key(plan.source.key, [trial.name for trial in trials], plan.config)
+        with experiment.tracker.parent(key, out, experiment.params) as parent:
             run = Run.open(out) if finished(out, "run") else None
             if run is None or run.manifest["key"] != key or run.failures or not run.report.exists():
-                run = _sweep(fitter, out, key)
-            terminal.note(*run.notices)
+                run = _sweep(experiment, out, key, invocation)
+            invocation.notices.add(*run.notices)
             selected = run.results.filter("selected")["trial"]
-            models = {trial.name: trial.model for trial in fitter.trials if trial.name in selected}
+            models = {
+                each.name: StoredModel(each.model, each.matcher_class) for each in trials if each.name in selected
+            }
             logs = [TrialLog(**log) for log in run.manifest["trials"]]
-            fitter.tracker.log_trials(parent, logs, run.tables, models, run.report)
+            experiment.tracker.log_trials(parent, logs, run.tables, models, run.report)
     return run
 
 
-def _sweep(fitter: Fitter, out: Location, key: str) -> Run:
+def _sweep(experiment: Experiment, out: Location, key: str, invocation: Invocation) -> Run:
     # From here on the tables in the folder are of other settings, and the gate must not take them for these.
     mark_unfinished(out)
-    trained = fitter.train()
-    errors = fitter.score([scores for trial in trained for scores in fitter.reader.scores(trial)])
-    tables = _evaluate(fitter, [trial for trial in trained if trial.name not in errors])
+    scores, logs = experiment.run()
+    invocation.terminal.say("Evaluating ...")
+    tables, settings = _evaluate(experiment, scores, invocation), experiment.params
     about = {
         "key": key,
-        "settings": fitter.settings,
-        "data": fitter.data,
-        "benchmark": str(fitter.reader.benchmark.folder),
-        "trials": [asdict(fitter.log_of(trial, errors.get(trial.name))) for trial in fitter.trials],
-        "notices": fitter.terminal.notices,
+        "data": settings.pop("data"),
+        "settings": settings,
+        "benchmark": str(experiment.benchmark.folder),
     }
-    return store_run(out, tables, _IDENTITY | about)
+    return store_run(
+        out, tables, _IDENTITY | about | {"trials": list(map(asdict, logs)), "notices": invocation.notices}
+    )
 
 
-def _evaluate(fitter: Fitter, trials: list[Trial]) -> dict[str, pl.DataFrame]:
-    fitter.terminal.say("Evaluating ...")
-    reader, options, source = fitter.reader, fitter.config.audit, fitter.source
-    population = population_of(reader.benchmark.records(), source.attributes, options, source.origin)
-    training = {trial.train_ratio: reader.pairs("train", trial.train_ratio) for trial in trials}
-    evaluator, entries = Evaluator(population, options, training), [reader.entry(trial) for trial in trials]
-    findings = evaluator.run(entries, with_ensemble=wants_ensemble(fitter.config))
-    for trial, entry in zip(trials, entries, strict=True):
-        fitter.keep_thresholds(trial, evaluator.tuned(entry))
-    fitter.terminal.note(*findings.notices)
-    tables = findings.tables() | {"leaks": fitter.leaks}
+def _evaluate(experiment: Experiment, scores: list[TrialScores], invocation: Invocation) -> dict[str, pl.DataFrame]:
+    options, source, tests = invocation.config.audit, experiment.plan.source, experiment.tests
+    population = population_of(experiment.benchmark, source.attributes, options, source.origin)
+    training = {each.trial.train_ratio: experiment.sets.pairs("train", each.trial.train_ratio) for each in scores}
+    evaluator = Evaluator(population, options, training, Findings(invocation.notices))
+    matchers = [each.for_evaluation() for each in scores]
+    # A built benchmark cannot leak pairs, so its smallest ratio is enough to show what training has seen.
+    examined = [test for test in tests if not experiment.benchmark.nested or test.ratio == tests[0].ratio]
+    tables = evaluator.run(matchers, with_ensemble=wants_ensemble(invocation.config), examined=examined).tables()
+    for each, matcher in zip(scores, matchers, strict=True):
+        save_thresholds(each.trial.model, evaluator.thresholds(matcher))
     if options.show_records:
         tables |= thumbnails(tables, source.records, source.images)
-    if options.blank_attributes and trials:
-        tables["ablation"] = _ablation(fitter, trials, headline(tables["results"]), population)
+    if options.blank_attributes and scores:
+        tables["ablation"] = _ablation(experiment, scores, headline(tables["results"]), population)
     return tables
 
 
-def _ablation(fitter: Fitter, trials: list[Trial], top: pl.DataFrame, population: Population) -> pl.DataFrame:
-    """For each selected trial on the headline test."""
-    reader, tables = fitter.reader, []
-    test, chosen = reader.tests[-1], [trial for trial in trials if trial.name in top["trial"]]
-    ratio = int(test.test_ratio)
-    wanted = [Scores(trial, test.scenario, (ratio,), name) for trial in chosen for name in trial.attributes]
-    errors = fitter.score(wanted)
-    fitter.terminal.note(*(f"{name} failed on a blanked attribute: {error}" for name, error in errors.items()))
-    for trial in (each for each in chosen if each.name not in errors):
-        row = top.filter(trial=trial.name)
-        blanked = {str(each.blank): reader.pairs(test.scenario, ratio, each) for each in wanted if each.trial is trial}
-        table = ablation_table(reader.entry(trial).tests[test], blanked, row["threshold"][0], population)
+def _ablation(
+    experiment: Experiment, scores: list[TrialScores], top: pl.DataFrame, population: Population
+) -> pl.DataFrame:
+    """The F1 that each selected trial loses on the headline test without each attribute."""
+    sets, test, tables = experiment.sets, experiment.tests[-1], []
+    ratio, chosen = int(test.ratio or 0), [each for each in scores if each.trial.name in top["trial"]]
+    jobs = [sets.job(each.trial, test.name, (ratio,), name) for each in chosen for name in each.trial.attributes]
+    errors = experiment.runner.score(jobs)
+    experiment.plan.source.notices.add(
+        *(f"{name} failed on a blanked attribute: {why}" for name, why in errors.items())
+    )
+    for each in (each for each in chosen if each.trial.name not in errors):
+        row, own = top.filter(trial=each.trial.name), [job for job in jobs if job.owner == each.trial.name]
+        blanked = {job.about["blank"]: sets.pairs(test.name, ratio, job) for job in own}
+        table = ablation_table(each.for_evaluation().tests[test], blanked, row["threshold"][0], population)
         tables.append(row.select(KEYS.names()).join(table, how="cross"))
     return pl.concat(tables) if tables else pl.DataFrame(schema=KEYS)

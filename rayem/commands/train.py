@@ -1,55 +1,74 @@
 """`rayem train`: one matcher, with thresholds from validation. No test pair is scored."""
 
-from typing import Any
+from typing import Any, Unpack
 
-from rayem.commands.build import need_out
+from rayem.benchmarks.stored import Benchmark
+from rayem.commands.arguments import data_of, invoke
+from rayem.commands.keywords import Table, TrainKeywords, shows
+from rayem.datasets.pictures import pictures_of
 from rayem.errors import InputError, RunError
 from rayem.evaluation.evaluator import Evaluator
-from rayem.matchers.applying import StoredModel
-from rayem.pipeline.config import Config
-from rayem.pipeline.experiment.plan import candidates
-from rayem.pipeline.experiment.runner import Fitter, checked_source, fitting
+from rayem.evaluation.findings import Findings
+from rayem.evaluation.options import AuditOptions
+from rayem.matchers.base import Matcher
+from rayem.matchers.stored import StoredModel, save_thresholds
+from rayem.pipeline import keys
+from rayem.pipeline.config import ConfigSource
+from rayem.pipeline.experiment.experiment import Experiment, running
+from rayem.pipeline.experiment.plan import Plan
 from rayem.pipeline.experiment.scored_sets import population_of
-from rayem.pipeline.outputs import owning
-from rayem.reporting.terminal import Terminal
-from rayem.storage import Location, check_output, fingerprint, finished, write_manifest
+from rayem.storage import Location, check_output, finished, table_checksum, write_manifest
+from rayem.storage.manifests import MANIFEST
 
 
-def train_model(config: Config, terminal: Terminal) -> StoredModel:
-    """Of several seeds, training ratios or settings, the best on validation is kept."""
-    if len({spec.name for spec in config.matchers}) != 1:
+@shows(TrainKeywords)
+def train(
+    data: Table | Benchmark,
+    matcher: str | type[Matcher] | None = None,
+    *,
+    config: ConfigSource = None,
+    **keywords: Unpack[TrainKeywords],
+) -> StoredModel:
+    """Train one matcher, and store it in `out` with a threshold chosen on validation.
+
+    Of several seeds, training ratios or settings, the best on validation is kept. Raises `RunError` if all fail.
+    """
+    name, table = data_of(data)
+    invocation = invoke(config, keywords, TrainKeywords, "", "columns", "build", data=name, matchers=matcher)
+    if len({spec.name for spec in invocation.config.matchers}) != 1:
         raise InputError("`rayem train` stores one matcher. Name it with --matcher, or compare several in a sweep.")
-    found, out = candidates(config), need_out(config, terminal)
-    source, found = checked_source(found, config, terminal)
-    settings = config.model_dump(mode="json", include={"matchers", "seeds", "folds", "columns", "build"})
-    identity = {"key": fingerprint(source.about["key"], settings, [each.identity for each in found])}
+    out, plan = invocation.out, Plan.of(invocation, table)
+    identity = {"key": stored_key(plan)}
     check_output(out, "model", identity)
-    if finished(out, "model"):
-        return StoredModel(out)
-    with owning(out, "model", identity, terminal):
-        with fitting(source, found, out / "work", out, config, terminal) as fitter:
-            params = fitter.settings | {"data": fitter.data}
-            with fitter.tracker.parent(identity["key"], out, params) as parent:
-                _train(fitter, out, identity, parent)
-        (out / "work").remove()
-    return StoredModel(out)
+    if not finished(out, "model"):
+        with invocation.owning(out, "model", identity):
+            with (
+                running(plan, out / "work", out, invocation) as experiment,
+                experiment.tracker.parent(identity["key"], out, experiment.params) as parent,
+            ):
+                _train(experiment, out, identity, parent)
+            (out / "work").remove()
+    return StoredModel(out, type(plan.matchers[0].matcher))
 
 
-def _train(fitter: Fitter, out: Location, identity: dict[str, str], parent: Any) -> None:
-    reader, trained, source = fitter.reader, fitter.train(), fitter.source
-    wanted = [each for trial in trained for each in reader.scores(trial, tests=False)]
-    errors = fitter.score(wanted)
-    logs = [fitter.log_of(trial, errors.get(trial.name)) for trial in fitter.trials]
-    options = fitter.config.audit.model_copy(update={"groups": (), "reference": None})
-    evaluator = Evaluator(population_of(reader.benchmark.records(), [], options, source.origin), options)
-    entries = {trial.name: reader.entry(trial) for trial in trained if trial.name not in errors}
-    if not entries:
-        fitter.tracker.log_trials(parent, logs, evaluator.findings.tables(), {})
+def stored_key(plan: Plan) -> str:
+    source = plan.source
+    pictures = pictures_of(source.records, source.images, source.origin).survey() if plan.reads_pictures else None
+    checksum = None if pictures is None else table_checksum(pictures)
+    return keys.model_key(source.key, [each.key for each in plan.matchers], checksum, plan.config)
+
+
+def _train(experiment: Experiment, out: Location, identity: dict[str, str], parent: Any) -> None:
+    (scores, logs), source = experiment.run(with_tests=False), experiment.plan.source
+    population = population_of(experiment.benchmark, [], AuditOptions(), source.origin)
+    evaluator = Evaluator(population, AuditOptions(), findings=Findings(source.notices))
+    if not scores:
+        experiment.tracker.log_trials(parent, logs, evaluator.findings.tables(), {})
         raise RunError(f"{logs[0].name} failed: {logs[0].error}")
-    (best,) = evaluator.select(list(entries.values()))
-    trial, tuned = next(trial for trial in trained if trial.name == best.trial), evaluator.tuned(best)
-    fitter.terminal.note(*evaluator.findings.notices)
-    fitter.keep_thresholds(trial, tuned)
-    fitter.tracker.log_trials(parent, logs, evaluator.findings.tables(), {trial.name: trial.model})
-    (trial.model / "files").copy_folder_to(out / "files")
+    (best,) = evaluator.select([each.for_evaluation() for each in scores])
+    trial = next(each.trial for each in scores if each.trial.name == best.trial)
+    save_thresholds(trial.model, evaluator.thresholds(best))
+    models = {trial.name: StoredModel(trial.model, trial.matcher_class)}
+    experiment.tracker.log_trials(parent, logs, evaluator.findings.tables(), models)
+    trial.model.copy_folder_to(out, but=MANIFEST)
     write_manifest(out, "model", trial.state | identity)

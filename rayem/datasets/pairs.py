@@ -1,13 +1,14 @@
 """A pair file, taken apart into its two sides and the columns that belong to the pair."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from rayem.datasets.formats.ditto import is_ditto_text, read_ditto_text
-from rayem.datasets.formats.tables import find_column, need_column, read_table, require, suffix
+from rayem.datasets.formats.in_memory import Input
+from rayem.datasets.formats.tables import find_column, need_column, read_table
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.records import ENTITY_NAMES, ID_NAMES, attributes, qualified_ids, typed, with_keys
 from rayem.datasets.values import as_labels, refuse_rows
@@ -31,7 +32,10 @@ _SIDES = [
 
 @dataclass(frozen=True)
 class PairTable:
-    """Row for row. The sides have the same columns, with ids as `record_id` and `entity_id`, and may have none."""
+    """Row i of `left`, `right` and `own` is pair i. The sides have the same columns, or none.
+
+    Their ids are named `record_id` and `entity_id`. `own` has the columns of the pair itself, such as its label.
+    """
 
     origin: str
     left: pl.DataFrame
@@ -62,9 +66,8 @@ def is_pair_column(name: str, columns: Columns) -> bool:
     return name.lower() in {each.lower() for each in known if each} or any(left.fullmatch(name) for left, _ in _SIDES)
 
 
-def read_pair_table(file: Location, columns: Columns, options: ReadOptions) -> PairTable:
-    require(file)
-    if suffix(file) in (".txt", ".tsv", ".small", ".medium", ".large", ".xlarge") and is_ditto_text(file):
+def read_pair_table(file: Input, columns: Columns, options: ReadOptions) -> PairTable:
+    if isinstance(file, Location) and is_ditto_text(file):
         return split_sides(read_ditto_text(file, options), columns, str(file))
     table, decimal_comma = read_table(file, options, lambda name: is_pair_column(name, columns))
     return split_sides(table, columns, str(file), decimal_comma)
@@ -96,18 +99,18 @@ def _side_columns(names: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     right: dict[str, str] = {}
     for patterns in _SIDES:
         free = [name for name in names if name not in {*left.values(), *right.values()}]
-        lefts, rights = ({found[1]: name for name in free if (found := side.fullmatch(name))} for side in patterns)
+        lefts, rights = ({parts[1]: name for name in free if (parts := side.fullmatch(name))} for side in patterns)
         rights = {find_column(lefts, [attribute]) or attribute: name for attribute, name in rights.items()}
         if lefts.keys() & rights.keys():
             left, right = lefts | left, rights | right
     return left, right
 
 
-def stack_sides(tables: Sequence[PairTable], keep_text: Collection[str] = ()) -> pl.DataFrame:
+def stack_sides(tables: Sequence[PairTable]) -> pl.DataFrame:
     """Every left side, then every right side, with the attributes typed over all of them."""
     sides = [table.left for table in tables] + [table.right for table in tables]
     stacked = pl.concat(sides, how="diagonal_relaxed")
-    return typed(stacked, any(table.decimal_comma for table in tables), keep_text)
+    return typed(stacked, any(table.decimal_comma for table in tables), ())
 
 
 def content_keys(records: pl.DataFrame) -> pl.Series:

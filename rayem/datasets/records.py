@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 import polars as pl
 
+from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.formats.tables import find_column, need_column, read_table
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.values import as_attributes, as_ids, refuse_rows
 from rayem.errors import InputError, suggestion
 from rayem.schema import ENTITY_ID, RECORD_ID
-from rayem.storage import Location
 
 ID_NAMES = (RECORD_ID, "id", "unique_id")
 ENTITY_NAMES = (ENTITY_ID, "cluster_id")
@@ -53,7 +53,7 @@ def qualified_ids(records: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_records(
-    file: Location,
+    file: Input,
     columns: Columns,
     options: ReadOptions,
     *,

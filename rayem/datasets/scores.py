@@ -79,8 +79,8 @@ def _by_id(
     if symmetric:
         mirrored = table.rename(dict(zip(_IDS, _IDS[::-1], strict=True))).select(table.columns)
         table = pl.concat([table, mirrored]).unique(by, keep="first", maintain_order=True)
-    found = wanted.join(table, on=by, how="left", maintain_order="left")
-    missing, extra = found["score"].null_count(), table["used"].n_unique() - found["used"].drop_nulls().n_unique()
+    joined = wanted.join(table, on=by, how="left", maintain_order="left")
+    missing, extra = joined["score"].null_count(), table["used"].n_unique() - joined["used"].drop_nulls().n_unique()
     if missing == wanted.height:
         raise InputError(
             f"{origin}: none of its ids, such as {keys.row(0)}, is a pair of {pairs_origin}. Check the ids."
@@ -91,4 +91,4 @@ def _by_id(
     notices += [
         f"{origin}: {extra:,} scored pairs are not in {pairs_origin}, so they have no label and are left out."
     ] * bool(extra)
-    return found["score"].fill_null(-np.inf).to_numpy(), notices
+    return joined["score"].fill_null(-np.inf).to_numpy(), notices

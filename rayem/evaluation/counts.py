@@ -18,7 +18,6 @@ Tally = dict[Hashable, pl.DataFrame]
 In each table `class`, `unit` and `bin` are keys, `top` is a maximum, and the other columns are sums.
 """
 
-BUCKETS = 4096
 CELL_PAIRS = list(combinations_with_replacement(range(4), 2))
 _KEYS = cs.by_name("class", "unit", "bin", require_all=False)
 _TOP = cs.by_name("top", require_all=False)
@@ -101,7 +100,6 @@ class CutCounter:
         for threshold in self.thresholds:
             above = batch.score > threshold
             cell = np.where(batch.match, 3 - 3 * above, 2 - above)
-            tally["buckets", threshold] = _buckets(low % BUCKETS, high % BUCKETS, cell)
             rows = pl.DataFrame({"low": low, "high": high} | {name: cell == place for place, name in enumerate(CELLS)})
             for number, of_pair in enumerate(classes):
                 tables = self._tables(
@@ -123,14 +121,3 @@ class CutCounter:
             "units": pl.concat(ends).group_by("unit", "class").agg(sums).collect(),
             "dyads": across.group_by("class").agg(products).collect(),
         }
-
-
-def _buckets(first: np.ndarray, second: np.ndarray, cell: np.ndarray) -> pl.DataFrame:
-    """Sum the confusion counts by bucket of units.
-
-    Every matcher has the same buckets, so that two matchers can be compared on the same resamples.
-    """
-    apart = first != second
-    places = np.append(first * 4 + cell, (second * 4 + cell)[apart])
-    counts = np.bincount(places, minlength=4 * BUCKETS).reshape(BUCKETS, 4)
-    return pl.DataFrame(counts, schema=list(CELLS), orient="row").with_row_index("unit")

@@ -1,6 +1,6 @@
-"""Evaluate stored scores: choose on validation, then count each test set at every threshold and for every group."""
+"""The one way from scores to tables: check for leaks, choose on validation, then count every test and group."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -14,16 +14,17 @@ from rayem.evaluation.accuracy.thresholds import Choice, Tuning, tune
 from rayem.evaluation.counts import CutCounter, add_up, grid_counts
 from rayem.evaluation.diagnostics.cascade_band import passed_on
 from rayem.evaluation.diagnostics.explanations import explain, group_shares, unfair_groups, worst_mistakes
+from rayem.evaluation.diagnostics.leaks import CodedPairs, examine, leak_notices, leak_table
 from rayem.evaluation.fairness import ensemble
 from rayem.evaluation.fairness.groups import Grouping, look_alike_notices
 from rayem.evaluation.fairness.verdicts import fairness_table
 from rayem.evaluation.findings import Findings
-from rayem.evaluation.inputs import NOT_PROPOSED, Entry, Population, ScoredSet, Test, Validation
+from rayem.evaluation.inputs import NOT_PROPOSED, MatcherScores, Population, ScoredSet, Test, Validation
 from rayem.evaluation.measures import RATES, suited_measures
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.uncertainty.comparisons import compare, resampling_weights
+from rayem.evaluation.uncertainty.comparisons import Decisions, compare
 from rayem.evaluation.uncertainty.intervals import ClassCounts, Moments, f1_bounds
-from rayem.schema import CELLS, ENSEMBLE, GROUP_KEYS, ratio_name
+from rayem.schema import ENSEMBLE, GROUP_KEYS, ratio_name
 
 
 @dataclass
@@ -34,102 +35,131 @@ class Evaluator:
     """The training pairs by ratio, for each group's share of them."""
     findings: Findings = field(default_factory=Findings)
     _tunings: dict[Validation, Tuning] = field(default_factory=dict)
-    _rivals: dict[tuple[Test, str], dict[str, tuple[np.ndarray, np.ndarray]]] = field(default_factory=dict)
+    _decisions: dict[Test, list[Decisions]] = field(default_factory=dict)
 
-    def run(self, entries: list[Entry], *, with_ensemble: bool = False) -> Findings:
-        selected = self.select(entries)
-        for notice in look_alike_notices(self.population.groupings):
-            self.findings.note(notice)
-        for entry in entries:
-            for test in entry.tests:
-                self._evaluate(entry, test, self._choices(entry, test), selected=entry in selected)
+    def run(
+        self, matchers: list[MatcherScores], *, with_ensemble: bool = False, examined: Collection[Test] | None = None
+    ) -> Findings:
+        """`examined` limits the search for leaks to some tests, where the others cannot add any."""
+        if not matchers:
+            return self.findings
+        self._find_leaks(matchers[0], matchers[0].tests if examined is None else examined)
+        selected = self.select(matchers)
+        self.findings.notices.add(*look_alike_notices(self.population.groupings))
+        for scores in matchers:
+            for test in scores.tests:
+                self._evaluate(scores, test, self._choices(scores, test), selected=scores in selected)
         if with_ensemble and len(selected) > 1 and self.population.groupings and selected[0].validation:
             self._add_ensemble(selected)
-        rivals = {key: counted for key, counted in self._rivals.items() if len(counted) > 1}
-        weights = resampling_weights() if rivals else np.zeros(0)
-        for (test, policy), counted in rivals.items():
-            self.findings.add("comparisons", test._asdict() | {"policy": policy}, compare(counted, weights))
+        for test, rivals in self._decisions.items() if len(selected) > 1 else ():
+            for policy, table in compare(rivals, self.population.units).items():
+                self.findings.add("comparisons", matchers[0].test_keys(test) | {"policy": policy}, table)
         return self.findings
 
-    def _tuning(self, entry: Entry, test: Test) -> Tuning:
-        validation = entry.validation[test]
+    def _find_leaks(self, scores: MatcherScores, tests: Collection[Test]) -> None:
+        if self.population.records is None:
+            return
+        train = CodedPairs.of(self.training[max(self.training)], self.population) if self.training else None
+        valid = {test: validation.pairs for test, validation in scores.validation.items()}
+        leaks = leak_table(
+            [examine(test, scores.tests[test], self.population, train, valid.get(test)) for test in tests]
+        )
+        self.findings.add("leaks", {}, leaks)
+        self.findings.notices.add(*leak_notices(leaks))
+
+    def _tuning(self, scores: MatcherScores, test: Test) -> Tuning:
+        validation = scores.validation[test]
         if validation not in self._tunings:
             self._tunings[validation] = tune(validation, self.population.groupings, self.options)
             validation.pairs.release()
         return self._tunings[validation]
 
-    def select(self, entries: list[Entry]) -> list[Entry]:
+    def select(self, matchers: list[MatcherScores]) -> list[MatcherScores]:
         """Each matcher's trial with the best validation F1 for the headline test."""
 
-        def merit(entry: Entry) -> float:
-            return self._tuning(entry, list(entry.tests)[-1]).tuned.valid_f1 if entry.validation else 0
+        def merit(scores: MatcherScores) -> tuple[bool, float]:
+            if (test := list(scores.tests)[-1]) not in scores.validation:
+                return False, 0
+            return scores.validation[test].name != "valid", self._tuning(scores, test).tuned.valid_f1
 
-        names = dict.fromkeys(entry.matcher for entry in entries)
-        return [max((entry for entry in entries if entry.matcher == name), key=merit) for name in names]
+        names = dict.fromkeys(scores.matcher for scores in matchers)
+        return [max((scores for scores in matchers if scores.matcher == name), key=merit) for name in names]
 
-    def tuned(self, entry: Entry) -> dict[Test, Choice]:
-        return {test: self._choices(entry, test)["tuned"] for test in entry.tests}
+    def thresholds(self, scores: MatcherScores) -> list[dict[str, Any]]:
+        """The tuned threshold of each test, as a model stores them."""
+        return [scores.test_keys(test) | vars(self._choices(scores, test)["tuned"]) for test in scores.tests]
 
-    def _choices(self, entry: Entry, test: Test) -> dict[str, Choice]:
+    def _choices(self, scores: MatcherScores, test: Test) -> dict[str, Choice]:
         choices = {"fixed": Choice(self.options.threshold, np.nan)}
-        if not entry.validation:
+        if not scores.validation:
             return choices
-        tuning, where = self._tuning(entry, test), f"{entry.trial} at {ratio_name(test.test_ratio)}"
+        tuning, where = (
+            self._tuning(scores, test),
+            f"{scores.trial} at {ratio_name(test.ratio or scores.tests[test].ratio)}",
+        )
         if tuning.is_shaky:
             served = ", ".join(
-                f"`{each.scenario}`" for each, own in entry.validation.items() if own == entry.validation[test]
+                f"`{each.name}`" for each, own in scores.validation.items() if own == scores.validation[test]
             )
-            self.findings.note(
+            self.findings.notices.add(
                 f"{where}: the tuned threshold for {served} rests on {tuning.false_matches} validation non-matches "
                 f"above it, each standing for {tuning.weight:.0f}, so F1 there owes much to chance. Validate at the "
                 "test ratio."
             )
         if tuning.by_group and (tuning.fair is None or tuning.fair.valid_f1 < tuning.tuned.valid_f1 / 2):
             held = f"{' and '.join(self.options.fair_measures)} within {self.options.limit:g} for every group"
-            self.findings.note(
-                f"{where}: no threshold holds {held} on the validation pairs for `{test.scenario}`"
+            self.findings.notices.add(
+                f"{where}: no threshold holds {held} on the validation pairs for `{test.name}`"
                 + (", so there is no `fair` row." if tuning.fair is None else " without losing over half the F1.")
             )
         return choices | {"tuned": tuning.tuned} | ({"fair": tuning.fair} if tuning.fair else {})
 
-    def _add_ensemble(self, members: list[Entry]) -> None:
-        entry = Entry(ENSEMBLE, ENSEMBLE, {}, {}, transductive=any(member.transductive for member in members))
+    def _add_ensemble(self, members: list[MatcherScores]) -> None:
+        scores = MatcherScores(ENSEMBLE, ENSEMBLE, {}, {}, transductive=any(member.transductive for member in members))
         for test in members[0].tests:
-            tunings = [self._tuning(member, test) for member in members]
+            # Only matchers that were validated on the same pairs can be chosen among.
+            alike = [member for member in members if member.validation[test].name != "valid"] or members
+            tunings = [self._tuning(member, test) for member in alike]
             if not any(tuning.by_group for tuning in tunings):
                 continue
             chosen = ensemble.choose_ensemble(tunings, self.options)
-            entry.tests[test] = chosen.over([member.tests[test] for member in members])
-            self.findings.add(ENSEMBLE, test._asdict(), chosen.table([member.matcher for member in members]))
-            self._evaluate(entry, test, {"tuned": Choice(ensemble.THRESHOLD, chosen.valid_f1)}, selected=True)
+            scores.tests[test] = chosen.over([member.tests[test] for member in alike])
+            scores.validation[test] = alike[0].validation[test]
+            self.findings.add(ENSEMBLE, scores.test_keys(test), chosen.table([member.matcher for member in alike]))
+            self._evaluate(scores, test, {"tuned": Choice(ensemble.THRESHOLD, chosen.valid_f1)}, selected=True)
 
     @cached_property
     def _groupings(self) -> list[Grouping]:
         return [self.population.overall, *self.population.groupings]
 
-    def _evaluate(self, entry: Entry, test: Test, choices: dict[str, Choice], *, selected: bool) -> None:
-        pairs = entry.tests[test]
+    def _evaluate(self, scores: MatcherScores, test: Test, choices: dict[str, Choice], *, selected: bool) -> None:
+        pairs = scores.tests[test]
         curve = Curve.of(pairs)
-        self._over_thresholds(entry, test, curve)
+        self._over_thresholds(scores, test, curve)
         thresholds = tuple({choice.threshold for choice in choices.values()})
         tally = add_up(pairs.map(CutCounter(thresholds, self._groupings, self.population.units)))
         for policy, choice in choices.items():
-            keys = entry.keys(test, policy)
+            keys = scores.keys(test, policy)
             overall, *by_group = (
                 ClassCounts.of(tally, number, choice.threshold) for number in range(len(self._groupings))
             )
             fairness = fairness_table(list(zip(self.population.groupings, by_group, strict=True)), self.options)
             moments = overall.overall()
-            about = {"selected": selected, "transductive": entry.transductive, "valid_f1": choice.valid_f1}
+            about: dict[str, Any] = {
+                "selected": selected,
+                "transductive": scores.transductive,
+                "valid_f1": choice.valid_f1,
+            }
+            about["validated_on"] = scores.validation[test].name if scores.validation else None
             self.findings.add("results", keys, self._result(choice.threshold, moments, curve, fairness, about))
             self.findings.add("fairness", keys, fairness)
             if self.options.project_to:
                 self.findings.add("projections", keys, project(moments, self.options.project_to))
             if selected:
-                buckets = tally["buckets", choice.threshold].sort("unit").select(CELLS).to_numpy()
-                self._rivals.setdefault((test, policy), {})[entry.matcher] = (moments.counts[-1], buckets)
+                decisions = Decisions(scores.matcher, policy, pairs, choice.threshold, moments)
+                self._decisions.setdefault(test, []).append(decisions)
             if selected and fairness.height and fairness["exceeds"].any():
-                self._explain(entry, test, policy, choice.threshold, fairness)
+                self._explain(scores, test, policy, choice.threshold, fairness)
             if selected and self.options.show_records:
                 self.findings.add("mistakes", keys, worst_mistakes(pairs, choice.threshold, self.population))
         pairs.release()
@@ -137,7 +167,7 @@ class Evaluator:
     def _result(
         self, threshold: float, moments: Moments, curve: Curve, fairness: pl.DataFrame, about: dict
     ) -> pl.DataFrame:
-        counts = moments.counts[-1]
+        counts = moments.overall
         low, high = f1_bounds(moments)
         figures = {
             "f1_low": low,
@@ -158,9 +188,9 @@ class Evaluator:
         worst = pl.lit(supported["disparity"].max(), pl.Float64)
         return row.with_columns(worst_disparity=worst, quadrant=pl.lit(f"{accuracy}, {fair}"))
 
-    def _over_thresholds(self, entry: Entry, test: Test, curve: Curve) -> None:
-        keys, grid = entry.keys(test), np.append(NOT_PROPOSED, curve.grid(self.options))
-        tally = add_up(entry.tests[test].map(partial(grid_counts, grid, self._groupings)))
+    def _over_thresholds(self, scores: MatcherScores, test: Test, curve: Curve) -> None:
+        keys, grid = scores.keys(test), np.append(NOT_PROPOSED, curve.grid(self.options))
+        tally = add_up(scores.tests[test].map(partial(grid_counts, grid, self._groupings)))
         overall, *by_group = (
             GridCounts(each, tally["grid", number], grid) for number, each in enumerate(self._groupings)
         )
@@ -175,25 +205,29 @@ class Evaluator:
             self.findings.add("sensitivity", keys, by_measure.agg(sensitivity=sensitivity(pl.col("unfair_groups"))))
         if overall.total[0, 2:].any():
             self.findings.add("blocking", keys, pl.concat(_blocking_recall(each) for each in (overall, *by_group)))
-        if entry.band:
-            self.findings.add("cascade", keys, passed_on(entry.tests[test], entry.band, self._groupings))
+        if scores.band:
+            self.findings.add("cascade", keys, passed_on(scores.tests[test], scores.band, self._groupings))
         if not 0 <= curve.span[0] <= curve.span[1] <= 1 and not curve.span[0] <= self.options.threshold < curve.span[1]:
-            self.findings.note(f"{entry.matcher}: the fixed threshold lies outside its scores. Set --threshold.")
+            self.findings.notices.add(
+                f"{scores.matcher}: the fixed threshold lies outside its scores. Set --threshold."
+            )
 
-    def _explain(self, entry: Entry, test: Test, policy: str, threshold: float, fairness: pl.DataFrame) -> None:
+    def _explain(
+        self, scores: MatcherScores, test: Test, policy: str, threshold: float, fairness: pl.DataFrame
+    ) -> None:
         groups = unfair_groups(fairness)
-        explained, mistakes = explain(entry.tests[test], threshold, groups, self.population, self.options.show_records)
+        explained, mistakes = explain(scores.tests[test], threshold, groups, self.population, self.options.show_records)
         shares: list[pl.Expr] = [pl.lit(None, pl.Float64).alias(name) for name in ("train_share", "train_match_share")]
-        if entry.train_ratio in self.training:
-            known = self._training_shares[entry.train_ratio].select(*GROUP_KEYS, "pair_share", "match_share")
+        if scores.train_ratio in self.training:
+            known = self._training_shares[scores.train_ratio].select(*GROUP_KEYS, "pair_share", "match_share")
             explained = explained.join(known, on=GROUP_KEYS, how="left", nulls_equal=True, maintain_order="left")
             shares = [
                 pl.col("pair_share").fill_null(0).alias("train_share"),
                 pl.col("match_share").fill_null(0).alias("train_match_share"),
             ]
         explained = explained.with_columns(shares).drop("pair_share", "match_share", strict=False)
-        self.findings.add("explanations", entry.keys(test, policy), explained)
-        self.findings.add("mistakes", entry.keys(test, policy), mistakes)
+        self.findings.add("explanations", scores.keys(test, policy), explained)
+        self.findings.add("mistakes", scores.keys(test, policy), mistakes)
 
     @cached_property
     def _training_shares(self) -> dict[float | None, pl.DataFrame]:

@@ -6,9 +6,10 @@ from typing import Literal
 import polars as pl
 from pydantic import Field
 
+from rayem.evaluation.headline import headline
 from rayem.evaluation.measures import exceeds
 from rayem.evaluation.options import Lens, Measures
-from rayem.schema import KEYS, SCENARIOS, ratio_name
+from rayem.schema import KEYS, ratio_name
 from rayem.settings import Settings
 
 
@@ -38,24 +39,10 @@ class Decision:
         return self.passed
 
 
-def headline(results: pl.DataFrame, limits: Limits | None = None) -> pl.DataFrame:
-    """The selected trials on the hardest scenario at the largest ratio, tuned if they were, unless told otherwise."""
-    limits, rows = limits or Limits(), results.filter("selected")
-    scenario = limits.scenario or max(rows["scenario"], key=SCENARIOS.index, default=None)
-    rows = rows.filter(pl.col("scenario").eq_missing(scenario))
-    if limits.test_ratio is None:
-        rows = rows.filter(pl.col("test_ratio").eq_missing(pl.col("test_ratio").max()))
-    else:
-        # As in a sweep, asking for 100 finds a published 99.
-        gap = (pl.col("test_ratio") - limits.test_ratio).abs()
-        rows = rows.filter(gap == gap.min(), gap <= 0.011 * limits.test_ratio)
-    return rows.filter(policy=limits.policy or ("tuned" if "tuned" in rows["policy"] else "fixed"))
-
-
 def decide(
     results: pl.DataFrame, fairness: pl.DataFrame, matchers: list[str], limits: Limits, min_support: int
 ) -> Decision:
-    decision, rows = Decision([], []), headline(results, limits)
+    decision, rows = Decision([], []), headline(results, limits.scenario, limits.test_ratio, limits.policy)
     for matcher in matchers:
         row = rows.filter(matcher=matcher)
         if not row.height:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from rayem.evaluation.fairness.groups import Grouping, everyone
+from rayem.schema import ratio_name
 from rayem.work import Mapper
 
 T = TypeVar("T")
@@ -18,7 +19,7 @@ NOT_PROPOSED = -np.inf
 
 @dataclass(frozen=True)
 class ScoredPairs:
-    """Pairs as rows of the population's records. Every matcher's batch of the same pairs has the same order."""
+    """A batch of pairs, as rows of the population. Every matcher's batch of the same pairs has the same order."""
 
     left: np.ndarray
     right: np.ndarray
@@ -30,13 +31,20 @@ class ScoredPairs:
 
 @dataclass(frozen=True, eq=False)
 class Population:
+    """The records that pairs point into. Each array has an entry for every row."""
+
     ids: pl.Series
     text: pl.DataFrame
     """The attributes, for explanations."""
     units: np.ndarray | None
-    """Per record, the entity or record that its pairs depend on. None where only rows can be told apart."""
+    """The entity or record that each row's pairs depend on. It is None where only pairs can be told apart."""
     resampled_by: str
+    """What the units are: `entity`, `record` or `row`."""
     groupings: list[Grouping]
+    records: np.ndarray | None = None
+    """The record that each row is, where that is known. In an audit, several rows may be one record."""
+    entities_given: bool = False
+    """Whether the entities came with the data, so that a label can contradict them."""
 
     @cached_property
     def overall(self) -> Grouping:
@@ -61,26 +69,51 @@ class ScoredSet:
     def release(self) -> None:
         self._kept = []
 
+    @cached_property
+    def sizes(self) -> tuple[int, int]:
+        """The numbers of matches and of non-matches."""
+        others, matches = sum(self.map(_label_counts), np.zeros(2, np.int64)).tolist()
+        return matches, others
+
+    @property
+    def ratio(self) -> float:
+        """The non-matches per match: a whole number, or two digits where it is below 1."""
+        exact = self.sizes[1] / self.sizes[0]
+        return float(round(exact) if exact >= 1 else f"{exact:.2g}")
+
+
+def _label_counts(batch: ScoredPairs) -> np.ndarray:
+    return np.bincount(batch.match, minlength=2)
+
 
 def _on_loaded(function: Callable[[ScoredPairs], T], loaders: list[Callable[[], ScoredPairs]], number: int) -> T:
     return function(loaders[number]())
 
 
 class Test(NamedTuple):
-    scenario: str
-    test_ratio: float
+    """The name of a set of test pairs. It has a `ratio` only if its pairs were sampled to one."""
+
+    name: str
+    ratio: float | None = None
+
+    def __str__(self) -> str:
+        return f"`{self.name}`" + (f" at {ratio_name(self.ratio)}" if self.ratio else "")
 
 
 @dataclass(frozen=True)
 class Validation:
+    """The pairs on which a test's threshold is chosen."""
+
     pairs: ScoredSet
     weight: float = 1.0
-    """How many non-matches each stands for, to bring the set to the test ratio."""
+    """How many non-matches each non-match stands for, to bring the set to the test's ratio."""
+    name: str = "valid"
+    """`valid-open` and `folds` hold only entities that training has not seen. `valid` is not known to."""
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
-    """One trained matcher, or one file of scores. The last of its tests is the headline."""
+class MatcherScores:
+    """All scores of one trained matcher, or of one file of scores. The last of its tests is the headline."""
 
     trial: str
     matcher: str
@@ -90,8 +123,13 @@ class Entry:
     seed: int | None = None
     transductive: bool = False
     band: tuple[float, float] | None = None
-    """Of a cascade: the scores of the pairs that it passed on."""
+    """If the matcher is a cascade, the scores of the pairs that it passed on lie between these two."""
+
+    def test_keys(self, test: Test) -> dict[str, object]:
+        """The columns that name the test in a table of results."""
+        return {"scenario": test.name, "test_ratio": test.ratio or self.tests[test].ratio}
 
     def keys(self, test: Test, policy: str | None = None) -> dict[str, object]:
+        """The columns that name one evaluation in a table of results."""
         own = {"trial": self.trial, "matcher": self.matcher, "train_ratio": self.train_ratio, "seed": self.seed}
-        return own | test._asdict() | ({"policy": policy} if policy else {})
+        return own | self.test_keys(test) | ({"policy": policy} if policy else {})

@@ -48,7 +48,10 @@ class Records:
         return self._derived[embed] if self.known_vectors is None else self.known_vectors
 
     def derive(self, compute: Callable[[pl.DataFrame], T]) -> T:
-        """`compute(table)`, worked out once however many batches ask. Pass the same function or method each time."""
+        """The result of `compute`, which receives `table`: a Polars table with a row for each record.
+
+        It is worked out once however many batches ask, if each passes the same function or method.
+        """
         if compute not in self._derived:
             self._derived[compute] = compute(self.table)
         result: T = self._derived[compute]
@@ -91,6 +94,20 @@ class Pairs:
         return self.records.table[np.union1d(self.left_rows, self.right_rows)]
 
 
+@dataclass(frozen=True)
+class Needs:
+    """What a matcher asks of the cluster and of the sweep. The four are independent of each other."""
+
+    workers: int | None = None
+    """The most Ray Train workers that `fit` can keep busy. With None, `fit` runs in one process, without Ray Train."""
+    gpu: bool = False
+    """Whether it trains and scores on a GPU, where the cluster has one."""
+    epochs: int = 0
+    """The epochs that `fit` reports, each with `valid_average_precision`. With any, ASHA may stop a trailing trial."""
+    costly_to_fit: bool = False
+    """Whether three more fits for folds are too dear, unless the sweep says `folds: always`."""
+
+
 class Matcher:
     """Subclass it and write `score`. One that learns also writes `fit`, `save` and `load`.
 
@@ -103,7 +120,7 @@ class Matcher:
     transductive: ClassVar[bool] = False
     """Set it to read the whole unlabelled record table in `fit`, or records beyond the pair in `score`."""
     distributed: ClassVar[bool] = False
-    """Set it to have Ray Train run `fit` on several workers, with GPUs where there are any."""
+    """Set it to have Ray Train run `fit`, with GPUs where there are any. Override `needs` for finer control."""
     needs_candidates: ClassVar[bool] = False
     """Set it where a score depends on the other pairs. Each set then comes whole to `score`, once per ratio."""
     reads_attributes: ClassVar[bool] = True
@@ -111,16 +128,19 @@ class Matcher:
     """Set it to have `fit` validate on entities that training has not seen, where the benchmark has such a set."""
     validates_at_test_ratio: ClassVar[bool] = False
     """Set it to have `fit` given the whole validation set, and not only its pairs at the training ratio."""
-    band: ClassVar[tuple[float, float] | None] = None
-    """Of a cascade: the scores of the pairs that it passed on."""
     pairs_per_task: ClassVar[int] = 100_000
+    """The most pairs that `score` is given at once. Each such part is stored as soon as it is scored."""
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings: Any = settings or self.settings_type()
 
     @property
+    def needs(self) -> Needs:
+        return Needs(workers=1, gpu=True, costly_to_fit=True) if self.distributed else Needs()
+
+    @property
     def picture_encoder(self) -> Encoder | None:
-        """Give one to be given pictures, and their vectors as `pairs.records.vectors(self.embed)`."""
+        """With an encoder, a matcher is given pictures, and their vectors as `pairs.records.vectors(self.embed)`."""
         return None
 
     @cached_property

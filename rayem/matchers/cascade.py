@@ -13,14 +13,16 @@ from pydantic import Field, PositiveFloat, model_validator
 from scipy.special import expit, logit
 
 from rayem.errors import InputError
-from rayem.matchers.base import Matcher, Pairs
+from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.context import Context, validation_figures
-from rayem.matchers.registry import matcher_class
+from rayem.matchers.registry import configured, matcher_class
 from rayem.settings import Settings
 
 _TOLERANCE = 0.0025
 """The F1 that a narrower band may lose on validation."""
 _EDGES = 16
+PASSED_ON = (1 / 3, 2 / 3)
+"""A cascade's score lies between these exactly when its neural part judged the pair."""
 
 
 class CascadeSettings(Settings):
@@ -31,11 +33,11 @@ class CascadeSettings(Settings):
     ratio: PositiveFloat = 100
     """The band is chosen for this many non-matches per match."""
     max_share: float = Field(0.05, gt=0, le=1)
-    """Of the pairs at that ratio, to pass on."""
+    """The largest share of the pairs, at that ratio, that the neural part may be given."""
 
     def part(self, which: str) -> Matcher:
-        found = matcher_class(getattr(self, which))
-        return found(found.settings_type.parse(getattr(self, f"{which}_settings"), f"{which}_settings"))
+        name, settings = (self.cheap, self.cheap_settings) if which == "cheap" else (self.neural, self.neural_settings)
+        return configured(matcher_class(name), settings, f"{which}_settings")
 
     @model_validator(mode="after")
     def _parts_are_valid(self) -> Self:
@@ -46,14 +48,6 @@ class CascadeSettings(Settings):
         if any(part.picture_encoder for part in parts):
             raise ValueError("a cascade's parts cannot read pictures. Leave out picture_model.")
         return self
-
-    @property
-    def batch_size(self) -> int:
-        return int(self.part("neural").settings.batch_size)
-
-    @property
-    def epochs(self) -> int:
-        return int(self.part("neural").settings.epochs)
 
 
 @dataclass(frozen=True)
@@ -75,7 +69,7 @@ class Band:
 
 
 def choose_band(cheap: np.ndarray, neural: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Band:
-    """The one that passes on least, of those near the best F1. `neural` is NaN where passing on would cost too much."""
+    """The band that passes on fewest pairs, of those near the best F1. `neural` is NaN for pairs beyond the budget."""
     reach = cheap[~np.isnan(neural)]
     floor = cheap[np.isnan(neural)].max(initial=-1)
     among_matches = cheap[(labels == 1) & (cheap > floor)]
@@ -98,13 +92,16 @@ def choose_band(cheap: np.ndarray, neural: np.ndarray, labels: np.ndarray, weigh
 class Cascade(Matcher):
     settings_type = CascadeSettings
     settings: CascadeSettings
-    distributed = validates_on_unseen = validates_at_test_ratio = True
-    band = (1 / 3, 2 / 3)
+    validates_on_unseen = validates_at_test_ratio = True
     pairs_per_task = 25_000
 
     @cached_property
     def parts(self) -> dict[str, Matcher]:
         return {which: self.settings.part(which) for which in ("cheap", "neural")}
+
+    @property
+    def needs(self) -> Needs:
+        return self.parts["neural"].needs
 
     def check(self, attributes: pl.Schema) -> list[str]:
         return [each for part in self.parts.values() for each in (*part.check(attributes), str(part.version))]

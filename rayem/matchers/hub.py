@@ -1,19 +1,15 @@
 """Pretrained models, from the Hugging Face hub or a local folder."""
 
-from functools import cache
 from pathlib import Path
 
 from rayem.errors import InputError, cause
 from rayem.storage import Location, fingerprint
 
 
-@cache
 def model_revision(model: str, revision: str | None = None) -> str:
     """The commit that the name means today, or a checksum of the folder. It imports no torch."""
     if Path(model).is_dir():
-        return fingerprint(
-            [(file.name, file.checksum()) for file in Location.of(model).children() if not file.is_folder()]
-        )
+        return fingerprint([(each.name, each.checksum()) for each in Location.of(model).children()])
     from huggingface_hub import hf_hub_download
 
     try:

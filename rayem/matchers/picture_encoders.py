@@ -14,13 +14,12 @@ from pydantic import AfterValidator
 from rayem.datasets.pictures import Pictures
 from rayem.errors import InputError
 from rayem.matchers.hub import absolute_if_local, model_revision
-from rayem.storage import Location, fingerprint
+from rayem.settings import Settings
+from rayem.storage import Location
 
 if TYPE_CHECKING:
     from rayem.matchers.deep.networks.vision import PictureEncoder
 
-_VERSION = 1
-"""Raise it when the same encoder and picture would give another vector."""
 FINE_TUNED = "picture-encoder"
 """The folder, among a model's files, of an encoder that training changed."""
 
@@ -33,6 +32,12 @@ def _full_name(model: str) -> str:
 PictureModel = Annotated[str, AfterValidator(_full_name)]
 
 
+class PinnedPictureSettings(Settings):
+    """A stored model does not hold a frozen encoder, so a sweep records here the very one that it was trained on."""
+
+    picture_revision: str | None = None
+
+
 @dataclass(frozen=True)
 class Encoder:
     model: str
@@ -41,15 +46,11 @@ class Encoder:
     frozen: bool = True
 
     def pinned(self) -> Encoder:
-        """At the commit that the name means today. A folder must still have the checksum that it was pinned at."""
+        """This encoder at the commit that the name means today. A folder must still have its pinned checksum."""
         revision = model_revision(self.model, self.revision)
         if Path(self.model).is_dir() and self.revision not in (None, revision):
             raise InputError(f"{self.model}: this picture encoder has changed since training. Restore it, or retrain.")
         return Encoder(self.model, revision, self.frozen)
-
-    @property
-    def key(self) -> str:
-        return fingerprint(self.model, self.revision, _VERSION)
 
     def load(self) -> PictureEncoder:
         from rayem.matchers.deep.networks.vision import PictureEncoder
@@ -76,11 +77,11 @@ class Embedder:
 
 
 def as_matrix(vectors: pl.DataFrame) -> np.ndarray:
-    """From stored vectors. A null row becomes NaN."""
+    """Stored vectors as a matrix. A null row becomes NaN."""
     return vectors["vector"].to_numpy().astype(np.float32)
 
 
 def cosines(vectors: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """NaN where a side has no picture."""
+    """The cosine of each pair's two vectors, or NaN where a side has no picture."""
     a, b = vectors[left], vectors[right]
     return np.einsum("ij,ij->i", a, b) / np.sqrt(np.einsum("ij,ij->i", a, a) * np.einsum("ij,ij->i", b, b) + 1e-24)

@@ -1,13 +1,12 @@
 """Matcher names, and the classes that they stand for."""
 
-import hashlib
-import inspect
-import sys
+from collections.abc import Mapping
 from importlib import import_module
-from pathlib import Path
+from typing import Any
 
 from rayem.errors import InputError, cause, suggestion
 from rayem.matchers.base import Matcher
+from rayem.matchers.user_code import import_as_on_disk
 from rayem.schema import ENSEMBLE
 
 BUILT_IN = {
@@ -33,44 +32,44 @@ BUILT_IN = {
 }
 
 
+_given_classes: dict[str, type[Matcher]] = {}
+"""The classes that were passed as objects. One from a notebook or a function cannot be imported by its name."""
+
+
+def name_of(given: type[Matcher]) -> str:
+    """The name under which `matcher_class` finds a class that the user passed as an object."""
+    name = f"{given.__module__}:{given.__name__}"
+    _given_classes[name] = given
+    return name
+
+
 def matcher_class(name: str) -> type[Matcher]:
+    """The class of a built-in name, or of a user's `package.module:Class`."""
+    module, _, attribute = BUILT_IN.get(name, name).partition(":")
     if name in BUILT_IN:
-        module, _, attribute = BUILT_IN[name].partition(":")
-        found: type[Matcher] = getattr(import_module(f"rayem.matchers.{module}"), attribute)
-        return found
-    if ":" not in name:
+        return checked_class(getattr(import_module(f"rayem.matchers.{module}"), attribute), name)
+    if not attribute:
         choices = suggestion(name, [*BUILT_IN, ENSEMBLE])
         raise InputError(f"There is no matcher {name!r}. {choices} Name your own as package.module:Class.")
-    return _users_class(name)
-
-
-def _users_class(name: str) -> type[Matcher]:
-    module, _, attribute = name.partition(":")
-    # `python -m` searches the working folder, and users expect the `rayem` command to do the same.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
     try:
-        found = getattr(import_module(module), attribute)
+        return checked_class(getattr(import_as_on_disk(module), attribute), name)
+    except InputError:
+        raise
     except Exception as error:
-        raise InputError(f"Matcher {name}: cannot be imported ({cause(error)}). Check it and PYTHONPATH.") from None
-    if not (isinstance(found, type) and issubclass(found, Matcher)) or found.score is Matcher.score:
+        if name in _given_classes:
+            return _given_classes[name]
+        remedy = "Define the class in this notebook or script first" if module == "__main__" else "Check PYTHONPATH"
+        raise InputError(f"Matcher {name}: cannot be imported ({cause(error)}). {remedy}.") from None
+
+
+def checked_class(given: Any, name: str) -> type[Matcher]:
+    if not (isinstance(given, type) and issubclass(given, Matcher)) or given.score is Matcher.score:
         raise InputError(f"Matcher {name}: it must be a subclass of rayem.Matcher with a score method.")
-    if found.fit is not Matcher.fit and (found.save is Matcher.save or found.load is Matcher.load):
+    if given.fit is not Matcher.fit and (given.save is Matcher.save or given.load is Matcher.load):
         raise InputError(f"Matcher {name}: it has fit, so it needs save and load; another process does the scoring.")
-    return found
+    return given
 
 
-def users_modules(found: type[Matcher]) -> list[str]:
-    """The modules outside rayem that define the class and its parents."""
-    names = [parent.__module__ for parent in found.__mro__ if issubclass(parent, Matcher)]
-    return [name for name in dict.fromkeys(names) if name.partition(".")[0] != "rayem"]
-
-
-def source_checksum(found: type[Matcher]) -> str:
-    """Of the user's code: its module, or every module of its package. An edit there gives a new trial."""
-    digest = hashlib.sha256()
-    for name in users_modules(found):
-        file = Path(inspect.getfile(sys.modules[name]))
-        for each in sorted(file.parent.glob("*.py")) if "." in name else [file]:
-            digest.update(each.read_bytes())
-    return digest.hexdigest()
+def configured(kind: type[Matcher], settings: Mapping[str, Any], origin: str) -> Matcher:
+    """An untrained matcher with these settings. `origin` names them in a message."""
+    return kind(kind.settings_type.parse(settings, origin))

@@ -1,14 +1,23 @@
 """A trained matcher in a folder."""
 
+import json
 import tempfile
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from rayem.errors import InputError
 from rayem.matchers.base import Matcher
 from rayem.matchers.picture_encoders import FINE_TUNED, Encoder
-from rayem.matchers.registry import matcher_class
+from rayem.matchers.registry import configured, matcher_class
 from rayem.storage import Location, finished, write_manifest
+
+THRESHOLDS = "thresholds.json"
+"""The thresholds that evaluation chose. They have a file of their own, so what training stored never changes."""
+RECORDS = "records.parquet"
+"""The unlabelled table that a transductive matcher read in training."""
 
 
 def save_model(matcher: Matcher, name: str, folder: Location, about: dict[str, Any]) -> None:
@@ -20,33 +29,55 @@ def save_model(matcher: Matcher, name: str, folder: Location, about: dict[str, A
     write_manifest(folder, "model", {"matcher": name, "settings": settings, **about})
 
 
-def model_manifest(folder: Location) -> dict[str, Any]:
-    if (manifest := finished(folder, "model")) is None:
-        raise InputError(f"{folder}: not a finished rayem model. Give a folder from `rayem train` or a run's models/.")
-    return manifest
+def save_thresholds(folder: Location, thresholds: list[dict[str, Any]]) -> None:
+    """There is one for each test. The last is the headline's, and the one that the model decides by."""
+    content = json.dumps({"threshold": thresholds[-1]["threshold"], "thresholds": thresholds}, indent=2).encode()
+    if not (folder / THRESHOLDS).exists() or (folder / THRESHOLDS).read() != content:
+        (folder / THRESHOLDS).write(content)
 
 
-def unloaded_model(folder: Location, found: type[Matcher] | None = None) -> Matcher:
-    """With its settings, and nothing that it learned."""
-    manifest = model_manifest(folder)
-    found = found or matcher_class(manifest["matcher"])
-    return found(found.settings_type.parse(manifest["settings"], str(folder)))
+class StoredModel:
+    """A model's folder. It takes its matcher's class along to workers, where a user's may not be importable."""
 
+    def __init__(self, folder: Location, kind: type[Matcher] | None = None) -> None:
+        if (manifest := finished(folder, "model")) is None:
+            raise InputError(f"{folder}: not a finished model. Give a folder from `rayem train` or a run's models/.")
+        chosen = json.loads((folder / THRESHOLDS).read()) if (folder / THRESHOLDS).exists() else {}
+        self.folder, self.manifest = folder, manifest | chosen
+        self.matcher_class = kind or matcher_class(manifest["matcher"])
 
-def trained_encoder(encoder: Encoder, folder: Location) -> Encoder:
-    """The one that the model in `folder` scores with."""
-    return encoder if encoder.frozen else Encoder(str(folder / "files" / FINE_TUNED), frozen=False)
+    def __repr__(self) -> str:
+        return f"StoredModel({self.folder})"
 
+    @property
+    def threshold(self) -> float:
+        """The one tuned on validation for the least familiar scenario at the largest ratio; 0.5 before any is."""
+        return float(self.manifest.get("threshold", 0.5))
 
-def load_model(folder: Location, device: str = "cpu", found: type[Matcher] | None = None) -> Matcher:
-    """`found` is the class where the caller has it: a user's may not be importable on a worker."""
-    matcher = unloaded_model(folder, found)
-    with (folder / "files").on_disk() as files:
-        matcher.load(files, device)
-    return matcher
+    @property
+    def text_columns(self) -> list[str]:
+        """The attributes that were text in training, and must stay so however much they look like numbers now."""
+        return [name for name, kind in self.manifest["attributes"].items() if kind == "String"]
 
+    @property
+    def untrained(self) -> Matcher:
+        """The matcher with its settings, and nothing that it learned."""
+        return configured(self.matcher_class, self.manifest["settings"], str(self.folder))
 
-def store_thresholds(folder: Location, thresholds: list[dict[str, Any]]) -> None:
-    """One per scenario and ratio. The last is the headline, and the one that the model decides by."""
-    manifest = model_manifest(folder) | {"threshold": thresholds[-1]["threshold"], "thresholds": thresholds}
-    write_manifest(folder, "model", manifest)
+    @cached_property
+    def picture_encoder(self) -> Encoder | None:
+        """The encoder that the model scores with: its own where training changed that, and else the pretrained one."""
+        if (encoder := self.untrained.picture_encoder) is None:
+            return None
+        return encoder.pinned() if encoder.frozen else Encoder(str(self.folder / "files" / FINE_TUNED), frozen=False)
+
+    @cached_property
+    def training_records(self) -> pl.DataFrame | None:
+        """The table that a transductive matcher read. Other models keep none, nor do those of format version 1."""
+        return (self.folder / RECORDS).read_table() if (self.folder / RECORDS).exists() else None
+
+    def load(self, device: str = "cpu") -> Matcher:
+        matcher = self.untrained
+        with (self.folder / "files").on_disk() as files:
+            matcher.load(files, device)
+        return matcher

@@ -6,10 +6,9 @@ from typing import Any
 
 from rayem.errors import InputError
 from rayem.pipeline.config import Config
-from rayem.pipeline.experiment.plan import Candidate
-from rayem.pipeline.sources import Source
 from rayem.runtime.cluster import job_copy
 from rayem.runtime.resources import Capacity
+from rayem.settings import Settings
 from rayem.storage import Location
 from rayem.tracking.runs import SQLITE
 
@@ -30,17 +29,14 @@ def check_shared(capacity: Capacity, config: Config, needed: Mapping[str, Locati
             )
 
 
-def check_sweep(
-    capacity: Capacity, config: Config, source: Source, found: list[Candidate], out: Location, tracking_uri: str
-) -> None:
-    """A records file or a published benchmark may be local: the driver alone reads it, and stores it under `out`."""
-    pictures = source.images if any(each.encoder for each in found) else None
-    benchmark = source.stored.folder if source.stored else None
-    check_shared(capacity, config, {"--out": out, "The benchmark": benchmark, "The pictures' folder": pictures})
-    for each in found:
-        check_shared(capacity, config, dict(_files(each.settings.model_dump(), each.matcher)), _SHIPPED)
-    if tracking_uri.startswith(SQLITE):
-        check_shared(capacity, config, {"MLflow's database": Location.of(tracking_uri.removeprefix(SQLITE))}, _SERVER)
+def check_settings(capacity: Capacity, config: Config, matcher: str, settings: Settings) -> None:
+    """Refuse a matcher whose settings name a file that only this node has."""
+    check_shared(capacity, config, dict(_files(settings.model_dump(), matcher)), _SHIPPED)
+
+
+def check_tracking(capacity: Capacity, config: Config, uri: str) -> None:
+    if uri.startswith(SQLITE):
+        check_shared(capacity, config, {"MLflow's database": Location.of(uri.removeprefix(SQLITE))}, _SERVER)
 
 
 def _files(settings: Mapping[str, Any], matcher: str) -> Iterator[tuple[str, Location]]:

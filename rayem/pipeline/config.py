@@ -1,6 +1,6 @@
 """One configuration for every command: a YAML file, with flags laid over it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from os import PathLike, fspath
 from typing import Annotated, Any, Literal
@@ -15,11 +15,14 @@ from rayem.datasets.options import Columns, ReadOptions
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.gate import Limits
 from rayem.evaluation.options import AuditOptions
+from rayem.matchers.base import Matcher
+from rayem.matchers.registry import checked_class, name_of
 from rayem.runtime.resources import Resources
 from rayem.settings import Listed, Settings
 from rayem.storage import Location
 
 ConfigSource = str | PathLike[str] | Mapping[str, Any] | None
+_OFF_WITH_NONE = "asha_grace_epochs"
 
 
 class MatcherSpec(Settings):
@@ -28,11 +31,16 @@ class MatcherSpec(Settings):
     name: str
     settings: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    given_class: type[Matcher] | None = Field(None, exclude=True)
+    """The class itself, where the user passed that in place of a name."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
+        value = {"name": value} if isinstance(value, str | type) else value
+        if isinstance(value, Mapping) and isinstance(given := value.get("name"), type):
+            return {**value, "name": name_of(given), "given_class": checked_class(given, given.__name__)}
+        return value
 
 
 class Config(Settings):
@@ -41,7 +49,7 @@ class Config(Settings):
     seeds: Annotated[Listed[Annotated[NonNegativeInt, Field(lt=2**31)]], Field(min_length=1)] = (0,)
     asha_grace_epochs: PositiveInt | None = 1
     folds: Literal["auto", "always", "never"] = "auto"
-    """For `open` without `valid-open`. They cost three more fits, so `auto` spares the neural matchers."""
+    """Whether folds give `open` its threshold where there is no `valid-open`. `auto` spares costly matchers."""
     out: str | None = None
     tracking_uri: str | None = None
     experiment: str = "rayem"
@@ -58,8 +66,8 @@ class Config(Settings):
         return [by.column for by in self.audit.groups]
 
 
-def flag_places(*sections: str) -> dict[str, tuple[str, ...]]:
-    """Where each flag goes. A flag has its setting's name; "" is the top level."""
+def _places(sections: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Where each keyword goes in the configuration. It has its setting's name, and the section "" is the top level."""
     places: dict[str, tuple[str, ...]] = {}
     for section in sections:
         model: Any = Config.model_fields[section].annotation if section else Config
@@ -67,36 +75,39 @@ def flag_places(*sections: str) -> dict[str, tuple[str, ...]]:
     return places | ({"group": places["groups"]} if "groups" in places else {})
 
 
+def read_config(source: ConfigSource) -> dict[str, Any]:
+    """The values of a YAML file or a mapping, not yet checked."""
+    return {} if source is None else deepcopy(dict(source)) if isinstance(source, Mapping) else _read_yaml(source)
+
+
 def load_config(source: ConfigSource, flags: Mapping[str, Any], *sections: str) -> Config:
-    """Flags that are None were not given. `sections` are those whose settings this command takes as flags."""
-    values = {} if source is None else deepcopy(dict(source)) if isinstance(source, Mapping) else _read_yaml(source)
-    values = {key: value for key, value in values.items() if value is not None or key == "asha_grace_epochs"}
-    origin = "The settings" if source is None or isinstance(source, Mapping) else str(source)
-    Config.parse(values, origin)
-    places = flag_places(*sections)
+    """`sections` are those whose settings the command takes as keywords. A keyword that is None was not given."""
+    values = {key: value for key, value in read_config(source).items() if value is not None or key == _OFF_WITH_NONE}
+    Config.parse(values, "The settings" if source is None or isinstance(source, Mapping) else str(source))
+    places = _places(sections)
     for flag, value in flags.items():
         if flag not in places:
             raise InputError(f"There is no setting {flag!r} for this command. {suggestion(flag, places)}")
-        if value is None:
+        if value is None and flag != _OFF_WITH_NONE:
             continue
         *section, key = places[flag]
         target = values.setdefault(section[0], {}) if section else values
-        value = fspath(value) if isinstance(value, PathLike) else value
+        value = fspath(value) if isinstance(value, PathLike) else deepcopy(value) if isinstance(value, dict) else value
         target[key] = _with_definitions(value, target.get(key), key) if key in ("matchers", "groups") else value
     return Config.parse(values, "The flags")
 
 
 def _with_definitions(chosen: Any, defined: Any, key: str) -> list[Any]:
     """A flag picks among the file's matchers or groups by name, and those keep the settings that the file gives."""
-    if isinstance(chosen, str | Mapping):
+    if isinstance(chosen, str | Mapping | type):
         chosen = (
             [name.strip() for name in chosen.split(",")] if isinstance(chosen, str) and key == "matchers" else [chosen]
         )
     specs = [each for each in (defined if isinstance(defined, list) else [defined]) if isinstance(each, dict)]
     return [
-        found
+        spec
         for name in chosen
-        for found in [each for each in specs if name in (each.get("name"), each.get("column"))] or [name]
+        for spec in [each for each in specs if name in (each.get("name"), each.get("column"))] or [name]
     ]
 
 

@@ -8,15 +8,16 @@ import polars as pl
 
 from rayem.datasets.pictures import BROKEN, Pictures, pictures_of
 from rayem.errors import InputError
-from rayem.evaluation.gate import headline
+from rayem.evaluation.headline import headline
 from rayem.matchers.picture_encoders import Embedder
-from rayem.reporting.terminal import Terminal
+from rayem.pipeline.invocation import Invocation
+from rayem.pipeline.keys import encoder_key
 from rayem.schema import RECORD_ID
 from rayem.storage import Location, cache_folder, table_checksum
 from rayem.work import Mapper
 
 _SURVEYED, _EMBEDDED = 500, 128
-"""Pictures per task."""
+"""The pictures that one task checks, and that one task embeds."""
 _SURVEY_HERE = 20_000
 
 
@@ -29,41 +30,49 @@ def _embedded(embed: Embedder, part: tuple[pl.Series, Pictures]) -> pl.DataFrame
 
 
 @dataclass(frozen=True)
-class Album:
+class CheckedPictures:
     """Pictures, with each one's `checksum` or `problem`."""
 
     pictures: Pictures
     survey: pl.DataFrame
-    terminal: Terminal
+    invocation: Invocation
 
     @classmethod
-    def of(cls, pictures: Pictures, mapper: Mapper | None, terminal: Terminal) -> "Album":
+    def of(cls, pictures: Pictures, mapper: Mapper | None, invocation: Invocation) -> "CheckedPictures":
         parts = [(start, pictures[start : start + _SURVEYED]) for start in range(0, len(pictures), _SURVEYED)]
         here = len(pictures) <= (_SURVEY_HERE if pictures.folder is None or pictures.folder.is_local else _SURVEYED)
-        found = (terminal.mapper if here or mapper is None else mapper)(_surveyed, parts, "Finding pictures")
-        album = cls(pictures, pl.concat(found).sort("row"), terminal)
-        album._report(album.survey["problem"])
-        return album
+        surveys = (invocation.terminal.mapper if here or mapper is None else mapper)(
+            _surveyed, parts, "Finding pictures"
+        )
+        checked = cls(pictures, pl.concat(surveys).sort("row"), invocation)
+        checked._report(checked.survey["problem"])
+        return checked
 
     @cached_property
     def checksum(self) -> str:
         return table_checksum(self.survey)[:12]
 
     def vectors(self, embedder: Embedder, mapper: Mapper) -> pl.DataFrame:
-        """Row for row. A frozen encoder's are kept in the cache by the pictures' content, for every later run."""
-        cache = Location.of(cache_folder() / "vectors" / embedder.encoder.key) if embedder.encoder.frozen else None
+        """A vector for each picture. A frozen encoder's are cached by the pictures' content, for every later run."""
+        cache = (
+            Location.of(cache_folder() / "vectors" / encoder_key(embedder.encoder)) if embedder.encoder.frozen else None
+        )
         wanted = self.survey.drop_nulls("checksum").unique("checksum", keep="first", maintain_order=True)
-        found = [
+        vectors = [
             file.read_table().join(wanted, on="checksum", how="semi") for file in (cache.children() if cache else [])
         ]
-        todo = wanted.join(pl.concat(found), on="checksum", how="anti", maintain_order="left") if found else wanted
-        self.terminal.say(f"Pictures: {wanted.height - todo.height:,} have vectors already, {todo.height:,} do not.")
+        todo = wanted.join(pl.concat(vectors), on="checksum", how="anti", maintain_order="left") if vectors else wanted
+        self.invocation.terminal.say(
+            f"Pictures: {wanted.height - todo.height:,} have vectors already, {todo.height:,} do not."
+        )
         parts = [(part["checksum"], self.pictures[part["row"].to_numpy()]) for part in todo.iter_slices(_EMBEDDED)]
         for part in mapper(partial(_embedded, embedder), parts, "Embedding pictures"):
-            found.append(part)
+            vectors.append(part)
             if cache:
                 (cache / f"{uuid.uuid4().hex}.parquet").write_table(part)
-        table = self.survey.join(pl.concat(found).unique("checksum"), on="checksum", how="left", maintain_order="left")
+        table = self.survey.join(
+            pl.concat(vectors).unique("checksum"), on="checksum", how="left", maintain_order="left"
+        )
         undecoded = pl.when(pl.col("vector").arr.first().is_nan()).then(pl.lit(BROKEN))
         self._report(table.select(pl.coalesce("problem", undecoded)).to_series())
         return table.select("vector")
@@ -80,7 +89,7 @@ class Album:
         said = f"{count:,} of {len(problems):,} pictures {where} cannot be used: {'; '.join(kinds)}."
         if count > len(problems) / 2:
             raise InputError(f"{said} Check --images, and the names in the column 'image' or as <id>.jpg.")
-        self.terminal.note(f"{said} Their pairs are judged without pictures.")
+        self.invocation.notices.add(f"{said} Their pairs are judged without pictures.")
 
 
 def thumbnails(

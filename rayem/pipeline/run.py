@@ -1,5 +1,7 @@
 """The folder that a sweep or an audit leaves, and the one object that shows it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,6 +16,8 @@ from rayem.reporting.digest import Digest
 from rayem.reporting.tables import f1_table, worst_table
 from rayem.schema import TABLES
 from rayem.storage import Location, finished, read_manifest, write_manifest
+
+SUPERSEDED = "superseded.txt"
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Run:
         return summary_html(self.digest)
 
     def table(self, name: str) -> pl.DataFrame:
-        """One of those in docs/formats.md. Empty where the run had nothing to put in it."""
+        """One of the tables in docs/formats.md. It is empty where the run had nothing to put in it."""
         if name not in TABLES:
             raise InputError(f"A run has no table {name!r}. {suggestion(name, TABLES)}")
         if name not in self._read and name in self.manifest["tables"]:
@@ -100,12 +104,26 @@ class Run:
         return exports.to_csv(self.table(name))
 
     def _summaries(self) -> list[pl.DataFrame]:
-        found = [f1_table(self.digest), worst_table(self.digest, 10)] if self.digest.top.height else []
-        return [table for table in found if table.height]
+        tables = [f1_table(self.digest), worst_table(self.digest, 10)] if self.digest.top.height else []
+        return [table for table in tables if table.height]
+
+
+@contextmanager
+def replacing(folder: Location | None) -> Iterator[None]:
+    """Leave a note in a finished run unless the command that is to replace it succeeds. Its tables stay as they are.
+
+    Without the note, a gate after a refused or killed command would pass on the earlier results.
+    """
+    with suppress(OSError):
+        if folder and finished(folder, "run"):
+            (folder / SUPERSEDED).write(b"A later command was to replace these results, and it did not finish.\n")
+    yield
+    if folder:
+        (folder / SUPERSEDED).remove()
 
 
 def mark_unfinished(folder: Location) -> None:
-    """While a run is being replaced."""
+    """Say in the manifest that the tables are being replaced."""
     write_manifest(folder, "run", read_manifest(folder, "run") or {}, complete=False)
 
 

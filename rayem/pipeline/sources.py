@@ -1,22 +1,26 @@
-"""What `DATA` names, read and checked, and the benchmark that it gives."""
+"""What `DATA` names, read and checked, and the benchmark that it gives. There is a class for each kind of data."""
 
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from rayem.benchmarks import builder
-from rayem.benchmarks.giveaways import Sample, choose_attributes, sample_of_records, similarity_columns
+from rayem.benchmarks import builder, giveaways
+from rayem.benchmarks.giveaways import Sample
 from rayem.benchmarks.stored import Benchmark, rows_of, store_paired
 from rayem.datasets.catalog import named
 from rayem.datasets.catalog.downloads import downloads, fetch
+from rayem.datasets.formats.in_memory import InMemory, Input
 from rayem.datasets.formats.published import PairedData, find_layout, read_layout
 from rayem.datasets.formats.tables import SUFFIXES, need_column, parquet_files
 from rayem.datasets.options import Columns
 from rayem.datasets.pictures import folder_near
 from rayem.datasets.records import read_records
 from rayem.errors import InputError, suggestion
+from rayem.notices import Notices
+from rayem.pipeline import keys
 from rayem.pipeline.config import Config
 from rayem.runtime.cluster import job_copy
 from rayem.schema import RECORD_ID
@@ -27,111 +31,181 @@ _FOR_BUILDING_ONLY = ("train_entities", "open_entities", "matches", "train_match
 
 
 @dataclass
-class Source:
-    """Records, which may come with pairs: stored by rayem, or given in another layout. Nothing is written yet."""
+class Source(ABC):
+    """Records, and a way to a benchmark over them. Nothing is written until `benchmark` is called."""
 
     origin: str
+    """The name of the data in messages."""
     records: pl.DataFrame
     inputs: dict[str, str]
-    """A checksum per file."""
+    """The checksum of each file that the data came from."""
     config: Config
-    stored: Benchmark | None = None
-    given: PairedData | None = None
-    notices: list[str] = field(default_factory=list)
+    notices: Notices
 
     @property
-    def needs_building(self) -> bool:
-        return self.stored is None and self.given is None
-
-    @cached_property
     def columns(self) -> Columns:
-        """Those that a stored benchmark was built with, unless this command names others."""
-        remembered = self.stored.manifest.get("columns", {}) if self.stored else {}
-        return Columns(**remembered | self.config.columns.model_dump(exclude_defaults=True))
+        return self.config.columns
 
     @cached_property
     def images(self) -> Location | None:
-        """The folder of the pictures: as named, as a stored benchmark remembers it, or beside the data."""
-        if named_folder := self.config.build.images or (self.stored and self.stored.manifest["images"]):
-            return Location.of(named_folder)
+        """The folder of the pictures: as named, or beside the data."""
+        if self.config.build.images:
+            return Location.of(self.config.build.images)
         return folder_near(Location.of(self.origin)) if Location.of(self.origin).exists() else None
 
-    @cached_property
+    @abstractmethod
     def sample(self) -> Sample:
-        """Labelled pairs to judge columns by. Given pairs contribute only their training set."""
-        if self.needs_building or (self.stored and self.stored.nested):
-            return sample_of_records(self.records)
-        pairs = (
-            self.stored.pairs("train") if self.stored else self.given.sets["train"] if self.given else pl.DataFrame()
-        )
-        left, right = (rows_of(pairs[side], self.records[RECORD_ID]) for side in ("left_id", "right_id"))
-        return Sample(left, right, pairs["label"].to_numpy() == 1)
+        """Labelled pairs to judge columns by. No label of a held-out record or a test pair is among them."""
 
     @cached_property
     def attributes(self) -> list[str]:
-        names, notices = choose_attributes(self.records, self.sample, self.columns, self.origin)
-        self.notices += notices
+        """The columns that matchers read."""
+        names, notices = giveaways.choose_attributes(self.records, self.sample(), self.columns, self.origin)
+        self.notices.add(*notices)
         return names
+
+    @property
+    def similar_by(self) -> list[str]:
+        """The columns whose text makes a pair hard."""
+        return giveaways.similarity_columns(self.records, self.attributes, self.columns)
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """The data as a run's manifest and MLflow name it."""
+        return {"name": self.origin, "checksum": fingerprint(self.inputs), "files": self.inputs}
+
+    @property
+    def pairs_to_build(self) -> int:
+        return 0
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that the benchmark depends on."""
+        return self.config.model_dump(
+            mode="json", include={"read", "columns", "generate"}, exclude={"generate": {"source"}}
+        )
+
+    @cached_property
+    def key(self) -> str:
+        return keys.benchmark_key(self.inputs, self.settings, self.records)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What the benchmark's manifest says of its making."""
+        columns = self.columns.model_dump(mode="json", include={"text", "ignore", "source"})
+        images = self.images and str(self.images)
+        return {"key": self.key, "inputs": self.inputs, "settings": self.settings, "columns": columns, "images": images}
+
+    def outline(self, folder: Location) -> Benchmark:
+        """The benchmark's sets and sizes, without the work of building any."""
+        return self.benchmark(folder, in_process)
+
+    @abstractmethod
+    def benchmark(self, folder: Location, mapper: Mapper) -> Benchmark:
+        """The benchmark, written into `folder` unless it is there already or is stored elsewhere."""
+
+    def _sample_of(self, train: pl.DataFrame) -> Sample:
+        left, right = (rows_of(train[side], self.records[RECORD_ID]) for side in ("left_id", "right_id"))
+        return Sample(left, right, train["label"].to_numpy() == 1)
+
+
+class RecordsSource(Source):
+    """Records with entity ids, from which rayem builds the pairs."""
+
+    @cached_property
+    def _split(self) -> builder.Blueprint:
+        source = self.columns.source and need_column(self.records.columns, self.columns.source, self.origin, "--source")
+        return builder.draft(self.records, self.origin, self.config.build, source)
 
     @cached_property
     def blueprint(self) -> builder.Blueprint:
-        source = self.columns.source and need_column(self.records.columns, self.columns.source, self.origin, "--source")
-        similar_by = similarity_columns(self.records, self.attributes, self.columns)
-        return builder.draft(self.records, self.origin, self.config.build, similar_by, source)
+        return self._split.with_text(self.similar_by)
 
-    @cached_property
-    def about(self) -> dict[str, Any]:
-        """For the manifest. `key` names everything that the stored benchmark depends on."""
-        parts = {"read", "columns", "generate", "build"} if self.needs_building else {"read", "columns", "generate"}
-        settings = self.config.model_dump(mode="json", include=parts, exclude={"generate": {"source"}})
-        kinds = {name: str(kind) for name, kind in self.records.schema.items()}
-        return {
-            "key": fingerprint(self.inputs, settings, kinds, self.records.height, builder.VERSION),
-            "inputs": self.inputs,
-            "settings": settings,
-            "columns": self.columns.model_dump(mode="json", include={"text", "ignore", "source"}),
-            "images": self.images and str(self.images),
-        }
+    def sample(self) -> Sample:
+        return giveaways.sample_outside_tests(self.records, self._split.roles)
+
+    @property
+    def pairs_to_build(self) -> int:
+        return self.blueprint.plan.pair_count
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | self.config.model_dump(mode="json", include={"build"})
 
     def outline(self, folder: Location) -> Benchmark:
-        """Its sets and sizes, without the work of building any."""
-        return self.blueprint.outline(folder) if self.needs_building else self.benchmark(folder, in_process)
+        return self.blueprint.outline(folder)
 
     def benchmark(self, folder: Location, mapper: Mapper) -> Benchmark:
-        """Written into `folder`, unless it is there already or is stored elsewhere."""
-        if self.stored:
-            return self.stored
         if finished(folder, "benchmark"):
             return Benchmark.open(folder)
-        if self.given:
-            return store_paired(self.given, folder, self.about)
         return builder.write_benchmark(self.blueprint, folder, self.about, mapper)
 
 
-def open_source(config: Config) -> Source:
-    """A path that exists comes before a data set of that name."""
+@dataclass
+class PairsSource(Source):
+    """Records that come with their own pairs, as a published benchmark does."""
+
+    paired: PairedData
+
+    def sample(self) -> Sample:
+        return self._sample_of(self.paired.sets["train"])
+
+    def benchmark(self, folder: Location, mapper: Mapper) -> Benchmark:
+        return (
+            Benchmark.open(folder) if finished(folder, "benchmark") else store_paired(self.paired, folder, self.about)
+        )
+
+
+@dataclass
+class StoredSource(Source):
+    """A benchmark that rayem has stored. It remembers its columns and pictures, unless the command names others."""
+
+    stored: Benchmark
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(
+            **self.stored.manifest.get("columns", {}) | self.config.columns.model_dump(exclude_defaults=True)
+        )
+
+    @cached_property
+    def images(self) -> Location | None:
+        remembered = self.config.build.images or self.stored.manifest["images"]
+        return Location.of(remembered) if remembered else folder_near(self.stored.folder)
+
+    @cached_property
+    def key(self) -> str:
+        return keys.stored_benchmark_key(self.stored, self.records)
+
+    def sample(self) -> Sample:
+        if self.stored.nested:
+            return giveaways.sample_outside_tests(self.records, self.stored.roles())
+        return self._sample_of(self.stored.pairs("train"))
+
+    def benchmark(self, folder: Location, mapper: Mapper) -> Benchmark:
+        return self.stored
+
+
+def open_source(config: Config, notices: Notices, table: InMemory | None = None) -> Source:
+    """The `table`, or else what `config.data` names. A path that exists comes before a data set of that name."""
     where, name = Location.of(config.data), named.known_name(config.data)
-    if where.exists():
-        source = _from_path(where, config)
+    if table or where.exists():
+        source = _read(table or where, config, notices)
     elif name == named.DEMO:
         records = named.demo_records(config.generate)
-        source = Source(name, records, {"generated": table_checksum(records)}, config)
+        source = RecordsSource(name, records, {"generated": table_checksum(records)}, config, notices)
     elif name in named.GENERATED:
-        given, file = named.social_pairs(name, config.generate)
-        source = Source(name, given.records, checksums([file]), config, given=given)
+        source = social_source(name, config, notices)
     elif name is not None:
-        source = _from_path(Location.of(fetch(downloads()[name])), config)
+        source = _read(Location.of(fetch(downloads()[name])), config, notices)
     else:
-        hint = (
-            " A job with --working-dir runs in a copy of that folder, so give an absolute path or a URI."
-            if job_copy()
-            else ""
-        )
+        hint = " A job with --working-dir runs in a copy of that folder, so give an absolute path or a URI."
         near = suggestion(config.data, named.all_names()).partition("Choose from")[0]
-        raise InputError(f"{config.data}: no such file, folder or data set. {near}See `rayem data list`.{hint}")
-    if not source.needs_building and (
-        flags := [each for each in _FOR_BUILDING_ONLY if each in config.build.model_fields_set]
-    ):
+        raise InputError(
+            f"{config.data}: no such file, folder or data set. {near}See `rayem data list`.{hint * bool(job_copy())}"
+        )
+    flags = [each for each in _FOR_BUILDING_ONLY if each in config.build.model_fields_set]
+    if flags and not isinstance(source, RecordsSource):
         raise InputError(
             f"{source.origin}: its pairs are made already, so --{flags[0].replace('_', '-')} cannot apply. Leave it "
             "out, or build a benchmark from a records file."
@@ -141,21 +215,26 @@ def open_source(config: Config) -> Source:
     return source
 
 
-def checksums(files: list[Location]) -> dict[str, str]:
-    return {file.name: file.checksum() for file in files}
+def social_source(name: str, config: Config, notices: Notices) -> Source:
+    """One of the fairness paper's two generated benchmarks."""
+    paired, file = named.social_pairs(name, config.generate)
+    return PairsSource(name, paired.records, {file.name: file.checksum()}, config, notices, paired)
 
 
-def _from_path(where: Location, config: Config) -> Source:
-    if read_manifest(where, "benchmark"):
-        stored = Benchmark.open(where)
-        return Source(str(where), (where / "records.parquet").read_table(), stored.manifest["inputs"], config, stored)
-    if where.is_folder() and (layout := find_layout(where, config.build.train_size)):
-        given = read_layout(layout, config.columns, config.read, config.group_columns)
-        return Source(str(where), given.records, checksums(layout.files), config, given=given)
-    if where.is_folder():
+def _read(where: Input, config: Config, notices: Notices) -> Source:
+    if isinstance(where, Location) and where.is_folder():
+        if read_manifest(where, "benchmark"):
+            stored = Benchmark.open(where)
+            return StoredSource(str(where), stored.all_records(), stored.manifest["inputs"], config, notices, stored)
+        if layout := find_layout(where, config.build.train_size):
+            paired, inputs = (
+                read_layout(layout, config.columns, config.read),
+                {f.name: f.checksum() for f in layout.files},
+            )
+            return PairsSource(str(where), paired.records, inputs, config, notices, paired)
         files = [file for file in where.children() if file.name in [f"records{suffix}" for suffix in SUFFIXES]]
         if not files and not parquet_files(where):
             raise InputError(f"{where}: no train, valid and test files here, and no records file. See docs/data.md.")
         where = files[0] if files else where
-    records = read_records(where, config.columns, config.read, keep_text=config.group_columns)
-    return Source(str(where), records, checksums(parquet_files(where) or [where]), config)
+    records = read_records(where, config.columns, config.read)
+    return RecordsSource(str(where), records, {where.name: where.checksum()}, config, notices)

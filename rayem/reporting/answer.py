@@ -36,8 +36,14 @@ def answer(digest: Digest) -> list[tuple[str, str]]:
 
 
 def _matcher(digest: Digest) -> Iterator[str]:
-    best, rivals = digest.best, [name for name in digest.matchers[1:] if name != ENSEMBLE]
-    if not rivals:
+    best, others = digest.best, digest.top.slice(1).filter(pl.col("matcher") != ENSEMBLE)
+    alike = pl.col("validated_on").eq_missing(best["validated_on"])
+    rivals, apart = others.filter(alike)["matcher"].to_list(), others.filter(~alike)["matcher"]
+    if len(apart):
+        among = f"the best of the {len(rivals) + 1} matchers that were" if rivals else "the only matcher that was"
+        yield f"{best['matcher']} is {among} validated on unseen entities."
+        yield f"Validated on seen entities, and so not ranked: {', '.join(apart)}. `folds: always` ranks them too."
+    elif not rivals:
         yield f"{best['matcher']} is the only matcher in this run."
     elif best["valid_f1"] is None:
         yield f"With no validation pairs, none can be chosen. {best['matcher']} has the highest F1 on this test."

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rayem.evaluation.gate import headline
+from rayem.evaluation.headline import ranked
 from rayem.evaluation.measures import suited_measures
 from rayem.evaluation.options import AuditOptions
-from rayem.schema import CELLS, ENSEMBLE, KEYS, ratio_name
+from rayem.schema import CELLS, KEYS, ratio_name
 
 Row = dict[str, Any]
 SCENARIO_MEANINGS = {
@@ -45,9 +45,8 @@ class Digest:
 
     @cached_property
     def top(self) -> pl.DataFrame:
-        """A row per matcher on the headline test: the best on validation first, or without validation on test."""
-        rows = headline(self.table("results")).with_columns(alone=pl.col("matcher") != ENSEMBLE)
-        return rows.sort("alone", "valid_f1", "f1", descending=True, nulls_last=True, maintain_order=True).drop("alone")
+        """A row for each matcher on the headline test, the best first."""
+        return ranked(self.table("results"))
 
     @property
     def best(self) -> Row:

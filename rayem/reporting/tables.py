@@ -11,7 +11,7 @@ def _text(header: list[str], rows: list) -> pl.DataFrame:
 
 
 def in_words(table: pl.DataFrame) -> pl.DataFrame:
-    """Any small table. Fractions are shares, shown as percentages."""
+    """Any small table as text. Fractions are shares, shown as percentages."""
 
     def shown(value: object) -> object:
         return f"{value:.1%}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
@@ -31,7 +31,7 @@ def f1_table(digest: Digest) -> pl.DataFrame:
 
 
 def matcher_table(digest: Digest) -> pl.DataFrame:
-    """On the headline test."""
+    """Each matcher's figures on the headline test."""
     rows = [
         [
             row["matcher"] + " (transductive)" * row["transductive"],
@@ -67,7 +67,7 @@ def worst_table(digest: Digest, most: int) -> pl.DataFrame:
 
 
 def cascade_table(digest: Digest) -> pl.DataFrame:
-    """All pairs, then the groups that lost most matches to the cheap part."""
+    """What a cascade passed on: of all pairs, then of the groups that lost most matches to the cheap part."""
     if not (rows := digest.at_headline("cascade")).height:
         return rows
     rows = rows.sort(pl.col("attribute").is_null(), "matches_lost", descending=True, maintain_order=True)
@@ -75,7 +75,7 @@ def cascade_table(digest: Digest) -> pl.DataFrame:
 
 
 def explanation_table(digest: Digest) -> pl.DataFrame:
-    """For the best matcher's groups above the limit."""
+    """What sets apart the groups for which the best matcher is above the limit."""
     if not (rows := digest.at_headline("explanations")).height:
         return rows
     rows = rows.filter(trial=digest.best["trial"], lens=digest.lens).select(
@@ -91,16 +91,15 @@ def explanation_table(digest: Digest) -> pl.DataFrame:
 def leak_table(digest: Digest) -> pl.DataFrame:
     if not (rows := digest.table("leaks")).height:
         return rows
-    return in_words(
-        rows.select(
-            "set",
-            pl.format("1:{}", "ratio").alias("ratio"),
-            "pairs",
-            "seen_entities",
-            "seen_records",
-            also_in_training="leaked",
-            there_mirrored="leaked_mirrored",
-            repeated=pl.col("repeated") + pl.col("mirrored"),
-            contradictory="contradictory",
-        )
+    rows = rows.select(
+        "set",
+        pl.format("1:{}", "ratio").alias("ratio"),
+        "pairs",
+        "seen_entities",
+        "seen_records",
+        also_in_training="leaked",
+        there_mirrored="leaked_mirrored",
+        repeated=pl.col("repeated") + pl.col("mirrored"),
+        contradictory="contradictory",
     )
+    return in_words(rows.select(column.name for column in rows if column.count()))

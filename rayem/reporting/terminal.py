@@ -1,4 +1,4 @@
-"""Progress and notices on standard error, and text that is safe to print."""
+"""Progress and messages on standard error, and text that is safe to print."""
 
 import os
 import re
@@ -14,7 +14,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rayem.datasets.formats.in_memory import as_given
 from rayem.work import Advance, Item, Result
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -24,7 +23,7 @@ _LOG_EVERY = 20
 
 def plain(text: object) -> Text:
     """Users' text as text: neither markup nor a terminal's escape codes."""
-    return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text)))
+    return Text(_CONTROL.sub(lambda control: repr(control[0])[1:-1], str(text)))
 
 
 @cache
@@ -50,16 +49,12 @@ def table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -
 class Terminal:
     def __init__(self) -> None:
         self._console = console(errors=True)
-        self.notices: list[str] = []
 
     def say(self, text: str) -> None:
         self._console.print(plain(text), soft_wrap=True)
 
-    def note(self, *notices: str) -> None:
-        for notice in map(as_given, notices):
-            if notice not in self.notices:
-                self.notices.append(notice)
-                self._console.print(Text("Note: ", "yellow") + plain(notice), soft_wrap=True)
+    def show_notice(self, notice: str) -> None:
+        self._console.print(Text("Note: ", "yellow") + plain(notice), soft_wrap=True)
 
     @contextmanager
     def progress(self, title: str, total: int) -> Iterator[Advance]:
@@ -81,7 +76,7 @@ class Terminal:
             yield lambda count, state: bar.update(task, advance=count, state=state)
 
     def mapper(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
-        """Work done in this process, with progress."""
+        """A `Mapper` that does the work in this process, and shows its progress."""
         with self.progress(title, len(items)) as advance:
             for item in items:
                 yield function(item)

@@ -1,6 +1,7 @@
-"""Run a plain function over blocks of work with Ray Data."""
+"""Run a plain function over pieces of work with Ray Data."""
 
 import gc
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,14 +10,14 @@ import pyarrow as pa
 import ray
 from ray import cloudpickle
 
-from rayem.errors import InputError
+from rayem.errors import WorkersLostError, cause
 from rayem.runtime.growth import awaited
 from rayem.runtime.resources import Placement, Shape
 from rayem.work import Item, Progress, Result
 
 
 class _Worker:
-    """Fetches the function once, so that whatever it loads or caches serves every block that it is given."""
+    """Fetches the function once, so that whatever it loads or caches serves every piece that it is given."""
 
     def __init__(self, function: list[ray.ObjectRef]) -> None:
         self.function = cloudpickle.loads(ray.get(function[0]))
@@ -27,7 +28,9 @@ class _Worker:
     def _result(self, item: bytes) -> bytes:
         try:
             return cloudpickle.dumps(self.function(cloudpickle.loads(item)))
-        except InputError as error:
+        except Exception as error:
+            # The driver raises it as it is. So an error from Ray itself always means that a worker was lost.
+            error.add_note(f"In a worker:\n{traceback.format_exc()}")
             return cloudpickle.dumps(error)
 
 
@@ -44,7 +47,7 @@ def _as_task(batch: pa.Table, function: list[ray.ObjectRef]) -> pa.Table:
 
 @dataclass(frozen=True)
 class RayMapper:
-    """Blocks write their own output under fixed names, so a retry neither loses nor doubles any."""
+    """Workers write their own output under fixed names, so a retry neither loses nor doubles any."""
 
     worker: Shape
     most: int
@@ -56,17 +59,19 @@ class RayMapper:
 
     @classmethod
     def of_scorers(cls, placement: Placement, progress: Progress) -> "RayMapper":
-        return cls(placement.scorer, placement.scorers, placement.retries, progress)
+        return cls(placement.worker, placement.scorers, placement.retries, progress)
 
     def __call__(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         try:
             yield from self._results(function, items, title) if items else ()
-        except (ray.exceptions.RayError, KeyboardInterrupt) as error:
+        except (Exception, KeyboardInterrupt) as error:
             # Ray Data ends its actors by dropping their handles. A traceback would keep those, and so the CPUs.
             linked: BaseException | None = error
             while linked:
                 linked = linked.with_traceback(None).__context__ or linked.__cause__
             gc.collect()
+            if isinstance(error, ray.exceptions.RayError):
+                raise WorkersLostError(cause(error)) from None
             raise
 
     def _results(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
@@ -92,7 +97,7 @@ class RayMapper:
             advance(0, awaited(self.worker))
             for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                 for result in map(cloudpickle.loads, pa.table(batch)["result"].to_pylist()):
-                    if isinstance(result, InputError):
+                    if isinstance(result, Exception):
                         raise result
                     advance(1, "")
                     yield result

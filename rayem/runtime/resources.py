@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rayem.errors import InputError
+from rayem.matchers.base import Needs
 from rayem.settings import Settings
 
 
@@ -19,11 +20,12 @@ class NodeType(Settings):
 
 
 class Resources(Settings):
-    """None follows the cluster."""
+    """What a command may use. A setting that is left out follows the size of the cluster."""
 
     cpus: PositiveInt | None = None
-    """For local mode; a running cluster has what it has."""
+    """The CPUs of local mode. A running cluster has what it has."""
     workers: PositiveInt | None = None
+    """Train workers per trial. By default, as many as the cluster has room for."""
     cpus_per_worker: PositiveFloat = 1
     gpus_per_worker: NonNegativeInt | None = None
     concurrent_trials: PositiveInt | None = None
@@ -35,7 +37,7 @@ class Resources(Settings):
     nodes: tuple[NodeType, ...] = ()
     """The workers that the cluster can grow to, where its autoscaler's file cannot be read."""
     wait_minutes: PositiveFloat = 10
-    """For the first worker of a cluster that does not say what it can grow to."""
+    """How long to wait for the first worker of a cluster that does not say what it can grow to."""
     distribute_above: NonNegativeInt = 5_000_000
     """Up to this many pairs are built or counted in the driver, which is quicker than starting workers."""
 
@@ -81,41 +83,39 @@ class Capacity:
 
 @dataclass(frozen=True)
 class Placement:
-    """For the trials of one kind of matcher."""
+    """Where the trials of one kind of matcher train and score."""
 
     worker: Shape
     workers: int
-    """Per trial."""
+    """The workers that train each trial."""
     concurrent_trials: int
-    scorer: Shape
     scorers: int
     retries: int
 
     @property
     def device(self) -> str:
-        """Of a scorer."""
-        return "cuda" if self.scorer.gpus else "cpu"
+        """The device of a worker, as torch names it."""
+        return "cuda" if self.worker.gpus else "cpu"
 
     def __str__(self) -> str:
         return (
             f"{self.concurrent_trials} trial(s) at once, each on {self.workers} × {self.worker}; "
-            f"scoring on up to {self.scorers} × {self.scorer}"
+            f"scoring on up to {self.scorers} × {self.worker}"
         )
 
 
-def place(capacity: Capacity, resources: Resources, trials: int, batch_size: int | None) -> Placement:
-    """`batch_size` is that of distributed matchers, and None for those that train in one process."""
+def place(capacity: Capacity, resources: Resources, trials: int, needs: Needs) -> Placement:
+    """Where so many trials with these needs train and score."""
     gpus = min(capacity.total.gpus, 1) if resources.gpus_per_worker is None else resources.gpus_per_worker
-    if batch_size is not None and gpus > 1:
+    if needs.gpu and gpus > 1:
         raise InputError(
             f"resources.gpus_per_worker is {gpus}, but a worker uses one GPU. Raise resources.workers instead."
         )
-    worker = Shape(resources.cpus_per_worker, gpus) if batch_size is not None else Shape(1)
-    workers = (resources.workers or 1) if batch_size is not None else 1
+    worker = Shape(resources.cpus_per_worker if needs.workers or needs.gpu else 1, gpus * needs.gpu)
+    workers = (resources.workers or 1) if needs.workers else 1
     slots = capacity.need(workers, worker, "Training")
     capacity.need(resources.scoring_actors or 1, worker, "Scoring")
-    if batch_size is not None and resources.workers is None:
-        # Below four examples each, workers would spend their time exchanging gradients.
-        workers = max(1, min(slots // min(trials, resources.concurrent_trials or trials), batch_size // 4))
+    if needs.workers and resources.workers is None:
+        workers = max(1, min(slots // min(trials, resources.concurrent_trials or trials), needs.workers))
     at_once = min(trials, slots // workers, resources.concurrent_trials or trials)
-    return Placement(worker, workers, at_once, worker, resources.scoring_actors or slots, resources.retries)
+    return Placement(worker, workers, at_once, resources.scoring_actors or slots, resources.retries)

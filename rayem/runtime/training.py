@@ -12,6 +12,7 @@ from rayem.errors import InputError, cause
 from rayem.matchers.context import Context, Figures
 from rayem.runtime.resources import Placement
 from rayem.runtime.trial import Trial
+from rayem.scoring.engine import Failure
 
 GROUP = "placement_group"
 
@@ -36,7 +37,7 @@ def _on_worker(config: dict[str, Trial]) -> None:
         except (FloatingPointError, InputError) as error:
             # Every worker meets these alike, and would again if Train restarted it.
             if rank == 0:
-                trial.mark("failed", error=cause(error), history=context.history)
+                trial.mark("failed", error=cause(error), traceback=Failure.of(error).traceback, history=context.history)
 
 
 def fit_distributed(trial: Trial, placement: Placement, callbacks: list) -> None:

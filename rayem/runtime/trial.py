@@ -3,54 +3,61 @@
 import sys
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rayem.benchmarks.stored import Benchmark, rows_of
-from rayem.datasets.pictures import pictures_of
-from rayem.datasets.values import readable
-from rayem.matchers.base import Matcher, Pairs, Records
+from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.context import Context
 from rayem.matchers.picture_encoders import Encoder, as_matrix
-from rayem.matchers.registry import users_modules
-from rayem.matchers.stored import save_model
+from rayem.matchers.stored import RECORDS, StoredModel, save_model
+from rayem.matchers.user_code import class_modules
 from rayem.runtime.cluster import this_node
-from rayem.schema import RECORD_ID, only
+from rayem.schema import IMAGE, RECORD_ID
+from rayem.scoring.given_pairs import source_checksum
+from rayem.scoring.records import RecordTable, record_table
 from rayem.settings import Settings
 from rayem.storage import Location, finished, read_manifest, write_manifest
 
 
 @dataclass(frozen=True)
+class TrialPictures:
+    """The pictures that a trial reads."""
+
+    encoder: Encoder
+    folder: Location | None
+    vectors: Location
+    """The file of their vectors, row for row with the records. Trials with one frozen encoder share it."""
+
+
+@dataclass(frozen=True, eq=False)
 class Trial:
     name: str
-    """Ends in a hash of everything that the model depends on."""
+    """It ends in a hash of everything that the model depends on."""
     matcher: str
-    found: type[Matcher]
+    matcher_class: type[Matcher]
     settings: Settings
     train_ratio: int
     seed: int
     benchmark: Benchmark
-    attributes: tuple[str, ...]
+    attributes: list[str]
     out: Location
-    encoder: Encoder | None = None
-    images: Location | None = None
-    pictures_checksum: str = ""
+    pictures: TrialPictures | None = None
+
+    @cached_property
+    def needs(self) -> Needs:
+        return self.matcher_class(self.settings).needs
 
     @property
     def model(self) -> Location:
         return self.out / "models" / self.name
 
     @property
-    def vectors(self) -> Location:
-        """Of the benchmark's records, row for row. Trials with one frozen encoder share the file."""
-        owner = self.encoder.key if self.encoder and self.encoder.frozen else self.name
-        return self.out / "vectors" / f"{owner}-{self.pictures_checksum}.parquet"
-
-    @property
     def bracket(self) -> tuple[str, int, int]:
-        """Trials compete only within one. A seed or a training ratio is a question, not a candidate."""
+        """ASHA compares only trials of one bracket. A seed or a training ratio is a question, and no rival setting."""
         return self.matcher, self.train_ratio, self.seed
 
     @property
@@ -65,75 +72,87 @@ class Trial:
     def mark(self, status: str, **about: Any) -> None:
         write_manifest(self.model, "model", {"matcher": self.matcher, "status": status, **about}, complete=False)
 
-    def records(self) -> tuple[pl.Series, Records]:
-        """The ids, kept apart from the attributes that the matcher reads."""
-        records = self.benchmark.records()
-        table = readable(only(records, self.attributes))
-        if self.encoder is None:
-            return records[RECORD_ID], Records(table)
-        vectors = as_matrix(self.vectors.read_table()) if self.encoder.frozen or self.is_trained else None
-        return records[RECORD_ID], Records(table, pictures_of(records, self.images, self.name), vectors)
+    def records(self, blank: str | None = None) -> RecordTable:
+        """The benchmark's records as the matcher reads them; with `blank`, without the values of that attribute."""
+        table, pictures = self.benchmark.records(), self.pictures
+        table = table.with_columns(table[blank].clear(table.height)) if blank else table
+        if pictures is None:
+            return record_table(table, self.attributes)
+        vectors = as_matrix(pictures.vectors.read_table()) if pictures.encoder.frozen or self.is_trained else None
+        return record_table(table, self.attributes, with_pictures=True, images=pictures.folder, vectors=vectors)
 
-    def labelled(self, ids: pl.Series, records: Records, without: np.ndarray | None = None) -> tuple[Pairs, Pairs]:
+    def _labelled(self, table: RecordTable, without: pl.Series | None = None) -> tuple[Pairs, Pairs]:
         """Training and validation pairs, in an order that no file had a say in. None has a record in `without`."""
-        held = validation_set(self.found, self.benchmark)
-        ratio = max(self.benchmark.ratios(held)) if self.found.validates_at_test_ratio else self.train_ratio
-        sets, rng = [], np.random.default_rng(self.seed)
-        for name, own in (("train", self.train_ratio), (held, self.benchmark.nearest_ratio(held, ratio))):
+        kind, sets, rng = self.matcher_class, [], np.random.default_rng(self.seed)
+        valid_set = validation_set(kind, self.benchmark)
+        ratio = max(self.benchmark.ratios(valid_set)) if kind.validates_at_test_ratio else self.train_ratio
+        for name, own in (("train", self.train_ratio), (valid_set, self.benchmark.nearest_ratio(valid_set, ratio))):
             pairs = self.benchmark.pairs(name, own)
-            found = np.stack(
-                [rows_of(pairs["left_id"], ids), rows_of(pairs["right_id"], ids), pairs["label"].to_numpy()]
-            )
-            found = found[:, np.lexsort(found)[rng.permutation(pairs.height)]]
-            sets.append(found if without is None else _spared(found, without))
-        visible = np.arange(len(ids)) if self.found.transductive else np.unique(np.hstack(sets)[:2])
-        records = records if self.found.transductive else records[visible]
-        train, valid = (
-            Pairs(records, visible.searchsorted(s[0, :]), visible.searchsorted(s[1, :]), s[2]) for s in sets
-        )
+            rows = np.stack([*(rows_of(ids, table.ids) for ids in pairs[["left_id", "right_id"]]), pairs["label"]])
+            rows = rows[:, np.lexsort(rows)[rng.permutation(pairs.height)]]
+            sets.append(rows if without is None else _without_records(rows, rows_of(without, table.ids)))
+        visible = np.arange(len(table.ids)) if kind.transductive else np.unique(np.hstack(sets)[:2])
+        records = table.records if kind.transductive else table.records[visible]
+        train, valid = (Pairs(records, visible.searchsorted(s[0]), visible.searchsorted(s[1]), s[2]) for s in sets)
         return train, valid
 
     def fit(self, context: Context) -> None:
-        """Runs on every worker of a distributed matcher; the first stores the model."""
-        started, used, matcher = time.perf_counter(), time.process_time(), self.found(self.settings)
-        train, valid = self.labelled(*self.records())
+        """Fit the matcher and store it. With Ray Train this runs on every worker, and the first stores the model."""
+        started, used = time.perf_counter(), time.process_time()
+        matcher, table = self.matcher_class(self.settings), self.records()
+        train, valid = self._labelled(table)
         matcher.fit(train, valid, context)
-        if context.rank == 0:
-            about = {
-                "status": "finished",
-                "attributes": {name: str(kind) for name, kind in train.records.table.schema.items()},
-                "images": self.images and str(self.images),
-                "train_ratio": self.train_ratio,
-                "seed": self.seed,
-                "train_pairs": len(train),
-                "data": self.benchmark.manifest["inputs"],
-                "workers": context.workers,
-                "device": context.device,
-                "node": this_node(),
-                "train_seconds": time.perf_counter() - started,
-                "train_core_seconds": (time.process_time() - used) * context.workers,
-                "history": context.history,
-            }
-            save_model(matcher, self.matcher, self.model, about)
+        if context.rank:
+            return
+        about = {
+            "status": "finished",
+            "attributes": {name: str(kind) for name, kind in train.records.table.schema.items()},
+            "images": self.pictures and self.pictures.folder and str(self.pictures.folder),
+            "train_ratio": self.train_ratio,
+            "seed": self.seed,
+            "train_pairs": len(train),
+            "data": self.benchmark.manifest["inputs"],
+            "workers": context.workers,
+            "device": context.device,
+            "node": this_node(),
+            "train_seconds": time.perf_counter() - started,
+            "train_core_seconds": (time.process_time() - used) * context.workers,
+            "history": context.history,
+        }
+        if matcher.transductive:
+            pictures = [table.records.pictures.values.alias(IMAGE)] if self.pictures else []
+            whole = pl.DataFrame([table.ids.alias(RECORD_ID), *table.records.table]).with_columns(pictures)
+            (self.model / RECORDS).write_table(whole)
+            about["source_table"] = source_checksum(self.benchmark.all_records(), self.attributes)
+        save_model(matcher, self.matcher, self.model, about)
+
+    def loaded(self, table: RecordTable, device: str) -> Matcher:
+        return StoredModel(self.model, self.matcher_class).load(device)
+
+    def fitted_without(self, held_out: pl.Series, table: RecordTable, device: str) -> Matcher:
+        """The matcher of one fold: fitted without the records that have these ids, and never stored."""
+        matcher = self.matcher_class(self.settings)
+        matcher.fit(*self._labelled(table, held_out), Context(self.seed, device))
+        return matcher
 
 
-def _spared(pairs: np.ndarray, without: np.ndarray) -> np.ndarray:
+def _without_records(pairs: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """A non-match has two entities to lose and a match one, so some non-matches repeat, to keep the ratio."""
-    left = pairs[:, ~np.isin(pairs[:2], without).any(axis=0)]
-    others = np.flatnonzero(left[2] == 0)
-    short = left[2].sum() * (pairs[2] == 0).sum() // max(pairs[2].sum(), 1) - len(others)
-    return np.hstack([left, left[:, others[: max(short, 0)]]])
+    kept = pairs[:, ~np.isin(pairs[:2], rows).any(axis=0)]
+    others = np.flatnonzero(kept[2] == 0)
+    short = kept[2].sum() * (pairs[2] == 0).sum() // max(pairs[2].sum(), 1) - len(others)
+    return np.hstack([kept, kept[:, others[: max(short, 0)]]])
 
 
-def validation_set(found: type[Matcher], benchmark: Benchmark) -> str:
-    """The one that `fit` is given."""
-    return benchmark.validation_for("open" if found.validates_on_unseen else "vanilla")
+def validation_set(kind: type[Matcher], benchmark: Benchmark) -> str:
+    """The name of the set that the matcher's `fit` is given for validation."""
+    return benchmark.validation_for("open" if kind.validates_on_unseen else "vanilla")
 
 
-def ship(found: type[Matcher]) -> None:
+def ship(kind: type[Matcher]) -> None:
     """Send a user's class to the workers by value, so that its file need not be on every node."""
     from ray import cloudpickle
 
-    for name in users_modules(found):
-        if name != "__main__":
+    for name in class_modules(kind):
+        if name != "__main__" and name in sys.modules:
             cloudpickle.register_pickle_by_value(sys.modules[name])

@@ -1,8 +1,8 @@
 """Train a sweep's trials with Ray Tune. Trials report validation figures only."""
 
-import traceback
 import uuid
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 from ray import tune
@@ -10,12 +10,12 @@ from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.integration.ray_train import TuneReportCallback
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
-from rayem.errors import cause, without_credentials
-from rayem.matchers.context import Context
+from rayem.matchers.context import Context, Figures
 from rayem.runtime.growth import awaited
 from rayem.runtime.resources import Placement
 from rayem.runtime.training import GROUP, fit_distributed, release_workers
 from rayem.runtime.trial import Trial
+from rayem.scoring.engine import Failure
 from rayem.work import Advance, Progress
 
 METRIC = "valid_average_precision"
@@ -26,15 +26,20 @@ _ON_THE_HEAD = {"node:__internal_head__": 0.001}
 def _train(config: dict[str, str], trials: dict[str, Trial], placement: Placement) -> None:
     """An exception would only come again, so it ends the trial here. Tune retries a trial whose process is lost."""
     trial = trials[config["trial"]]
-    context = Context(trial.seed)
+    context = Context(trial.seed, placement.device, on_report=_report if trial.needs.epochs else None)
     try:
-        if trial.found.distributed:
+        if trial.needs.workers:
             fit_distributed(trial, placement, [TuneReportCallback()])
         else:
             trial.fit(context)
     except Exception as error:
-        trial.mark("failed", error=cause(error), traceback=without_credentials(traceback.format_exc()))
-    tune.report(context.history[-1] if context.history else {"step": 0})
+        failure = Failure.of(error)
+        trial.mark("failed", error=failure.message, traceback=failure.traceback)
+    tune.report({"step": 0})
+
+
+def _report(figures: Figures, checkpoint: Path | None) -> None:
+    tune.report(figures)
 
 
 class Halving(FIFOScheduler):
@@ -43,11 +48,12 @@ class Halving(FIFOScheduler):
     def __init__(self, trials: dict[str, Trial], grace_epochs: int) -> None:
         super().__init__()
         self._bracket = {name: trial.bracket for name, trial in trials.items()}
-        self._epochs = {name: getattr(trial.settings, "epochs", 0) for name, trial in trials.items()}
+        self._epochs = {name: trial.needs.epochs for name, trial in trials.items()}
         self._schedulers = {
             bracket: ASHAScheduler("step", METRIC, "max", max_t=10**6, grace_period=grace_epochs, reduction_factor=2)
             for bracket in self._bracket.values()
         }
+        self.grace_epochs = grace_epochs
         self.stopped: set[str] = set()
 
     def on_trial_add(self, tune_controller: Any, trial: TuneTrial) -> None:
@@ -79,16 +85,16 @@ class _Watcher(tune.Callback):
         name = trial.config["trial"]
         if GROUP in result:
             self._groups[name] = result[GROUP]
-        if METRIC in result and self._trials[name].found.distributed:
+        if METRIC in result:
             self._history[name].append(
                 {key: result[key] for key in result if key.startswith(("step", "train_", "valid_"))}
             )
-            self._advance(0, f"{name}: step {result['step']}, validation F1 {result['valid_f1']:.3f}")
+            self._advance(0, f"{name}: step {result['step']}, average precision {result[METRIC]:.3f}")
 
     def on_trial_complete(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
         own = self._trials[trial.config["trial"]]
         if self._halving and own.name in self._halving.stopped:
-            own.mark("stopped", history=self._history[own.name])
+            own.mark("stopped", history=self._history[own.name], grace_epochs=self._halving.grace_epochs)
         self._ended(own)
 
     def on_trial_error(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
@@ -107,17 +113,17 @@ class _Watcher(tune.Callback):
 
 
 def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | None, progress: Progress) -> None:
-    """All of one kind, distributed or not. Each ends with a status in its model folder; one that fails stops no other.
+    """Train trials that share a placement. Each ends with a status in its model folder; a failure stops no other.
 
     The model folders are what resumes a sweep. Tune's own restore would run finished trials again.
     """
-    by_name, distributed = {trial.name: trial for trial in trials}, trials[0].found.distributed
+    by_name, distributed = {trial.name: trial for trial in trials}, bool(trials[0].needs.workers)
     for trial in trials:
         trial.model.remove()
-        if trial.encoder and not trial.encoder.frozen:
-            trial.vectors.remove()
-    halving = Halving(by_name, grace_epochs) if distributed and grace_epochs else None
-    needs = _ON_THE_HEAD if distributed else {"CPU": placement.worker.cpus}
+        if trial.pictures and not trial.pictures.encoder.frozen:
+            trial.pictures.vectors.remove()
+    halving = Halving(by_name, grace_epochs) if grace_epochs and any(trial.needs.epochs for trial in trials) else None
+    needs = _ON_THE_HEAD if distributed else {"CPU": placement.worker.cpus, "GPU": placement.worker.gpus}
     trainable = tune.with_parameters(_train, trials=by_name, placement=placement)
     state = trials[0].out / "tune"
     filesystem, path = state.resolve()

@@ -17,7 +17,7 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import fs
 
-from rayem.errors import InputError, without_credentials
+from rayem.errors import InputError, StorageError, without_credentials
 
 
 @dataclass(frozen=True, order=True)
@@ -76,6 +76,13 @@ class Location:
         except (pa.ArrowException, OSError, ValueError) as error:
             raise InputError(f"{self}: cannot open this URI ({error}). Give a path, or s3://, gs://, ...") from None
 
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StorageError(f"{self}: {error}") from error
+
     def _info(self) -> fs.FileInfo:
         filesystem, path = self.resolve()
         return filesystem.get_file_info(path)
@@ -97,8 +104,8 @@ class Location:
     def children(self) -> list["Location"]:
         """What the folder holds, by name, without hidden and half-written files. Empty if it does not exist."""
         filesystem, path = self.resolve()
-        found = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
-        return sorted(self / info.base_name for info in found if not info.base_name.startswith("."))
+        entries = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
+        return sorted(self / info.base_name for info in entries if not info.base_name.startswith("."))
 
     def make_folder(self) -> None:
         """Other stores make a file's folders along with it."""
@@ -120,27 +127,28 @@ class Location:
         """The content, decompressed where the name ends in `.gz`, `.bz2` or `.zst`; at most about `limit` bytes."""
         filesystem, path = self.resolve()
         content = io.BytesIO()
-        with filesystem.open_input_stream(path) as stream:
+        with self._named_in_errors(), filesystem.open_input_stream(path) as stream:
             while (limit is None or content.tell() <= limit) and (chunk := stream.read(1 << 24)):
                 content.write(chunk)
         return content.getvalue()
 
     def write(self, content: bytes) -> None:
         """Readers see the old content or the new, never a part. Object stores do that by themselves."""
-        self.parent.make_folder()
         target = self.parent / f".{uuid.uuid4().hex}.partial" if self.is_local else self
         filesystem, path = target.resolve()
-        try:
-            with filesystem.open_output_stream(path, compression=None) as stream:
-                stream.write(content)
-            if self.is_local:
-                filesystem.move(path, self.uri)
-        finally:
-            if self.is_local:
-                Path(path).unlink(missing_ok=True)
+        with self._named_in_errors():
+            self.parent.make_folder()
+            try:
+                with filesystem.open_output_stream(path, compression=None) as stream:
+                    stream.write(content)
+                if self.is_local:
+                    filesystem.move(path, self.uri)
+            finally:
+                if self.is_local:
+                    Path(path).unlink(missing_ok=True)
 
     def read_table(self, columns: list[str] | None = None) -> pl.DataFrame:
-        with self.open() as file:
+        with self._named_in_errors(), self.open() as file:
             return pl.read_parquet(file.read(), columns=columns)
 
     def write_table(self, table: pl.DataFrame, notes: dict[str, str] | None = None) -> None:
@@ -149,20 +157,24 @@ class Location:
         self.write(content.getvalue())
 
     def checksum(self) -> str:
+        """The SHA-256 of a file's bytes, or of the names and checksums of all that a folder holds."""
+        if self.is_folder():
+            return hashlib.sha256(str([(each.name, each.checksum()) for each in self.children()]).encode()).hexdigest()
         digest = hashlib.sha256()
         with self.open() as file:
             while chunk := file.read(1 << 22):
                 digest.update(chunk)
         return digest.hexdigest()
 
-    def copy_folder_to(self, target: "Location") -> None:
+    def copy_folder_to(self, target: "Location", but: str = "") -> None:
         target.make_folder()
-        for child in self.children():
+        for child in (child for child in self.children() if child.name != but):
             if child.is_folder():
                 child.copy_folder_to(target / child.name)
                 continue
             (source_system, source), (target_system, path) = child.resolve(), (target / child.name).resolve()
-            fs.copy_files(source, path, source_filesystem=source_system, destination_filesystem=target_system)
+            with (target / child.name)._named_in_errors():
+                fs.copy_files(source, path, source_filesystem=source_system, destination_filesystem=target_system)
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
@@ -177,9 +189,9 @@ class Location:
 
 @cache
 def _filesystem(root: str) -> tuple[fs.FileSystem, str]:
-    """One per bucket, because making one looks up credentials and a region."""
-    found: tuple[fs.FileSystem, str] = fs.FileSystem.from_uri(root)
-    return found
+    """One filesystem serves a whole bucket, because making one looks up credentials and a region."""
+    opened: tuple[fs.FileSystem, str] = fs.FileSystem.from_uri(root)
+    return opened
 
 
 def cache_folder() -> Path:

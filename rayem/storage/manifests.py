@@ -12,7 +12,7 @@ from rayem.errors import InputError
 from rayem.storage.location import Location
 
 MANIFEST = "manifest.json"
-FORMAT_VERSIONS = {"benchmark": 1, "model": 1, "scores": 1, "run": 1, "records": 1}
+FORMAT_VERSIONS = {"benchmark": 1, "model": 2, "scores": 1, "run": 2, "records": 1}
 _PACKAGES = ("rayem", "ray", "mlflow", "polars", "pyarrow", "numpy", "lightgbm", "torch", "transformers")
 
 
@@ -29,7 +29,7 @@ def table_checksum(table: pl.DataFrame) -> str:
 
 @cache
 def package_versions() -> dict[str, str]:
-    return {name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)}
+    return {name: package.version for name in _PACKAGES for package in metadata.distributions(name=name)}
 
 
 def write_manifest(folder: Location, kind: str, body: dict[str, Any], *, complete: bool = True) -> None:

@@ -5,18 +5,18 @@ from typing import Any
 
 import polars as pl
 
-from rayem.evaluation.gate import headline
+from rayem.evaluation.headline import headline
 
 Point = tuple[str, float, int]
 """A metric's name, value and step."""
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    found: dict[str, str] = {}
+    flat: dict[str, str] = {}
     for key, value in values.items():
         nested = isinstance(value, Mapping) and all(str(name).isidentifier() for name in value)
-        found |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": str(value)[:5000]}
-    return found
+        flat |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": str(value)[:5000]}
+    return flat
 
 
 def trial_metrics(tables: Mapping[str, pl.DataFrame]) -> Iterator[Point]:

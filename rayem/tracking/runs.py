@@ -4,17 +4,18 @@ import logging
 import os
 import shlex
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 from filelock import FileLock
 
 from rayem.errors import InputError, RunError, cause, without_credentials
-from rayem.evaluation.gate import headline
+from rayem.evaluation.headline import ranked
+from rayem.matchers.stored import StoredModel
 from rayem.schema import ENSEMBLE
 from rayem.storage import Location, fingerprint
 from rayem.tracking.names import Point, flattened, history_metrics, trial_metrics
@@ -23,6 +24,7 @@ from rayem.tracking.pyfunc import save_as_mlflow_model
 if TYPE_CHECKING:
     from mlflow.entities import Run
 
+T = TypeVar("T")
 SQLITE = "sqlite:///"
 _STATUSES = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
@@ -63,10 +65,10 @@ class Tracker:
             ) from None
 
     def _open_experiment(self, name: str) -> str:
-        if (found := self.client.get_experiment_by_name(name)) is not None:
-            if found.lifecycle_stage != "active":
+        if (experiment := self.client.get_experiment_by_name(name)) is not None:
+            if experiment.lifecycle_stage != "active":
                 raise ValueError(f"the experiment {name!r} is deleted; restore it, or set `experiment`")
-            return str(found.experiment_id)
+            return str(experiment.experiment_id)
         # Beside the database, because MLflow's default is under whichever folder the process runs in.
         artifacts = (self._database.parent / "mlartifacts").as_uri() if self._database else None
         return str(self.client.create_experiment(name, artifacts))
@@ -81,10 +83,10 @@ class Tracker:
             return f"{self.address.replace('***@', '').rstrip('/')}/#/experiments/{self._experiment}/runs"
         return f"mlflow ui --backend-store-uri {shlex.quote(self.address)}"
 
-    @contextmanager
-    def _reachable(self) -> Iterator[None]:
+    def _call(self, method: Callable[..., T], *arguments: Any) -> T:
+        """Call MLflow's client. Only what goes wrong in there is MLflow's failure; a fault of rayem's stays its own."""
         try:
-            yield
+            return method(*arguments)
         except Exception as error:
             raise RunError(
                 f"MLflow at {self.address} failed ({cause(error)[:300]}). Finished work is kept in the output folder: "
@@ -92,31 +94,33 @@ class Tracker:
             ) from None
 
     def _tagged(self, name: str, value: str, more: str = "") -> list["Run"]:
-        return list(self.client.search_runs([self._experiment], f"tags.`rayem.{name}` = '{value}' {more}"))
+        return list(self._call(self.client.search_runs, [self._experiment], f"tags.`rayem.{name}` = '{value}' {more}"))
 
     def _run(self, key: str, name: str, tags: dict[str, str]) -> "Run":
         """The run with this key, so that a command run again adds no second one."""
-        found = self._tagged("key", key)
-        return found[0] if found else self.client.create_run(self._experiment, None, {"rayem.key": key, **tags}, name)
+        runs, tags = self._tagged("key", key), {"rayem.key": key, **tags}
+        return runs[0] if runs else self._call(self.client.create_run, self._experiment, None, tags, name)
+
+    def _end(self, run: "Run", status: str) -> None:
+        self._call(self.client.set_terminated, run.info.run_id, status)
 
     def _end_running(self, place: str, status: str) -> None:
         for run in self._tagged("place", place, "AND attributes.status = 'RUNNING'"):
-            self.client.set_terminated(run.info.run_id, status)
+            self._end(run, status)
 
     @contextmanager
     def parent(self, key: str, out: Location, params: dict[str, Any]) -> Iterator["Run"]:
         """The caller holds the lock on `out`, so any run for it that is still RUNNING is a killed command's."""
         place = fingerprint(str(out))
-        with self._reachable():
-            self._end_running(place, "KILLED")
-            run = self._run(fingerprint(key, place), out.name, {"rayem.role": "parent", "rayem.place": place})
-            if run.info.status != "FINISHED":
-                self.client.update_run(run.info.run_id, "RUNNING")
-                self._log(run, params, [], {"out": str(out)})
+        self._end_running(place, "KILLED")
+        run = self._run(fingerprint(key, place), out.name, {"rayem.role": "parent", "rayem.place": place})
+        if run.info.status != "FINISHED":
+            self._call(self.client.update_run, run.info.run_id, "RUNNING")
+            self._log(run, params, [], {"out": str(out)})
         try:
             yield run
         except BaseException as error:
-            with suppress(RunError), self._reachable():
+            with suppress(RunError):
                 self._end_running(place, "FAILED" if isinstance(error, Exception) else "KILLED")
             raise
 
@@ -125,27 +129,25 @@ class Tracker:
         parent: "Run",
         trials: list[TrialLog],
         tables: Mapping[str, pl.DataFrame],
-        models: Mapping[str, Location],
+        models: Mapping[str, StoredModel],
         report: Location | None = None,
     ) -> None:
         """The parent gets the whole tables, the report, and the figures of the best trial on validation."""
         if parent.info.status == "FINISHED":
             return
-        with self._reachable():
-            for trial in trials:
-                self._log_trial(parent, trial, _of_trial(tables, trial.name), models.get(trial.name))
-            top = headline(tables["results"]).filter(pl.col("matcher") != ENSEMBLE)
-            if top.height == 1 or top["valid_f1"].is_not_null().any():
-                best = top.sort("valid_f1", descending=True, nulls_last=True, maintain_order=True)["trial"][0]
-                self._log(parent, {}, trial_metrics(_of_trial(tables, best)), {"best_trial": best})
-            with self._artifacts(parent, tables) as folder:
-                if report:
-                    (folder / report.name).write_bytes(report.read())
-            failed = any(trial.status == "failed" for trial in trials)
-            self.client.set_terminated(parent.info.run_id, "FAILED" if failed else "FINISHED")
+        for trial in trials:
+            self._log_trial(parent, trial, _of_trial(tables, trial.name), models.get(trial.name))
+        top = ranked(tables["results"]).filter(pl.col("matcher") != ENSEMBLE)
+        if top.height == 1 or top["valid_f1"].is_not_null().any():
+            self._log(parent, {}, trial_metrics(_of_trial(tables, top["trial"][0])), {"best_trial": top["trial"][0]})
+        with self._artifacts(parent, tables) as folder:
+            if report:
+                (folder / report.name).write_bytes(report.read())
+        failed = any(trial.status == "failed" for trial in trials)
+        self._end(parent, "FAILED" if failed else "FINISHED")
 
     def _log_trial(
-        self, parent: "Run", trial: TrialLog, tables: Mapping[str, pl.DataFrame], model: Location | None
+        self, parent: "Run", trial: TrialLog, tables: Mapping[str, pl.DataFrame], model: StoredModel | None
     ) -> None:
         above = {"mlflow.parentRunId": parent.info.run_id, "rayem.place": parent.data.tags["rayem.place"]}
         run = self._run(fingerprint(parent.info.run_id, trial.name), trial.name, {"rayem.role": "trial", **above})
@@ -158,13 +160,14 @@ class Tracker:
         self._log(
             run, trial.params, [*history_metrics(trial.history), *(trial_metrics(tables) if evaluated else ())], tags
         )
-        self.client.set_terminated(run.info.run_id, _STATUSES[trial.status])
+        self._end(run, _STATUSES[trial.status])
 
     def _log(self, run: "Run", params: dict[str, Any], points: Iterable[Point], tags: dict[str, str]) -> None:
         """Safe to repeat: a parameter is set once, and MLflow keeps one of equal points with equal times."""
         from mlflow.entities import Metric, Param, RunTag
 
-        self.client.log_batch(
+        self._call(
+            self.client.log_batch,
             run.info.run_id,
             [
                 Metric(name, float(value), run.info.start_time, step)
@@ -182,7 +185,7 @@ class Tracker:
             for name, table in tables.items():
                 table.write_parquet(Path(folder) / f"{name}.parquet")
             yield Path(folder)
-            self.client.log_artifacts(run.info.run_id, folder)
+            self._call(self.client.log_artifacts, run.info.run_id, folder)
 
 
 def _of_trial(tables: Mapping[str, pl.DataFrame], name: str) -> dict[str, pl.DataFrame]:

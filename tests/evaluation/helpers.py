@@ -5,7 +5,7 @@ import polars as pl
 
 from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.fairness.groups import make_groupings
-from rayem.evaluation.inputs import Entry, Population, ScoredPairs, ScoredSet, Test, Validation
+from rayem.evaluation.inputs import MatcherScores, Population, ScoredPairs, ScoredSet, Test, Validation
 from rayem.evaluation.options import AuditOptions
 
 ONLY = Test("vanilla", 3)
@@ -29,7 +29,7 @@ def evaluate(attributes, tests, valid=None, units=None, parts=1, weight=1.0, **o
     """`tests` and `valid` map matchers' names to batches."""
     options = AuditOptions(**{"groups": list(attributes)} | options)
     entries = [
-        Entry(
+        MatcherScores(
             name,
             name,
             {ONLY: scored(batch, parts)},

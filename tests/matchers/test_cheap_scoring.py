@@ -6,10 +6,10 @@ import pytest
 from rayem.evaluation.diagnostics.cascade_band import passed_on
 from rayem.evaluation.fairness.groups import everyone
 from rayem.evaluation.inputs import ScoredPairs, ScoredSet
-from rayem.matchers.cascade import Band, Cascade, choose_band
+from rayem.matchers.cascade import PASSED_ON, Band, choose_band
 from rayem.matchers.context import Context, validation_figures
 from rayem.matchers.deep.cross_encoder import CrossEncoder, CrossEncoderSettings
-from rayem.matchers.stored import load_model, save_model
+from rayem.matchers.stored import StoredModel, save_model
 from rayem.storage import Location
 from tests.matchers.tiny import learnable, settings_for
 
@@ -35,7 +35,7 @@ def test_the_share_passed_on_and_the_matches_lost_are_read_from_the_scores():
     batch = ScoredPairs(
         np.arange(6), np.arange(6), match, Band(0.2, 0.6, 1).scores(cheap, np.array([0, 0, 0, 1, 0.5, 0]))
     )
-    row = passed_on(ScoredSet([lambda: batch]), Cascade.band, [everyone(6)]).row(0, named=True)
+    row = passed_on(ScoredSet([lambda: batch]), PASSED_ON, [everyone(6)]).row(0, named=True)
     assert (row["passed_on"], row["share_passed_on"], row["matches"], row["matches_lost"]) == (3, 0.5, 4, 1)
 
 
@@ -44,4 +44,4 @@ def test_int8_scores_are_near_the_float_ones(tiny_model, tmp_path):
     matcher.fit(learnable(0), learnable(1)[:50], Context())
     exact = matcher.score(learnable(2))
     save_model(matcher, "cross-encoder", Location.of(tmp_path), {})
-    assert 0 < np.abs(load_model(Location.of(tmp_path)).score(learnable(2)) - exact).max() < 0.1
+    assert 0 < np.abs(StoredModel(Location.of(tmp_path)).load().score(learnable(2)) - exact).max() < 0.1

@@ -9,7 +9,7 @@ from rayem.datasets.pictures import Pictures
 from rayem.matchers.base import Pairs, Records, checked_scores
 from rayem.matchers.context import Context, validation_figures
 from rayem.matchers.registry import BUILT_IN, matcher_class
-from rayem.matchers.stored import load_model, save_model
+from rayem.matchers.stored import StoredModel, save_model
 from rayem.storage import Location
 from tests.matchers.tiny import learnable, settings_for
 
@@ -78,6 +78,6 @@ def test_it_survives_awkward_values(matcher):
 def test_it_saves_and_loads(matcher, name, tmp_path):
     save_model(matcher, name, Location.of(tmp_path), {})
     test = learnable(2)[:50]
-    assert load_model(Location.of(tmp_path)).score(test).tolist() == matcher.score(test).tolist()
+    assert StoredModel(Location.of(tmp_path)).load().score(test).tolist() == matcher.score(test).tolist()
     kinds = {file.suffix for file in tmp_path.rglob("*.*")}
     assert name == "dedupe" or kinds <= {".json", ".txt", ".parquet", ".skops", ".safetensors"}

@@ -20,7 +20,7 @@ from rayem.matchers.deep.networks.transformer import PairTemplate, token_ids
 from rayem.matchers.deep.recurrent import HierMatcher, RecurrentSettings
 from rayem.matchers.features import magellan
 from rayem.matchers.features.column_kinds import describe
-from rayem.matchers.stored import load_model, save_model
+from rayem.matchers.stored import StoredModel, save_model
 from rayem.storage import Location
 from rayem.text import folded, words
 from tests.matchers.tiny import WORDS, learnable, settings_for
@@ -149,7 +149,10 @@ def test_fasttext_vectors_are_used_and_stored(tmp_path):
     assert matcher.tokenizer.tokenize("Red redtiger") == ["red", "red", "tiger"]
     save_model(matcher, "hiermatcher", Location.of(tmp_path / "m"), {})
     file.write_bytes(b"\xba\x16O/")
-    assert load_model(Location.of(tmp_path / "m")).score(learnable(2)).tolist() == matcher.score(learnable(2)).tolist()
+    assert (
+        StoredModel(Location.of(tmp_path / "m")).load().score(learnable(2)).tolist()
+        == matcher.score(learnable(2)).tolist()
+    )
     with pytest.raises(InputError, match="not a fastText text file"):
         matcher.check(learnable(0).records.table.schema)
 

@@ -7,6 +7,7 @@ import pytest
 
 import rayem
 from rayem.benchmarks.folds import make_folds
+from rayem.notices import Notices
 from rayem.pipeline.config import load_config
 from rayem.pipeline.sources import open_source
 from rayem.storage import Location
@@ -49,7 +50,9 @@ def published(small_benchmark, tmp_path_factory):
 
 
 def test_folds_split_entities_and_use_no_test_record(published, tmp_path):
-    benchmark = open_source(load_config({"data": str(published)}, {})).benchmark(Location.of(tmp_path), in_process)
+    benchmark = open_source(load_config({"data": str(published)}, {}), Notices()).benchmark(
+        Location.of(tmp_path), in_process
+    )
     folds = make_folds(benchmark, ["title"], 10)
     known = folds.fold_of.join(benchmark.records(), on="record_id")
     assert known.group_by("entity_id").agg(pl.col("fold").n_unique())["fold"].max() == 1

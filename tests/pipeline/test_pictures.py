@@ -8,18 +8,19 @@ from safetensors.numpy import load_file
 import rayem
 from rayem.datasets.generators.demo import generate_demo
 from rayem.datasets.pictures import Pictures
-from rayem.matchers.applying import StoredModel
 from rayem.matchers.deep.visual import Visual
 from rayem.matchers.picture_encoders import Embedder, Encoder, as_matrix
-from rayem.pipeline.pictures import Album
-from rayem.reporting.terminal import Terminal
+from rayem.matchers.stored import StoredModel
+from rayem.pipeline.config import Config
+from rayem.pipeline.invocation import Invocation
+from rayem.pipeline.pictures import CheckedPictures
 from rayem.work import in_process
 
 
 class AlwaysTuned(Visual):
     """`visual` would keep the pretrained encoder, which no epoch on so few pairs beats."""
 
-    starts_as_candidate = False
+    may_stay_untrained = False
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +83,7 @@ def test_each_picture_is_embedded_once_whatever_run_asks(tiny_vision_model, monk
 
     def vectors(rows):
         chosen = Pictures(pictures.gather(pl.Series(rows)))
-        return as_matrix(Album.of(chosen, None, Terminal()).vectors(embedder, counting))
+        return as_matrix(CheckedPictures.of(chosen, None, Invocation(Config())).vectors(embedder, counting))
 
     first, second, third = vectors([0, 1, 2, 1, None]), vectors([2, 0]), vectors([3, 1])
     assert embedded == [3, 0, 1]

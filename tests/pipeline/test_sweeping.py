@@ -8,7 +8,12 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import confusion_matrix
 
 import rayem
-from rayem.matchers.applying import StoredModel
+from rayem.datasets.generators.demo import generate_demo
+from rayem.matchers.stored import StoredModel
+from rayem.notices import Notices
+from rayem.pipeline.config import load_config
+from rayem.pipeline.sources import open_source
+from rayem.storage import Location
 
 OWN = "tests.pipeline.own_matchers"
 
@@ -135,7 +140,11 @@ def test_test_labels_decide_nothing(small_benchmark, tracking_uri, tmp_path, clu
     runs = []
     for name in ("true", "shuffled"):
         (tmp_path / name).mkdir()
-        shutil.copy(str(small_benchmark.folder / "records.parquet"), tmp_path / name)
+        records = small_benchmark.records().join(small_benchmark.roles(), on="record_id", maintain_order="left")
+        if name == "shuffled":
+            mixed = pl.col("entity_id").shuffle(0).over("role")
+            records = records.with_columns(entity_id=pl.when(role="open").then(mixed).otherwise("entity_id"))
+        records.drop("role").write_parquet(tmp_path / name / "records.parquet")
         for file, set_name in (("train", "train"), ("valid", "valid"), ("test", "open")):
             pairs = small_benchmark.pairs(set_name, 3).drop("min_ratio")
             if (name, file) == ("shuffled", "test"):
@@ -164,6 +173,9 @@ def test_failed_trials_are_marked_and_the_others_finish(small_benchmark, trackin
     assert pl.read_parquet(tmp_path / "failing" / "results.parquet")["matcher"].unique().to_list() == [f"{OWN}:Overlap"]
     statuses = {each.info.run_name.split("-")[0]: each.info.status for each in tracked(tracking_uri, "failing")[2]}
     assert statuses == {"Raises": "FAILED", "TooFew": "FAILED", "Dies": "FAILED", "Overlap": "FINISHED"}
+    log = (tmp_path / "failing" / "logs" / "ray.log").read_text()
+    assert 'raise KeyError("no such luck")' in log
+    assert "in checked_scores" in log
     assert not rayem.gate(tmp_path / "failing", min_f1=0)
     assert rayem.gate(tmp_path / "failing", min_f1=0, matcher=f"{OWN}:Overlap")
 
@@ -205,3 +217,26 @@ def test_train_then_score_in_another_process_and_through_mlflow(small_benchmark,
     assert not (tmp_path / "model" / "work").exists()
     with pytest.raises(rayem.InputError, match="will not overwrite"):
         rayem.score(model, tmp_path / "pairs.csv", out=tmp_path / "pairs.csv")
+
+
+def test_test_entities_have_no_say_in_the_columns(small_benchmark, tmp_path):
+    """`serial` gives the label away among the tested records only, and does so under one naming of their entities."""
+    folder, tested = Location.of(shutil.copytree(small_benchmark.folder, tmp_path / "benchmark")), ["held-out", "open"]
+    records = small_benchmark.all_records().join(small_benchmark.roles(), on="record_id", how="left")
+    is_tested = pl.col("role").is_in(tested).fill_null(False)
+    records = records.with_columns(serial=pl.when(is_tested).then("entity_id"), code="entity_id")
+    shuffled = pl.when(is_tested).then(pl.col("entity_id").shuffle(0).over(is_tested)).otherwise("entity_id")
+    for entity_ids in (pl.col("entity_id"), shuffled):
+        (folder / "records.parquet").write_table(records.with_columns(entity_id=entity_ids).drop("role"))
+        attributes = open_source(load_config({"data": str(folder)}, {}), Notices()).attributes
+        assert ("serial" in attributes, "code" in attributes) == (True, False)
+
+
+def test_a_numeric_group_column_changes_neither_features_nor_pairs(tmp_path):
+    generate_demo(400).with_columns(year=2000 + pl.int_range(pl.len()) % 3).write_csv(tmp_path / "records.csv")
+    settings = {"data": str(tmp_path / "records.csv"), "build": {"matches": 10, "test_ratios": 3}}
+    plain, grouped = (
+        open_source(load_config(settings | audit, {}), Notices()) for audit in ({}, {"audit": {"groups": "year"}})
+    )
+    assert grouped.records["year"].dtype == pl.Int64
+    assert (grouped.key, grouped.similar_by) == (plain.key, plain.similar_by)

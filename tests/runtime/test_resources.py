@@ -2,24 +2,26 @@ import itertools
 
 import pytest
 
-from rayem import InputError
+from rayem import InputError, Needs
 from rayem.runtime.resources import Capacity, Resources, Shape, place
 
+NEURAL = Needs(workers=8, gpu=True)
+NEEDS = [Needs(), Needs(workers=1), Needs(gpu=True), NEURAL]
 CLUSTERS = [(Shape(1),), (Shape(2),), (Shape(0), *[Shape(8)] * 25), (Shape(4), Shape(48, 4), Shape(2, 8))]
 
 
-@pytest.mark.parametrize(("nodes", "trials", "batch"), list(itertools.product(CLUSTERS, (1, 2, 7, 300), (None, 2, 32))))
-def test_what_runs_at_once_always_fits(nodes, trials, batch):
+@pytest.mark.parametrize(("nodes", "trials", "needs"), list(itertools.product(CLUSTERS, (1, 2, 7, 300), NEEDS)))
+def test_what_runs_at_once_always_fits(nodes, trials, needs):
     capacity = Capacity(nodes)
-    plan = place(capacity, Resources(), trials, batch)
+    plan = place(capacity, Resources(), trials, needs)
     assert 1 <= plan.concurrent_trials * plan.workers <= capacity.slots(plan.worker)
-    assert 1 <= plan.scorers <= capacity.slots(plan.scorer)
-    assert plan.worker.gpus == (batch is not None and capacity.total.gpus > 0)
+    assert 1 <= plan.scorers <= capacity.slots(plan.worker)
+    assert plan.worker.gpus == (needs.gpu and capacity.total.gpus > 0)
 
 
 def test_workers_follow_the_cluster():
-    assert [place(Capacity(CLUSTERS[1]), Resources(), trials, 32).workers for trials in (1, 2)] == [2, 1]
-    assert place(Capacity(CLUSTERS[3]), Resources(), 1, 32).workers == 6
+    assert [place(Capacity(CLUSTERS[1]), Resources(), trials, NEURAL).workers for trials in (1, 2)] == [2, 1]
+    assert place(Capacity(CLUSTERS[3]), Resources(), 1, NEURAL).workers == 6
 
 
 @pytest.mark.parametrize(
@@ -33,4 +35,4 @@ def test_workers_follow_the_cluster():
 )
 def test_a_request_that_can_never_be_met_is_refused_with_the_numbers(resources, message):
     with pytest.raises(InputError, match=message):
-        place(Capacity((Shape(2), Shape(2))), Resources(**resources), 1, 32)
+        place(Capacity((Shape(2), Shape(2))), Resources(**resources), 1, NEURAL)

@@ -8,6 +8,8 @@ from rayem.datasets.generators.demo import generate_demo
 from rayem.pipeline.run import Run
 from rayem.storage import read_manifest
 
+GRID = {"learning_rate": [5e-4, 1e-9]}
+
 
 @pytest.fixture(scope="module")
 def sweep(tmp_path_factory, tiny_model, tracking_uri, cluster):
@@ -23,14 +25,17 @@ def sweep(tmp_path_factory, tiny_model, tracking_uri, cluster):
     }
     benchmark = rayem.build(folder / "records.parquet", folder / "benchmark", **flags)
 
-    def run(out, resources, name="cross-encoder", grid=None, **settings):
+    def run(out, resources, name="cross-encoder", grid=None, asha_grace_epochs=1, **settings):
         matcher = {
             "name": name,
             "settings": {"model": tiny_model, "dropout": 0, "epochs": 2} | settings,
             "grid": grid or {},
         }
         return rayem.sweep(
-            {"matchers": [matcher], "resources": resources}, data=benchmark, out=folder / out, tracking_uri=tracking_uri
+            {"matchers": [matcher], "resources": resources, "asha_grace_epochs": asha_grace_epochs},
+            data=benchmark,
+            out=folder / out,
+            tracking_uri=tracking_uri,
         )
 
     return run
@@ -43,8 +48,7 @@ def scores_of(run: Run):
 @pytest.fixture(scope="module")
 def two_workers(sweep):
     # 129 pairs in batches of 16 leave a last batch of one pair, and so one worker with none.
-    grid = {"learning_rate": [5e-4, 1e-9]}
-    return sweep("two", {"workers": 2}, grid=grid, batch_size=16, score_batch_size=7)
+    return sweep("two", {"workers": 2}, grid=GRID, batch_size=16, score_batch_size=7)
 
 
 def test_two_workers_train_the_model_that_one_does(sweep, two_workers):
@@ -68,3 +72,8 @@ def test_gnem_is_scored_afresh_at_each_ratio(sweep):
     both = small.join(large, on=["left_id", "right_id"])
     assert (small.height, large.height, both.height) == (90, 150, 90)
     assert (both["score"] - both["score_right"]).abs().max() > 1e-5
+
+
+def test_turning_asha_off_finishes_the_trial_that_it_stopped(sweep, two_workers):
+    run = sweep("two", {"workers": 2}, grid=GRID, asha_grace_epochs=None, batch_size=16, score_batch_size=7)
+    assert [trial["status"] for trial in run.manifest["trials"]] == ["finished", "finished"]

@@ -73,17 +73,17 @@ def _local_name(path: str) -> tuple[str, str]:
 
 @cache
 def downloads() -> dict[str, Download]:
-    found: dict[tuple[str, str], list[RemoteFile]] = defaultdict(list)
+    remote_files: dict[tuple[str, str], list[RemoteFile]] = defaultdict(list)
     for line in files("rayem.datasets.catalog").joinpath("pinned.sha256").read_text().splitlines():
         checksum, place = line.split(maxsplit=1)
         owner, project, path = place.split("/", 2)
         repository, (name, file) = f"{owner}/{project}", _local_name(path)
-        found[name, repository].append(
+        remote_files[name, repository].append(
             RemoteFile(file, f"{repository}/{_REPOSITORIES[repository][0]}/{path}", checksum)
         )
     return {
         name: Download(name, _CREDITS.get(name) or _CREDITS.get(name.split("/")[0], credit), licence, tuple(remote))
-        for (name, repository), remote in sorted(found.items())
+        for (name, repository), remote in sorted(remote_files.items())
         for _, credit, licence in [_REPOSITORIES[repository]]
     }
 

@@ -27,9 +27,9 @@ def known_name(name: str) -> str | None:
 
 
 def need_name(name: str, among: list[str], verb: str) -> str:
-    if (found := known_name(name)) is None or found not in among:
+    if (known := known_name(name)) is None or known not in among:
         raise InputError(f"There is no data set {name!r} to {verb}. {suggestion(name, among)}")
-    return found
+    return known
 
 
 def listing() -> pl.DataFrame:

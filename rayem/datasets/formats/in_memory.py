@@ -1,11 +1,7 @@
-"""Tables in memory, which go the way of any Parquet file."""
+"""Tables that the caller holds in memory. They serve wherever a file does."""
 
-import re
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from os import PathLike, fspath
-from pathlib import Path
+from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,51 +9,45 @@ import polars as pl
 import pyarrow as pa
 
 from rayem.errors import InputError
-from rayem.storage import Location
-
-_PREFIX = "rayem-given-"
+from rayem.storage import Location, table_checksum
 
 
-def as_given(text: str) -> str:
-    """`text`, with the name that the user knows in place of a table's passing file."""
-    return re.sub(rf"{re.escape(tempfile.gettempdir())}/{_PREFIX}\w+/\d+/(\w+)\.parquet", r"the \1 table", text)
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """A table, with the role by which messages name it, such as `records`."""
+
+    name: str
+    table: pl.DataFrame
+
+    def __str__(self) -> str:
+        return f"the {self.name} table"
+
+    def checksum(self) -> str:
+        return table_checksum(self.table)
 
 
-def as_polars(table: Any, what: str) -> pl.DataFrame:
-    """From a Polars, pandas or Arrow table, or from one column of scores."""
+Input = Location | InMemory
+"""Where a table is read from."""
+
+
+def as_input(given: Any, role: str) -> Input:
+    """From a path, from a Polars, pandas or Arrow table, or from one column of scores."""
+    if isinstance(given, str | PathLike):
+        return Location.of(given)
     try:
-        if isinstance(table, pl.LazyFrame):
-            return table.collect()
-        if (
-            isinstance(table, list | np.ndarray | pl.Series | pa.Array | pa.ChunkedArray)
-            or getattr(table, "ndim", 0) == 1
-        ):
-            return pl.Series("score", table, strict=False).to_frame()
-        if hasattr(table, "reset_index"):
-            # A named pandas index is a column to its user; most often the id.
-            return pl.from_pandas(table.reset_index(drop=not any(table.index.names)))
-        if hasattr(table, "__arrow_c_stream__"):
-            return pl.DataFrame(table)
+        return InMemory(role, _as_polars(given, role))
     except (TypeError, ValueError, pa.ArrowException, pl.exceptions.PolarsError) as error:
-        raise InputError(f"The {what} table cannot be read ({error}). Give each column one type.") from None
-    raise InputError(f"{what} is a {type(table).__name__}. Give a path, or a Polars, pandas or Arrow table.")
+        raise InputError(f"The {role} table cannot be read ({error}). Give each column one type.") from None
 
 
-@contextmanager
-def as_files() -> Iterator[Callable[[Any, str], Any]]:
-    """Yields a function from a path or a table, and its role, to a path. None stays None."""
-    with tempfile.TemporaryDirectory(prefix=_PREFIX) as folder:
-
-        def path(given: Any, what: str) -> str | None:
-            if given is None:
-                return None
-            if isinstance(given, str | PathLike):
-                return fspath(given)
-            file = Path(folder) / str(len(list(Path(folder).iterdir()))) / f"{what}.parquet"
-            Location.of(file).write_table(as_polars(given, what))
-            return str(file)
-
-        try:
-            yield path
-        except InputError as error:
-            raise InputError(as_given(str(error))) from None
+def _as_polars(table: Any, role: str) -> pl.DataFrame:
+    if isinstance(table, pl.LazyFrame):
+        return table.collect()
+    if isinstance(table, list | np.ndarray | pl.Series | pa.Array | pa.ChunkedArray) or getattr(table, "ndim", 0) == 1:
+        return pl.Series("score", table, strict=False).to_frame()
+    if hasattr(table, "reset_index"):
+        # A named pandas index is a column to its user; most often the id.
+        return pl.from_pandas(table.reset_index(drop=not any(table.index.names)))
+    if hasattr(table, "__arrow_c_stream__"):
+        return pl.DataFrame(table)
+    raise InputError(f"{role} is a {type(table).__name__}. Give a path, or a Polars, pandas or Arrow table.")

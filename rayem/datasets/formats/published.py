@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -103,7 +102,7 @@ def natural_ratio(labels: pl.Series) -> int:
     return max(1, round((len(labels) - matches) / matches))
 
 
-def read_layout(layout: Layout, columns: Columns, options: ReadOptions, keep_text: Collection[str] = ()) -> PairedData:
+def read_layout(layout: Layout, columns: Columns, options: ReadOptions) -> PairedData:
     tables = [read_pair_table(part.file, columns, options) for part in layout.parts]
     labels = [table.need_labels(columns) for table in tables]
     for table, label in zip(tables, labels, strict=True):
@@ -111,9 +110,9 @@ def read_layout(layout: Layout, columns: Columns, options: ReadOptions, keep_tex
             lacking = "non-matches" if label[0] else "matches"
             raise InputError(f"{table.origin}: this set has no {lacking}. Every set needs both; check the labels.")
     if layout.tables:
-        records, left, right = _from_tables(layout.tables, tables, columns, options, keep_text)
+        records, left, right = _from_tables(layout.tables, tables, columns, options)
     else:
-        records, left, right = _from_sides(tables, columns, keep_text)
+        records, left, right = _from_sides(tables, columns)
     ratios = [part.ratio or natural_ratio(label) for part, label in zip(layout.parts, labels, strict=True)]
     heights = [len(label) for label in labels]
     pairs = pl.DataFrame(
@@ -133,38 +132,36 @@ def read_layout(layout: Layout, columns: Columns, options: ReadOptions, keep_tex
 
 
 def _from_tables(
-    files: list[Location], tables: list[PairTable], columns: Columns, options: ReadOptions, keep_text: Collection[str]
+    files: list[Location], tables: list[PairTable], columns: Columns, options: ReadOptions
 ) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
     """Magellan's layout, where the two tables number their records separately, or one records file."""
-    found = [read_records(file, columns, options, need_entities=False, keep_text=keep_text) for file in files]
+    catalogues = [read_records(file, columns, options, need_entities=False) for file in files]
     prefixes = ["left:", "right:"] if len(files) == 2 else ["", ""]
     ids: list[list[pl.Series]] = [[], []]
     for table in tables:
         if not table.has_ids:
             raise InputError(f"{table.origin}: no ids. Name them ltable_id and rtable_id, or left_id and right_id.")
         for index, side in ((0, table.left), (-1, table.right)):
-            dangling = ~side[RECORD_ID].is_in(found[index][RECORD_ID].implode())
+            dangling = ~side[RECORD_ID].is_in(catalogues[index][RECORD_ID].implode())
             problem = f"an id that {files[index].name} lacks"
             refuse_rows(dangling, side[RECORD_ID], table.origin, problem, "Add the records, or remove the pairs.")
             ids[index].append(prefixes[index] + side[RECORD_ID])
     named = [
         each.with_columns((prefix + each[RECORD_ID]).alias(RECORD_ID))
-        for prefix, each in zip(prefixes, found, strict=False)
+        for prefix, each in zip(prefixes, catalogues, strict=False)
     ]
-    records = typed(pl.concat(named, how="diagonal_relaxed"), False, keep_text)
+    records = typed(pl.concat(named, how="diagonal_relaxed"), False, ())
     return records, pl.concat(ids[0]), pl.concat(ids[1])
 
 
-def _from_sides(
-    tables: list[PairTable], columns: Columns, keep_text: Collection[str]
-) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
+def _from_sides(tables: list[PairTable], columns: Columns) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
     for table in tables:
         if not attributes(table.left).width:
             raise InputError(
                 f"{table.origin}: no attributes such as left_title and right_title, and no tableA, tableB or records "
                 "file beside it. Add one or the other."
             )
-    sides = stack_sides(tables, keep_text)
+    sides = stack_sides(tables)
     if columns.entity and ENTITY_ID not in sides.columns:
         need_column(sides.columns, columns.entity, tables[0].origin, "--entity")
     half = sides.height // 2

@@ -11,6 +11,7 @@ import polars.selectors as cs
 import pyarrow as pa
 
 from rayem.datasets.formats.delimited import HEADER_ROWS, NUMBER, IsExpected, header_row, read_delimited
+from rayem.datasets.formats.in_memory import InMemory, Input
 from rayem.datasets.options import ReadOptions
 from rayem.errors import InputError, suggestion
 from rayem.schema import only
@@ -67,11 +68,20 @@ def parquet_files(where: Location) -> list[Location]:
     return [file for file in (where.children() if where.is_folder() else [where]) if suffix(file) in PARQUET]
 
 
-def read_table(file: Location, options: ReadOptions, expected: IsExpected) -> tuple[pl.DataFrame, bool]:
+def read_table(file: Input, options: ReadOptions, expected: IsExpected) -> tuple[pl.DataFrame, bool]:
     """The table, and whether its numbers have decimal commas. `expected` knows a header cell when it sees one.
 
     CSV and Excel values are text. Blank values are null; empty rows and an unnamed index column are dropped.
     """
+    table, delimiter = (
+        (tidy(file.table, str(file)), None) if isinstance(file, InMemory) else _read(file, options, expected)
+    )
+    if not table.height:
+        raise InputError(f"{file}: there are no rows under the header. Check the export.")
+    return table, options.decimal == "," if options.decimal else delimiter in (";", "\t")
+
+
+def _read(file: Location, options: ReadOptions, expected: IsExpected) -> tuple[pl.DataFrame, str | None]:
     require(file)
     kind, delimiter = suffix(file), None
     try:
@@ -91,9 +101,7 @@ def read_table(file: Location, options: ReadOptions, expected: IsExpected) -> tu
     table = tidy(table, str(file))
     if kind in (*EXCEL, *DELIMITED):
         table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
-    if not table.height:
-        raise InputError(f"{file}: there are no rows under the header. Check the export.")
-    return table, options.decimal == "," if options.decimal else delimiter in (";", "\t")
+    return table, delimiter
 
 
 def tidy(table: pl.DataFrame, origin: str) -> pl.DataFrame:
@@ -159,6 +167,6 @@ def find_column(columns: Iterable[str], names: Iterable[str]) -> str | None:
 
 def need_column(columns: Iterable[str], name: str, origin: str, setting: str) -> str:
     columns = list(columns)
-    if (found := find_column(columns, [name])) is None:
+    if (column := find_column(columns, [name])) is None:
         raise InputError(f"{origin}: no column {name!r} for {setting}. {suggestion(name, columns)}")
-    return found
+    return column

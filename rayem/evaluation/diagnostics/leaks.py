@@ -1,127 +1,117 @@
-"""Whether a benchmark flatters its matchers: what its tests share with training, and what is wrong with its pairs."""
+"""Whether a test flatters its matchers: what it shares with training and validation, and which pairs are faulty."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rayem.benchmarks.stored import Benchmark, rows_of
-from rayem.schema import ENTITY_ID, RECORD_ID, ratio_name
+from rayem.evaluation.inputs import Population, ScoredPairs, ScoredSet, Test
+
+_SLICE = 4_000_000
 
 
-@dataclass(frozen=True)
-class _Rows:
-    left: np.ndarray
-    right: np.ndarray
-    match: np.ndarray
-
-    @property
-    def key(self) -> np.ndarray:
-        return self.left << 32 | self.right
-
-    @property
-    def mirror(self) -> np.ndarray:
-        return self.right << 32 | self.left
-
-    @property
-    def unordered(self) -> np.ndarray:
-        return np.minimum(self.key, self.mirror)
-
-
-def _rows(benchmark: Benchmark, name: str, ratio: int, ids: pl.Series) -> _Rows:
-    pairs = benchmark.pairs(name, ratio)
-    left, right = (rows_of(pairs[side], ids).astype(np.int64) for side in ("left_id", "right_id"))
-    return _Rows(left, right, pairs["label"].to_numpy() == 1)
+def _coded(records: np.ndarray, batch: ScoredPairs) -> np.ndarray:
+    """Each pair as one number: its lower record, its higher one, a bit for the sides' order, and one for the label."""
+    left, right = records[batch.left].astype(np.int64), records[batch.right]
+    return np.minimum(left, right) << 32 | np.maximum(left, right) << 2 | (left > right) << 1 | batch.match
 
 
 def _among(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    return pl.Series(values).is_in(pl.Series(known).implode()).to_numpy()
+    """`known` is sorted."""
+    return np.asarray(np.searchsorted(known, values, "right") > np.searchsorted(known, values))
 
 
-def _distinct(values: np.ndarray) -> int:
-    return pl.Series(values).n_unique()
+@dataclass(frozen=True)
+class CodedPairs:
+    """A whole set, at eight bytes a pair. The codes are sorted, so a pair's repeats and mirror images are adjacent."""
+
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, pairs: ScoredSet, population: Population) -> "CodedPairs":
+        assert population.records is not None
+        codes = np.concatenate(list(pairs.map(partial(_coded, population.records))))
+        pairs.release()
+        codes.sort()
+        return cls(codes)
+
+    def slices(self) -> Iterator[np.ndarray]:
+        """A few million codes at a time. All codes of one pair stay together."""
+        return iter(np.split(self.codes, np.searchsorted(self.codes, self.codes[_SLICE::_SLICE] & ~3)))
+
+    @cached_property
+    def records(self) -> np.ndarray:
+        sides = (side for codes in self.slices() for side in (codes >> 32, (codes & 0xFFFFFFFF) >> 2))
+        return np.unique(np.concatenate([np.flatnonzero(np.bincount(side)) for side in sides]))
+
+    def holds(self, codes: np.ndarray, *flips: int) -> np.ndarray:
+        """Whether the set has each pair with any of these bits flipped: 1 is the label, and 2 the order."""
+        return np.any([_among(codes ^ flip, self.codes) for flip in flips], axis=0)
 
 
-def set_ratios(benchmark: Benchmark) -> list[tuple[str, int]]:
-    """Each set at each ratio that it was made for."""
-    if not benchmark.nested:
-        return [(name, ratio) for name in benchmark.sets for ratio in benchmark.ratios(name)]
-    return [
-        (name, ratio)
-        for name in benchmark.sets
-        for ratio in benchmark.manifest["train_ratios" if name == "train" else "test_ratios"]
-    ]
+def examine(
+    test: Test, pairs: ScoredSet, population: Population, train: CodedPairs | None, valid: ScoredSet | None = None
+) -> dict[str, Any]:
+    """One row of the table `leaks`. A column is left out where the training or validation pairs are not known.
 
-
-def examine_sets(benchmark: Benchmark, which: list[tuple[str, int]]) -> pl.DataFrame:
-    """A row per set and ratio. `leaked` pairs are in training as they stand, `leaked_mirrored` with the sides swapped.
-
-    A contradictory pair has the other label in this set or in training, or a label that its entity ids deny.
+    `leaked` pairs are in training as they stand, and `leaked_mirrored` ones with the sides swapped. A contradictory
+    pair has the other label in this set or in training, or a label that its entity ids deny.
     """
-    records = benchmark.records()
-    ids, entity = records[RECORD_ID], records[ENTITY_ID].rank("dense").to_numpy()
-    train = _rows(benchmark, "train", max(benchmark.ratios("train")), ids)
-    trained = np.union1d(train.left, train.right)
-    rows = []
-    for name, ratio in which:
-        pairs = _rows(benchmark, name, ratio, ids)
-        used = np.flatnonzero(np.bincount(np.append(pairs.left, pairs.right)))
-        entities, unordered, apart = np.unique(entity[used]), pairs.unordered, pairs.left != pairs.right
-        as_match, as_other = (
-            np.append(unordered[pairs.match == label], train.unordered[train.match == label]) for label in (True, False)
-        )
-        contradictory = _among(unordered, as_other[_among(as_other, as_match)])
-        if not benchmark.manifest["entities_derived"]:
-            contradictory = contradictory | (pairs.match != (entity[pairs.left] == entity[pairs.right]))
-        row = {
-            "set": name,
-            "ratio": ratio,
-            "pairs": len(unordered),
-            "matches": int(pairs.match.sum()),
-            "entities": len(entities),
-            "records": len(used),
-            "repeated": len(unordered) - _distinct(pairs.key),
-            "mirrored": _distinct(pairs.key) - _distinct(unordered),
-            "self_pairs": int(np.sum(~apart)),
-            "contradictory": int(contradictory.sum()),
-        }
-        if name != "train":
-            leaked, mirrored = _among(pairs.key, train.key), _among(pairs.mirror, train.key) & apart
-            row |= {
-                "seen_entities": float(np.isin(entities, entity[trained]).mean()),
-                "seen_records": float(np.isin(used, trained).mean()),
-                "leaked": int(leaked.sum()),
-                "leaked_mirrored": int(mirrored.sum()),
-                "leaked_matches": int(np.sum((leaked | mirrored) & pairs.match)),
-            }
-        rows.append(row)
-    return pl.DataFrame(rows)
+    assert population.records is not None
+    own = CodedPairs.of(pairs, population)
+    held_out = CodedPairs.of(valid, population) if valid else None
+    entity = np.zeros(population.records.max() + 1, np.int64)
+    entity[population.records] = population.units
+    counts = []
+    for codes in own.slices():
+        low, high, match = codes >> 32, (codes & 0xFFFFFFFF) >> 2, codes & 1 == 1
+        new_order, new_pair = (np.diff(codes >> bits, prepend=-1) != 0 for bits in (1, 2))
+        pair = np.cumsum(new_pair)
+        both_labels = (np.bincount(pair, match) * np.bincount(pair, ~match) > 0)[pair]
+        denied = (match != (entity[low] == entity[high])) & population.entities_given
+        flags = {"matches": match, "repeated": ~new_order, "mirrored": new_order & ~new_pair, "self_pairs": low == high}
+        flags["contradictory"] = both_labels | denied | (train.holds(codes, 1, 3) if train else False)
+        if train:
+            flags |= {"leaked": train.holds(codes, 0, 1), "leaked_mirrored": train.holds(codes, 2, 3)}
+            flags["leaked_matches"] = (flags["leaked"] | flags["leaked_mirrored"]) & match
+        if held_out:
+            flags["in_validation"] = held_out.holds(codes, 0, 1, 2, 3)
+        counts.append({name: int(flag.sum()) for name, flag in flags.items()})
+    row = {"set": test.name, "ratio": round(test.ratio or pairs.ratio), "pairs": len(own.codes)}
+    row |= {"records": len(own.records)} | pl.DataFrame(counts).sum().row(0, named=True)
+    if train:
+        row["seen_records"] = float(np.isin(own.records, train.records).mean())
+    if population.resampled_by == "entity":
+        entities = np.unique(entity[own.records])
+        row["entities"] = len(entities)
+        row |= {"seen_entities": float(np.isin(entities, entity[train.records]).mean())} if train else {}
+    return row
 
 
-def leak_notices(sets: pl.DataFrame) -> list[str]:
-    notices = []
-    for row in sets.filter(pl.col("set") != "train").iter_rows(named=True):
-        where = f"`{row['set']}` at {ratio_name(row['ratio'])}"
+def leak_table(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    counts = "ratio pairs matches entities records repeated mirrored self_pairs contradictory"
+    leaks = "leaked leaked_mirrored leaked_matches in_validation"
+    schema: dict[str, Any] = {"set": pl.String} | dict.fromkeys(counts.split(), pl.Int64)
+    schema |= dict.fromkeys(("seen_entities", "seen_records"), pl.Float64) | dict.fromkeys(leaks.split(), pl.Int64)
+    return pl.DataFrame(rows, schema=schema)
+
+
+def leak_notices(leaks: pl.DataFrame) -> Iterator[str]:
+    for row in leaks.iter_rows(named=True):
+        where = f"{Test(row['set'], row['ratio'])} leaks"
         if row["leaked"] or row["leaked_mirrored"]:
-            notices.append(
-                f"{where} leaks: of its {row['pairs']:,} pairs, {row['leaked']:,} are in training and "
+            yield (
+                f"{where}: of its {row['pairs']:,} pairs, {row['leaked']:,} are in training and "
                 f"{row['leaked_mirrored']:,} are there mirrored "
                 f"({row['leaked_matches']:,} of {row['matches']:,} matches)."
             )
         if row["set"].endswith("open") and row["seen_entities"]:
-            notices.append(f"{where} leaks: training has seen {row['seen_entities']:.1%} of its entities.")
-    return notices
-
-
-def order_notices(records: pl.DataFrame) -> list[str]:
-    """Whether the file's order or its ids give entities away. rayem shows a matcher neither; other tools may."""
-    sizes = records.group_by(ENTITY_ID).len()["len"].cast(pl.Float64)
-    possible = records.height - len(sizes)
-    by_chance = (sizes * (sizes - 1)).sum() / max(records.height, 1)
-    by_id = records.sort(pl.col(RECORD_ID).str.len_bytes(), RECORD_ID)
-    return [
-        f"{what} gives entities away: {together / possible:.0%} of the records that could follow one of their own "
-        "entity do. rayem's matchers never see it."
-        for what, table in (("The order of the rows", records), ("The order of the record ids", by_id))
-        if (together := (table[ENTITY_ID] == table[ENTITY_ID].shift()).sum()) > max(possible / 2, 3 * by_chance, 10)
-    ]
+            yield f"{where}: training has seen {row['seen_entities']:.1%} of its entities."
+        if row["in_validation"]:
+            yield (
+                f"{where}: {row['in_validation']:,} of its {row['pairs']:,} test pairs are also validation pairs, so "
+                "the tuned threshold was chosen on them, and its figures are flattered."
+            )

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 from rayem.evaluation.fairness.groups import Grouping, View
 from rayem.evaluation.measures import COMPLEMENTS, EQUALISED_ODDS, RATES, disparity, exceeds, higher_is_better
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.uncertainty.intervals import ClassCounts, Moments, disparity_bounds, estimate
+from rayem.evaluation.uncertainty.intervals import GROUPS, REFERENCE, ClassCounts, Moments, disparity_bounds, estimate
 from rayem.schema import CELLS
 
 FALSE_ALARMS = 0.05
@@ -23,33 +23,33 @@ def fairness_table(counted: list[tuple[Grouping, ClassCounts]], options: AuditOp
     distinct = rates - {
         each for each, twin in COMPLEMENTS.items() if twin in rates and options.disparity == "difference"
     }
-    supports = [each.counts[:-2] @ RATES[rate].bottom for each in moments for rate in distinct]
+    supports = [each.counts[GROUPS] @ RATES[rate].bottom for each in moments for rate in distinct]
     tests = sum(int(np.sum(support >= options.min_support)) for support in supports)
     z = float(ndtri(1 - min(FALSE_ALARMS / max(tests, 1), 0.025)))
     tables = []
     for (view, _), each in zip(views, moments, strict=True):
-        found = {rate: _measured(rate, each, z, options) for rate in rates}
+        by_rate = {rate: _measured(rate, each, z, options) for rate in rates}
         for measure in dict.fromkeys(options.measures):
-            columns = _equalised_odds(found, each, options) if measure == "EO" else found[measure]
+            columns = _equalised_odds(by_rate, each, options) if measure == "EO" else by_rate[measure]
             tables.append(_rows(view, each, measure, columns, options))
     return pl.concat(tables, how="diagonal_relaxed") if tables else pl.DataFrame()
 
 
 def _measured(measure: str, moments: Moments, z: float, options: AuditOptions) -> Columns:
-    found, direction = estimate(RATES[measure], moments), higher_is_better(measure, options)
-    value = disparity(measure, moments.counts, moments.counts[-2], options)
-    low, high = disparity_bounds(found, direction, options.disparity)
-    surely_above = exceeds(disparity_bounds(found, direction, options.disparity, z)[0], options.limit)
+    rates, direction = estimate(RATES[measure], moments), higher_is_better(measure, options)
+    value = disparity(measure, moments.counts, moments.reference, options)
+    low, high = disparity_bounds(rates, direction, options.disparity)
+    surely_above = exceeds(disparity_bounds(rates, direction, options.disparity, z)[0], options.limit)
     support = moments.counts @ RATES[measure].bottom
-    thin = np.minimum(support, support[-2]) < options.min_support
+    thin = np.minimum(support, support[REFERENCE]) < options.min_support
     cases = [np.isnan(value), thin, surely_above & exceeds(low, options.limit), ~exceeds(high, options.limit)]
-    rate_low, rate_high = found.bounds()
+    rate_low, rate_high = rates.bounds()
     return {
-        "rate": found.rate,
+        "rate": rates.rate,
         "rate_low": rate_low,
         "rate_high": rate_high,
         "support": support,
-        "reference_rate": np.full(len(value), found.rate[-2]),
+        "reference_rate": np.full(len(value), rates.rate[REFERENCE]),
         "disparity": value,
         "disparity_low": np.minimum(low, value),
         "disparity_high": np.maximum(high, value),
@@ -57,10 +57,10 @@ def _measured(measure: str, moments: Moments, z: float, options: AuditOptions) -
     }
 
 
-def _equalised_odds(found: dict[str, Columns], moments: Moments, options: AuditOptions) -> Columns:
-    """It has no rate of its own: it takes the worse of its two parts."""
-    first, second = (found[part] for part in EQUALISED_ODDS)
-    value = disparity("EO", moments.counts, moments.counts[-2], options)
+def _equalised_odds(by_rate: dict[str, Columns], moments: Moments, options: AuditOptions) -> Columns:
+    """Equalised odds has no rate of its own: it takes the worse of its two parts."""
+    first, second = (by_rate[part] for part in EQUALISED_ODDS)
+    value = disparity("EO", moments.counts, moments.reference, options)
     verdicts = np.stack([first["verdict"], second["verdict"]])
     cases = [(verdicts == "unfair").any(axis=0), np.isnan(value), (verdicts == "fair").all(axis=0)]
     return {
@@ -73,8 +73,8 @@ def _equalised_odds(found: dict[str, Columns], moments: Moments, options: AuditO
 
 def _rows(view: View, moments: Moments, measure: str, columns: Columns, options: AuditOptions) -> pl.DataFrame:
     columns = columns | dict(zip(CELLS, moments.counts.T, strict=True))
-    table = pl.DataFrame({name: values[:-2] for name, values in columns.items()}, nan_to_null=True)
-    above = pl.Series(exceeds(columns["disparity"][:-2], options.limit))
+    table = pl.DataFrame({name: values[GROUPS] for name, values in columns.items()}, nan_to_null=True)
+    above = pl.Series(exceeds(columns["disparity"][GROUPS], options.limit))
     return view.keys.hstack(table).with_columns(
         measure=pl.lit(measure),
         reference=pl.lit(view.reference),

@@ -1,45 +1,91 @@
-"""Whether two matchers really differ, on the same resamples of the same entities."""
+"""Whether two matchers really differ in F1 on the same pairs.
 
+The interval of a difference comes from the two F1 intervals by MOVER, as a disparity's does; see `intervals`. Their
+correlation is that of the two matchers' residuals, summed by unit as for the variance of one.
+"""
+
+from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
-from rayem.evaluation.counts import BUCKETS
-from rayem.evaluation.measures import f1
-from rayem.evaluation.uncertainty.intervals import Z_95
-
-RESAMPLES = 1000
-
-
-def resampling_weights() -> np.ndarray:
-    """How many more or fewer times than once each resample draws each bucket of units."""
-    return np.random.default_rng(0).poisson(1, (RESAMPLES, BUCKETS)) - 1.0
+from rayem.evaluation.counts import Tally, add_up
+from rayem.evaluation.inputs import ScoredSet
+from rayem.evaluation.measures import OVERLAP, f1, quotient
+from rayem.evaluation.uncertainty.intervals import Z_95, Moments, f1_bounds, mover_limits
+from rayem.work import in_process
 
 
-def compare(counted: dict[str, tuple[np.ndarray, np.ndarray]], weights: np.ndarray) -> pl.DataFrame:
-    """Each two matchers' difference in F1, from their total counts and their counts by bucket.
+@dataclass(frozen=True)
+class Decisions:
+    """One matcher's decisions on a test: its scores cut at a threshold, and their counts over all pairs."""
 
-    `differ` holds the chance of any false claim among these rows to 5%, by Holm's method.
+    matcher: str
+    policy: str
+    pairs: ScoredSet
+    threshold: float
+    moments: Moments
+
+
+def _residual_sums(sets: list[tuple[list, float, float]], units: np.ndarray | None, number: int) -> Tally:
+    """Of one batch: each unit's sum of every matcher's residuals, and the products that two units' pairs repeat."""
+    batches = {id(loaders): loaders[number] for loaders, _, _ in sets}
+    loaded = {key: load() for key, load in batches.items()}
+    pairs = next(iter(loaded.values()))
+    said = np.stack([loaded[id(loaders)].score > threshold for loaders, threshold, _ in sets], axis=1)
+    # A pair that every matcher rightly rejects has no residual.
+    rows = np.flatnonzero(pairs.match | said.any(axis=1))
+    said, match = said[rows], pairs.match[rows, None]
+    residuals = (said & match) - np.array([overlap for _, _, overlap in sets]) * (said | match)
+    if units is None:
+        return {"products": pl.DataFrame(residuals.T @ residuals).with_row_index("bin")}
+    first, second = units[pairs.left[rows]], units[pairs.right[rows]]
+    ends = {"unit": np.minimum(first, second), "other": np.maximum(first, second)}
+    dyads = pl.DataFrame(residuals, orient="row").hstack(pl.DataFrame(ends)).group_by(*ends).sum()
+    across = dyads.filter(pl.col("unit") != pl.col("other"))
+    twice = across.drop(*ends).to_numpy()
+    by_unit = pl.concat([dyads.drop("other"), across.drop("unit").rename({"other": "unit"})]).group_by("unit").sum()
+    return {"products": pl.DataFrame(-twice.T @ twice).with_row_index("bin"), "units": by_unit}
+
+
+def _correlations(rivals: list[Decisions], units: np.ndarray | None) -> np.ndarray:
+    sets = [(each.pairs.loaders, each.threshold, float(OVERLAP.of(each.moments.overall))) for each in rivals]
+    mapper, batches = rivals[0].pairs.mapper or in_process, range(len(rivals[0].pairs.loaders))
+    tally = add_up(mapper(partial(_residual_sums, sets, units), batches, "Comparing"))
+    covariance = tally["products"].sort("bin").drop("bin").to_numpy()
+    if "units" in tally:
+        by_unit = tally["units"].sort("unit").drop("unit").to_numpy()
+        covariance = covariance + by_unit.T @ by_unit
+    spread = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    return np.clip(np.nan_to_num(quotient(covariance, np.outer(spread, spread))), -1, 1)
+
+
+def compare(rivals: list[Decisions], units: np.ndarray | None) -> dict[str, pl.DataFrame]:
+    """For each policy, the difference in F1 of each two matchers.
+
+    `differ` holds the chance of any false claim among a policy's rows to 5%, by Holm's (1979) method.
     """
-    resampled = {
-        name: np.nan_to_num(f1(np.maximum(total + weights @ buckets, 0))) for name, (total, buckets) in counted.items()
-    }
-    pairs = list(combinations(counted, 2))
-    gap = np.array([f1(counted[a][0]) - f1(counted[b][0]) for a, b in pairs])
-    spread = np.array([np.std(resampled[a] - resampled[b]) for a, b in pairs])
-    chance = 2 * ndtr(-np.abs(gap) / np.maximum(spread, 1e-12))
-    order, adjusted = np.argsort(chance), np.empty(len(pairs))
-    adjusted[order] = np.maximum.accumulate(chance[order] * np.arange(len(pairs), 0, -1))
-    return pl.DataFrame(
-        {
-            "matcher": [a for a, _ in pairs],
-            "other_matcher": [b for _, b in pairs],
-            "f1_difference": gap,
-            "difference_low": np.maximum(gap - Z_95 * spread, -1),
-            "difference_high": np.minimum(gap + Z_95 * spread, 1),
-            "differ": adjusted < 0.05,
-        },
-        nan_to_null=True,
-    )
+    correlation, tables = _correlations(rivals, units), {}
+    values = np.array([(f1(each.moments.overall), *f1_bounds(each.moments)) for each in rivals]).T
+    for policy in dict.fromkeys(each.policy for each in rivals):
+        if not (twos := list(combinations([n for n, each in enumerate(rivals) if each.policy == policy], 2))):
+            continue
+        a, b = np.array(twos).T
+        # Each matcher takes the reference's part in turn, so that their order has no say.
+        forth, back = (
+            mover_limits(tuple(values[:, x]), tuple(values[:, y]), correlation[a, b], "difference")
+            for x, y in ((a, b), (b, a))
+        )
+        gap, low, high = values[0, a] - values[0, b], np.minimum(forth[0], back[1]), -np.minimum(forth[1], back[0])
+        chance = 2 * ndtr(-Z_95 * np.abs(gap) / np.maximum(np.where(gap > 0, gap - low, high - gap), 1e-12))
+        order, adjusted = np.argsort(chance), np.empty(len(twos))
+        adjusted[order] = np.maximum.accumulate(chance[order] * np.arange(len(twos), 0, -1))
+        names = {"matcher": [rivals[n].matcher for n in a], "other_matcher": [rivals[n].matcher for n in b]}
+        limits = {"difference_low": np.maximum(low, -1), "difference_high": np.minimum(high, 1)}
+        tables[policy] = pl.DataFrame(
+            names | {"f1_difference": gap, **limits, "differ": adjusted < 0.05}, nan_to_null=True
+        )
+    return tables

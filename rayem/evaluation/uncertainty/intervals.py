@@ -1,9 +1,19 @@
-"""Intervals that allow for both entities of a pair.
+"""Confidence intervals that allow for pairs that share an entity. Every interval in rayem is made this way.
 
-Two pairs are taken as dependent when they share a unit (an entity, or a record). The variance that resampling units
-would give has a closed form: the squared sums of each unit's pairs, less those of each two units' common pairs, which
-were counted at both ends. It becomes an effective number of pairs, that a Wilson interval, and two such intervals
-that of a disparity, by the MOVER method. docs/fairness.md gives the limits.
+Two pairs are taken as dependent when they share a *unit*: an entity, or else a record.
+
+1. A rate is p = Σ top / Σ bottom over the pairs. A pair's residual is e = top − p × bottom.
+2. Its variance is the dyadic cluster-robust one (Fafchamps and Gubert, 2007; Aronow, Samii and Assenova, 2015):
+
+       V = [ Σ over units (Σ e of the unit's pairs)² − Σ over two units (Σ e of their common pairs)² ] / (Σ bottom)²
+
+   The second sum takes away what the first counted at both ends. Both add up across batches of pairs.
+3. The design effect is D = V / (p (1 − p) / n), and the effective sample size is n / D (Kish, 1965).
+4. The rate's interval is Wilson's (1927), at that effective size.
+5. The interval of a difference or ratio of two rates combines their two intervals and their correlation, by the
+   method of variance estimates recovery, MOVER (Zou and Donner, 2008).
+
+docs/fairness.md gives the limits.
 """
 
 from dataclasses import dataclass
@@ -19,22 +29,34 @@ from rayem.evaluation.measures import OVERLAP, RATES, Rate, quotient
 from rayem.schema import CELLS
 
 Z_95 = float(ndtri(0.975))
+GROUPS, REFERENCE, OVERALL = slice(-2), -2, -1
+"""The places, in an array of `Moments` or `Estimate`, of the groups, of their reference, and of all pairs."""
 _ROW_MARGIN = 1.5
 """Chosen on generated audits: at 1, intervals over a few dozen entities held the truth only 90% of the time."""
 
 
 @dataclass(frozen=True)
 class Moments:
-    """For some groups, then the reference, then all pairs. Entry (a, b) of a 4 by 4 block counts the ways to take a
-    pair from cell a and a pair from cell b that share a unit."""
+    """What the variances of rates need. The first axis runs over `GROUPS`, `REFERENCE` and `OVERALL`."""
 
     counts: np.ndarray
+    """TP, FP, TN and FN."""
     own: np.ndarray
+    """A 4 by 4 matrix each. Entry (a, b) counts the ways to take pairs from the cells a and b that share a unit."""
     with_reference: np.ndarray
+    """The same, where the pair from cell b is one of the reference's."""
     in_reference: np.ndarray
     """The counts of the pairs that are in the reference too."""
     by_unit: np.ndarray
     """The counts of each unit's pairs, over all groups."""
+
+    @property
+    def reference(self) -> np.ndarray:
+        return np.asarray(self.counts[REFERENCE])
+
+    @property
+    def overall(self) -> np.ndarray:
+        return np.asarray(self.counts[OVERALL])
 
 
 class ClassCounts:
@@ -89,40 +111,49 @@ class ClassCounts:
 
 @dataclass(frozen=True)
 class Estimate:
+    """One rate, for `GROUPS`, `REFERENCE` and `OVERALL`."""
+
     rate: np.ndarray
     size: np.ndarray
-    """The number of independent pairs that would be as informative."""
+    """The effective sample size: the number of independent pairs that would be as informative."""
     correlation: np.ndarray
-    """With the reference's rate."""
+    """The correlation of each rate with the reference's."""
 
     def bounds(self, z: float = Z_95) -> tuple[np.ndarray, np.ndarray]:
-        """Wilson's."""
+        """Wilson's interval: (p + z²/2n ± z √(p (1 − p) / n + z²/4n²)) / (1 + z²/n), for the effective size n."""
         pull = quotient(np.array(z**2), self.size)
         centre, half = self.rate + pull / 2, np.sqrt(pull * self.rate * (1 - self.rate) + pull**2 / 4)
         return np.clip((centre - half) / (1 + pull), 0, self.rate), np.clip((centre + half) / (1 + pull), self.rate, 1)
 
 
 def _freedom(by_unit: np.ndarray, rate: Rate, residual: np.ndarray) -> float:
-    """Satterthwaite's degrees of freedom: few where a handful of units hold most of the errors."""
+    """Satterthwaite's (1946) degrees of freedom, 2 k mean(s)² / var(s) and at most k, for k units' squared residuals s.
+
+    They are few where a handful of units hold most of the errors.
+    """
     squares = (by_unit[by_unit @ rate.bottom > 0] @ residual) ** 2
     unevenness = squares.var() / squares.mean() ** 2 if squares.any() else 0
     return float(len(squares) * 2 / max(unevenness, 2))
 
 
 def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate:
-    """`cautious` widens a variance that rests on few units, as Student's t does."""
+    """The rate with its effective sample size, by steps 1 to 3.
+
+    `cautious` multiplies the design effect's excess over 1 by (t / z)², for Student's t at the degrees of freedom.
+    A group's design effect is at least 1 + (m − 1) ρ, for its cluster size m and all pairs' intraclass correlation ρ.
+    """
     value, size = rate.of(moments.counts), moments.counts @ rate.bottom
     residual = rate.top - value[:, None] * rate.bottom
     spread = np.maximum(np.einsum("ga,gab,gb->g", residual, moments.own, residual), 0)
     # How many pairs share a unit with the average pair, itself included. The design effect cannot be larger.
-    company = np.minimum(quotient(np.einsum("a,gab,b->g", rate.bottom, moments.own, rate.bottom), size), size)
-    measured = quotient(spread, (size - company) * value * (1 - value))
+    cluster_size = np.minimum(quotient(np.einsum("a,gab,b->g", rate.bottom, moments.own, rate.bottom), size), size)
+    measured = quotient(spread, (size - cluster_size) * value * (1 - value))
     # A small group's own errors say little about how they cluster, so all pairs' clustering is its floor. With no
     # error at all to judge by, pairs that share a unit are taken to stand or fall together.
-    alike = np.clip(np.nan_to_num(quotient(measured[-1] - 1, company[-1] - 1), nan=1.0), 0, 1)
-    freedom = np.fmax(_freedom(moments.by_unit, rate, residual[-1]) * quotient(size, size[-1]), 2)
-    own = np.minimum(1 + (measured - 1) * ((stdtrit(freedom, 0.975) / Z_95) ** 2 if cautious else 1), company)
-    effect = np.fmax(own, 1 + (company - 1) * alike)
+    intraclass = np.clip(np.nan_to_num(quotient(measured[OVERALL] - 1, cluster_size[OVERALL] - 1), nan=1.0), 0, 1)
+    freedom = np.fmax(_freedom(moments.by_unit, rate, residual[OVERALL]) * quotient(size, size[OVERALL]), 2)
+    own = np.minimum(1 + (measured - 1) * ((stdtrit(freedom, 0.975) / Z_95) ** 2 if cautious else 1), cluster_size)
+    effect = np.fmax(own, 1 + (cluster_size - 1) * intraclass)
     if rate.bottom[[0, 3]].any() and rate.bottom[[1, 2]].any():
         implied = quotient(_implied_spread(residual, moments), size * value * (1 - value))
         effect = np.where(np.isnan(measured), effect, np.minimum(np.fmax(np.maximum(own, 1), implied), size))
@@ -130,15 +161,15 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
 
 
 def _correlation(residual: np.ndarray, spread: np.ndarray, moments: Moments, effect: np.ndarray) -> np.ndarray:
-    """With the reference. A few large units can make it look perfect, as if their luck were all the luck there is.
+    """Each rate's correlation with the reference's. A few large units can make it look perfect by chance.
 
     So it is held low enough to leave a disparity at least the variance that independent rows would give it.
     """
-    shared = np.einsum("ga,gab,b->g", residual, moments.with_reference, residual[-2])
-    by_unit = quotient(shared, np.sqrt(spread * spread[-2]))
+    shared = np.einsum("ga,gab,b->g", residual, moments.with_reference, residual[REFERENCE])
+    by_unit = quotient(shared, np.sqrt(spread * spread[REFERENCE]))
     alone = np.sum(moments.counts * residual**2, axis=1)
-    by_row = quotient((moments.in_reference * residual) @ residual[-2], np.sqrt(alone * alone[-2]))
-    most = 1 - (1 - by_row) * np.minimum(_ROW_MARGIN / np.sqrt(effect * effect[-2]), 1)
+    by_row = quotient((moments.in_reference * residual) @ residual[REFERENCE], np.sqrt(alone * alone[REFERENCE]))
+    most = 1 - (1 - by_row) * np.minimum(_ROW_MARGIN / np.sqrt(effect * effect[REFERENCE]), 1)
     return np.clip(np.nan_to_num(np.minimum(by_unit, most)), 0, 1)
 
 
@@ -155,29 +186,40 @@ def _implied_spread(residual: np.ndarray, moments: Moments) -> np.ndarray:
     return spread
 
 
-def disparity_bounds(
-    found: Estimate, higher_is_better: bool, kind: str, z: float = Z_95
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of each group against the reference, cut off at 0 like the disparity itself."""
-    (low, high), r = found.bounds(z), found.correlation
-    rate, down, up = found.rate, found.rate - low, high - found.rate
+Interval = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""An estimate, its lower limit and its upper limit."""
 
-    def least(along: np.ndarray, against: np.ndarray, *, group_first: bool) -> np.ndarray:
-        """The lower limit of x − y or of x / y, where the group's rate moves `along` its interval.
 
-        The reference's correlated part follows the group, and only the rest goes against it. With few errors, the two
-        sides of an interval differ greatly in length, so it matters which each part takes.
-        """
-        sides = (rate, along**2), (rate[-2], (r * along[-2]) ** 2 + (1 - r**2) * against[-2] ** 2)
-        (x, x_spread), (y, y_spread) = sides if group_first else sides[::-1]
-        shared = r * along * along[-2]
+def mover_limits(own: Interval, reference: Interval, r: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """The lower limits of own − reference and of reference − own; or, by `ratio`, of the two quotients.
+
+    MOVER gives x − y the lower limit x − y − √(a² + b² − 2 r a b), where a is the distance from x down to its lower
+    limit, b that from y up to its upper one, and r their correlation. With few errors, an interval's two sides differ
+    greatly in length. So the share r of the reference's error is measured on the side to which `own` moves, and
+    only the rest on the opposite side.
+    """
+    down, up = ((own[0] - own[end], reference[0] - reference[end]) for end in (1, 2))
+
+    def lower_limit(along: tuple, against: tuple, *, own_first: bool) -> np.ndarray:
+        sides = (own[0], along[0] ** 2), (reference[0], (r * along[1]) ** 2 + (1 - r**2) * against[1] ** 2)
+        (x, x_spread), (y, y_spread) = sides if own_first else sides[::-1]
+        shared = r * along[0] * along[1]
         if kind == "difference":
             return np.asarray(x - y - np.sqrt(np.maximum(x_spread + y_spread - 2 * shared, 0)))
         # The ratio t at which the lower limit of x − t y reaches 0.
         square, middle, constant = y**2 - y_spread, x * y - shared, np.maximum(x**2 - x_spread, 0)
         return np.asarray(constant / np.maximum(middle + np.sqrt(np.maximum(middle**2 - square * constant, 0)), 1e-300))
 
-    above, below = least(down, up, group_first=True), least(up, down, group_first=False)
+    return lower_limit(down, up, own_first=True), lower_limit(up, down, own_first=False)
+
+
+def disparity_bounds(
+    rates: Estimate, higher_is_better: bool, kind: str, z: float = Z_95
+) -> tuple[np.ndarray, np.ndarray]:
+    """The interval of each group's disparity against the reference, cut off at 0 like the disparity itself."""
+    low, high = rates.bounds(z)
+    reference = rates.rate[REFERENCE], low[REFERENCE], high[REFERENCE]
+    above, below = mover_limits((rates.rate, low, high), reference, rates.correlation, kind)
     worse, better = (below, above) if higher_is_better else (above, below)
     if kind == "difference":
         return np.clip(worse, 0, 1), np.clip(-better, 0, 1)
@@ -185,5 +227,6 @@ def disparity_bounds(
 
 
 def f1_bounds(overall: Moments) -> tuple[float, float]:
-    low, high = (float(2 * bound[-1] / (1 + bound[-1])) for bound in estimate(OVERLAP, overall).bounds())
+    """F1 is 2 J / (1 + J) of the plain rate J = TP / (TP + FP + FN), so J's interval gives F1's."""
+    low, high = (float(2 * bound[OVERALL] / (1 + bound[OVERALL])) for bound in estimate(OVERLAP, overall).bounds())
     return low, high

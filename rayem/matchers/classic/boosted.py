@@ -11,20 +11,19 @@ from rayem.matchers.classic.trees import Trees
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
 from rayem.matchers.features.similarity import Similarities
-from rayem.matchers.picture_encoders import Encoder, PictureModel, cosines
+from rayem.matchers.picture_encoders import Encoder, PictureModel, PinnedPictureSettings, cosines
 
 _BATCH = 20_000
 Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Features, labels and weights."""
 
 
-class BoostedSettings(ColumnSettings):
+class BoostedSettings(PinnedPictureSettings, ColumnSettings):
     trees: PositiveInt = 120
     leaves: int = Field(15, ge=2, le=Trees.MOST_LEAVES)
     learning_rate: PositiveFloat = 0.12
     picture_model: PictureModel | None = None
     """With one, the cosine of the two pictures' vectors is a feature."""
-    picture_revision: str | None = None
 
 
 class Boosted(Matcher):

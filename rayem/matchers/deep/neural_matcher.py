@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
-from rayem.matchers.base import Matcher, Pairs
+from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
 from rayem.matchers.hub import absolute_if_local
@@ -42,18 +42,22 @@ class NeuralSettings(TrainingSettings, ColumnSettings):
 class NeuralMatcher(Matcher):
     """torch is imported inside the methods, because the driver plans a sweep without it."""
 
-    distributed = True
     pairs_per_task = 2048
-    starts_as_candidate = False
+    may_stay_untrained = False
     """Whether the network is kept as it was created, unless an epoch does better on validation."""
     network: nn.Module
 
+    @property
+    def needs(self) -> Needs:
+        # Below four examples each, workers would spend their time exchanging gradients.
+        return Needs(max(1, self.settings.batch_size // 4), gpu=True, epochs=self.settings.epochs, costly_to_fit=True)
+
     def create(self, train: Pairs) -> nn.Module:
-        """The network before training."""
+        """Make the network as it is before training."""
         raise NotImplementedError
 
     def restore(self, folder: Path) -> nn.Module:
-        """The network's shape, from what `save` wrote beside the weights."""
+        """Make a network of the stored shape, from what `save` wrote beside the weights."""
         raise NotImplementedError
 
     def examples(self, pairs: Pairs) -> Examples:
@@ -71,7 +75,7 @@ class NeuralMatcher(Matcher):
                 module.p = self.settings.dropout
         schedule = Schedule(**self.settings.model_dump(include=set(Schedule.__dataclass_fields__)))
         labelled = [Labelled(self.examples(pairs), pairs.labels) for pairs in (train, valid)]
-        Trainer(self.network, labelled[0], schedule, context).fit(labelled[1], from_start=self.starts_as_candidate)
+        Trainer(self.network, labelled[0], schedule, context).fit(labelled[1], from_start=self.may_stay_untrained)
 
     def score(self, pairs: Pairs) -> np.ndarray:
         from rayem.matchers.deep.networks.precision import autocast

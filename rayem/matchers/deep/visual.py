@@ -16,8 +16,7 @@ from rayem.matchers.context import Context
 from rayem.matchers.deep.cross_encoder import CrossEncoder, CrossEncoderSettings
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, TrainingSettings
 from rayem.matchers.deep.picture_metric import best_metric, evidence_line, pictured
-from rayem.matchers.picture_encoders import FINE_TUNED, Encoder, PictureModel
-from rayem.settings import Settings
+from rayem.matchers.picture_encoders import FINE_TUNED, Encoder, PictureModel, PinnedPictureSettings
 
 if TYPE_CHECKING:
     from torch import nn
@@ -31,9 +30,8 @@ _CALIBRATED_ON = 128
 """Training pairs that an encoder embeds, before it is fine-tuned, to place the cosine's line."""
 
 
-class PictureSettings(Settings):
+class PictureSettings(PinnedPictureSettings):
     picture_model: PictureModel = "facebook/dinov2-small"
-    picture_revision: str | None = None
     fine_tune: bool = False
 
 
@@ -50,7 +48,7 @@ class Visual(NeuralMatcher):
     settings_type: ClassVar[Any] = VisualSettings
     reads_attributes = False
     validates_on_unseen = True
-    starts_as_candidate = True
+    may_stay_untrained = True
     pairs_per_task = 100_000
     network: Any
     tuned: PictureEncoder | None = None
@@ -73,9 +71,9 @@ class Visual(NeuralMatcher):
         if self.settings.fine_tune:
             self.tuned, train, valid = self.picture_encoder.load(), train[:_CALIBRATED_ON], valid[:0]
             rows = np.union1d(train.left_rows, train.right_rows)
-            found = self.tuned.embed(records.pictures[rows].decoded, len(rows))
-            vectors = np.full((len(records.pictures), found.shape[1]), np.nan, np.float32)
-            vectors[rows] = found
+            embedded = self.tuned.embed(records.pictures[rows].decoded, len(rows))
+            vectors = np.full((len(records.pictures), embedded.shape[1]), np.nan, np.float32)
+            vectors[rows] = embedded
         else:
             vectors = records.vectors(self.embed)
         units, self.width = vectors / np.linalg.norm(vectors, axis=1, keepdims=True), vectors.shape[1]

@@ -1,55 +1,59 @@
-"""The files that an audit is given, and the matcher that each file of scores stands for."""
+"""The files or tables that an audit is given, and the matcher that each set of scores stands for."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike, fspath
+from typing import Any
 
-from rayem.datasets.formats.tables import parquet_files
+from rayem.datasets.formats.in_memory import Input, as_input
 from rayem.errors import InputError
-from rayem.pipeline.sources import checksums
 from rayem.schema import ENSEMBLE
-from rayem.storage import Location, fingerprint
+from rayem.storage import Location
 
 
 @dataclass(frozen=True)
-class AuditFiles:
-    pairs: Location
-    scores: dict[str, Location]
-    records: Location | None = None
-    valid: Location | None = None
-    valid_scores: dict[str, Location] = field(default_factory=dict)
-    train: Location | None = None
+class AuditInputs:
+    pairs: Input
+    scores: dict[str, Input]
+    valid_scores: dict[str, Input]
+    records: Input | None = None
+    valid: Input | None = None
+    train: Input | None = None
 
     @property
-    def sets(self) -> dict[str, tuple[Location, dict[str, Location]]]:
-        """Each file of pairs that was given, with its files of scores."""
-        found = {"test": (self.pairs, self.scores), "valid": (self.valid, self.valid_scores), "train": (self.train, {})}
-        return {name: (file, scores) for name, (file, scores) in found.items() if file}
+    def sets(self) -> dict[str, tuple[Input, dict[str, Input]]]:
+        """Each set of pairs that was given, with its scores."""
+        sets = {"test": (self.pairs, self.scores), "valid": (self.valid, self.valid_scores), "train": (self.train, {})}
+        return {name: (pairs, scores) for name, (pairs, scores) in sets.items() if pairs}
 
     @property
     def checksums(self) -> dict[str, str]:
-        own = {"pairs": self.pairs, "records": self.records, "valid": self.valid, "train": self.train}
-        named = {
-            f"{kind} of {name}": file
-            for kind in ("scores", "valid_scores")
-            for name, file in getattr(self, kind).items()
-        }
-        return {
-            name: fingerprint(sorted(checksums(parquet_files(file) or [file]).values()))
-            for name, file in (own | named).items()
-            if file
-        }
+        given = {"pairs": self.pairs, "records": self.records, "valid": self.valid, "train": self.train}
+        given |= {f"scores of {name}": each for name, each in self.scores.items()}
+        given |= {f"valid_scores of {name}": each for name, each in self.valid_scores.items()}
+        return {name: each.checksum() for name, each in given.items() if each}
 
 
-def named_files(given: Sequence[str | tuple[str, str]], names: list[str] | None = None) -> dict[str, Location]:
-    """`NAME=FILE`, or a file alone. That takes the name in the same place of `names`, or else its own."""
-    found: dict[str, Location] = {}
-    for place, text in enumerate(given):
-        name, mark, path = text.partition("=") if isinstance(text, str) else (text[0], "=", text[1])
-        if isinstance(text, str) and (not mark or "/" in name or Location.of(text).exists()):
-            path, name = text, re.sub(r"([._-](scores?|preds))?\.\w+(\.gz)?$", "", Location.of(text).name)
-            name = names[place] if names and len(names) == len(given) and name not in names else name
-        if name in found or name in (ENSEMBLE, ""):
-            raise InputError(f"{path}: the matcher name {name!r} is taken. Give each file its own, as NAME=FILE.")
-        found[name] = Location.of(path)
-    return found
+def named_scores(given: Any, names: list[str] | None = None) -> dict[str, Input]:
+    """Each matcher's scores by its name. Scores without one take that in the same place of `names`, or their file's."""
+    if isinstance(given, Mapping):
+        named = [(str(name), as_input(each, "scores")) for name, each in given.items()]
+    else:
+        several = isinstance(given, list | tuple) and all(isinstance(each, str | PathLike) for each in given)
+        listed = given if several else [given] * (given is not None)
+        named = [_named(each, names if names and len(names) == len(listed) else [], n) for n, each in enumerate(listed)]
+    for place, (name, scores) in enumerate(named):
+        if name in (ENSEMBLE, "", *dict(named[:place])):
+            raise InputError(f"{scores}: the matcher name {name!r} is taken. Give each file its own, as NAME=FILE.")
+    return dict(named)
+
+
+def _named(given: Any, names: list[str], place: int) -> tuple[str, Input]:
+    if isinstance(given, str | PathLike):
+        name, mark, path = fspath(given).partition("=")
+        if mark and "/" not in name and not Location.of(given).exists():
+            return name, Location.of(path)
+    scores = as_input(given, "score")
+    name = re.sub(r"([._-](scores?|preds))?\.\w+(\.gz)?$", "", scores.name)
+    return names[place] if names and name not in names else name, scores

@@ -22,12 +22,12 @@ def _keys(side: pl.DataFrame, height: int) -> pl.Series:
 
 def distinct_sides(pairs: PairTable) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A row of a side is a record whatever its id says, so each pair's groups are read from its own row."""
-    found = []
+    sides = []
     for side in (pairs.left, pairs.right):
         keys = _keys(side, pairs.height)
         first = keys.arg_unique()
-        found.append(pl.DataFrame([keys.gather(first), *(column.gather(first) for column in side)]))
-    return found[0], found[1]
+        sides.append(pl.DataFrame([keys.gather(first), *(column.gather(first) for column in side)]))
+    return sides[0], sides[1]
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Directory:
 
 
 @dataclass(frozen=True)
-class Mentions:
+class PairRecords:
     left: pl.DataFrame
     right: pl.DataFrame
 
     @classmethod
-    def of(cls, parts: list[tuple[pl.DataFrame, pl.DataFrame]]) -> "Mentions":
+    def of(cls, parts: list[tuple[pl.DataFrame, pl.DataFrame]]) -> "PairRecords":
         sides = (
             pl.concat(side, how="diagonal_relaxed").unique(_KEY, keep="first", maintain_order=True)
             for side in zip(*parts, strict=True)
@@ -96,7 +96,7 @@ class Mentions:
         else:
             units, resampled_by = own, "row" if own is None else "record"
         groupings = make_groupings(attributes(table), options, origin, pairs if own is None else int(own.max()))
-        return Population(ids, text, units, resampled_by, groupings), shared
+        return Population(ids, text, units, resampled_by, groupings, own, resampled_by == "entity"), shared
 
 
 def _ranks(values: pl.Series) -> np.ndarray:

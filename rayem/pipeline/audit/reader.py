@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.options import Columns
 from rayem.datasets.pairs import PairTable, ids_number_the_rows, read_pair_table
 from rayem.datasets.records import SPLINK_SOURCE, read_records
@@ -14,12 +15,13 @@ from rayem.datasets.scores import aligned_scores, score_column
 from rayem.datasets.values import as_scores
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.evaluator import Evaluator
-from rayem.evaluation.inputs import NOT_PROPOSED, Entry, ScoredPairs, ScoredSet, Test, Validation
-from rayem.pipeline.audit.inputs import AuditFiles
+from rayem.evaluation.findings import Findings
+from rayem.evaluation.inputs import NOT_PROPOSED, MatcherScores, ScoredPairs, ScoredSet, Test, Validation
+from rayem.notices import Notices
+from rayem.pipeline.audit.inputs import AuditInputs
 from rayem.pipeline.audit.pair_files import Chunk, parquet_chunks, parquet_rows, with_labels, with_unproposed
-from rayem.pipeline.audit.pair_records import Directory, Mentions, distinct_sides
+from rayem.pipeline.audit.pair_records import Directory, PairRecords, distinct_sides
 from rayem.pipeline.config import Config
-from rayem.reporting.terminal import Terminal
 from rayem.schema import ENTITY_ID, RECORD_ID
 from rayem.storage import Location
 from rayem.work import Mapper, in_process
@@ -31,7 +33,7 @@ _Summary = tuple[tuple[pl.DataFrame, pl.DataFrame], int, int]
 class _PairFile:
     """A small file is one chunk, held in memory with `raw`, the file as it was read."""
 
-    file: Location
+    file: Input
     chunks: list[Chunk]
     raw: PairTable
     """Of a large file, the first chunk."""
@@ -40,10 +42,10 @@ class _PairFile:
     size: int = 0
 
     def scored(self, directory: Directory, scores: Callable[[PairTable], np.ndarray]) -> ScoredSet:
-        return ScoredSet([partial(_block, chunk, directory, scores) for chunk in self.chunks], self.mapper)
+        return ScoredSet([partial(_batch, chunk, directory, scores) for chunk in self.chunks], self.mapper)
 
 
-def _block(chunk: Chunk, directory: Directory, scores: Callable[[PairTable], np.ndarray]) -> ScoredPairs:
+def _batch(chunk: Chunk, directory: Directory, scores: Callable[[PairTable], np.ndarray]) -> ScoredPairs:
     pairs = chunk.read()
     return ScoredPairs(*directory.rows(pairs), pairs.own["label"].to_numpy() == 1, scores(pairs), chunk.first_row)
 
@@ -70,16 +72,16 @@ def _padded(scores: np.ndarray, pairs: PairTable) -> np.ndarray:
 
 @dataclass
 class AuditReader:
-    files: AuditFiles
+    files: AuditInputs
     config: Config
-    terminal: Terminal
+    notices: Notices
     mapper: Mapper | None
     records: pl.DataFrame | None = None
 
-    def _open(self, file: Location, *, whole: bool) -> _PairFile:
+    def _open(self, file: Input, *, whole: bool) -> _PairFile:
         config, columns = self.config, self.config.columns
-        large = not whole and parquet_rows(file) > config.resources.distribute_above
-        chunks = parquet_chunks(file, columns) if large else []
+        large = isinstance(file, Location) and not whole and parquet_rows(file) > config.resources.distribute_above
+        chunks = parquet_chunks(file, columns) if large and isinstance(file, Location) else []
         raw = chunks[0].read() if large else read_pair_table(file, columns, config.read)
         if self.files.records and self.records is None:
             by_source = SPLINK_SOURCE in raw.left.columns
@@ -110,7 +112,7 @@ class AuditReader:
             among = (
                 "the records" if self.records is not None else "the records that it mentions (give --records for all)"
             )
-            self.terminal.note(
+            self.notices.add(
                 f"{file}: it has no labels, so they come from the entity ids. It leaves out "
                 f"{pairs.height - raw.height:,} "
                 f"true matches among {among}, which count as misses."
@@ -118,9 +120,9 @@ class AuditReader:
         return _PairFile(file, [Chunk(lambda: pairs, 0)], raw, None)
 
     def _scored(
-        self, opened: _PairFile, given: dict[str, Location], directory: Directory, shared: bool
+        self, opened: _PairFile, given: dict[str, Input], directory: Directory, shared: bool
     ) -> dict[str, ScoredSet]:
-        columns, found = self.config.columns, {}
+        columns, scored_sets = self.config.columns, {}
         for name, file in given.items():
             scores, notices = aligned_scores(
                 read_pair_table(file, columns.model_copy(update={"entity": None}), self.config.read),
@@ -128,10 +130,10 @@ class AuditReader:
                 columns,
                 symmetric=shared,
             )
-            self.terminal.note(*notices)
-            found[name] = opened.scored(directory, partial(_padded, scores))
+            self.notices.add(*notices)
+            scored_sets[name] = opened.scored(directory, partial(_padded, scores))
         if given:
-            return found
+            return scored_sets
         if (column := score_column(opened.raw, columns)) is None:
             raise InputError(
                 f"{opened.file}: no column 'score'. Add one, or give the scores with --scores or --valid-scores."
@@ -139,48 +141,51 @@ class AuditReader:
         own = partial(_column_scores, column) if opened.mapper else partial(_padded, _column_scores(column, opened.raw))
         return {column.lower(): opened.scored(directory, own)}
 
-    def evaluate(self) -> Evaluator:
+    def evaluate(self) -> Findings:
         files, options = self.files, self.config.audit
         opened = {name: self._open(file, whole=bool(scores)) for name, (file, scores) in files.sets.items()}
-        mentions = Mentions.of([self._mentions(each) for each in opened.values()])
+        pair_records = PairRecords.of([self._mentions(each) for each in opened.values()])
         test = opened["test"]
-        population, shared = mentions.population(
+        population, shared = pair_records.population(
             self.records, test.size, test.raw.decimal_comma, options, str(files.records or files.pairs)
         )
-        scored = self._scored(test, files.scores, mentions.directory, shared)
+        scored = self._scored(test, files.scores, pair_records.directory, shared)
         ratio = (test.size - test.matches) / test.matches
-        key = Test("vanilla", float(round(ratio) if ratio >= 1 else f"{ratio:.2g}"))
+        key = Test("vanilla")
         validation = {}
         if valid := opened.get("valid"):
             if valid.matches == valid.size:
                 raise InputError(f"{valid.file}: this set has no non-matches, so no threshold can be chosen on it.")
-            found = self._scored(valid, files.valid_scores, mentions.directory, shared)
-            found = dict(zip(scored, found.values(), strict=True)) if len(scored) == len(found) == 1 else found
-            if found.keys() != scored.keys():
+            scored_sets = self._scored(valid, files.valid_scores, pair_records.directory, shared)
+            scored_sets = (
+                dict(zip(scored, scored_sets.values(), strict=True))
+                if len(scored) == len(scored_sets) == 1
+                else scored_sets
+            )
+            if scored_sets.keys() != scored.keys():
                 raise InputError(
-                    f"--valid-scores names {sorted(found)}, but --scores names {sorted(scored)}. Use NAME=FILE."
+                    f"--valid-scores names {sorted(scored_sets)}, but --scores names {sorted(scored)}. Use NAME=FILE."
                 )
             weight = ratio * valid.matches / (valid.size - valid.matches)
-            validation = {name: {key: Validation(pairs, weight)} for name, pairs in found.items()}
+            validation = {name: {key: Validation(pairs, weight)} for name, pairs in scored_sets.items()}
         training = (
-            {None: opened["train"].scored(mentions.directory, partial(_padded, np.zeros(0)))} if files.train else {}
+            {None: opened["train"].scored(pair_records.directory, partial(_padded, np.zeros(0)))} if files.train else {}
         )
-        evaluator = Evaluator(population, options, training)
-        evaluator.run(
-            [Entry(name, name, {key: pairs}, validation.get(name, {})) for name, pairs in scored.items()],
+        evaluator = Evaluator(population, options, training, Findings(self.notices))
+        return evaluator.run(
+            [MatcherScores(name, name, {key: pairs}, validation.get(name, {})) for name, pairs in scored.items()],
             with_ensemble=True,
         )
-        return evaluator
 
     def _mentions(self, opened: _PairFile) -> tuple[pl.DataFrame, pl.DataFrame]:
-        found: list[tuple[pl.DataFrame, pl.DataFrame]] = []
+        scored_sets: list[tuple[pl.DataFrame, pl.DataFrame]] = []
         for sides, matches, size in (opened.mapper or in_process)(_summarise, opened.chunks, "Reading pairs"):
-            merged = Mentions.of([*found, sides])
-            found, opened.matches, opened.size = (
+            merged = PairRecords.of([*scored_sets, sides])
+            scored_sets, opened.matches, opened.size = (
                 [(merged.left, merged.right)],
                 opened.matches + matches,
                 opened.size + size,
             )
         if not opened.matches:
             raise InputError(f"{opened.file}: this set has no matches, so there is nothing to find. Check the labels.")
-        return found[0]
+        return scored_sets[0]

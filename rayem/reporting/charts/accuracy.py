@@ -110,7 +110,7 @@ def curves(digest: Digest) -> Figure:
 
 
 def leaks(digest: Digest) -> Figure | None:
-    if not (rows := digest.table("leaks")).height:
+    if not (rows := digest.table("leaks")).height or rows["seen_records"].has_nulls():
         return None
     seen = {"entities": points("seen_entities"), "records": points("seen_records")}
     seen["pairs"] = (100 * (pl.col("leaked") + pl.col("leaked_mirrored")) / pl.col("pairs")).clip(0, 100).round(1)

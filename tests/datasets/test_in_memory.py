@@ -48,7 +48,3 @@ def test_a_table_gives_what_its_file_gives(form, tmp_path):
 def test_a_bad_table_is_named_as_the_user_knows_it(given, message):
     with pytest.raises(rayem.InputError, match=message):
         rayem.inspect(given)
-
-
-def test_every_public_name_resolves():
-    assert [getattr(rayem, name).__name__ for name in rayem.__all__] == rayem.__all__

@@ -1,0 +1,44 @@
+"""From the arguments of a public function to the settings and the inputs of its command."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from rayem.benchmarks.stored import Benchmark
+from rayem.datasets.formats.in_memory import InMemory, as_input
+from rayem.matchers.stored import StoredModel
+from rayem.pipeline.config import ConfigSource, load_config, read_config
+from rayem.pipeline.invocation import Invocation
+from rayem.pipeline.run import Run
+from rayem.storage import Location
+
+
+def invoke(config: ConfigSource, given: Mapping[str, Any], applying: type, *sections: str, **own: Any) -> Invocation:
+    """Lay the `given` keywords over the configuration, and warn of those that are settings of other commands only.
+
+    `sections` hold the settings that may be given at all. `own` has those that the function names in its signature.
+    """
+    settings = load_config(config, {**own, **given}, *sections)
+    for name in (name for name, value in given.items() if value is not None and name not in applying.__annotations__):
+        command = applying.__name__.removesuffix("Keywords").lower()
+        warnings.warn(f"The keyword {name!r} does not apply to rayem.{command}, and has no effect.", stacklevel=3)
+    return Invocation(settings)
+
+
+def folder_of(given: Any) -> Location:
+    """A path, or the folder of a benchmark, a model or a run."""
+    return given.folder if isinstance(given, Benchmark | StoredModel | Run) else Location.of(given)
+
+
+def data_of(given: Any) -> tuple[Any, InMemory | None]:
+    """`DATA` as the setting `data`, and as a table where it is one."""
+    if given is None or isinstance(given, str | Benchmark):
+        return given.folder if isinstance(given, Benchmark) else given, None
+    read = as_input(given, "records")
+    return (read.name, read) if isinstance(read, InMemory) else (read, None)
+
+
+def named_out(config: ConfigSource, given: Mapping[str, Any]) -> Location | None:
+    """The folder that a call names for its output. It is known even if the call's other settings are refused."""
+    out = given.get("out") or read_config(config).get("out")
+    return Invocation(load_config({}, {"out": out}, "")).out if out else None

@@ -1,0 +1,194 @@
+"""The keywords of the public functions. Type checkers, `help()` and the command line all read them from here.
+
+A keyword has the name of its setting in docs/configuration.md. One with a `Flag` is also a flag of the command.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from inspect import Parameter, signature
+from os import PathLike
+from typing import Annotated, Any, Protocol, TypedDict, TypeVar, get_args, get_type_hints
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _ArrowTable(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+class _LazyTable(Protocol):
+    def collect(self) -> Any: ...
+
+
+Path = str | PathLike[str]
+Table = Path | _ArrowTable | _LazyTable
+Section = Mapping[str, Any]
+Names = str | Sequence[str]
+Numbers = float | str | Sequence[float]
+Matchers = str | type | Section | Sequence[str | type | Section]
+Groups = str | Section | Sequence[str | Section]
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How `--help` shows a keyword. A flag without a `value` is a switch."""
+
+    value: str
+    help: str
+    repeats: bool = False
+
+
+class Reading(TypedDict, total=False):
+    read: Section
+    columns: Section
+    id: Annotated[str | None, Flag("COLUMN", "The record id. Default: record_id.")]
+    entity: Annotated[str | None, Flag("COLUMN", "The entity id. Default: entity_id.")]
+    label: str | None
+    left_id: str | None
+    right_id: str | None
+
+
+class Sourcing(TypedDict, total=False):
+    source: Annotated[str | None, Flag("COLUMN", "For linkage: every pair joins two different values of this column.")]
+
+
+class Pictures(TypedDict, total=False):
+    images: Annotated[Path | None, Flag("DIR", "The folder of the records' pictures. Default: images, beside them.")]
+
+
+class Writing(TypedDict, total=False):
+    out: Annotated[Path | None, Flag("PATH", "Where to write.")]
+
+
+class Tracking(TypedDict, total=False):
+    tracking_uri: Annotated[str | None, Flag("URI", "MLflow's server or database.")]
+    experiment: str
+
+
+class Building(Reading, Sourcing, Pictures, total=False):
+    resources: Section
+    build: Section
+    generate: Section
+    text: Annotated[Names | None, Flag("A,B", "The attributes that matchers read and that make a pair hard.")]
+    ignore: Names
+    train_ratios: Annotated[Numbers | None, Flag("3,10", "Non-matches per match in training. Default: 3.")]
+    test_ratios: Annotated[Numbers | None, Flag("3,100", "Non-matches per match in the tests. Default: 3,100.")]
+    train_entities: Annotated[int | None, Flag("N", "Default: 250, or as many as the matches need.")]
+    open_entities: Annotated[int | None, Flag("N", "Default: 100, or as many as the matches need.")]
+    matches: Annotated[int | None, Flag("N", "Matches per test scenario. Default: 500.")]
+    train_matches: int | None
+    negatives: Annotated[str | None, Flag("mixed|hard|random", "How non-matches are picked. Default: mixed.")]
+    seed: Annotated[int, Flag("N", "The builder's seed. Default: 0.")]
+    held_out: float
+    scenarios: Names | None
+
+
+class Fitting(Building, Writing, Tracking, total=False):
+    seeds: Annotated[Numbers, Flag("0,1", "A trial for each. Default: 0.")]
+    asha_grace_epochs: int | None
+    folds: str
+    train_size: str
+
+
+class Grouping(TypedDict, total=False):
+    audit: Section
+    group: Annotated[Groups, Flag("COLUMN", "An attribute whose values are groups. Repeat it for intersections.", True)]
+    groups: Groups
+    set_separator: Annotated[str | None, Flag("TEXT", "Split each value into a set of groups at this.")]
+    level: int | None
+
+
+class Auditing(Grouping, total=False):
+    threshold: Annotated[float, Flag("X", "The fixed threshold. Default: 0.5.")]
+    measures: Annotated[Names, Flag("TPRP,PPVP", "Default: all 11.")]
+    disparity: Annotated[str, Flag("difference|ratio", "Default: difference.")]
+    reference: Annotated[str | None, Flag("GROUP", "Compare with this group, not with all pairs.")]
+    harm: Annotated[str, Flag("miss|match", "Which outcome harms. Default: miss.")]
+    project_to: Annotated[Numbers, Flag("100,1000", "Project precision and F1 to these ratios. Default: 100.")]
+    show_records: Annotated[bool, Flag("", "Write the text of the worst mistakes.")]
+    lenses: Names
+    limit: float
+    min_support: int
+    thresholds: Numbers | None
+    fair_measures: Names
+    accurate_f1: float
+    ensemble_min_matches: int
+
+
+class SweepKeywords(Fitting, Auditing, total=False):
+    matchers: Annotated[Matchers, Flag("A,B", "Names, or package.module:Class. Default: boosted.")]
+    blank_attributes: Annotated[bool, Flag("", "Measure the F1 that each group loses without each attribute.")]
+
+
+class TrainKeywords(Fitting, total=False):
+    matchers: Matchers
+
+
+class BuildKeywords(Building, total=False):
+    per: Annotated[str | None, Flag("COLUMN", "Also build a benchmark for each value.")]
+
+
+class InspectKeywords(Reading, Grouping, total=False):
+    build: Section
+    generate: Section
+
+
+class ScoreKeywords(Reading, Pictures, Writing, total=False):
+    resources: Section
+    build: Section
+
+
+class AuditKeywords(Reading, Sourcing, Writing, Tracking, Auditing, total=False):
+    score: str | None
+    resources: Section
+
+
+class GateKeywords(TypedDict, total=False):
+    matcher: Annotated[str | None, Flag("NAME", "Default: every matcher of the run.")]
+    min_f1: Annotated[float | None, Flag("X", "The least F1, from 0 to 1.")]
+    min_f1_low: Annotated[float | None, Flag("X", "The least lower end of F1's 95% interval.")]
+    max_disparity: Annotated[
+        float | None, Flag("X", "The most for any group's disparity, at its interval's upper end.")
+    ]
+    scenario: Annotated[str | None, Flag("NAME", "Default: the one least like training.")]
+    test_ratio: Annotated[float | None, Flag("N", "Default: the largest.")]
+    policy: Annotated[str | None, Flag("fixed|tuned|fair", "Default: tuned where the run has it.")]
+    measures: Annotated[Names | None, Flag("TPRP,PPVP", "Default: TPRP,PPVP.")]
+    lens: Annotated[str, Flag("LENS", "Default: single.")]
+    allow_uncertain: Annotated[bool, Flag("", "Judge disparities by point estimates, and skip groups that have none.")]
+
+
+class DataKeywords(TypedDict, total=False):
+    out: Annotated[Path | None, Flag("DIR", "The folder to write.")]
+    generate: Section
+    size: Annotated[int | None, Flag("N", "The number of records for demo, or of people for the other two.")]
+    seed: Annotated[int, Flag("N", "Default: 0.")]
+    pictures: Annotated[bool, Flag("", "Give each record of demo a generated picture.")]
+    source: Annotated[Path | None, Flag("FILE", "A copy of the names to draw from, in place of the download.")]
+    edits: int
+    train_share: float
+    valid_share: float
+    countries: Section
+    dropped: Section
+    passengers: int
+    listed: int
+    passenger_shares: Section
+    listed_shares: Section
+
+
+def flags_of(keywords: type) -> dict[str, Flag]:
+    hints = get_type_hints(keywords, include_extras=True)
+    return {name: flag for name, hint in hints.items() for flag in get_args(hint) if isinstance(flag, Flag)}
+
+
+def shows(keywords: type) -> Callable[[Function], Function]:
+    """Make `help()` and notebooks list these keywords in place of the function's `**keywords`."""
+
+    def decorate(function: Function) -> Function:
+        named = [each for each in signature(function).parameters.values() if each.kind != Parameter.VAR_KEYWORD]
+        more = {name: hint for name, hint in get_type_hints(keywords).items() if name not in [p.name for p in named]}
+        named += [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=hint) for name, hint in more.items()]
+        function.__signature__ = signature(function).replace(parameters=named)  # type: ignore[attr-defined]
+        return function
+
+    return decorate

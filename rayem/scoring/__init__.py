@@ -1,0 +1,1 @@
+"""The one way from a trained matcher and pairs to scores, for sweeps, `rayem score` and MLflow models."""

@@ -1,0 +1,163 @@
+"""Score pairs in parts. Each part is stored under a name of its own, so a command that was cut short resumes."""
+
+import time
+import traceback
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rayem.errors import RunError, StorageError, WorkersLostError, cause, without_credentials
+from rayem.matchers.base import Matcher, Pairs, checked_scores
+from rayem.scoring.records import RecordTable
+from rayem.storage import Location, write_manifest
+from rayem.work import Mapper
+
+IDS = ["left_id", "right_id"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The work of one task: slice `number` of `slices` equal slices of some pairs."""
+
+    name: str
+    pair_keys: Callable[[RecordTable], np.ndarray]
+    number: int = 0
+    slices: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class ScoringJob:
+    """One matcher's scores for some pairs. A worker calls `records` and `matcher` once, for all its parts."""
+
+    owner: str
+    """The trial or model that fails if the matcher does."""
+    records: Callable[[], RecordTable]
+    matcher: Callable[[RecordTable, str], Matcher]
+    """Loads or fits the matcher, given the records and a device."""
+    parts: list[Part]
+    folder: Location | None = None
+    """Where the parts are stored. Without a folder, they are `kept` in memory."""
+    workers_write: bool = True
+    """Whether workers can reach the folder. Otherwise they send their scores to the driver, which writes them."""
+    about: dict[str, Any] = field(default_factory=dict)
+    kept: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+    def store(self, part: str, scores: pl.DataFrame) -> None:
+        if self.folder:
+            (self.folder / f"{part}.parquet").write_table(scores)
+        else:
+            self.kept[part] = scores
+
+    def files(self, *prefixes: str) -> list[Location]:
+        """The files of the stored parts whose names start with any of these."""
+        names = [f"{part.name}.parquet" for part in self.parts]
+        return [self.folder / name for name in names if self.folder and name.startswith(prefixes)]
+
+
+def joined_scores(pairs: pl.DataFrame, parts: Iterable[pl.DataFrame]) -> np.ndarray:
+    """A score for each pair, in the pairs' own order, joined by id from these parts."""
+    joined = pairs[IDS].join(pl.concat(parts), on=IDS, how="left", maintain_order="left")
+    if joined.height != pairs.height or joined["score"].has_nulls():
+        raise RunError("Some pairs have no stored score, or two. Remove the folder of the scores, and run again.")
+    return joined["score"].to_numpy()
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What a matcher's own code raised: in one line for the user, and in full for the log."""
+
+    message: str
+    traceback: str = ""
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        return cls(cause(error), without_credentials("".join(traceback.format_exception(error))))
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    job: int
+    part: str
+    scores: pl.DataFrame | None = None
+    cost: dict[str, float] = field(default_factory=dict)
+    node: str = ""
+    failure: Failure | None = None
+
+
+@dataclass
+class _Scorer:
+    """Lives in a worker. Parts come job by job, so it keeps only the latest records, matcher and pairs."""
+
+    jobs: list[ScoringJob]
+    device: str
+    node: Callable[[], str]
+    _latest: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    _failures: dict[str, Failure] = field(default_factory=dict)
+
+    def _made(self, slot: str, key: Any, make: Callable[[], Any]) -> Any:
+        if slot not in self._latest or self._latest[slot][0] != key:
+            self._latest.pop(slot, None)
+            self._latest[slot] = (key, make())
+        return self._latest[slot][1]
+
+    def __call__(self, task: tuple[int, Part]) -> _Outcome:
+        number, part = task
+        job = self.jobs[number]
+        if job.owner in self._failures:
+            return _Outcome(number, part.name, failure=self._failures[job.owner])
+        table: RecordTable = self._made("records", job.records, job.records)
+        keys = self._made("pairs", (job.records, part.pair_keys), lambda: part.pair_keys(table))
+        keys = np.array_split(keys, part.slices)[part.number]
+        pairs = Pairs(table.records, keys >> 32, keys & 0xFFFFFFFF)
+        try:
+            matcher = self._made("matcher", job.matcher, lambda: job.matcher(table, self.device))
+            started, used = time.perf_counter(), time.process_time()
+            values = checked_scores(matcher, pairs) if len(pairs) else np.zeros(0)
+        except StorageError:
+            raise
+        except Exception as error:
+            return _Outcome(number, part.name, failure=self._failures.setdefault(job.owner, Failure.of(error)))
+        cost = {
+            "pairs": len(pairs),
+            "seconds": time.perf_counter() - started,
+            "core_seconds": time.process_time() - used,
+        }
+        left, right = table.ids.gather(pairs.left_rows), table.ids.gather(pairs.right_rows)
+        scores = pl.DataFrame({"left_id": left, "right_id": right, "score": values})
+        if job.workers_write:
+            job.store(part.name, scores)
+        return _Outcome(number, part.name, None if job.workers_write else scores, cost, self.node())
+
+
+def run_jobs(
+    jobs: list[ScoringJob], mapper: Mapper, device: str = "cpu", node: Callable[[], str] = str
+) -> dict[str, Failure]:
+    """Score the parts that are not yet stored, and return the failure of each owner whose matcher failed.
+
+    A fault of the storage, or of rayem itself, is no matcher's, and is raised. `node` names the node that it runs on.
+    """
+    stored = [{file.name for file in job.folder.children()} if job.folder else set() for job in jobs]
+    tasks = [(n, part) for n, job in enumerate(jobs) for part in job.parts if f"{part.name}.parquet" not in stored[n]]
+    outcomes, owners = [], dict.fromkeys(job.owner for job in jobs)
+    try:
+        for outcome in mapper(_Scorer([replace(job, parts=[]) for job in jobs], device, node), tasks, "Scoring"):
+            if outcome.scores is not None:
+                jobs[outcome.job].store(outcome.part, outcome.scores)
+            outcomes.append(replace(outcome, scores=None))
+    except WorkersLostError as error:
+        if len(owners) == 1:
+            return dict.fromkeys(owners, Failure(f"its scoring process kept dying ({error})"))
+        # A process died and took the pool with it. A pool for each owner finds out whose it was.
+        apart = (run_jobs([job for job in jobs if job.owner == owner], mapper, device, node) for owner in owners)
+        return {owner: failure for failures in apart for owner, failure in failures.items()}
+    failures = {jobs[outcome.job].owner: outcome.failure for outcome in outcomes if outcome.failure}
+    for number, job in enumerate(jobs):
+        if job.folder and job.owner not in failures and "manifest.json" not in stored[number]:
+            own = [outcome for outcome in outcomes if outcome.job == number]
+            cost = {name: sum(each.cost[name] for each in own) for name in ("pairs", "seconds", "core_seconds")}
+            about = {"trial": job.owner, "cost": cost, "nodes": sorted({each.node for each in own})}
+            write_manifest(job.folder, "scores", job.about | about)
+    return failures

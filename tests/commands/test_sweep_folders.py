@@ -1,0 +1,41 @@
+"""Where a sweep writes, and what a later command makes of an earlier one's folder."""
+
+import polars as pl
+import pytest
+
+import rayem
+from rayem.datasets.generators.demo import generate_demo
+from rayem.tracking import runs
+
+SMALL = {"matches": 10, "test_ratios": 3, "matchers": "rules", "scenarios": "vanilla"}
+PAIRS = pl.DataFrame({"left_id": [1, 2, 3], "right_id": [4, 5, 6], "label": [1, 0, 1], "score": [0.9, 0.1, 0.8]})
+
+
+def test_two_tables_get_a_folder_each(tmp_path, monkeypatch, tracking_uri, cluster):
+    monkeypatch.chdir(tmp_path)
+    first, second = (rayem.sweep(data=generate_demo(300, seed), tracking_uri=tracking_uri, **SMALL) for seed in (0, 1))
+    assert first.folder != second.folder
+    assert rayem.report(first.folder).manifest["data"] == first.manifest["data"] != second.manifest["data"]
+
+
+def test_the_gate_fails_after_a_refused_command_and_the_tables_stay(tmp_path):
+    run = rayem.audit(PAIRS, out=tmp_path)
+    assert rayem.gate(tmp_path, min_f1=0.9)
+    with pytest.raises(rayem.InputError):
+        rayem.audit(PAIRS.drop("score"), out=tmp_path)
+    assert "was refused" in rayem.gate(tmp_path, min_f1=0.9).missed[0]
+    assert rayem.report(tmp_path).results.equals(run.results)
+    assert rayem.gate(rayem.audit(PAIRS, out=tmp_path), min_f1=0.9)
+
+
+def test_validation_on_test_pairs_is_called_a_leak(tmp_path):
+    same = rayem.audit(PAIRS, valid=PAIRS, out=tmp_path)
+    assert any("--valid is the same as the test pairs" in notice for notice in same.notices)
+    overlapping = rayem.audit(PAIRS, valid=PAIRS.head(2), train=PAIRS.tail(1), out=tmp_path)
+    assert overlapping.table("leaks").select("in_validation", "leaked").row(0) == (2, 1)
+
+
+def test_a_bug_while_logging_is_not_called_a_failure_of_mlflow(tmp_path, monkeypatch, tracking_uri):
+    monkeypatch.setattr(runs, "trial_metrics", lambda tables: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        rayem.audit(PAIRS, out=tmp_path, tracking_uri=tracking_uri)

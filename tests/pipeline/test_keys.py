@@ -1,0 +1,117 @@
+"""Each input of a piece of work, changed in turn, gives a new key, and so new work."""
+
+import copy
+import importlib
+import shutil
+
+import polars as pl
+import pytest
+
+import rayem
+from rayem.datasets.generators.demo import generate_demo
+from rayem.pipeline import keys
+from rayem.pipeline.config import load_config
+from rayem.pipeline.experiment.plan import Plan
+from rayem.pipeline.experiment.scored_sets import BenchmarkSets
+from rayem.pipeline.invocation import Invocation
+from rayem.storage import Location
+from rayem.work import in_process
+
+RECORDS = generate_demo(500)
+SETTINGS = {"matchers": "boosted", "build": {"matches": 10, "test_ratios": [3]}}
+LEVELS = ("benchmark", "trial", "scores", "model", "run")
+MATCHER = """
+import rayem
+import keyed_helper
+
+class Own(rayem.Matcher):
+    def score(self, pairs):
+        return keyed_helper.constant(pairs) * {}
+"""
+
+
+def keys_of(folder, settings=None, records=RECORDS):
+    """The key of each of `LEVELS`."""
+    folder.mkdir(exist_ok=True)
+    records.write_parquet(folder / "records.parquet")
+    values = copy.deepcopy(SETTINGS) | {"data": str(folder / "records.parquet")}
+    for name, value in (settings or {}).items():
+        values[name] = values.get(name, {}) | value if isinstance(value, dict) else value
+    plan, out = Plan.of(Invocation(load_config(values, {}))), Location.of(folder)
+    source = plan.source
+    benchmark = source.benchmark(out / source.key, in_process)
+    trial = plan.trials(benchmark, None, out)[-1]
+    test = plan.tests(benchmark)[-1]
+    job = BenchmarkSets(benchmark, benchmark.records()["record_id"]).job(trial, test.name, (test.ratio,))
+    model = keys.model_key(source.key, [each.key for each in plan.matchers], None, plan.config)
+    run = keys.sweep_key(source.key, [trial.name], plan.config)
+    return dict(zip(LEVELS, (source.key, trial.name, f"{trial.name}/{job.folder.name}", model, run), strict=True))
+
+
+def changed(before, after):
+    return tuple(level for level in LEVELS if before[level] != after[level])
+
+
+@pytest.mark.parametrize(
+    ("settings", "levels"),
+    [
+        ({"build": {"seed": 1}}, LEVELS),
+        ({"build": {"matches": 11}}, LEVELS),
+        ({"build": {"negatives": "random"}}, LEVELS),
+        ({"build": {"train_ratios": [4]}}, LEVELS),
+        ({"build": {"test_ratios": [4]}}, LEVELS),
+        ({"columns": {"text": "title"}}, LEVELS),
+        ({"columns": {"ignore": "price"}}, LEVELS),
+        ({"matchers": "logistic"}, LEVELS[1:]),
+        ({"matchers": [{"name": "boosted", "settings": {"trees": 7}}]}, LEVELS[1:]),
+        ({"seeds": 1}, LEVELS[1:]),
+        ({"asha_grace_epochs": None}, LEVELS[3:]),
+        ({"folds": "never"}, LEVELS[3:]),
+        ({"audit": {"groups": "market"}}, LEVELS[4:]),
+        ({"audit": {"threshold": 0.4}}, LEVELS[4:]),
+        ({"resources": {"retries": 1}, "experiment": "other"}, ()),
+    ],
+    ids=str,
+)
+def test_a_changed_setting_gives_new_work_from_its_own_level_on(tmp_path, settings, levels):
+    assert changed(keys_of(tmp_path), keys_of(tmp_path, settings)) == levels
+
+
+@pytest.mark.parametrize(
+    "change", [pl.col("title") + "!", pl.col("price") + 1, pl.col("entity_id").shuffle(0)], ids=str
+)
+def test_changed_records_give_new_work(tmp_path, change):
+    assert changed(keys_of(tmp_path), keys_of(tmp_path, records=RECORDS.with_columns(change))) == LEVELS
+
+
+def test_an_edited_model_folder_gives_new_work(tmp_path, tiny_model):
+    model = shutil.copytree(tiny_model, tmp_path / "encoder")
+    settings = {"matchers": [{"name": "cross-encoder", "settings": {"model": str(model)}}]}
+    for file in (model / "config.json", model / "more" / "added.json"):
+        before = keys_of(tmp_path, settings)
+        file.parent.mkdir(exist_ok=True)
+        file.write_text((model / "config.json").read_text() + " ")
+        assert changed(before, keys_of(tmp_path, settings)) == LEVELS[1:]
+
+
+def test_an_edited_matcher_or_helper_module_gives_new_work_by_the_new_code(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    seen = []
+    for factor, constant in ((1, 1), (20, 1), (20, 300)):
+        (tmp_path / "keyed.py").write_text(MATCHER.format(factor))
+        (tmp_path / "keyed_helper.py").write_text(f"def constant(pairs):\n    return {constant}\n")
+        seen.append(keys_of(tmp_path, {"matchers": "keyed:Own"}))
+        assert importlib.import_module("keyed").Own().score(None) == factor * constant
+    assert changed(*seen[:2]) == changed(*seen[1:]) == LEVELS[1:]
+
+
+def test_a_class_redefined_in_a_live_process_gives_new_work(tmp_path):
+    def defined(factor):
+        class Own(rayem.Matcher):
+            def score(self, pairs):
+                return factor
+
+        return keys_of(tmp_path, {"matchers": [Own]})
+
+    assert changed(defined(1), defined(1)) == ()
+    assert changed(defined(1), defined(2)) == LEVELS[1:]
