@@ -12,6 +12,14 @@ class InputError(Exception):
     """Something that the user can mend. The message names the file, the cause and the remedy."""
 
 
+class DamagedFileError(InputError):
+    """A file that rayem stored is missing from its folder, or is no longer as it was written."""
+
+    @classmethod
+    def of(cls, file: object, reason: str) -> "DamagedFileError":
+        return cls(f"{file}: this file is damaged or missing ({reason}). Restore it, or make its folder anew.")
+
+
 class RunError(Exception):
     """The command could not finish. What it did finish is kept, and the same command resumes from there."""
 

@@ -8,6 +8,8 @@ import polars as pl
 RECORD_ID = "record_id"
 ENTITY_ID = "entity_id"
 IMAGE = "image"
+SOURCE = "source"
+"""The column that names each record's table, where there are several."""
 ENSEMBLE = "ensemble"
 """The matcher that an evaluation makes from the other matchers' scores."""
 

@@ -12,6 +12,7 @@ import torch
 from jobs.stored import Sweep
 from rayem.datasets.options import Columns
 from rayem.datasets.pairs import split_sides
+from rayem.datasets.records import RecordSet
 from rayem.matchers.base import Pairs
 from rayem.scoring.given_pairs import GivenPairs
 
@@ -19,9 +20,9 @@ torch.set_num_threads(1)
 sweep = Sweep(sys.argv[1])
 model, best = sweep.models("visual")[0], sweep.run.digest.best
 table = split_sides(sweep.benchmark.pairs(best["scenario"], int(best["test_ratio"])), Columns(), "the test")
-given, matcher = GivenPairs(model, table, sweep.benchmark.records()), model.load()
-records = given.record_table()
-keys = np.concatenate([part.pair_keys(records) for part in given.job(records).parts])
+given = GivenPairs(model, [table], model.folder, RecordSet(sweep.benchmark.records(), "the records"))
+records, matcher = given.record_table(), model.load()
+keys = np.concatenate([part.pair_keys(records) for part in given.job(given.rounds()[0], records).parts])
 pairs = Pairs(records.records, keys >> 32, keys & 0xFFFFFFFF)
 matcher.embed(pairs.records.pictures[:1])
 apart = Pairs(pairs.records[np.append(pairs.left_rows[:48], pairs.right_rows[:48])], np.arange(48), np.arange(48, 96))

@@ -19,6 +19,7 @@ from rayem.benchmarks.stored import (
     shuffled_order,
     write_shard,
 )
+from rayem.datasets.record_keys import with_own_ids
 from rayem.datasets.values import readable
 from rayem.errors import InputError
 from rayem.schema import ENTITY_ID, RECORD_ID, only
@@ -158,6 +159,6 @@ def write_benchmark(blueprint: Blueprint, folder: Location, about: dict[str, Any
     (folder / "pairs").remove()
     writer = ShardWriter(samplers, used[RECORD_ID], blueprint.corpus.source, folder)
     shards = [shard for written in mapper(writer, _shard_ranges(plan), "Building pairs") for shard in written]
-    (folder / "roles.parquet").write_table(blueprint.roles)
+    (folder / "roles.parquet").write_table(with_own_ids(blueprint.roles))
     finish_benchmark(folder, records.sort(RECORD_ID), shards, about | blueprint.facts)
     return Benchmark.open(folder)

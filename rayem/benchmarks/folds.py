@@ -44,8 +44,10 @@ def make_folds(benchmark: Benchmark, similar_by: list[str], ratio: int) -> Folds
     """
     if benchmark.manifest["entities_derived"]:
         return None
-    known = pl.concat(ids for name in ("train", "valid") for ids in benchmark.pairs(name)[["left_id", "right_id"]])
-    records = benchmark.records().filter(pl.col(RECORD_ID).is_in(known.implode()))
+    known = pl.concat(
+        ids for name in ("train", "valid") for ids in benchmark.keyed_pairs(name)[["left_id", "right_id"]]
+    )
+    records = benchmark.keyed_records().filter(pl.col(RECORD_ID).is_in(known.implode()))
     entities = records[ENTITY_ID].unique()
     fold = rows_of(records[ENTITY_ID], entities.gather(shuffled_order(entities))) % FOLDS
     fold_pairs = []

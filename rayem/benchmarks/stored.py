@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from rayem.datasets.formats.published import PairedData
+from rayem.datasets.record_keys import keyed, with_own_ids
 from rayem.errors import InputError
 from rayem.schema import PAIRS, RECORD_ID, SCENARIOS, SETS
 from rayem.storage import Location, finished, read_manifest, table_checksum, write_manifest
@@ -29,14 +30,15 @@ class Shard:
 def write_shard(folder: Location, set_name: str, name: str, pairs: pl.DataFrame) -> Shard:
     pairs = pairs.select(PAIRS.names()).cast(PAIRS)
     file = folder / "pairs" / set_name / f"{name}.parquet"
-    file.write_table(pairs)
+    file.write_table(with_own_ids(pairs))
     counts = pairs.group_by("min_ratio").agg(pl.col("label").sum(), (1 - pl.col("label")).sum().alias("non"))
     ratios, matches, non_matches = (column.to_list() for column in counts.sort("min_ratio"))
     return Shard(set_name, name, ratios, matches, non_matches, file.checksum())
 
 
 def finish_benchmark(folder: Location, records: pl.DataFrame, shards: list[Shard], about: dict[str, Any]) -> None:
-    (folder / "records.parquet").write_table(records)
+    (folder / "records.parquet").write_table(own := with_own_ids(records))
+    about = about | {"sourced": not own[RECORD_ID].equals(records[RECORD_ID])}
     ordered = sorted(shards, key=lambda shard: (SETS.index(shard.set), shard.name))
     checksum = table_checksum(records)
     write_manifest(folder, "benchmark", {**about, "records_checksum": checksum, "shards": list(map(asdict, ordered))})
@@ -123,25 +125,32 @@ class Benchmark:
 
     def pairs(self, set_name: str, ratio: int | None = None) -> pl.DataFrame:
         """The whole set in memory, or its pairs at one ratio."""
+        return with_own_ids(self.keyed_pairs(set_name, ratio))
+
+    def keyed_pairs(self, set_name: str, ratio: int | None = None) -> pl.DataFrame:
         return pl.concat(self.shard_pairs(shard, ratio) for shard in self.shards(set_name))
 
     def shard_pairs(self, shard: Shard, ratio: int | None = None) -> pl.DataFrame:
-        pairs = self.file(shard).read_table()
+        pairs = keyed(self.file(shard).read_table())
         return pairs if ratio is None else pairs.filter(pl.col("min_ratio").is_in(self.stored_ratios(ratio)))
 
     def records(self) -> pl.DataFrame:
         """The records that pairs draw on, shuffled by their ids, since the order of a file can give entities away."""
+        return with_own_ids(self.keyed_records())
+
+    def keyed_records(self) -> pl.DataFrame:
         records = self.all_records()
         records = records.join(self.roles(), on=RECORD_ID, how="semi") if self.nested else records
         return records[shuffled_order(records[RECORD_ID])]
 
     def all_records(self) -> pl.DataFrame:
-        """The table that the benchmark was made from, with the records that no pair uses."""
-        return (self.folder / "records.parquet").read_table()
+        """The table that the benchmark was made from, by its keys, with the records that no pair uses."""
+        records = (self.folder / "records.parquet").read_table()
+        return keyed(records) if self.manifest.get("sourced") else records
 
     def roles(self) -> pl.DataFrame:
         """The `role` of each record that a built benchmark uses."""
-        return (self.folder / "roles.parquet").read_table()
+        return keyed((self.folder / "roles.parquet").read_table())[[RECORD_ID, "role"]]
 
 
 def shuffled_order(ids: pl.Series, salt: str = "") -> np.ndarray:

@@ -1,6 +1,9 @@
 """The `rayem` command: one subcommand per verb. The verbs are imported on use, so that `--help` comes at once."""
 
+import io
+import signal
 import sys
+from types import FrameType
 from typing import Annotated, Any
 
 import typer
@@ -16,8 +19,8 @@ data_app = typer.Typer(help="List, download or generate named data sets.", no_ar
 app.add_typer(data_app, name="data")
 
 _INTERRUPTED = 130
-_DATA = "A name such as demo or ember/all, a benchmark folder, or a records file."
-_RECORDS = Flag("FILE", "The records that the pairs' ids name.")
+_DATA = "A name such as demo or ember/all, a benchmark folder, or a records file for each source."
+_RECORDS = Flag("FILE", "The records that the pairs' ids name. Repeat it for each source.", True)
 
 
 @app.callback(invoke_without_command=True)
@@ -28,7 +31,7 @@ def _version(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 
 @app.command()
-@with_flags(keywords.SweepKeywords, data=Flag("DATA", f"{_DATA} Default: demo."))
+@with_flags(keywords.SweepKeywords, data=Flag("DATA", f"{_DATA} Default: demo.", True))
 def sweep(
     file: Annotated[str | None, typer.Argument(metavar="[CONFIG.yaml]", show_default=False)] = None,
     dry_run: Annotated[
@@ -53,7 +56,7 @@ def sweep(
 @app.command()
 @with_flags(keywords.BuildKeywords, out=Flag("DIR", "The folder to write."))
 def build(
-    records: Annotated[str, typer.Argument(help="A table with record ids and entity ids.")], **flags: Any
+    records: Annotated[list[str], typer.Argument(help="A table of records, or one for each source.")], **flags: Any
 ) -> None:
     """Build the four open-world scenarios from records, at any ratios."""
     from rayem.cli import printing
@@ -64,7 +67,7 @@ def build(
 @app.command()
 @with_flags(keywords.InspectKeywords)
 def inspect(
-    data: Annotated[str, typer.Argument(help=_DATA)],
+    data: Annotated[list[str], typer.Argument(help=_DATA)],
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     **flags: Any,
 ) -> None:
@@ -72,12 +75,14 @@ def inspect(
     from rayem.cli import printing
 
     inspection = rayem.inspect(data, **flags)
-    print(inspection.to_json()) if json else printing.inspection(inspection)
+    print(inspection.to_json(ascii_only=sys.stdout.encoding.lower() != "utf-8")) if json else printing.inspection(
+        inspection
+    )
 
 
 @app.command()
 @with_flags(keywords.TrainKeywords, matcher=Flag("NAME", "A name, or package.module:Class. Default: boosted."))
-def train(data: Annotated[str, typer.Argument(help=_DATA)], **flags: Any) -> None:
+def train(data: Annotated[list[str], typer.Argument(help=_DATA)], **flags: Any) -> None:
     """Train one matcher, and store it with a threshold chosen on validation."""
     model = rayem.train(data, **flags)
     print(f"The model is in {model.folder}. A score above {model.threshold:.6g} is a match.")
@@ -89,8 +94,12 @@ def score(model: str, pairs: str, **flags: Any) -> None:
     """Score a file of pairs with a stored model, row for row."""
     if not flags["out"]:
         raise InputError("No file for the scores. Name one with --out SCORES.parquet.")
-    scores = rayem.score(model, pairs, **flags)
-    print(f"Scored {scores.height:,} pairs; {scores['match'].sum():,} match.")
+    from rayem.commands.arguments import invoke
+    from rayem.commands.score import write_scores
+
+    records, config = flags.pop("records"), flags.pop("config")
+    written = write_scores(model, pairs, records, invoke(config, flags, keywords.ScoreKeywords, "", "columns", "build"))
+    print(f"Scored {written.pairs:,} pairs; {written.matches:,} match, with a score above {written.threshold:.6g}.")
 
 
 @app.command()
@@ -152,7 +161,16 @@ def generate(name: str, **flags: Any) -> None:
     print(rayem.data("generate", name, **flags)["path"].item())
 
 
+def _like_ctrl_c(number: int, frame: FrameType | None) -> None:
+    """Schedulers stop a job with SIGTERM. Whoever handles Ctrl-C just now, such as Ray Tune, handles that too."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    before = signal.signal(signal.SIGTERM, _like_ctrl_c)
     try:
         app(arguments, prog_name="rayem")
     except SystemExit as stop:
@@ -164,3 +182,5 @@ def main(arguments: list[str] | None = None) -> None:
 
         print(f"Error: {plain(' '.join(str(error).splitlines()))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,12 +1,15 @@
 """Flags from the keywords of the public functions. Values stay text here; the configuration validates them."""
 
+import sys
 from collections.abc import Callable
+from functools import wraps
 from inspect import Parameter, signature
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import typer
 
 from rayem.commands.keywords import Flag, flags_of
+from rayem.errors import without_credentials
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -19,13 +22,31 @@ def with_flags(keywords: type | None = None, **own: Flag) -> Callable[[Command],
     def decorate(command: Command) -> Command:
         parameters = [each for each in signature(command).parameters.values() if each.kind != Parameter.VAR_KEYWORD]
         for name, flag in flags.items():
-            option = typer.Option(f"--{name.replace('_', '-')}", metavar=flag.value or None, help=flag.help)
-            kind: Any = list[str] if flag.repeats else str if flag.value else bool
-            parameters.append(
-                Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
-            )
-        command.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in parameters}
-        return command
+            option = typer.Option(_spelled(name), metavar=flag.value or None, help=flag.help)
+            annotation = Annotated[(list[str] if flag.value else bool) | None, option]  # type: ignore[valid-type]
+            parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+
+        @wraps(command)
+        def with_values(**given: Any) -> Any:
+            single = [name for name, flag in flags.items() if flag.value and not flag.repeats and given[name]]
+            return command(**given | {name: _last(name, given[name]) for name in single})
+
+        with_values.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+        with_values.__annotations__ = {each.name: each.annotation for each in parameters}
+        return cast(Command, with_values)
 
     return decorate
+
+
+def _spelled(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _last(name: str, values: list[str]) -> str:
+    if len(set(values)) > 1:
+        shown = without_credentials(repr(values[-1]))
+        print(
+            f"Warning: {_spelled(name)} takes one value but was given {len(values)}. The last, {shown}, is used.",
+            file=sys.stderr,
+        )
+    return values[-1]

@@ -8,6 +8,7 @@ from rayem.benchmarks.stored import Benchmark
 from rayem.commands.inspect import Inspection
 from rayem.commands.sweep import Preview
 from rayem.evaluation.gate import Decision
+from rayem.notices import reading_in_words
 from rayem.pipeline.run import Run
 from rayem.reporting.summaries import frame, run_summary
 from rayem.reporting.terminal import console, plain
@@ -45,6 +46,7 @@ def benchmark(built: Benchmark) -> None:
 
 
 def inspection(report: Inspection) -> None:
+    _show(*(f"Read: {reading_in_words(each)}" for each in report.read))
     _show(
         f"{report.records:,} records of {report.entities:,} entities; "
         f"{report.single_record_entities:,} have one record.\n"

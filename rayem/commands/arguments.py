@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rayem.benchmarks.stored import Benchmark
-from rayem.datasets.formats.in_memory import InMemory, as_input
+from rayem.datasets.formats.in_memory import InMemory, Input, as_input, as_inputs
 from rayem.matchers.stored import StoredModel
 from rayem.pipeline.config import ConfigSource, load_config, read_config
 from rayem.pipeline.invocation import Invocation
@@ -18,24 +18,28 @@ def invoke(config: ConfigSource, given: Mapping[str, Any], applying: type, *sect
 
     `sections` hold the settings that may be given at all. `own` has those that the function names in its signature.
     """
-    settings = load_config(config, {**own, **given}, *sections)
+    values, truth = {**own, **given}, None
+    tables: list[Input] = []
+    if values.get("truth") is not None:
+        truth = as_input(values.pop("truth"), "truth")
+    if isinstance(data := values.get("data"), Benchmark):
+        values["data"] = data.folder
+    elif data is not None and not (
+        isinstance(data, str) or (isinstance(data, list) and len(data) == 1 and isinstance(data[0], str))
+    ):
+        inputs = as_inputs(data, "records")
+        tables = inputs if any(isinstance(each, InMemory) for each in inputs) else []
+        values["data"] = [each.name if isinstance(each, InMemory) else str(each) for each in inputs]
+    settings = load_config(config, values, *sections, *(["read"] if "columns" in sections else []))
     for name in (name for name, value in given.items() if value is not None and name not in applying.__annotations__):
         command = applying.__name__.removesuffix("Keywords").lower()
         warnings.warn(f"The keyword {name!r} does not apply to rayem.{command}, and has no effect.", stacklevel=3)
-    return Invocation(settings)
+    return Invocation(settings, tables, truth)
 
 
 def folder_of(given: Any) -> Location:
     """A path, or the folder of a benchmark, a model or a run."""
     return given.folder if isinstance(given, Benchmark | StoredModel | Run) else Location.of(given)
-
-
-def data_of(given: Any) -> tuple[Any, InMemory | None]:
-    """`DATA` as the setting `data`, and as a table where it is one."""
-    if given is None or isinstance(given, str | Benchmark):
-        return given.folder if isinstance(given, Benchmark) else given, None
-    read = as_input(given, "records")
-    return (read.name, read) if isinstance(read, InMemory) else (read, None)
 
 
 def named_out(config: ConfigSource, given: Mapping[str, Any]) -> Location | None:

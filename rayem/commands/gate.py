@@ -25,6 +25,8 @@ def gate(run: Path | Run, *, config: ConfigSource = None, **keywords: Unpack[Gat
     if (run.folder / SUPERSEDED).exists():
         stale = f"{run.folder}: the last command into this folder was refused or did not finish, so these are earlier"
         return Decision([], [f"{stale} results. Mend that command and run it again, or remove {SUPERSEDED}."])
+    if doubts := run.manifest.get("doubts"):
+        return Decision([], list(doubts))
     results = run.results
     known = list(
         dict.fromkeys([*(trial["params"]["matcher"] for trial in run.manifest["trials"]), *results["matcher"]])

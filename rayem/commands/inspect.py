@@ -3,14 +3,14 @@
 import json
 import tempfile
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
 from rayem.benchmarks.giveaways import find_giveaways, order_notices, sample_of_records
 from rayem.benchmarks.stored import Benchmark
-from rayem.commands.arguments import data_of, invoke
-from rayem.commands.keywords import InspectKeywords, Table, shows
+from rayem.commands.arguments import invoke
+from rayem.commands.keywords import InspectKeywords, Tables, shows
 from rayem.datasets.records import attributes
 from rayem.evaluation.diagnostics.explanations import group_shares
 from rayem.evaluation.diagnostics.leaks import CodedPairs, examine, leak_notices, leak_table
@@ -21,7 +21,7 @@ from rayem.notices import Notices
 from rayem.pipeline.config import ConfigSource
 from rayem.pipeline.experiment.scored_sets import BenchmarkSets, population_of
 from rayem.pipeline.sources import RecordsSource, Source, open_source
-from rayem.schema import ENTITY_ID
+from rayem.schema import ENTITY_ID, SOURCE
 from rayem.storage import Location
 from rayem.work import in_process
 
@@ -37,17 +37,23 @@ class Inspection:
     groups: pl.DataFrame
     giveaways: dict[str, str]
     notices: list[str]
+    read: list[dict[str, Any]]
 
-    def to_json(self) -> str:
-        return json.dumps(vars(self), default=pl.DataFrame.to_dicts, indent=2, ensure_ascii=False)
+    def to_json(self, *, ascii_only: bool = False) -> str:
+        return json.dumps(vars(self), default=pl.DataFrame.to_dicts, indent=2, ensure_ascii=ascii_only)
 
 
 @shows(InspectKeywords)
-def inspect(data: Table | Benchmark, *, config: ConfigSource = None, **keywords: Unpack[InspectKeywords]) -> Inspection:
+def inspect(
+    data: Tables | Benchmark, *, config: ConfigSource = None, **keywords: Unpack[InspectKeywords]
+) -> Inspection:
     """Say whether a benchmark flatters its matchers: seen entities, leaked pairs, columns that give labels away."""
-    name, table = data_of(data)
-    settings = invoke(config, keywords, InspectKeywords, "", "columns", "audit", data=name).config
-    source, options = open_source(settings, Notices(), table), settings.audit.model_copy(update={"lenses": ("single",)})
+    invocation = invoke(config, keywords, InspectKeywords, "", "columns", "audit", data=data)
+    settings = invocation.config
+    source, options = (
+        open_source(settings, Notices(), invocation.tables, invocation.truth),
+        settings.audit.model_copy(update={"lenses": ("single",)}),
+    )
     if isinstance(source, RecordsSource):
         sets, groups, sample = pl.DataFrame(), _record_shares(source, options), sample_of_records(source.records)
         source.notices.add(*order_notices(source.records))
@@ -56,12 +62,20 @@ def inspect(data: Table | Benchmark, *, config: ConfigSource = None, **keywords:
             benchmark, sample = source.benchmark(Location.of(scratch), in_process), source.sample()
             sets, groups = _examined(benchmark, options, source.origin)
         source.notices.add(*benchmark.notices, *leak_notices(sets))
+    source.notices.read("the attributes", groups=settings.group_columns or "none", sources=source.columns.source)
     sizes, giveaways = (
         source.records.group_by(ENTITY_ID).len()["len"],
-        find_giveaways(attributes(source.records), sample),
+        find_giveaways(attributes(source.records).drop([SOURCE] * (source.columns.source == SOURCE)), sample),
     )
     return Inspection(
-        source.records.height, len(sizes), int((sizes == 1).sum()), sets, groups, giveaways, source.notices
+        source.records.height,
+        len(sizes),
+        int((sizes == 1).sum()),
+        sets,
+        groups,
+        giveaways,
+        source.notices,
+        source.notices.readings,
     )
 
 

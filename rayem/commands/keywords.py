@@ -22,6 +22,7 @@ class _LazyTable(Protocol):
 
 Path = str | PathLike[str]
 Table = Path | _ArrowTable | _LazyTable
+Tables = Table | Sequence[Table] | Mapping[str, Table]
 Section = Mapping[str, Any]
 Names = str | Sequence[str]
 Numbers = float | str | Sequence[float]
@@ -43,9 +44,22 @@ class Reading(TypedDict, total=False):
     columns: Section
     id: Annotated[str | None, Flag("COLUMN", "The record id. Default: record_id.")]
     entity: Annotated[str | None, Flag("COLUMN", "The entity id. Default: entity_id.")]
-    label: str | None
-    left_id: str | None
-    right_id: str | None
+    blank_entity: Annotated[
+        str | None, Flag("alone|unknown", "A record with no entity id matches nothing, or is unreviewed.")
+    ]
+    truth: Annotated[
+        Table | None, Flag("MATCHES", "A list of every matching pair. Its first ids are the first table's.")
+    ]
+    delimiter: Annotated[str | None, Flag("C", "What separates the cells of a text file. Default: from the file.")]
+    encoding: Annotated[str, Flag("NAME", "The text files' encoding. Default: utf-8.")]
+    label: Annotated[str | None, Flag("COLUMN", "A pair's label. Default: label.")]
+    left_id: Annotated[str | None, Flag("COLUMN", "A pair's left record id. Default: left_id.")]
+    right_id: Annotated[str | None, Flag("COLUMN", "A pair's right record id. Default: right_id.")]
+    id_spaces: Annotated[str | None, Flag("one|two", "Whether a pair file's two sides share their ids.")]
+    aliases: Section
+    placeholders: Names | None
+    decimal: str | None
+    sheet: str | None
 
 
 class Sourcing(TypedDict, total=False):
@@ -106,7 +120,7 @@ class Auditing(Grouping, total=False):
     harm: Annotated[str, Flag("miss|match", "Which outcome harms. Default: miss.")]
     project_to: Annotated[Numbers, Flag("100,1000", "Project precision and F1 to these ratios. Default: 100.")]
     show_records: Annotated[bool, Flag("", "Write the text of the worst mistakes.")]
-    lenses: Names
+    lenses: Annotated[Names, Flag("A,B", "Default: single,pairwise.")]
     limit: float
     min_support: int
     thresholds: Numbers | None
@@ -128,18 +142,18 @@ class BuildKeywords(Building, total=False):
     per: Annotated[str | None, Flag("COLUMN", "Also build a benchmark for each value.")]
 
 
-class InspectKeywords(Reading, Grouping, total=False):
+class InspectKeywords(Reading, Sourcing, Grouping, total=False):
     build: Section
     generate: Section
 
 
-class ScoreKeywords(Reading, Pictures, Writing, total=False):
+class ScoreKeywords(Reading, Sourcing, Pictures, Writing, total=False):
     resources: Section
     build: Section
 
 
 class AuditKeywords(Reading, Sourcing, Writing, Tracking, Auditing, total=False):
-    score: str | None
+    score: Annotated[str | None, Flag("COLUMN", "The scores or decisions. Default: score.")]
     resources: Section
 
 

@@ -12,9 +12,8 @@ from typing import Literal, Unpack, overload
 import polars as pl
 
 from rayem.benchmarks.stored import Benchmark
-from rayem.commands.arguments import data_of, invoke, named_out
-from rayem.commands.keywords import SweepKeywords, Table, shows
-from rayem.datasets.formats.in_memory import InMemory
+from rayem.commands.arguments import invoke, named_out
+from rayem.commands.keywords import SweepKeywords, Tables, shows
 from rayem.errors import InputError
 from rayem.evaluation.diagnostics.ablation import ablation_table
 from rayem.evaluation.evaluator import Evaluator
@@ -36,7 +35,7 @@ from rayem.storage import Location, check_output, fingerprint, finished, read_ma
 from rayem.tracking.runs import TrialLog
 
 _IDENTITY = {"command": "sweep"}
-Data = Table | Benchmark | None
+Data = Tables | Benchmark | None
 
 
 @dataclass(frozen=True)
@@ -67,35 +66,37 @@ def sweep(
     """Train matchers, test them on every scenario and ratio, audit them, and track it all in MLflow.
 
     `config` is a YAML file or a mapping of the same shape, and keywords override it. `data` is a name, a path, a
-    benchmark or a table. A trial that fails raises nothing: see `Run.failures`.
+    benchmark, a table, or a list of tables that are each a source. A trial that fails raises nothing: see
+    `Run.failures`.
     """
     if not isinstance(config, str | PathLike | Mapping | None):
         raise InputError(f"sweep's first argument is its configuration. Give a {type(config).__name__} as data=...")
     with replacing(None if dry_run else named_out(config, keywords)):
-        name, table = data_of(data)
-        invocation = invoke(config, keywords, SweepKeywords, "", "columns", "build", "audit", data=name)
-        out = invocation.out if invocation.config.out else _default_out(invocation, table)
+        invocation = invoke(config, keywords, SweepKeywords, "", "columns", "build", "audit", data=data)
+        out = invocation.out if invocation.config.out else _default_out(invocation)
         with replacing(None if dry_run else out):
             check_output(out, "run", _IDENTITY)
-            return (_preview if dry_run else _run)(Plan.of(invocation, table), out, invocation)
+            return (_preview if dry_run else _run)(Plan.of(invocation), out, invocation)
 
 
-def _default_out(invocation: Invocation, table: InMemory | None) -> Location:
-    """`runs/<data>`, or a folder beside it where that holds the results of another file or table."""
-    data = invocation.config.data
-    name = re.sub(r"[^\w-]", "-", Path(data).stem) or "sweep"
-    out, where = invocation.lasting(f"runs/{name}"), Location.of(data)
+def _default_out(invocation: Invocation) -> Location:
+    """`runs/<data>`, or a folder beside it where that holds the results of other files or tables."""
+    data = [given] if isinstance(given := invocation.config.data, str) else given
+    name = re.sub(r"[^\w-]", "-", "-".join(Path(each).stem for each in data)) or "sweep"
+    out = invocation.lasting(f"runs/{name}")
     held = (read_manifest(out, "run") or {}).get("data")
-    if table:
-        own, same = table.checksum(), held and list(held["files"].values()) == [table.checksum()]
+    if invocation.tables:
+        own = [table.checksum() for table in invocation.tables]
+        same = held and set(own) <= set(held["files"].values())
     else:
-        own = str(where) if where.exists() else data
-        same = held and (held["name"].endswith(own) or held["name"].startswith(f"{own}/"))
+        own = [str(where) if (where := Location.of(each)).exists() else each for each in data]
+        same = held and all(re.search(f"{re.escape(each)}($|/| and )", held["name"]) for each in own)
     return out if not held or same else invocation.lasting(f"runs/{name}-{fingerprint(own)[:8]}")
 
 
 def _preview(plan: Plan, out: Location, invocation: Invocation) -> Preview:
     """It joins or starts Ray to learn the resources, and leaves nothing behind."""
+    invocation.notices.announce()
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = plan.source.outline(Location.of(scratch))
         ratios, tests = plan.train_ratios(benchmark), plan.tests(benchmark)
@@ -146,9 +147,7 @@ def _sweep(experiment: Experiment, out: Location, key: str, invocation: Invocati
         "settings": settings,
         "benchmark": str(experiment.benchmark.folder),
     }
-    return store_run(
-        out, tables, _IDENTITY | about | {"trials": list(map(asdict, logs)), "notices": invocation.notices}
-    )
+    return store_run(out, tables, _IDENTITY | about | {"trials": list(map(asdict, logs))} | invocation.notices.stored)
 
 
 def _evaluate(experiment: Experiment, scores: list[TrialScores], invocation: Invocation) -> dict[str, pl.DataFrame]:

@@ -3,8 +3,8 @@
 from typing import Any, Unpack
 
 from rayem.benchmarks.stored import Benchmark
-from rayem.commands.arguments import data_of, invoke
-from rayem.commands.keywords import Table, TrainKeywords, shows
+from rayem.commands.arguments import invoke
+from rayem.commands.keywords import Tables, TrainKeywords, shows
 from rayem.datasets.pictures import pictures_of
 from rayem.errors import InputError, RunError
 from rayem.evaluation.evaluator import Evaluator
@@ -17,13 +17,12 @@ from rayem.pipeline.config import ConfigSource
 from rayem.pipeline.experiment.experiment import Experiment, running
 from rayem.pipeline.experiment.plan import Plan
 from rayem.pipeline.experiment.scored_sets import population_of
-from rayem.storage import Location, check_output, finished, table_checksum, write_manifest
-from rayem.storage.manifests import MANIFEST
+from rayem.storage import MANIFEST, Location, check_output, finished, table_checksum, write_manifest
 
 
 @shows(TrainKeywords)
 def train(
-    data: Table | Benchmark,
+    data: Tables | Benchmark,
     matcher: str | type[Matcher] | None = None,
     *,
     config: ConfigSource = None,
@@ -33,11 +32,10 @@ def train(
 
     Of several seeds, training ratios or settings, the best on validation is kept. Raises `RunError` if all fail.
     """
-    name, table = data_of(data)
-    invocation = invoke(config, keywords, TrainKeywords, "", "columns", "build", data=name, matchers=matcher)
+    invocation = invoke(config, keywords, TrainKeywords, "", "columns", "build", data=data, matchers=matcher)
     if len({spec.name for spec in invocation.config.matchers}) != 1:
         raise InputError("`rayem train` stores one matcher. Name it with --matcher, or compare several in a sweep.")
-    out, plan = invocation.out, Plan.of(invocation, table)
+    out, plan = invocation.out, Plan.of(invocation)
     identity = {"key": stored_key(plan)}
     check_output(out, "model", identity)
     if not finished(out, "model"):

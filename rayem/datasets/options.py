@@ -14,6 +14,11 @@ class ReadOptions(Settings):
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
 
+    @field_validator("delimiter", mode="before")
+    @classmethod
+    def _spelled_out(cls, delimiter: object) -> object:
+        return "\t" if delimiter in ("\\t", "tab") else delimiter
+
     @field_validator("encoding")
     @classmethod
     def _known(cls, name: str) -> str:
@@ -35,3 +40,11 @@ class Columns(Settings):
     score: str | None = None
     left_id: str | None = None
     right_id: str | None = None
+    aliases: dict[str, Listed[str]] = Field(default_factory=dict)
+    """This maps a column's name to the names that the same column has in other tables."""
+    blank_entity: Literal["alone", "unknown"] | None = None
+    """What a missing entity id means: the record matches nothing, or nobody has reviewed it."""
+    placeholders: Listed[str] | None = None
+    """The entity ids that stand for a missing one. By default, a word such as `NA` if it is by far the commonest."""
+    id_spaces: Literal["one", "two"] | None = None
+    """Whether an id names one record on both sides of a pair file, or each side is a table with ids of its own."""

@@ -1,22 +1,24 @@
 """A pair file, taken apart into its two sides and the columns that belong to the pair."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
 from rayem.datasets.formats.ditto import is_ditto_text, read_ditto_text
-from rayem.datasets.formats.in_memory import Input
-from rayem.datasets.formats.tables import find_column, need_column, read_table
+from rayem.datasets.formats.in_memory import INDEX, Input
+from rayem.datasets.formats.tables import find_column, need_column, read_chunks, read_table
 from rayem.datasets.options import Columns, ReadOptions
-from rayem.datasets.records import ENTITY_NAMES, ID_NAMES, attributes, qualified_ids, typed, with_keys
-from rayem.datasets.values import as_labels, refuse_rows
+from rayem.datasets.records import ENTITY_NAMES, ID_NAMES, with_keys
+from rayem.datasets.values import as_labels, as_scores
 from rayem.errors import InputError, suggestion
 from rayem.schema import RECORD_ID
 from rayem.storage import Location
 
-LABEL_NAMES = ("label", "gold", "is_match", "y_true", "clerical_match_score")
+CLERICAL = "clerical_match_score"
+"""Splink's column of labels, in which a reviewer may give any degree of belief from 0 to 1."""
+LABEL_NAMES = ("label", "gold", "is_match", "y_true", CLERICAL)
 SCORE_NAMES = ("score", "scores", "match_probability", "match_score", "probability", "proba", "prob", "y_score")
 DECISION_NAMES = ("preds", "pred", "prediction", "predictions", "predicted", "decision", "y_pred")
 _SIDES = [
@@ -28,6 +30,10 @@ _SIDES = [
         ("(.+)_l", "(.+)_r"),
     )
 ]
+
+
+_NUMBERED_ID = re.compile(r"(?i)(.*id)([_. ]?)(?:1|a|x)")
+"""An id such as `rec_id_1` or `idA`. Other columns that end like that, such as `address_1`, are no sides."""
 
 
 @dataclass(frozen=True)
@@ -43,16 +49,37 @@ class PairTable:
     own: pl.DataFrame
     height: int
     decimal_comma: bool = False
+    index: pl.Series | None = None
+    id_columns: tuple[str, ...] = ()
+    entity_columns: tuple[str, ...] = ()
 
     @property
     def has_ids(self) -> bool:
         return RECORD_ID in self.left.columns
 
-    def labels(self, columns: Columns) -> pl.Series | None:
+    @property
+    def two_tables(self) -> bool:
+        """Whether the ids' names say that they are of a left table and a right one, as Magellan's do."""
+        return self.has_ids and self.id_columns[0].lower().startswith("ltable")
+
+    def label_column(self, columns: Columns) -> str | None:
         if columns.label:
-            return as_labels(self.own[need_column(self.own.columns, columns.label, self.origin, "labels")], self.origin)
-        name = find_column(self.own.columns, LABEL_NAMES)
-        return None if name is None else as_labels(self.own[name], self.origin)
+            return need_column(self.own.columns, columns.label, self.origin, "--label")
+        return find_column(self.own.columns, LABEL_NAMES)
+
+    def labels(self, columns: Columns) -> pl.Series | None:
+        if (name := self.label_column(columns)) is None:
+            return None
+        if self.doubtful_labels(columns):
+            return (as_scores(self.own[name], self.origin) >= 0.5).cast(pl.Int8).alias("label")
+        return as_labels(self.own[name], self.origin)
+
+    def doubtful_labels(self, columns: Columns) -> int:
+        """How many clerical labels lie between 0 and 1. As in Splink, one of 0.5 or more is a match."""
+        if (name := self.label_column(columns)) is None or name.lower() != CLERICAL:
+            return 0
+        beliefs = as_scores(self.own[name], self.origin)
+        return int(beliefs.is_between(0, 1, "none").sum()) if beliefs.is_between(0, 1).all() else 0
 
     def need_labels(self, columns: Columns) -> pl.Series:
         if (labels := self.labels(columns)) is None:
@@ -63,7 +90,8 @@ class PairTable:
 
 def is_pair_column(name: str, columns: Columns) -> bool:
     known = (*LABEL_NAMES, *SCORE_NAMES, *DECISION_NAMES, columns.label, columns.score, columns.left_id)
-    return name.lower() in {each.lower() for each in known if each} or any(left.fullmatch(name) for left, _ in _SIDES)
+    patterns = [_NUMBERED_ID, *(left for left, _ in _SIDES)]
+    return name.lower() in {each.lower() for each in known if each} or any(each.fullmatch(name) for each in patterns)
 
 
 def read_pair_table(file: Input, columns: Columns, options: ReadOptions) -> PairTable:
@@ -73,24 +101,50 @@ def read_pair_table(file: Input, columns: Columns, options: ReadOptions) -> Pair
     return split_sides(table, columns, str(file), decimal_comma)
 
 
+def read_pair_chunks(file: Input, columns: Columns, options: ReadOptions) -> Iterator[PairTable]:
+    """The file a part at a time. Each chunk has the columns of the first."""
+    if isinstance(file, Location) and is_ditto_text(file):
+        yield read_pair_table(file, columns, options)
+        return
+    names: list[str] = []
+    done = 0
+    for table, decimal_comma in read_chunks(file, options, lambda name: is_pair_column(name, columns)):
+        names = names or table.columns
+        blank = pl.repeat(None, table.height, dtype=pl.String, eager=True)
+        table = pl.DataFrame([table.get_column(name, default=blank).alias(name) for name in names])
+        yield split_sides(
+            table, columns, f"{file}, after its first {done:,} rows" if done else str(file), decimal_comma
+        )
+        done += table.height
+
+
 def split_sides(table: pl.DataFrame, columns: Columns, origin: str, decimal_comma: bool = False) -> PairTable:
     left, right = _side_columns(table.columns)
     if columns.left_id and columns.right_id and find_column(table.columns, [columns.left_id]):
-        left[RECORD_ID] = need_column(table.columns, columns.left_id, origin, "columns.left_id")
-        right[RECORD_ID] = need_column(table.columns, columns.right_id, origin, "columns.right_id")
+        left[RECORD_ID] = need_column(table.columns, columns.left_id, origin, "--left-id")
+        right[RECORD_ID] = need_column(table.columns, columns.right_id, origin, "--right-id")
+    # With a records file beside it, `--id` names that file's column, and the pair file may say just `id`.
+    id_names = [name for name in (columns.left_id and RECORD_ID, columns.id, *ID_NAMES) if name]
+    if not find_column(left.keys() & right.keys(), id_names):
+        left, right = _with_numbered_ids(table.columns, left, right)
     names = list(dict.fromkeys([*left, *right]))
     both = [name for name in names if name in left and name in right]
-    # With a records file beside it, `--id` names that file's column, and the pair file may say just `id`.
-    record = find_column(both, [name for name in (columns.id, *ID_NAMES) if name])
+    record = find_column(both, id_names)
     entity = find_column(both, [columns.entity] if columns.entity else ENTITY_NAMES)
     blank = pl.repeat(None, table.height, dtype=pl.String, eager=True)
     sides = [
-        pl.DataFrame([(table[side[name]] if name in side else blank).alias(name) for name in names])
+        with_keys(
+            pl.DataFrame([(table[side[name]] if name in side else blank).alias(name) for name in names]),
+            record,
+            entity,
+            origin,
+        )
         for side in (left, right)
     ]
-    sides = [qualified_ids(with_keys(side, record, entity, origin)) for side in sides]
-    own = pl.DataFrame([column for column in table if column.name not in {*left.values(), *right.values()}])
-    return PairTable(origin, sides[0], sides[1], own, table.height, decimal_comma)
+    own = pl.DataFrame([column for column in table if column.name not in {*left.values(), *right.values(), INDEX}])
+    ids, entities = ((left[name], right[name]) if name else () for name in (record, entity))
+    index = table.get_column(INDEX, default=None)
+    return PairTable(origin, sides[0], sides[1], own, table.height, decimal_comma, index, ids, entities)
 
 
 def _side_columns(names: list[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -106,37 +160,20 @@ def _side_columns(names: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     return left, right
 
 
-def stack_sides(tables: Sequence[PairTable]) -> pl.DataFrame:
-    """Every left side, then every right side, with the attributes typed over all of them."""
-    sides = [table.left for table in tables] + [table.right for table in tables]
-    stacked = pl.concat(sides, how="diagonal_relaxed")
-    return typed(stacked, any(table.decimal_comma for table in tables), ())
-
-
-def content_keys(records: pl.DataFrame) -> pl.Series:
-    """A hash of each record's attributes. It tells records apart within a run, and is never stored."""
-    content = attributes(records)
-    return content.hash_rows() if content.width else pl.zeros(records.height, pl.UInt64, eager=True)
-
-
-def share_one_id_space(left: pl.DataFrame, right: pl.DataFrame) -> bool:
-    """True unless some id names one record on the left and only other records on the right."""
-    known = [side.select(RECORD_ID, key=content_keys(side)).unique() for side in (left, right)]
-    on_both = known[0].join(known[1], on=RECORD_ID)
-    return bool(on_both.group_by(RECORD_ID).agg((pl.col("key") == pl.col("key_right")).any())["key"].all())
-
-
-def ids_number_the_rows(left: pl.DataFrame, right: pl.DataFrame) -> bool:
-    """True where no id comes twice on its side, though records do."""
-    if left[RECORD_ID].n_unique() < left.height or right[RECORD_ID].n_unique() < right.height:
-        return False
-    same_number = bool((left[RECORD_ID] == right[RECORD_ID]).all())
-    return same_number or (attributes(left).width > 0 and content_keys(left).n_unique() < left.height)
-
-
-def need_known_ids(pairs: PairTable, records: pl.DataFrame) -> None:
-    if not pairs.has_ids:
-        raise InputError(f"{pairs.origin}: --records needs the pairs' ids. Name them left_id and right_id.")
-    for side in (pairs.left, pairs.right):
-        dangling = ~side[RECORD_ID].is_in(records[RECORD_ID].implode())
-        refuse_rows(dangling, side[RECORD_ID], pairs.origin, "an id that the records lack", "Add those records.")
+def _with_numbered_ids(
+    names: list[str], left: dict[str, str], right: dict[str, str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Add the ids that recordlinkage and pyJedAI write, and the other columns that end as those do."""
+    for first in (name for name in names if _NUMBERED_ID.fullmatch(name)):
+        stem = first[:-1].rstrip("_. ")
+        second = find_column(names, [first[:-1] + {"1": "2", "a": "b", "x": "y"}[first[-1].lower()]])
+        if second and not find_column([stem], ENTITY_NAMES):
+            endings = first.removeprefix(stem), second[len(stem) :]
+            stems = [name.removesuffix(endings[0]) for name in names if name.endswith(endings[0]) and name != first]
+            stems = [each for each in stems if each + endings[1] in names]
+            more = [
+                {RECORD_ID: own} | {each: each + end for each in stems}
+                for own, end in zip((first, second), endings, strict=True)
+            ]
+            return more[0] | left, more[1] | right
+    return left, right

@@ -11,6 +11,7 @@ import pyarrow as pa
 from PIL import Image, ImageOps
 
 from rayem.datasets.formats.tables import find_column
+from rayem.datasets.record_keys import SEPARATOR
 from rayem.datasets.values import as_text, refuse_rows
 from rayem.errors import InputError
 from rayem.schema import IMAGE, RECORD_ID
@@ -118,7 +119,9 @@ def pictures_of(records: pl.DataFrame, folder: Location | None, origin: str) -> 
         raise InputError(f"{origin}: no column {IMAGE!r} and no ids to find pictures by. Add one or the other.")
     if folder is None:
         raise InputError(f"{origin}: this matcher reads pictures, and no `images` folder is beside it. Give --images.")
-    names = (as_text(records[column]) if column else records[RECORD_ID] + ".jpg").str.replace_all(r"\\", "/")
+    names = (
+        as_text(records[column]) if column else records[RECORD_ID].str.replace(SEPARATOR, "/") + ".jpg"
+    ).str.replace_all(r"\\", "/")
     problem, remedy = "a picture outside the pictures folder", f"Give names within {folder}, or another --images."
     refuse_rows(names.str.contains(_ESCAPES).fill_null(False), names, origin, problem, remedy)
     return Pictures(names, folder)

@@ -1,40 +1,71 @@
-"""A table of records, with ids as text."""
+"""One table of records, with ids as text."""
 
+import re
 from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
-from rayem.datasets.formats.in_memory import Input
+from rayem.datasets.formats.in_memory import INDEX, Input
 from rayem.datasets.formats.tables import find_column, need_column, read_table
 from rayem.datasets.options import Columns, ReadOptions
-from rayem.datasets.values import as_attributes, as_ids, refuse_rows
+from rayem.datasets.record_keys import SEPARATOR, SPLINK_SOURCE, IdDirectory, with_own_ids
+from rayem.datasets.values import as_attributes, as_ids, as_text, refuse_rows, typing_notices
 from rayem.errors import InputError, suggestion
-from rayem.schema import ENTITY_ID, RECORD_ID
+from rayem.notices import Notices
+from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
 
 ID_NAMES = (RECORD_ID, "id", "unique_id")
 ENTITY_NAMES = (ENTITY_ID, "cluster_id")
-SPLINK_SOURCE = "source_dataset"
 
 
-def key_columns(names: list[str], columns: Columns, origin: str) -> tuple[str | None, str | None]:
-    """The record id and entity id columns. One that the user named must exist."""
-    record = need_column(names, columns.id, origin, "--id") if columns.id else find_column(names, ID_NAMES)
-    entity = (
-        need_column(names, columns.entity, origin, "--entity") if columns.entity else find_column(names, ENTITY_NAMES)
-    )
-    return record, entity
+@dataclass(frozen=True)
+class RecordSet:
+    """The records of one table or of several, with how they were read."""
+
+    table: pl.DataFrame
+    """`record_id`, `entity_id` where there is one, and the attributes. With `sourced`, the ids are keys."""
+    origin: str
+    entity_column: str | None = None
+    numbered: bool = False
+    """Whether the records had no ids, and are numbered by row."""
+    sourced: str | None = None
+    """Where an id is unique only within a source: the column that named the sources. `source` has them too."""
+    tables: tuple[str, ...] = ()
+    """The names of the sources, where each came as a table of its own."""
+    unshared: tuple[str, ...] = ()
+    """The columns that only one of several tables has. No pair can be compared by them."""
+    other_names: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def directory(self) -> IdDirectory:
+        if not self.sourced:
+            return IdDirectory(self.table[RECORD_ID])
+        own = with_own_ids(self.table[[RECORD_ID]])
+        return IdDirectory(own[RECORD_ID], own[SOURCE], self.sourced, self.tables, self.other_names)
+
+    def need_ids(self, why: str) -> IdDirectory:
+        if self.numbered:
+            choices = suggestion("id", attributes(self.table).columns)
+            raise InputError(f"{self.origin}: no column {RECORD_ID!r}, which {why}. Name it with --id. {choices}")
+        return self.directory
 
 
 def with_keys(table: pl.DataFrame, record: str | None, entity: str | None, origin: str) -> pl.DataFrame:
     """The ids first, as text and under rayem's names. Another column that has one of those names is renamed."""
-    keys = [
-        as_ids(table[name], origin, what).alias(alias)
-        for name, alias, what in ((record, RECORD_ID, "record id"), (entity, ENTITY_ID, "entity id"))
-        if name is not None
-    ]
-    rest = [column for column in table if column.name not in (record, entity)]
+    keys = [as_ids(table[record], origin, "record id").alias(RECORD_ID)] if record else []
+    keys += [as_ids(table[entity], origin, "entity id", None).alias(ENTITY_ID)] if entity else []
+    rest = [column for column in table if column.name not in (record, entity, INDEX)]
     rest = [column.alias(f"{column.name}_") if column.name in (RECORD_ID, ENTITY_ID) else column for column in rest]
     return pl.DataFrame(keys + rest)
+
+
+def with_sources(records: pl.DataFrame, sources: pl.Series) -> pl.DataFrame:
+    """The records with keys for ids, and the column `source`. Another column of that name is renamed."""
+    if SOURCE in records.columns and sources.name != SOURCE:
+        records = records.rename({SOURCE: f"{SOURCE}_"})
+    return records.with_columns((sources + SEPARATOR + records[RECORD_ID]).alias(RECORD_ID), sources.alias(SOURCE))
 
 
 def attributes(records: pl.DataFrame) -> pl.DataFrame:
@@ -45,34 +76,47 @@ def typed(records: pl.DataFrame, decimal_comma: bool, keep_text: Collection[str]
     return records.with_columns(as_attributes(attributes(records), decimal_comma, keep_text))
 
 
-def qualified_ids(records: pl.DataFrame) -> pl.DataFrame:
-    """Splink's ids are unique only within their `source_dataset`, so that becomes a part of them."""
-    if SPLINK_SOURCE not in records.columns or RECORD_ID not in records.columns:
-        return records
-    return records.with_columns(pl.concat_str(SPLINK_SOURCE, RECORD_ID, separator=":").alias(RECORD_ID))
-
-
 def read_records(
-    file: Input,
-    columns: Columns,
-    options: ReadOptions,
-    *,
-    need_entities: bool = True,
-    keep_text: Collection[str] = (),
-    by_source: bool = False,
-) -> pl.DataFrame:
-    """`record_id`, `entity_id` (where there is one) and the attributes. Columns in `keep_text` are never numbers."""
-    expected = {name.lower() for name in (*ID_NAMES, *ENTITY_NAMES, columns.id, columns.entity) if name}
+    file: Input, columns: Columns, options: ReadOptions, notices: Notices, keep_text: Collection[str] = ()
+) -> RecordSet:
+    """Read one table. Its entity ids may be missing, some or all. Columns in `keep_text` are never numbers."""
+    aliases = {other.lower(): name for name, others in columns.aliases.items() for other in others}
+    expected = {name.lower() for name in (*ID_NAMES, *ENTITY_NAMES, *aliases, columns.id, columns.entity) if name}
     table, decimal_comma = read_table(file, options, lambda name: name.lower() in expected)
-    origin = str(file)
-    record, entity = key_columns(table.columns, columns, origin)
-    if record is None:
-        raise InputError(f"{file}: no column {RECORD_ID!r}. Name it with --id. {suggestion('id', table.columns)}")
-    if entity is None and need_entities:
-        choices = suggestion(ENTITY_ID, (name for name in table.columns if name != record))
-        raise InputError(f"{file}: no column {ENTITY_ID!r}. Name it with --entity. {choices}")
+    origin, renamed = str(file), {name: aliases.get(name.lower(), name) for name in table.columns}
+    if len(set(renamed.values())) < len(renamed):
+        raise InputError(f"{file}: columns.aliases gives two of its columns one name. Pair up columns of two tables.")
+    table = table.rename(renamed)
+    _refuse_data_for_header(table, expected, origin)
+    names = [name for name in table.columns if name != INDEX]
+    record = need_column(names, columns.id, origin, "--id") if columns.id else find_column(names, ID_NAMES)
+    entity = (
+        need_column(names, columns.entity, origin, "--entity") if columns.entity else find_column(names, ENTITY_NAMES)
+    )
     records = with_keys(table, record, entity, origin)
-    records = qualified_ids(records) if by_source else records
-    ids = records[RECORD_ID].alias(record)
-    refuse_rows(~ids.is_first_distinct(), ids, origin, "a repeated record id", "Give each record an id of its own.")
-    return typed(records, decimal_comma, keep_text)
+    if record is None:
+        records = records.select(pl.int_range(1, table.height + 1).cast(pl.String).alias(RECORD_ID), pl.all())
+        notices.add(f"{file}: it has no record ids, so its records are numbered by row from 1. --id names a column.")
+    source = find_column(records.columns, filter(None, (columns.source, SPLINK_SOURCE, SOURCE)))
+    sourced = source if source and records[RECORD_ID].is_duplicated().any() else None
+    ids, keep = records[RECORD_ID].alias(record or RECORD_ID), [*keep_text, *filter(None, [sourced])]
+    result = typed(records, decimal_comma, keep)
+    notices.add(*typing_notices(attributes(records), result, keep, origin))
+    if sourced:
+        result = with_sources(result, as_ids(as_text(records[sourced]), origin, "source"))
+    remedy = "Give each record an id of its own, or name with --source the column within which ids are unique."
+    refuse_rows(~result[RECORD_ID].is_first_distinct(), ids, origin, "a repeated record id", remedy)
+    notices.read(file, records=table.height, id=record or "the row number", entity=entity, ids_unique_within=sourced)
+    return RecordSet(result, origin, entity, record is None, sourced)
+
+
+def _refuse_data_for_header(table: pl.DataFrame, expected: set[str], origin: str) -> None:
+    """With no name that rayem knows, a header is in doubt if a cell is a number or stands again in its own column."""
+    if expected & {name.lower() for name in table.columns}:
+        return
+    text = table.select(pl.col(pl.String))
+    if any(re.fullmatch(r"[\d.,-]+", column.name) or column.name in column for column in text):
+        raise InputError(
+            f"{origin}: its first row, {', '.join(table.columns)[:120]!r}, may be data. A header is needed: add a "
+            "row that names the columns, such as record_id and entity_id."
+        )

@@ -1,94 +1,92 @@
-"""Other tools' scores and decisions, lined up with the pairs that they are for."""
+"""The column of a file that holds a tool's scores or decisions, and what its values mean."""
 
-import numpy as np
+from dataclasses import dataclass
+from typing import Literal
+
 import polars as pl
 
 from rayem.datasets.formats.ditto import ditto_scores, is_ditto_output
 from rayem.datasets.formats.tables import find_column, need_column
 from rayem.datasets.options import Columns
 from rayem.datasets.pairs import DECISION_NAMES, LABEL_NAMES, SCORE_NAMES, PairTable
-from rayem.datasets.values import as_ids, as_scores
+from rayem.datasets.values import as_scores, truths
 from rayem.errors import InputError, suggestion
-from rayem.schema import RECORD_ID
 
-_IDS = ["left_id", "right_id"]
-_PAIR_ID_NAMES = ("pair_id", "id", "_id")
-
-
-def score_column(table: PairTable, columns: Columns) -> str | None:
-    if columns.score:
-        return need_column(table.own.columns, columns.score, table.origin, "columns.score")
-    return find_column(table.own.columns, (*SCORE_NAMES, *DECISION_NAMES))
+PAIR_ID_NAMES = ("pair_id", "id", "_id")
+_MEANINGS = {
+    "plain": "{}",
+    "ditto": "{}, turned from Ditto's confidence in its decision into the probability of a match",
+    "weight": "{}, turned from Splink's weight into a probability",
+    "links": "none, so each listed pair is called a match",
+}
 
 
-def _own_scores(table: PairTable, columns: Columns) -> pl.Series:
-    own = table.own
-    if is_ditto_output(own):
-        return ditto_scores(own, table.origin)
-    others = [name for name in own.columns if name.lower() not in _PAIR_ID_NAMES]
-    # A lone column is the scores whatever its name, unless it is the truth carried along with whole pairs.
-    lone = len(others) == 1 and not (others[0].lower() in LABEL_NAMES and table.left.width > 1)
-    if (name := score_column(table, columns) or (others[0] if lone else None)) is None:
+@dataclass(frozen=True)
+class ScoreColumn:
+    name: str
+    kind: Literal["plain", "ditto", "weight", "links"] = "plain"
+
+    @classmethod
+    def find(cls, table: PairTable, columns: Columns, *, scores_only: bool) -> "ScoreColumn":
+        """In a file that is given as `scores_only`, a lone column is the scores whatever its name."""
+        own = table.own
+        if is_ditto_output(own) and not find_column(["match"], [columns.score or ""]):
+            return cls("match_confidence", "ditto")
+        if columns.score:
+            return cls(need_column(own.columns, columns.score, table.origin, "--score"))
+        if name := find_column(own.columns, (*SCORE_NAMES, *DECISION_NAMES)):
+            return cls(name)
+        if name := find_column(own.columns, ["match_weight"]):
+            return cls(name, "weight")
+        others = [name for name in own.columns if name.lower() not in PAIR_ID_NAMES]
+        # The truth that is carried along with whole pairs is no score.
+        if scores_only and len(others) == 1 and not (others[0].lower() in LABEL_NAMES and table.left.width > 1):
+            return cls(others[0])
+        if table.has_ids and not others and (scores_only or table.left.width <= 2):
+            return cls("score", "links")
+        remedy = "" if scores_only else ", or give the scores with --scores or --valid-scores"
         raise InputError(
-            f"{table.origin}: no column 'score'. Name it as columns.score. {suggestion('score', own.columns)}"
+            f"{table.origin}: no column 'score'. Name it with --score (columns.score){remedy}. "
+            f"{suggestion('score', own.columns)}"
         )
-    return as_scores(own[name], table.origin)
+
+    def __str__(self) -> str:
+        return _MEANINGS[self.kind].format(self.name)
+
+    def of(self, table: PairTable) -> pl.Series:
+        if self.kind == "links":
+            return pl.ones(table.height, pl.Float64, eager=True)
+        if self.kind == "ditto":
+            return ditto_scores(table.own, table.origin)
+        scores = as_scores(table.own[self.name], table.origin)
+        return 1 / (1 + 2**-scores) if self.kind == "weight" else scores
 
 
-def aligned_scores(
-    given: PairTable, pairs: PairTable, columns: Columns, *, symmetric: bool
-) -> tuple[np.ndarray, list[str]]:
-    """A score per row of `pairs`, by ids where both files have them and otherwise row for row; and notices.
+@dataclass
+class OwnDecisions:
+    """Compares the decisions that a file carries beside its scores with those at the audit's fixed threshold."""
 
-    A pair that a file with ids leaves out was never proposed, and scores minus infinity. With `symmetric`, the two
-    sides share their ids, so a pair may stand in either order.
-    """
-    scores = _own_scores(given, columns)
-    if given.has_ids and pairs.has_ids:
-        keys = [
-            pl.DataFrame([each.left[RECORD_ID].alias(_IDS[0]), each.right[RECORD_ID].alias(_IDS[1])])
-            for each in (given, pairs)
-        ]
-        return _by_id(keys[0], scores, keys[1], given.origin, pairs.origin, symmetric)
-    names = [find_column(each.own.columns, _PAIR_ID_NAMES) for each in (given, pairs)]
-    if names[0] and names[1]:
-        keys = [
-            as_ids(each.own[str(name)], each.origin, "pair id").to_frame("id")
-            for each, name in zip((given, pairs), names, strict=True)
-        ]
-        return _by_id(keys[0], scores, keys[1], given.origin, pairs.origin, False)
-    if given.height != pairs.height:
-        raise InputError(
-            f"{given.origin}: it has {given.height:,} rows and {pairs.origin} has {pairs.height:,}, so they cannot be "
-            "read row for row. Give a score for every pair, or give both files left_id and right_id."
+    column: str
+    threshold: float
+    differing: int = 0
+    highest_rejected: float = float("-inf")
+    lowest_accepted: float = float("inf")
+
+    def add(self, table: PairTable, scores: pl.Series) -> None:
+        accepted = truths(table.own[self.column]) == 1
+        self.differing += int((accepted != (scores > self.threshold)).sum())
+        self.highest_rejected = scores.filter(~accepted).to_numpy().max(initial=self.highest_rejected)
+        self.lowest_accepted = scores.filter(accepted).to_numpy().min(initial=self.lowest_accepted)
+
+    def notices(self, origin: str) -> list[str]:
+        low, high = self.highest_rejected, self.lowest_accepted
+        between = f" The file's own threshold lies between {low:.6g} and {high:.6g}; see --threshold." * bool(
+            low < high
         )
-    return scores.to_numpy(), []
-
-
-def _by_id(
-    keys: pl.DataFrame, scores: pl.Series, wanted: pl.DataFrame, origin: str, pairs_origin: str, symmetric: bool
-) -> tuple[np.ndarray, list[str]]:
-    if keys.equals(wanted):
-        return scores.to_numpy(), []
-    by, table = keys.columns, keys.with_columns(scores).unique(maintain_order=True)
-    if (clashes := table.filter(pl.struct(by).is_duplicated()).select(by).unique(maintain_order=True)).height:
-        raise InputError(
-            f"{origin}: {clashes.height:,} pairs have two different scores, such as {clashes.row(0)}. Keep one."
+        differ = (
+            "1 decision in {!r} differs" if self.differing == 1 else f"{self.differing:,} decisions in {{!r}} differ"
         )
-    table = table.with_row_index("used")
-    if symmetric:
-        mirrored = table.rename(dict(zip(_IDS, _IDS[::-1], strict=True))).select(table.columns)
-        table = pl.concat([table, mirrored]).unique(by, keep="first", maintain_order=True)
-    joined = wanted.join(table, on=by, how="left", maintain_order="left")
-    missing, extra = joined["score"].null_count(), table["used"].n_unique() - joined["used"].drop_nulls().n_unique()
-    if missing == wanted.height:
-        raise InputError(
-            f"{origin}: none of its ids, such as {keys.row(0)}, is a pair of {pairs_origin}. Check the ids."
-        )
-    notices = [
-        f"{origin}: {missing:,} pairs have no score. They count as never proposed: a true match among them is a miss."
-    ] * bool(missing)
-    notices += [
-        f"{origin}: {extra:,} scored pairs are not in {pairs_origin}, so they have no label and are left out."
-    ] * bool(extra)
-    return joined["score"].fill_null(-np.inf).to_numpy(), notices
+        return [
+            f"{origin}: {differ.format(self.column)} from the scores cut at {self.threshold:g}, and the figures are "
+            f"those of the scores.{between} To audit the decisions themselves, give --score {self.column}."
+        ] * bool(self.differing)

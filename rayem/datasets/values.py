@@ -1,15 +1,18 @@
 """Ids, labels, scores and attributes, the same from every format."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import polars as pl
 
+from rayem.datasets.formats.column_types import bytes_as_ids
 from rayem.errors import InputError
 from rayem.schema import only
 
 _TRUTHS = dict.fromkeys(("1", "true", "yes", "y", "t", "match"), 1) | dict.fromkeys(
     ("0", "false", "no", "n", "f", "non-match", "nonmatch"), 0
 )
+_NO_VALUE = r"(?i)^(n/?a|#n/a|nan|<na>|nat|null|none|nil|missing|unknown|\\N|[-–—?.]+|#[a-z/0]+[!?])$"
+"""What people and spreadsheets write where a number is missing."""
 
 
 def refuse_rows(bad: pl.Series, values: pl.Series, origin: str, problem: str, remedy: str) -> None:
@@ -32,19 +35,34 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
-def as_ids(column: pl.Series, origin: str, what: str) -> pl.Series:
+def whole_numbers(text: pl.Series) -> pl.Series:
+    """`5001.0` as `5001`. A tool that holds whole numbers as floats saves them the first way."""
+    return text.str.replace(r"^(-?(?:0|[1-9]\d*))[.,]0+$", "${1}") if text.str.ends_with("0").any() else text
+
+
+def as_ids(
+    column: pl.Series, origin: str, what: str, remedy: str | None = "Fill them in, or remove those rows."
+) -> pl.Series:
+    """Ids as text. `remedy` is the advice for a missing one; without it, ids may be missing."""
     if column.dtype.is_nested():
         raise InputError(f"{origin}: {column.name!r} holds lists or objects, not {what}s. Name another column.")
-    ids = as_text(column)
-    refuse_rows(ids.is_null(), ids, origin, f"no {what}", "Fill them in, or remove those rows.")
-    if not column.dtype.is_integer():
-        rounded = ids.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$|^\d([.,]\d+)[eE]\d\d$")
-        refuse_rows(rounded, ids, origin, f"a {what} that was rounded as a number", "Export the ids as text.")
-    return ids
+    ids = bytes_as_ids(column) if column.dtype == pl.Binary else as_text(column)
+    if remedy:
+        refuse_rows(ids.is_null(), ids, origin, f"no {what}", remedy)
+    if column.dtype.is_integer():
+        return ids
+    rounded = ids.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$|^\d([.,]\d+)[eE]\d\d$")
+    rounded |= column.abs() >= 2**53 if column.dtype.is_float() else False
+    refuse_rows(
+        rounded & ids.is_not_null(), ids, origin, f"a {what} that was rounded as a number", "Export the ids as text."
+    )
+    return whole_numbers(ids)
 
 
 def truths(column: pl.Series) -> pl.Series:
     """1 or 0, and null for a value that is neither."""
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        return pl.repeat(None, len(column), dtype=pl.Int8, eager=True)
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.cast(pl.Float64).replace_strict({1.0: 1, 0.0: 0}, default=None, return_dtype=pl.Int8)
     spellings = column.cast(pl.String).unique()
@@ -60,17 +78,26 @@ def as_labels(column: pl.Series, origin: str) -> pl.Series:
 
 
 def as_scores(column: pl.Series, origin: str) -> pl.Series:
-    """Finite numbers, with a point or a comma. Decisions count as scores of 1 and 0."""
+    """Finite numbers, with a point or a comma, or percentages. Decisions count as scores of 1 and 0."""
     if column.dtype == pl.String:
-        scores = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        scores = (
+            column.str.replace(",", ".", literal=True).str.strip_chars_end("% \u00a0").cast(pl.Float64, strict=False)
+        )
+        scores = (scores / 100).zip_with(column.str.ends_with("%").fill_null(False), scores)
         if scores.has_nulls() and not truths(column).has_nulls():
             scores = truths(column).cast(pl.Float64)
-    elif column.dtype.is_nested():
-        raise InputError(f"{origin}: {column.name!r} holds lists or objects, not scores. Set columns.score.")
+    elif not column.dtype.is_numeric() and column.dtype != pl.Boolean:
+        raise InputError(f"{origin}: {column.name!r} holds {column.dtype}, not scores. Name another with --score.")
     else:
         scores = column.cast(pl.Float64)
     bad = ~scores.is_finite().fill_null(False)
-    refuse_rows(bad, column, origin, "a score that is missing or not a finite number", "Score every pair.")
+    refuse_rows(
+        bad,
+        column,
+        origin,
+        "a score that is missing or not a finite number",
+        "Give every pair a number, or name another column with --score.",
+    )
     return scores.alias("score")
 
 
@@ -83,9 +110,6 @@ def as_attributes(table: pl.DataFrame, decimal_comma: bool, keep_text: Collectio
 def _attribute(column: pl.Series, decimal_comma: bool, keep_text: bool) -> pl.Series:
     if column.dtype == pl.Binary:
         return column
-    if isinstance(column.dtype, pl.Struct) and column.struct.schema.get("bytes") == pl.Binary:
-        # How Hugging Face data sets store a picture.
-        return column.struct.field("bytes").alias(column.name)
     if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():
         return column.cast(pl.List(pl.String))
     if column.dtype.is_nested():
@@ -94,17 +118,50 @@ def _attribute(column: pl.Series, decimal_comma: bool, keep_text: bool) -> pl.Se
     text = as_text(column)
     if keep_text or text.null_count() == len(text):
         return text
-    plain = text
-    # A leading zero or more than 15 digits marks a code, which a number would not keep.
-    if decimal_comma and text.str.contains(r"^-?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$").all():
-        plain = text.str.replace_all(".", "", literal=True) if text.str.contains(",").any() else text
-        plain = plain.str.replace(",", ".", literal=True)
-    if not column.dtype.is_float() and not plain.str.contains(r"^-?(0|[1-9]\d{0,14})(\.\d+)?$").all():
-        return text
-    numbers = plain.cast(pl.Float64, strict=False)
-    if numbers.null_count() > text.null_count():
+    if (numbers := text.cast(pl.Float64) if column.dtype.is_float() else _numbers(text, decimal_comma)) is None:
         return text
     return numbers.cast(pl.Int64) if ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all() else numbers
+
+
+def _is_no_value(text: pl.Series) -> pl.Series:
+    return text.str.contains(_NO_VALUE)
+
+
+def without_no_values(text: pl.Series) -> pl.Series:
+    """Words such as `n/a` become null."""
+    return text.zip_with(~_is_no_value(text), text.clear(len(text)))
+
+
+def _numbers(text: pl.Series, decimal_comma: bool) -> pl.Series | None:
+    """The text as numbers, if one spelling fits every value but words such as `n/a`, which become null."""
+    known = without_no_values(text)
+    for thousands, point in ((".", ","), (",", ".")) if decimal_comma else ((",", "."),):
+        # A leading zero or more than 15 digits marks a code, which a number would not keep.
+        whole = rf"0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+"
+        if not known.count() or not known.str.contains(rf"^-?({whole})([{point}]\d+)?([eE][-+]\d\d?)?$").all():
+            continue
+        # With no decimal mark in the column, 1,234 may be either a thousand or about one.
+        if known.str.contains(point, literal=True).any() or not known.str.contains(thousands, literal=True).any():
+            return (
+                known.str.replace_all(thousands, "", literal=True)
+                .str.replace(point, ".", literal=True)
+                .cast(pl.Float64)
+            )
+    return None
+
+
+def typing_notices(read: pl.DataFrame, typed: pl.DataFrame, keep_text: Collection[str], origin: str) -> Iterator[str]:
+    """Say where words were taken for missing numbers, and where a few words kept a column of numbers as text."""
+    for column in (each for each in read.select(pl.col(pl.String)) if each.name not in keep_text):
+        values = column.drop_nulls()
+        if typed[column.name].dtype.is_numeric():
+            if len(odd := values.filter(_is_no_value(values))):
+                yield f"{origin}: {column.name!r} is numbers, so {len(odd):,} values such as {odd[0]!r} are missing."
+        elif 0 < len(odd := values.filter(~values.str.contains(r"^-?\d+([.,]\d\d?|[.,]\d{4,})?$"))) <= len(values) / 10:
+            yield (
+                f"{origin}: {column.name!r} is mostly numbers, but is read as text because of {len(odd):,} values such "
+                f"as {odd[0]!r}. Mend those if it should be compared as a number."
+            )
 
 
 def readable(table: pl.DataFrame) -> pl.DataFrame:

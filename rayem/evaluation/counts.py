@@ -52,7 +52,7 @@ def score_bins(edges: np.ndarray, batch: ScoredPairs) -> Tally:
     place, size = np.searchsorted(edges, batch.score, side="right"), len(edges) + 1
     top = np.full(size, -np.inf)
     np.maximum.at(top, place, batch.score)
-    non_matches, matches = np.bincount(2 * place + batch.match, minlength=2 * size).reshape(size, 2).T
+    non_matches, matches = np.bincount(2 * place + batch.match, batch.weight, 2 * size).reshape(size, 2).T.astype(float)
     return {"bins": pl.DataFrame({"bin": np.arange(size), "matches": matches, "others": non_matches, "top": top})}
 
 
@@ -62,11 +62,13 @@ def grid_counts(grid: np.ndarray, groupings: list[Grouping], batch: ScoredPairs)
     A pair's bin is the number of the grid's sorted thresholds that its score is above.
     """
     table = pl.DataFrame({"bin": np.searchsorted(grid, batch.score, side="left"), "match": batch.match})
-    sums = {"matches": pl.col("match").sum().cast(pl.Int64), "others": (~pl.col("match")).sum().cast(pl.Int64)}
+    table = table.with_columns(others=~pl.col("match")).rename({"match": "matches"})
+    if batch.weight is not None:
+        table = table.with_columns(pl.col("matches", "others") * pl.Series(batch.weight))
     return {
         ("grid", number): table.with_columns(pl.Series("class", grouping.classes(batch.left, batch.right)))
         .group_by("class", "bin")
-        .agg(**sums)
+        .agg(pl.all().sum().cast(pl.Float64))
         for number, grouping in enumerate(groupings)
     }
 
@@ -92,30 +94,29 @@ class CutCounter:
     def __call__(self, batch: ScoredPairs) -> Tally:
         tally: Tally = {}
         classes = [grouping.classes(batch.left, batch.right) for grouping in self.groupings]
-        if self.units is None:
-            first = second = np.arange(len(batch.match))
-        else:
-            first, second = self.units[batch.left], self.units[batch.right]
-        low, high = np.minimum(first, second), np.maximum(first, second)
+        low, high = (0, 0) if self.units is None else batch.units(self.units)
+        weight = np.int32(1) if batch.weight is None else batch.weight
         for threshold in self.thresholds:
             above = batch.score > threshold
             cell = np.where(batch.match, 3 - 3 * above, 2 - above)
-            rows = pl.DataFrame({"low": low, "high": high} | {name: cell == place for place, name in enumerate(CELLS)})
+            rows = pl.DataFrame(
+                {"low": low, "high": high} | {name: (cell == place) * weight for place, name in enumerate(CELLS)}
+            )
             for number, of_pair in enumerate(classes):
-                tables = self._tables(
-                    rows.lazy().with_columns(pl.Series("class", of_pair), pl.col(CELLS).cast(pl.Int32))
-                )
+                tables = self._tables(rows.lazy().with_columns(pl.Series("class", of_pair)))
                 tally |= {(name, number, threshold): table for name, table in tables.items()}
         return tally
 
     def _tables(self, rows: pl.LazyFrame) -> dict[str, pl.DataFrame]:
-        sums = pl.col(CELLS).sum().cast(pl.Int64)
+        sums = pl.col(CELLS).sum().cast(pl.Float64)
         if self.units is None:
             return {"cells": rows.group_by("class").agg(sums).collect()}
         dyads = rows.group_by("low", "high", "class").agg(pl.col(CELLS).sum()).collect().lazy()
         across = dyads.filter(pl.col("low") != pl.col("high"))
         ends = [dyads.select("class", *CELLS, unit="low"), across.select("class", *CELLS, unit="high")]
-        products = [(pl.col(CELLS[a]).cast(pl.Int64) * pl.col(CELLS[b])).sum().alias(f"{a}{b}") for a, b in CELL_PAIRS]
+        products = [
+            (pl.col(CELLS[a]).cast(pl.Float64) * pl.col(CELLS[b])).sum().alias(f"{a}{b}") for a, b in CELL_PAIRS
+        ]
         return {
             "cells": dyads.group_by("class").agg(sums).collect(),
             "units": pl.concat(ends).group_by("unit", "class").agg(sums).collect(),

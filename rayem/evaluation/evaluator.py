@@ -16,7 +16,7 @@ from rayem.evaluation.diagnostics.cascade_band import passed_on
 from rayem.evaluation.diagnostics.explanations import explain, group_shares, unfair_groups, worst_mistakes
 from rayem.evaluation.diagnostics.leaks import CodedPairs, examine, leak_notices, leak_table
 from rayem.evaluation.fairness import ensemble
-from rayem.evaluation.fairness.groups import Grouping, look_alike_notices
+from rayem.evaluation.fairness.groups import MAX_LISTED, RARE, Grouping, look_alike_notices
 from rayem.evaluation.fairness.verdicts import fairness_table
 from rayem.evaluation.findings import Findings
 from rayem.evaluation.inputs import NOT_PROPOSED, MatcherScores, Population, ScoredSet, Test, Validation
@@ -144,6 +144,11 @@ class Evaluator:
                 ClassCounts.of(tally, number, choice.threshold) for number in range(len(self._groupings))
             )
             fairness = fairness_table(list(zip(self.population.groupings, by_group, strict=True)), self.options)
+            if fairness.height and RARE in fairness["group"]:
+                self.findings.notices.add(
+                    f"There are over {MAX_LISTED:,} pairs of groups, so the pairwise lens leaves out those with fewer "
+                    f"than {self.options.min_support} pairs, which could get no verdict. The row {RARE!r} marks that."
+                )
             moments = overall.overall()
             about: dict[str, Any] = {
                 "selected": selected,
@@ -189,7 +194,8 @@ class Evaluator:
         return row.with_columns(worst_disparity=worst, quadrant=pl.lit(f"{accuracy}, {fair}"))
 
     def _over_thresholds(self, scores: MatcherScores, test: Test, curve: Curve) -> None:
-        keys, grid = scores.keys(test), np.append(NOT_PROPOSED, curve.grid(self.options))
+        own = scores.tests[test].thresholds
+        keys, grid = scores.keys(test), np.append(NOT_PROPOSED, curve.grid(self.options) if own is None else own)
         tally = add_up(scores.tests[test].map(partial(grid_counts, grid, self._groupings)))
         overall, *by_group = (
             GridCounts(each, tally["grid", number], grid) for number, each in enumerate(self._groupings)
@@ -241,7 +247,7 @@ def _blocking_recall(counts: GridCounts) -> pl.DataFrame:
     figures = {"matches": proposed[:, 0] + proposed[:, 3], "proposed": proposed[:, 0]}
     table = (
         pl.DataFrame(figures)
-        .cast(pl.Int64)
+        .select(pl.all().round().cast(pl.Int64))
         .with_columns(blocking_recall=pl.Series(RATES["TPRP"].of(proposed)).fill_nan(None))
     )
     return view.keys.select(GROUP_KEYS).hstack(table).with_columns(pl.col("attribute").replace("", None))

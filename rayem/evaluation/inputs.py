@@ -25,8 +25,21 @@ class ScoredPairs:
     right: np.ndarray
     match: np.ndarray
     score: np.ndarray
-    first_row: int | None = None
-    """Where the batch starts in the user's file, if that is how its pairs are known."""
+    rows: np.ndarray | None = None
+    """Each pair's row in the user's file, counted from 1; or 0 for a pair that the file does not hold."""
+    weight: np.ndarray | None = None
+    """How many pairs each row counts for. A row of weight 0 is only an example, to show among the mistakes."""
+    unit: np.ndarray | None = None
+    """The one entity that each row is counted for, where it does not depend on both its records' units."""
+    listed: bool = True
+    """Whether each row is a real pair. Otherwise its two records only stand for records in the same groups."""
+
+    def units(self, of_records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and the higher of the units that each row depends on."""
+        if self.unit is not None:
+            return self.unit, self.unit
+        first, second = of_records[self.left], of_records[self.right]
+        return np.minimum(first, second), np.maximum(first, second)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +66,23 @@ class Population:
 
 @dataclass(eq=False)
 class ScoredSet:
-    """Batches are loaded where they are counted. Without a mapper that is here, and they are kept between passes."""
+    """Batches are loaded where they are counted. Without a mapper that is here, where they are kept if they fit."""
 
     loaders: list[Callable[[], ScoredPairs]]
     mapper: Mapper | None = None
+    fits_in_memory: bool = True
+    thresholds: np.ndarray | None = None
+    """The only thresholds at which the scores may be cut, where they stand for clusters made at those."""
+    by_entity: bool = False
+    """Whether every row has a `unit`. Two matchers' sets then need not list the same rows."""
     _kept: list[ScoredPairs] = field(default_factory=list)
 
     def map(self, function: Callable[[ScoredPairs], T]) -> Iterator[T]:
         if self.mapper is not None:
             # The loaders travel together, because they share large tables that each would otherwise carry.
             return self.mapper(partial(_on_loaded, function, self.loaders), range(len(self.loaders)), "Counting")
+        if not self.fits_in_memory:
+            return (function(load()) for load in self.loaders)
         self._kept = self._kept or [load() for load in self.loaders]
         return map(function, self._kept)
 
@@ -72,7 +92,7 @@ class ScoredSet:
     @cached_property
     def sizes(self) -> tuple[int, int]:
         """The numbers of matches and of non-matches."""
-        others, matches = sum(self.map(_label_counts), np.zeros(2, np.int64)).tolist()
+        others, matches = sum(self.map(_label_counts), np.zeros(2)).round().astype(int).tolist()
         return matches, others
 
     @property
@@ -83,7 +103,7 @@ class ScoredSet:
 
 
 def _label_counts(batch: ScoredPairs) -> np.ndarray:
-    return np.bincount(batch.match, minlength=2)
+    return np.bincount(batch.match, batch.weight, minlength=2)
 
 
 def _on_loaded(function: Callable[[ScoredPairs], T], loaders: list[Callable[[], ScoredPairs]], number: int) -> T:

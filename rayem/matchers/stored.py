@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from rayem.errors import InputError
+from rayem.errors import DamagedFileError, InputError, cause
 from rayem.matchers.base import Matcher
 from rayem.matchers.picture_encoders import FINE_TUNED, Encoder
-from rayem.matchers.registry import configured, matcher_class
+from rayem.matchers.registry import BUILT_IN, configured, matcher_class
 from rayem.storage import Location, finished, write_manifest
 
 THRESHOLDS = "thresholds.json"
@@ -23,10 +23,11 @@ RECORDS = "records.parquet"
 def save_model(matcher: Matcher, name: str, folder: Location, about: dict[str, Any]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         matcher.save(Path(scratch))
+        checksums = {name: file.checksum() for name, file in _files(Path(scratch)).items()}
         (folder / "files").remove()
         Location.of(scratch).copy_folder_to(folder / "files")
     settings = matcher.settings.model_dump(mode="json")
-    write_manifest(folder, "model", {"matcher": name, "settings": settings, **about})
+    write_manifest(folder, "model", {"matcher": name, "settings": settings, **about, "files": checksums})
 
 
 def save_thresholds(folder: Location, thresholds: list[dict[str, Any]]) -> None:
@@ -42,7 +43,7 @@ class StoredModel:
     def __init__(self, folder: Location, kind: type[Matcher] | None = None) -> None:
         if (manifest := finished(folder, "model")) is None:
             raise InputError(f"{folder}: not a finished model. Give a folder from `rayem train` or a run's models/.")
-        chosen = json.loads((folder / THRESHOLDS).read()) if (folder / THRESHOLDS).exists() else {}
+        chosen = (folder / THRESHOLDS).read_json() if (folder / THRESHOLDS).exists() else {}
         self.folder, self.manifest = folder, manifest | chosen
         self.matcher_class = kind or matcher_class(manifest["matcher"])
 
@@ -53,6 +54,11 @@ class StoredModel:
     def threshold(self) -> float:
         """The one tuned on validation for the least familiar scenario at the largest ratio; 0.5 before any is."""
         return float(self.manifest.get("threshold", 0.5))
+
+    @property
+    def pair_threshold(self) -> float:
+        """The threshold for the matcher's own scores. A model that passes them through a second stage has two."""
+        return float(self.manifest.get("pair_threshold", self.threshold))
 
     @property
     def text_columns(self) -> list[str]:
@@ -79,5 +85,23 @@ class StoredModel:
     def load(self, device: str = "cpu") -> Matcher:
         matcher = self.untrained
         with (self.folder / "files").on_disk() as files:
-            matcher.load(files, device)
+            present = _files(files)
+            for name, checksum in self.manifest.get("files", {}).items():
+                if name not in present or present[name].checksum() != checksum:
+                    raise DamagedFileError.of(self.folder / "files" / name, "it is not as training wrote it")
+            try:
+                matcher.load(files, device)
+            except Exception as error:
+                if "files" in self.manifest or self.manifest["matcher"] not in BUILT_IN:
+                    raise
+                # Format version 1 has no checksums, so the file that was being read is known only by the error.
+                raise DamagedFileError.of(
+                    f"{self.folder / 'files'}, one of {', '.join(present)}", cause(error)
+                ) from None
         return matcher
+
+
+def _files(folder: Path) -> dict[str, Location]:
+    """The files that are stored with a model, by their paths within `folder`."""
+    files = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*")) if file.is_file()}
+    return {name: Location.of(file) for name, file in files.items() if "/." not in f"/{name}"}

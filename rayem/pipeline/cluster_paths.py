@@ -17,12 +17,17 @@ _SHIPPED = "Name a model on the hub, or put the file under the job's --working-d
 _SERVER = "Start `mlflow server`, and give its address as --tracking-uri or MLFLOW_TRACKING_URI"
 
 
+def is_shared(capacity: Capacity, config: Config, where: Location) -> bool:
+    """Whether every node can reach the path. Ray copies a job's `--working-dir` to every node, so that one serves."""
+    if len(capacity.nodes) == 1 or config.resources.shared_disk or not where.is_local:
+        return True
+    return (copy := job_copy()) is not None and Path(where.uri).is_relative_to(copy)
+
+
 def check_shared(capacity: Capacity, config: Config, needed: Mapping[str, Location | None], remedy: str = _URI) -> None:
-    """Refuse a path of this node's own. Ray copies a job's `--working-dir` to every node, so that one serves."""
-    if len(capacity.nodes) == 1 or config.resources.shared_disk:
-        return
+    """Refuse a path of this node's own."""
     for what, where in needed.items():
-        if where and where.is_local and not ((copy := job_copy()) and Path(where.uri).is_relative_to(copy)):
+        if where and not is_shared(capacity, config, where):
             raise InputError(
                 f"{what} is {where}, on this node's own disk, but the cluster has up to {len(capacity.nodes)} nodes. "
                 f"{remedy}. If every node mounts this disk, set `resources: {{shared_disk: true}}`."

@@ -6,7 +6,7 @@ from os import PathLike, fspath
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from rayem.benchmarks.options import BuildOptions
 from rayem.datasets.formats.tables import read_text
@@ -44,7 +44,8 @@ class MatcherSpec(Settings):
 
 
 class Config(Settings):
-    data: str = "demo"
+    data: str | Annotated[tuple[str, ...], Field(min_length=2)] = "demo"
+    truth: str | None = None
     matchers: Annotated[Listed[MatcherSpec], Field(min_length=1)] = (MatcherSpec(name="boosted"),)
     seeds: Annotated[Listed[Annotated[NonNegativeInt, Field(lt=2**31)]], Field(min_length=1)] = (0,)
     asha_grace_epochs: PositiveInt | None = 1
@@ -60,6 +61,11 @@ class Config(Settings):
     audit: AuditOptions = AuditOptions()
     gate: Limits = Limits()
     resources: Resources = Resources()
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _one_or_several(cls, data: Any) -> Any:
+        return data[0] if isinstance(data, list | tuple) and len(data) == 1 else data
 
     @property
     def group_columns(self) -> list[str]:

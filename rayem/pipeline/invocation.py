@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rayem.datasets.formats.in_memory import Input
 from rayem.errors import InputError, RunError, cause
 from rayem.notices import Notices
 from rayem.pipeline.cluster_paths import check_shared
@@ -22,10 +23,14 @@ from rayem.work import Mapper
 @dataclass
 class Invocation:
     config: Config
+    tables: list[Input] = field(default_factory=list)
+    """The records, where any of their tables is in memory and so cannot be a setting."""
+    truth: Input | None = None
     terminal: Terminal = field(default_factory=Terminal)
 
     def __post_init__(self) -> None:
         self.notices = Notices(self.terminal.show_notice)
+        self.truth = self.truth or (Location.of(self.config.truth) if self.config.truth else None)
 
     def lasting(self, path: str) -> Location:
         """`path`, or a place under the home folder if Ray would delete it with the job's copy of `--working-dir`."""

@@ -24,7 +24,7 @@ from rayem.storage import fingerprint, package_versions, table_checksum
 
 _EMBEDDING_VERSION = 1
 """Raise it when the same encoder and picture would give another vector."""
-_NO_EFFECT = {"data", "out", "tracking_uri", "experiment", "gate", "resources"}
+_NO_EFFECT = {"data", "truth", "out", "tracking_uri", "experiment", "gate", "resources"}
 """These say where things are and where they run. The data itself enters by its content."""
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from rayem.errors import InputError, suggestion
+from rayem.datasets.record_keys import with_own_ids
+from rayem.errors import DamagedFileError, InputError, suggestion
 from rayem.evaluation.options import AuditOptions
 from rayem.reporting import exports
 from rayem.reporting.answer import answer
 from rayem.reporting.digest import Digest
 from rayem.reporting.tables import f1_table, worst_table
-from rayem.schema import TABLES
+from rayem.schema import CELLS, KEYS, TABLES
 from rayem.storage import Location, finished, read_manifest, write_manifest
 
 SUPERSEDED = "superseded.txt"
@@ -51,7 +52,9 @@ class Run:
         if name not in TABLES:
             raise InputError(f"A run has no table {name!r}. {suggestion(name, TABLES)}")
         if name not in self._read and name in self.manifest["tables"]:
-            self._read[name] = (self.folder / f"{name}.parquet").read_table()
+            self._read[name] = table = (file := self.folder / f"{name}.parquet").read_table()
+            if name in ("results", "fairness") and (lacking := {*KEYS, *CELLS} - set(table.columns)):
+                raise DamagedFileError.of(file, f"it has no column {min(lacking)!r}")
         return self._read.get(name, pl.DataFrame()).clone()
 
     @property
@@ -82,13 +85,18 @@ class Run:
         return list(self.manifest["notices"])
 
     @property
+    def read(self) -> list[dict[str, Any]]:
+        """For each input, which columns were taken for what, and how it was joined."""
+        return list(self.manifest.get("read", []))
+
+    @property
     def failures(self) -> dict[str, str]:
         """The error of each trial that failed."""
         return {trial["name"]: trial["error"] for trial in self.manifest["trials"] if trial["status"] == "failed"}
 
     @cached_property
     def digest(self) -> Digest:
-        return Digest(self.table, AuditOptions.parse(self.manifest["settings"]["audit"], str(self.folder)))
+        return Digest(self.table, AuditOptions.parse(self.manifest["settings"].get("audit"), str(self.folder)))
 
     def to_markdown(self) -> str:
         """The answer, the table of F1, and the worst-served groups."""
@@ -114,7 +122,7 @@ def replacing(folder: Location | None) -> Iterator[None]:
 
     Without the note, a gate after a refused or killed command would pass on the earlier results.
     """
-    with suppress(OSError):
+    with suppress(OSError, DamagedFileError):
         if folder and finished(folder, "run"):
             (folder / SUPERSEDED).write(b"A later command was to replace these results, and it did not finish.\n")
     yield
@@ -132,11 +140,13 @@ def store_run(folder: Location, tables: dict[str, pl.DataFrame], about: dict[str
     mark_unfinished(folder)
     for name in set((read_manifest(folder, "run") or {}).get("tables", [])) - set(tables):
         (folder / f"{name}.parquet").remove()
+    tables = {name: with_own_ids(table) for name, table in tables.items()}
     for name, table in tables.items():
         (folder / f"{name}.parquet").write_table(table)
     write_manifest(folder, "run", about | {"tables": list(tables)}, complete=False)
     write_report(Run(folder, read_manifest(folder, "run") or {}, tables))
     write_manifest(folder, "run", about | {"tables": list(tables)})
+    (folder / SUPERSEDED).remove()
     return Run.open(folder)
 
 

@@ -1,7 +1,8 @@
 """What `DATA` names, read and checked, and the benchmark that it gives. There is a class for each kind of data."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,18 +13,20 @@ from rayem.benchmarks.giveaways import Sample
 from rayem.benchmarks.stored import Benchmark, rows_of, store_paired
 from rayem.datasets.catalog import named
 from rayem.datasets.catalog.downloads import downloads, fetch
-from rayem.datasets.formats.in_memory import InMemory, Input
-from rayem.datasets.formats.published import PairedData, find_layout, read_layout
-from rayem.datasets.formats.tables import SUFFIXES, need_column, parquet_files
+from rayem.datasets.formats.in_memory import Input
+from rayem.datasets.formats.parts import parts_of
+from rayem.datasets.formats.published import PairedData, find_layout, find_record_files, read_layout
+from rayem.datasets.formats.tables import need_column
 from rayem.datasets.options import Columns
 from rayem.datasets.pictures import folder_near
-from rayem.datasets.records import read_records
+from rayem.datasets.record_sets import RecordFiles
+from rayem.datasets.records import RecordSet, attributes
 from rayem.errors import InputError, suggestion
 from rayem.notices import Notices
 from rayem.pipeline import keys
 from rayem.pipeline.config import Config
 from rayem.runtime.cluster import job_copy
-from rayem.schema import RECORD_ID
+from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
 from rayem.storage import Location, fingerprint, finished, read_manifest, table_checksum
 from rayem.work import Mapper, in_process
 
@@ -51,7 +54,8 @@ class Source(ABC):
         """The folder of the pictures: as named, or beside the data."""
         if self.config.build.images:
             return Location.of(self.config.build.images)
-        return folder_near(Location.of(self.origin)) if Location.of(self.origin).exists() else None
+        first = Location.of(self.origin.partition(" and /")[0])
+        return folder_near(first) if first.exists() else None
 
     @abstractmethod
     def sample(self) -> Sample:
@@ -63,6 +67,9 @@ class Source(ABC):
         names, notices = giveaways.choose_attributes(self.records, self.sample(), self.columns, self.origin)
         self.notices.add(*notices)
         return names
+
+    def say_read(self, **more: Any) -> None:
+        self.notices.read("the attributes", compared=self.attributes or "none", sources=self.columns.source, **more)
 
     @property
     def similar_by(self) -> list[str]:
@@ -94,7 +101,15 @@ class Source(ABC):
         """What the benchmark's manifest says of its making."""
         columns = self.columns.model_dump(mode="json", include={"text", "ignore", "source"})
         images = self.images and str(self.images)
-        return {"key": self.key, "inputs": self.inputs, "settings": self.settings, "columns": columns, "images": images}
+        columns |= {"aliases": self.columns.aliases} if self.columns.aliases else {}
+        return {
+            "key": self.key,
+            "inputs": self.inputs,
+            "settings": self.settings,
+            "columns": columns,
+            "images": images,
+            "read": self.notices.readings,
+        }
 
     def outline(self, folder: Location) -> Benchmark:
         """The benchmark's sets and sizes, without the work of building any."""
@@ -109,8 +124,24 @@ class Source(ABC):
         return Sample(left, right, train["label"].to_numpy() == 1)
 
 
+@dataclass
 class RecordsSource(Source):
     """Records with entity ids, from which rayem builds the pairs."""
+
+    given: RecordSet
+
+    @cached_property
+    def columns(self) -> Columns:
+        """Several tables are the sources, and what only one of them has is not compared."""
+        columns, given = self.config.columns, self.given
+        hidden = [*given.unshared, *([SOURCE, given.sourced] if given.sourced else [])]
+        if given.tables and not attributes(self.records).drop(hidden).width and not self.images:
+            raise InputError(
+                f"{self.origin}: the tables have no column in common to compare. Pair up their columns in the YAML "
+                "config, as in `columns: {aliases: {name: [title]}}`."
+            )
+        source = columns.source or (SOURCE if given.tables else None)
+        return columns.model_copy(update={"source": source, "ignore": tuple(dict.fromkeys([*columns.ignore, *hidden]))})
 
     @cached_property
     def _split(self) -> builder.Blueprint:
@@ -180,30 +211,23 @@ class StoredSource(Source):
     def sample(self) -> Sample:
         if self.stored.nested:
             return giveaways.sample_outside_tests(self.records, self.stored.roles())
-        return self._sample_of(self.stored.pairs("train"))
+        return self._sample_of(self.stored.keyed_pairs("train"))
 
     def benchmark(self, folder: Location, mapper: Mapper) -> Benchmark:
         return self.stored
 
 
-def open_source(config: Config, notices: Notices, table: InMemory | None = None) -> Source:
-    """The `table`, or else what `config.data` names. A path that exists comes before a data set of that name."""
-    where, name = Location.of(config.data), named.known_name(config.data)
-    if table or where.exists():
-        source = _read(table or where, config, notices)
-    elif name == named.DEMO:
-        records = named.demo_records(config.generate)
-        source = RecordsSource(name, records, {"generated": table_checksum(records)}, config, notices)
-    elif name in named.GENERATED:
-        source = social_source(name, config, notices)
-    elif name is not None:
-        source = _read(Location.of(fetch(downloads()[name])), config, notices)
+def open_source(config: Config, notices: Notices, tables: Sequence[Input] = (), truth: Input | None = None) -> Source:
+    """The `tables`, or else what `config.data` names. A path that exists comes before a data set of that name."""
+    truth = truth or (Location.of(config.truth) if config.truth else None)
+    if tables or not isinstance(config.data, str):
+        source = _from_records(RecordFiles(list(tables or map(Location.of, config.data)), truth), config, notices)
+    elif (where := Location.of(config.data)).exists():
+        source = _read(where, truth, config, notices)
     else:
-        hint = " A job with --working-dir runs in a copy of that folder, so give an absolute path or a URI."
-        near = suggestion(config.data, named.all_names()).partition("Choose from")[0]
-        raise InputError(
-            f"{config.data}: no such file, folder or data set. {near}See `rayem data list`.{hint * bool(job_copy())}"
-        )
+        source = _named(config.data, config, notices)
+    if truth and not (isinstance(source, RecordsSource) and source.inputs.get("truth") == truth.checksum()):
+        raise InputError(f"{source.origin}: it has labels of its own, so --truth cannot apply. Leave it out.")
     flags = [each for each in _FOR_BUILDING_ONLY if each in config.build.model_fields_set]
     if flags and not isinstance(source, RecordsSource):
         raise InputError(
@@ -221,20 +245,59 @@ def social_source(name: str, config: Config, notices: Notices) -> Source:
     return PairsSource(name, paired.records, {file.name: file.checksum()}, config, notices, paired)
 
 
-def _read(where: Input, config: Config, notices: Notices) -> Source:
-    if isinstance(where, Location) and where.is_folder():
+def _named(given: str, config: Config, notices: Notices) -> Source:
+    if (name := named.known_name(given)) is None:
+        hint = " A job with --working-dir runs in a copy of that folder, so give an absolute path or a URI." * bool(
+            job_copy()
+        )
+        near = suggestion(given, named.all_names()).partition("Choose from")[0]
+        raise InputError(f"{given}: no such file, folder or data set. {near}See `rayem data list`.{hint}")
+    if name == named.DEMO:
+        records = named.demo_records(config.generate)
+        notices.read(f"{name}, which is generated", records=records.height, id=RECORD_ID, entity=ENTITY_ID)
+        return RecordsSource(
+            name, records, {"generated": table_checksum(records)}, config, notices, RecordSet(records, name)
+        )
+    if name in named.GENERATED:
+        return social_source(name, config, notices)
+    declared = downloads()[name]
+    folder, own = Location.of(fetch(declared)), config.columns.model_dump(exclude_defaults=True)
+    config = config.model_copy(update={"columns": Columns(**declared.columns | own)})
+    if not declared.tables:
+        return _read(folder, None, config, notices)
+    truth = folder / declared.truth if declared.truth else None
+    return _from_records(RecordFiles([folder / table for table in declared.tables], truth), config, notices)
+
+
+def _read(where: Location, truth: Input | None, config: Config, notices: Notices) -> Source:
+    files = RecordFiles([where])
+    if where.is_folder():
         if read_manifest(where, "benchmark"):
             stored = Benchmark.open(where)
-            return StoredSource(str(where), stored.all_records(), stored.manifest["inputs"], config, notices, stored)
+            records, inputs = stored.all_records(), stored.manifest["inputs"]
+            notices.read(where, records=records.height, id=RECORD_ID, entity=ENTITY_ID, stored_sets=stored.sets)
+            return StoredSource(str(where), records, inputs, config, notices, stored)
         if layout := find_layout(where, config.build.train_size):
-            paired, inputs = (
-                read_layout(layout, config.columns, config.read),
-                {f.name: f.checksum() for f in layout.files},
+            paired = read_layout(layout, config.columns, config.read, notices)
+            return PairsSource(
+                str(where), paired.records, {f.name: f.checksum() for f in layout.files}, config, notices, paired
             )
-            return PairsSource(str(where), paired.records, inputs, config, notices, paired)
-        files = [file for file in where.children() if file.name in [f"records{suffix}" for suffix in SUFFIXES]]
-        if not files and not parquet_files(where):
-            raise InputError(f"{where}: no train, valid and test files here, and no records file. See docs/data.md.")
-        where = files[0] if files else where
-    records = read_records(where, config.columns, config.read)
-    return RecordsSource(str(where), records, {where.name: where.checksum()}, config, notices)
+        if not (known := find_record_files(where)) and not parts_of(where):
+            shadowed = " It hides the data set of that name; rename the folder to use that." * bool(
+                named.known_name(where.name)
+            )
+            raise InputError(
+                f"{where}: no train, valid and test files here, and no records file. See docs/data.md.{shadowed}"
+            )
+        files = known or files
+        if config.columns.entity:
+            files = replace(files, truth=None)
+    return _from_records(replace(files, truth=truth or files.truth), config, notices)
+
+
+def _from_records(files: RecordFiles, config: Config, notices: Notices) -> Source:
+    given = files.read(config.columns, config.read, notices)
+    reviewed = given.table.drop_nulls(ENTITY_ID)
+    if not reviewed.height:
+        raise InputError(f"{given.origin}: no record has an entity id. Check --entity.")
+    return RecordsSource(given.origin, reviewed, files.checksums, config, notices, given)

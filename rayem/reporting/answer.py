@@ -87,7 +87,7 @@ def _accuracy(digest: Digest) -> Iterator[str]:
 def _threshold(digest: Digest) -> Iterator[str]:
     best = digest.best
     if best["policy"] == "fixed":
-        yield f"Scores above {best['threshold']:.6g} count as matches, as given. Tuning needs validation pairs."
+        yield f"Scores above the fixed {best['threshold']:.6g} count as matches. Tuning needs validation pairs."
         return
     yield (
         f"Call a pair a match when its score is above {best['threshold']:.6g}. That gave the best F1 on validation at "

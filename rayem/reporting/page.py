@@ -12,6 +12,7 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
+from rayem.notices import reading_in_words
 from rayem.reporting import tables
 from rayem.reporting.answer import answer
 from rayem.reporting.digest import Digest, Row, group_name
@@ -58,6 +59,7 @@ def report_html(digest: Digest, manifest: dict[str, Any]) -> str:
         digest=digest,
         manifest=manifest,
         name=Location(manifest["data"]["name"]),
+        readings=list(map(reading_in_words, manifest.get("read", []))),
         answer=answer(digest),
         figures=drawn,
         specs={name: figure.chart.to_dict(validate=False) for name, figure in drawn.items()},
@@ -74,7 +76,7 @@ def _mistakes(digest: Digest) -> Iterator[Row]:
         return
     rows = rows.filter(pl.col("attribute").is_null() | (pl.col("lens") == digest.lens), trial=digest.best["trial"])
     rows = rows.with_columns(name=group_name()).sort(pl.col("attribute").is_not_null(), maintain_order=True)
-    ids = pl.concat_list("left_id", "right_id")
+    ids = pl.concat_list(pl.concat_str(f"^{side}_(source|id)$", separator=":") for side in ("left", "right"))
     pair = (
         pl.when(pl.col("left_id").is_null())
         .then(pl.col("row").cast(pl.String))
@@ -82,13 +84,14 @@ def _mistakes(digest: Digest) -> Iterator[Row]:
     )
     rows = rows.filter(pair.is_first_distinct())
     rows = rows.filter(pl.col("attribute").is_null() | (pl.int_range(pl.len()).over("name", "mistake") < 2))
-    pictures = dict(digest.table("pictures").rows())
+    pictures = {(each.get("source"), each["record_id"]): each["jpeg"] for each in digest.table("pictures").to_dicts()}
 
     def side(row: Row, which: str) -> Row:
+        key = row.get(f"{which}_source"), row[f"{which}_id"]
         values = json.loads(row.get(f"{which}_record") or "{}")
         text = {name: str(value)[:_SHOWN_CHARACTERS] for name, value in values.items() if value is not None}
-        picture = base64.b64encode(pictures.get(row[f"{which}_id"], b"")).decode()
-        return {"id": row[f"{which}_id"], "text": text, "picture": picture}
+        picture = base64.b64encode(pictures.get(key, b"")).decode()
+        return {"id": " ".join(filter(None, key)) or None, "text": text, "picture": picture}
 
     for row in rows.head(_MISTAKES).iter_rows(named=True):
         yield row | {"sides": [side(row, "left"), side(row, "right")]}

@@ -53,8 +53,8 @@ class Terminal:
     def say(self, text: str) -> None:
         self._console.print(plain(text), soft_wrap=True)
 
-    def show_notice(self, notice: str) -> None:
-        self._console.print(Text("Note: ", "yellow") + plain(notice), soft_wrap=True)
+    def show_notice(self, kind: str, notice: str) -> None:
+        self._console.print(Text(f"{kind}: ", "yellow") + plain(notice), soft_wrap=True)
 
     @contextmanager
     def progress(self, title: str, total: int) -> Iterator[Advance]:

@@ -2,7 +2,9 @@
 
 import logging
 import os
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -61,7 +63,7 @@ def connected(resources: Resources, log: Path, say: Callable[[str], None]) -> It
     with _logging_to(log):
         import ray
 
-        own = not ray.is_initialized()
+        own, on_sigterm = not ray.is_initialized(), signal.getsignal(signal.SIGTERM)
         if own and (address := os.environ.get("RAY_ADDRESS", "local")) != "local":
             try:
                 ray.init(address)
@@ -71,6 +73,9 @@ def connected(resources: Resources, log: Path, say: Callable[[str], None]) -> It
                 ) from None
         elif own:
             _start_locally(resources)
+        # Ray answers SIGTERM by exiting at once, which would leave its trials and MLflow's runs as they are.
+        if callable(on_sigterm) and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)
         try:
             if not capacity(resources).total.cpus:
                 _wait_for_a_worker(resources.wait_minutes, say)
@@ -106,6 +111,11 @@ def _wait_for_a_worker(minutes: float, say: Callable[[str], None]) -> None:
         raise InputError(
             f"No worker joined the cluster in {minutes:g} minutes. Add one, or raise resources.wait_minutes."
         )
+
+
+def is_joinable() -> bool:
+    """Whether a cluster is running already. Ray is not imported to find out."""
+    return "RAY_ADDRESS" in os.environ or ((ray := sys.modules.get("ray")) is not None and ray.is_initialized())
 
 
 def this_node() -> str:

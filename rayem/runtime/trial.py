@@ -2,7 +2,7 @@
 
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -46,6 +46,8 @@ class Trial:
     attributes: list[str]
     out: Location
     pictures: TrialPictures | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+    """What the model's manifest says of the data: how it was read, and the columns' aliases."""
 
     @cached_property
     def needs(self) -> Needs:
@@ -74,7 +76,7 @@ class Trial:
 
     def records(self, blank: str | None = None) -> RecordTable:
         """The benchmark's records as the matcher reads them; with `blank`, without the values of that attribute."""
-        table, pictures = self.benchmark.records(), self.pictures
+        table, pictures = self.benchmark.keyed_records(), self.pictures
         table = table.with_columns(table[blank].clear(table.height)) if blank else table
         if pictures is None:
             return record_table(table, self.attributes)
@@ -87,7 +89,7 @@ class Trial:
         valid_set = validation_set(kind, self.benchmark)
         ratio = max(self.benchmark.ratios(valid_set)) if kind.validates_at_test_ratio else self.train_ratio
         for name, own in (("train", self.train_ratio), (valid_set, self.benchmark.nearest_ratio(valid_set, ratio))):
-            pairs = self.benchmark.pairs(name, own)
+            pairs = self.benchmark.keyed_pairs(name, own)
             rows = np.stack([*(rows_of(ids, table.ids) for ids in pairs[["left_id", "right_id"]]), pairs["label"]])
             rows = rows[:, np.lexsort(rows)[rng.permutation(pairs.height)]]
             sets.append(rows if without is None else _without_records(rows, rows_of(without, table.ids)))
@@ -104,7 +106,7 @@ class Trial:
         matcher.fit(train, valid, context)
         if context.rank:
             return
-        about = {
+        about = self.about | {
             "status": "finished",
             "attributes": {name: str(kind) for name, kind in train.records.table.schema.items()},
             "images": self.pictures and self.pictures.folder and str(self.pictures.folder),

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rayem.errors import RunError, StorageError, WorkersLostError, cause, without_credentials
+from rayem.datasets.record_keys import keyed, with_own_ids
+from rayem.errors import DamagedFileError, RunError, StorageError, WorkersLostError, cause, without_credentials
 from rayem.matchers.base import Matcher, Pairs, checked_scores
 from rayem.scoring.records import RecordTable
 from rayem.storage import Location, write_manifest
@@ -47,7 +48,7 @@ class ScoringJob:
 
     def store(self, part: str, scores: pl.DataFrame) -> None:
         if self.folder:
-            (self.folder / f"{part}.parquet").write_table(scores)
+            (self.folder / f"{part}.parquet").write_table(with_own_ids(scores))
         else:
             self.kept[part] = scores
 
@@ -56,10 +57,15 @@ class ScoringJob:
         names = [f"{part.name}.parquet" for part in self.parts]
         return [self.folder / name for name in names if self.folder and name.startswith(prefixes)]
 
+    def scores(self, prefix: str = "") -> list[pl.DataFrame]:
+        """The scores of the parts whose names start with this, wherever they are."""
+        kept = [scores for name, scores in self.kept.items() if name.startswith(prefix)]
+        return kept or [file.read_table() for file in self.files(prefix)]
+
 
 def joined_scores(pairs: pl.DataFrame, parts: Iterable[pl.DataFrame]) -> np.ndarray:
     """A score for each pair, in the pairs' own order, joined by id from these parts."""
-    joined = pairs[IDS].join(pl.concat(parts), on=IDS, how="left", maintain_order="left")
+    joined = pairs[IDS].join(keyed(pl.concat(parts)), on=IDS, how="left", maintain_order="left")
     if joined.height != pairs.height or joined["score"].has_nulls():
         raise RunError("Some pairs have no stored score, or two. Remove the folder of the scores, and run again.")
     return joined["score"].to_numpy()
@@ -116,7 +122,7 @@ class _Scorer:
             matcher = self._made("matcher", job.matcher, lambda: job.matcher(table, self.device))
             started, used = time.perf_counter(), time.process_time()
             values = checked_scores(matcher, pairs) if len(pairs) else np.zeros(0)
-        except StorageError:
+        except (StorageError, DamagedFileError):
             raise
         except Exception as error:
             return _Outcome(number, part.name, failure=self._failures.setdefault(job.owner, Failure.of(error)))

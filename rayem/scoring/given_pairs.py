@@ -1,26 +1,33 @@
 """A user's table of pairs as work for a stored model: which records the model reads, and the job that scores them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from rayem.datasets.formats.tables import need_column
-from rayem.datasets.pairs import PairTable, need_known_ids
+from rayem.benchmarks.stored import rows_of
+from rayem.datasets.formats.tables import find_column, need_column
+from rayem.datasets.options import Columns
+from rayem.datasets.pair_sides import Sides
+from rayem.datasets.pairs import PairTable
 from rayem.datasets.pictures import pictures_of
-from rayem.datasets.values import as_attributes, readable, refuse_rows
+from rayem.datasets.record_keys import SPLINK_SOURCE, keyed, splink_ids
+from rayem.datasets.records import RecordSet
+from rayem.datasets.values import as_attributes, readable, refuse_rows, without_no_values
 from rayem.errors import InputError, RunError
 from rayem.matchers.base import Matcher
 from rayem.matchers.stored import StoredModel
 from rayem.notices import Notices
-from rayem.schema import IMAGE, RECORD_ID, only
-from rayem.scoring.engine import Failure, Part, ScoringJob, joined_scores
+from rayem.schema import IMAGE, RECORD_ID, SOURCE, only
+from rayem.scoring.engine import IDS, Failure, Part, ScoringJob, joined_scores
 from rayem.scoring.records import RecordTable, record_table
 from rayem.storage import Location, table_checksum
+from rayem.storage.spill import Spill
 
-_KEY = "\0key"
+_KEY, _TWIN = "(key)", "(twin)"
+_CHUNKS_AT_ONCE = 40
 
 
 def source_checksum(records: pl.DataFrame, attributes: list[str]) -> str:
@@ -28,64 +35,96 @@ def source_checksum(records: pl.DataFrame, attributes: list[str]) -> str:
     return table_checksum(readable(only(records, [RECORD_ID, *attributes])).sort(RECORD_ID))
 
 
-def _listed(keys: np.ndarray, table: RecordTable) -> np.ndarray:
-    return keys
+@dataclass(frozen=True, eq=False)
+class _Listed:
+    keys: np.ndarray
+
+    def __call__(self, table: RecordTable) -> np.ndarray:
+        return self.keys
 
 
 def _loaded(model: StoredModel, table: RecordTable, device: str) -> Matcher:
     return model.load(device)
 
 
-@dataclass
 class GivenPairs:
-    """With `records`, the pairs name their records by id. Otherwise each row carries its two records."""
+    """With `records`, the pairs name their records by id. Otherwise each row carries its two records.
 
-    model: StoredModel
-    pairs: PairTable
-    records: pl.DataFrame | None = None
-    images: Location | None = None
-    """Where the pictures are; by default where they were in training."""
-    notices: Notices = field(default_factory=Notices)
+    The pairs are read once, chunk by chunk. Each is kept as two numbers, on the disk under `scratch` if they are many.
+    """
 
-    def __post_init__(self) -> None:
-        self._attributes = list(self.model.manifest["attributes"])
-        remembered = self.model.manifest["images"]
-        self.images = self.images or (Location(remembered) if remembered else None)
-        if self.records is not None:
-            need_known_ids(self.pairs, self.records)
-        elif self.pairs.has_ids and self.pairs.left.width == 1 and self._attributes:
-            raise InputError(f"{self.pairs.origin}: these pairs are only ids. Give their records with --records.")
+    def __init__(
+        self,
+        model: StoredModel,
+        chunks: Iterable[PairTable],
+        scratch: Location,
+        records: RecordSet | None = None,
+        images: Location | None = None,
+        columns: Columns | None = None,
+        notices: Notices | None = None,
+    ) -> None:
+        """`images` is where the pictures are; by default where they were in training."""
+        self.model, self._records, self._attributes = model, records, list(model.manifest["attributes"])
+        remembered, notices = model.manifest["images"], Notices() if notices is None else notices
+        self.images = images or (Location(remembered) if remembered else None)
+        sides, columns = (Sides(), Sides()), columns or Columns()
+        self.chunks = Spill((self._reduced(pairs, sides, columns) for pairs in chunks), scratch)
+        if model.matcher_class.needs_candidates:
+            self.chunks = Spill([pl.concat(self.chunks)], scratch)
+        left, right, first, how = sides[0].table, sides[1].table, self._first, None
+        if records:
+            rows, how = records.need_ids("the pairs' ids could name").need(left, right, first.origin)
+            self._shown = ids = [records.table[RECORD_ID].gather(side) for side in rows]
+            self._table = self._from_records(records.table, pl.concat(ids))
+        else:
+            self._shown = [_keys_or_ids(side) for side in (left, right)] if first.has_ids else []
+            self._table, both = self._from_rows(left, right)
+            ids = [both.head(left.height), both.tail(right.height)]
+        self._ids = ids
+        label = first.label_column(columns)
+        notices.read(first.origin, pairs=self.chunks.height, ids=first.id_columns, label=label, records_found=how)
+        notices.read(model.folder, matcher=model.manifest["matcher"], compares=self._attributes)
+        if model.matcher_class.transductive:
+            notices.add(f"The matcher is transductive: its scores depend on all {self._table.height:,} records read.")
 
-    @cached_property
-    def _placed(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The table that the model reads, and each pair's `left_id` and `right_id` in it."""
-        table, ids = self._from_rows() if self.records is None else self._from_records(self.records)
-        if self.model.matcher_class.transductive:
-            self.notices.add(f"The matcher is transductive: its scores depend on all {table.height:,} records read.")
-        return table, pl.DataFrame({"left_id": ids.head(self.pairs.height), "right_id": ids.tail(self.pairs.height)})
+    def _reduced(self, pairs: PairTable, sides: tuple[Sides, Sides], columns: Columns) -> pl.DataFrame:
+        left, right = pairs.left, pairs.right
+        if not len(sides[0]):
+            self._first = pairs
+        if self._records:
+            named = (RECORD_ID, SPLINK_SOURCE, self._records.sourced or SOURCE)
+            left, right = (
+                only(side, [name for name in side.columns if find_column(named, [name])]) for side in (left, right)
+            )
+        elif not left.width:
+            raise InputError(f"{pairs.origin}: no left_ and right_ columns, such as left_title and right_title.")
+        elif pairs.has_ids and not {*left.columns} - {RECORD_ID, SOURCE, SPLINK_SOURCE} and self._attributes:
+            raise InputError(f"{pairs.origin}: these pairs are only ids. Give their records with --records.")
+        elif not pairs.has_ids:
+            # Without ids, a pair's two equal sides are two records that are alike, and not one.
+            hashes = pl.concat([left, right], how="vertical_relaxed").hash_rows()
+            right = right.with_columns((hashes.head(pairs.height) == hashes.tail(pairs.height)).alias(_TWIN))
+        rows = {name: own.add(side, pairs.height) for name, own, side in zip(IDS, sides, (left, right), strict=True)}
+        return pl.DataFrame(rows).with_columns([] if (labels := pairs.labels(columns)) is None else [labels])
 
-    def _from_records(self, records: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
-        ids, trained_on = (
-            pl.concat([self.pairs.left[RECORD_ID], self.pairs.right[RECORD_ID]]),
-            self.model.training_records,
-        )
+    def _from_records(self, records: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
         if not self.model.matcher_class.transductive:
-            return self._as_trained(records.filter(pl.col(RECORD_ID).is_in(ids.unique().implode())), False), ids
-        table = self._as_trained(records, False)
+            return self._as_trained(records.filter(pl.col(RECORD_ID).is_in(ids.unique().implode())), False)
+        table, trained_on = self._as_trained(records, False), self.model.training_records
         # A benchmark uses only some of its table's records, and those are what its sweep gave the matcher.
         if trained_on is None or source_checksum(table, self._attributes) != self.model.manifest["source_table"]:
-            return table, ids
-        return trained_on if ids.is_in(trained_on[RECORD_ID].implode()).all() else table, ids
+            return table
+        return trained_on if ids.is_in(trained_on[RECORD_ID].implode()).all() else table
 
-    def _from_rows(self) -> tuple[pl.DataFrame, pl.Series]:
-        sides = pl.concat([self.pairs.left, self.pairs.right], how="vertical_relaxed")
-        if not sides.width:
-            raise InputError(f"{self.pairs.origin}: no left_ and right_ columns, such as left_title and right_title.")
-        left, right = (side.hash_rows().cast(pl.String) for side in sides.iter_slices(self.pairs.height))
-        # Without ids, a pair's two equal sides are two records that are alike, and not one.
-        keys = pl.concat([left, right if self.pairs.has_ids else (right + "+").zip_with(left == right, right)])
+    def _from_rows(self, left: pl.DataFrame, right: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+        """The table that the model reads, and the id in it of each left side and then of each right side."""
+        sides = pl.concat([left, right], how="diagonal_relaxed")
+        twins = sides.get_column(_TWIN, default=pl.repeat(False, sides.height, eager=True)).fill_null(False)
+        sides = sides.drop(_TWIN, strict=False)
+        keys = sides.hash_rows().cast(pl.String)
+        keys = (keys + "+").zip_with(twins, keys)
         first = keys.arg_unique()
-        table, own_keys = self._as_trained(sides[first], self.pairs.decimal_comma), keys.gather(first)
+        table, own_keys = self._as_trained(sides[first], self._first.decimal_comma), keys.gather(first)
         if (trained_on := self.model.training_records) is None:
             return table.with_columns(own_keys.alias(RECORD_ID)), keys
         ids = _ids_among(trained_on, table, self._attributes).fill_null(own_keys)
@@ -95,11 +134,12 @@ class GivenPairs:
 
     def _as_trained(self, records: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
         """The model's attributes under the names and types that they had in training, with any ids and pictures."""
-        kinds, origin = self.model.manifest["attributes"], self.pairs.origin
+        kinds, origin = self.model.manifest["attributes"], self._records.origin if self._records else self._first.origin
         named = [records[need_column(records.columns, name, origin, "this model")].alias(name) for name in kinds]
         columns = [records.get_column(RECORD_ID, default=pl.repeat(None, records.height, dtype=pl.String, eager=True))]
         for column in readable(as_attributes(pl.DataFrame(named), decimal_comma, self.model.text_columns)):
             if kinds[column.name] != "String" and not column.dtype.is_numeric():
+                column = without_no_values(column)
                 numbers = column.cast(pl.Float64, strict=False)
                 problem = "text where training had numbers"
                 refuse_rows(numbers.is_null() & column.is_not_null(), column, origin, problem, "Mend it.")
@@ -111,25 +151,50 @@ class GivenPairs:
     def record_table(self, vectors: np.ndarray | None = None) -> RecordTable:
         with_pictures = self.model.picture_encoder is not None
         return record_table(
-            self._placed[0], self._attributes, with_pictures=with_pictures, images=self.images, vectors=vectors
+            self._table, self._attributes, with_pictures=with_pictures, images=self.images, vectors=vectors
         )
 
-    def job(self, table: RecordTable, load: Callable[[RecordTable, str], Matcher] | None = None) -> ScoringJob:
+    def rounds(self) -> list[range]:
+        """The chunks whose pairs are handed to the workers together."""
+        numbers = range(len(self.chunks.loaders))
+        return [numbers[start : start + _CHUNKS_AT_ONCE] for start in numbers[::_CHUNKS_AT_ONCE]]
+
+    def job(
+        self, chunks: range, table: RecordTable, load: Callable[[RecordTable, str], Matcher] | None = None
+    ) -> ScoringJob:
         """Its scores go back to the driver, since only that is known to reach the user's folders."""
-        keys, kind = table.pair_keys(self._placed[1]), self.model.matcher_class
-        slices = np.array_split(keys, 1 if kind.needs_candidates else -(-len(keys) // kind.pairs_per_task))
-        parts = [Part(f"part-{number:05}", partial(_listed, each)) for number, each in enumerate(slices)]
+        kind, parts = self.model.matcher_class, []
+        left, right = (rows_of(ids, table.ids).astype(np.int64) for ids in self._ids)
+        for chunk in chunks:
+            pairs = self.chunks.loaders[chunk]()
+            keys = pl.Series(left[pairs["left_id"]] << 32 | right[pairs["right_id"]]).unique().sort().to_numpy()
+            slices = np.array_split(keys, 1 if kind.needs_candidates else -(-len(keys) // kind.pairs_per_task))
+            parts += [Part(f"part-{chunk:05}-{number:05}", _Listed(each)) for number, each in enumerate(slices)]
         load = load or partial(_loaded, self.model)
         return ScoringJob(str(self.model.folder), lambda: table, load, parts, workers_write=False)
 
-    def decisions(self, job: ScoringJob, failures: dict[str, Failure]) -> pl.DataFrame:
-        """Each pair's `score`, and whether that makes it a `match`, in the order given."""
+    def decisions(self, chunks: range, job: ScoringJob, failures: dict[str, Failure]) -> Iterator[pl.DataFrame]:
+        """Each pair's ids and label if it came with them, its `score`, and whether that makes it a `match`."""
         if failure := failures.get(job.owner):
             error = RunError(f"{job.owner}: the matcher failed: {failure.message}")
             error.add_note(failure.traceback)
             raise error
-        scores = joined_scores(self._placed[1], job.kept.values() or [file.read_table() for file in job.files("")])
-        return pl.DataFrame({"score": scores, "match": scores > self.model.threshold})
+        for chunk in chunks:
+            pairs = self.chunks.loaders[chunk]()
+            placed, shown = (
+                pl.DataFrame([ids.gather(pairs[name]).alias(name) for name, ids in zip(IDS, both, strict=False)])
+                for both in (self._ids, self._shown)
+            )
+            scores = pl.Series("score", joined_scores(placed, job.scores(f"part-{chunk:05}-")))
+            yield pl.DataFrame([*shown, *pairs.drop(IDS), scores, (scores > self.model.pair_threshold).alias("match")])
+
+
+def _keys_or_ids(side: pl.DataFrame) -> pl.Series:
+    return (
+        keyed(side[[RECORD_ID, SOURCE]])[RECORD_ID]
+        if SOURCE in side.columns and not side[SOURCE].has_nulls()
+        else splink_ids(side)
+    )
 
 
 def _ids_among(known: pl.DataFrame, given: pl.DataFrame, attributes: list[str]) -> pl.Series:

@@ -4,6 +4,7 @@ from rayem.storage.location import Location, cache_folder
 from rayem.storage.locks import locked
 from rayem.storage.manifests import (
     FORMAT_VERSIONS,
+    MANIFEST,
     check_output,
     claim_output,
     fingerprint,
@@ -16,6 +17,7 @@ from rayem.storage.manifests import (
 
 __all__ = [
     "FORMAT_VERSIONS",
+    "MANIFEST",
     "Location",
     "cache_folder",
     "check_output",

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import os
 import tempfile
 import uuid
@@ -9,15 +10,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from os import PathLike
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 import polars as pl
 import pyarrow as pa
-from pyarrow import fs
+from pyarrow import fs, parquet
 
-from rayem.errors import InputError, StorageError, without_credentials
+from rayem.errors import DamagedFileError, InputError, StorageError, cause, without_credentials
 
 
 @dataclass(frozen=True, order=True)
@@ -123,37 +126,66 @@ class Location:
         filesystem, path = self.resolve()
         return filesystem.open_input_file(path)
 
-    def read(self, limit: int | None = None) -> bytes:
-        """The content, decompressed where the name ends in `.gz`, `.bz2` or `.zst`; at most about `limit` bytes."""
+    def stream(self) -> pa.NativeFile:
+        """The content from its start, decompressed where the name ends in `.gz`, `.bz2` or `.zst`."""
         filesystem, path = self.resolve()
+        return filesystem.open_input_stream(path)
+
+    def read(self, limit: int | None = None) -> bytes:
+        """The decompressed content; at most about `limit` bytes of it."""
         content = io.BytesIO()
-        with self._named_in_errors(), filesystem.open_input_stream(path) as stream:
+        with self._named_in_errors(), self.stream() as stream:
             while (limit is None or content.tell() <= limit) and (chunk := stream.read(1 << 24)):
                 content.write(chunk)
         return content.getvalue()
 
     def write(self, content: bytes) -> None:
-        """Readers see the old content or the new, never a part. Object stores do that by themselves."""
-        target = self.parent / f".{uuid.uuid4().hex}.partial" if self.is_local else self
+        with self._writing(atomic_in_stores=True) as stream:
+            stream.write(content)
+
+    def write_chunks(self, chunks: Iterator[pl.DataFrame], notes: dict[str, str]) -> None:
+        """Write a Parquet file that need not fit in memory."""
+        first = next(chunks).to_arrow()
+        with self._writing() as stream, parquet.ParquetWriter(stream, first.schema, compression="zstd") as writer:
+            writer.add_key_value_metadata(notes)
+            for table in chain([first], (chunk.to_arrow() for chunk in chunks)):
+                writer.write_table(table)
+
+    @contextmanager
+    def _writing(self, *, atomic_in_stores: bool = False) -> Iterator[pa.NativeFile]:
+        """Readers see the old content or the new, never a part. An object store does that for a single write."""
+        target = self if atomic_in_stores and not self.is_local else self.parent / f".{uuid.uuid4().hex}.partial"
         filesystem, path = target.resolve()
         with self._named_in_errors():
             self.parent.make_folder()
             try:
                 with filesystem.open_output_stream(path, compression=None) as stream:
-                    stream.write(content)
-                if self.is_local:
-                    filesystem.move(path, self.uri)
+                    yield stream
+                if target != self:
+                    filesystem.move(path, self.resolve()[1])
             finally:
-                if self.is_local:
-                    Path(path).unlink(missing_ok=True)
+                if target != self:
+                    target.remove()
 
-    def read_table(self, columns: list[str] | None = None) -> pl.DataFrame:
-        with self._named_in_errors(), self.open() as file:
-            return pl.read_parquet(file.read(), columns=columns)
+    def read_table(self) -> pl.DataFrame:
+        """Read a Parquet file that rayem stored."""
+        with self._named_in_errors():
+            try:
+                with self.open() as file:
+                    return pl.read_parquet(file.read())
+            except (FileNotFoundError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+                raise DamagedFileError.of(self, cause(error)[:200]) from None
 
-    def write_table(self, table: pl.DataFrame, notes: dict[str, str] | None = None) -> None:
+    def read_json(self) -> Any:
+        """Read a JSON file that rayem stored."""
+        try:
+            return json.loads(self.read())
+        except ValueError as error:
+            raise DamagedFileError.of(self, cause(error)) from None
+
+    def write_table(self, table: pl.DataFrame) -> None:
         content = io.BytesIO()
-        table.write_parquet(content, compression_level=1, metadata=notes)
+        table.write_parquet(content, compression_level=1)
         self.write(content.getvalue())
 
     def checksum(self) -> str:

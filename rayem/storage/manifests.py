@@ -8,11 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from rayem.errors import InputError
+from rayem.errors import DamagedFileError, InputError
 from rayem.storage.location import Location
 
 MANIFEST = "manifest.json"
-FORMAT_VERSIONS = {"benchmark": 1, "model": 2, "scores": 1, "run": 2, "records": 1}
+FORMAT_VERSIONS = {"benchmark": 2, "model": 2, "scores": 2, "run": 2, "records": 1}
+_NEEDED = {
+    "benchmark": ("shards", "nested", "notices", "inputs"),
+    "model": ("matcher", "settings"),
+    "run": ("tables", "trials", "settings", "data", "notices"),
+}
+"""The entries without which a finished folder of each kind cannot be opened."""
 _PACKAGES = ("rayem", "ray", "mlflow", "polars", "pyarrow", "numpy", "lightgbm", "torch", "transformers")
 
 
@@ -42,17 +48,19 @@ def read_manifest(folder: Location, kind: str) -> dict[str, Any] | None:
     """The folder's manifest, whole or not; None where the folder is not rayem's, or is of another kind."""
     if not folder.is_folder() or not (folder / MANIFEST).exists():
         return None
-    try:
-        manifest = json.loads((folder / MANIFEST).read())
-    except ValueError:
-        return None
+    manifest = (folder / MANIFEST).read_json()
     if not isinstance(manifest, dict) or manifest.get("format") != f"rayem.{kind}":
         return None
+    needed = ["complete", *(_NEEDED.get(kind, ()) if manifest.get("complete") else ())]
+    if not isinstance(manifest.get("format_version"), int):
+        raise DamagedFileError.of(folder / MANIFEST, "it has no format_version")
     if manifest["format_version"] > FORMAT_VERSIONS[kind]:
         raise InputError(
             f"{folder}: this {kind} has format version {manifest['format_version']}, and this rayem reads up to "
             f"{FORMAT_VERSIONS[kind]}. Upgrade rayem."
         )
+    if lacking := [name for name in needed if name not in manifest]:
+        raise DamagedFileError.of(folder / MANIFEST, f"it has no {lacking[0]!r}")
     return manifest
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import polars as pl
 
 from rayem.datasets.formats.in_memory import as_input
 from rayem.datasets.options import Columns, ReadOptions
-from rayem.datasets.pairs import read_pair_table
+from rayem.datasets.pairs import read_pair_chunks
 from rayem.matchers.stored import StoredModel
 from rayem.matchers.user_code import class_modules, source_files
 from rayem.scoring.engine import run_jobs
@@ -27,9 +28,14 @@ class _Predictor:
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
         """From a pandas or Polars table with `left_` and `right_` columns to a pandas one with `score` and `match`."""
-        given = GivenPairs(self.model, read_pair_table(as_input(model_input, "pairs"), Columns(), ReadOptions()))
-        job = given.job(given.record_table(), lambda table, device: self.matcher)
-        return given.decisions(job, run_jobs([job], in_process)).to_pandas()
+        pairs = read_pair_chunks(as_input(model_input, "pairs"), Columns(), ReadOptions())
+        decisions: list[pl.DataFrame] = []
+        with tempfile.TemporaryDirectory() as scratch:
+            given = GivenPairs(self.model, pairs, Location.of(scratch))
+            for chunks in given.rounds():
+                job = given.job(chunks, given.record_table(), lambda table, device: self.matcher)
+                decisions += given.decisions(chunks, job, run_jobs([job], in_process))
+        return pl.concat(decisions).select("score", "match").to_pandas()
 
 
 def _load_pyfunc(path: str) -> _Predictor:

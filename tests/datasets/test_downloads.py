@@ -70,3 +70,13 @@ def test_the_pinned_sets_arrive_under_their_usual_names(server, real_data, comma
     assert {file.name for file in downloads()[name].folder.glob("[!.]*")} == {
         file.name for file in (real_data / name).iterdir()
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"), [("abt-buy", (2152, 1076)), ("amazon-google", (4393, 3290)), ("people", (50_578, 5156))]
+)
+def test_whole_tables_have_a_name(server, real_data, name, sizes):
+    folder = real_data / "tables" / name
+    server.files = {f"/{file.path}": (folder / file.name).read_bytes() for file in downloads()[name].files}
+    inspection = rayem.inspect(name)
+    assert (inspection.records, inspection.entities) == sizes

@@ -12,6 +12,7 @@ from rayem.datasets.generators.demo import generate_demo
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.pictures import BROKEN, MISSING, TOO_LARGE, Pictures, folder_near, pictures_of
 from rayem.datasets.records import read_records
+from rayem.notices import Notices
 from rayem.storage import Location
 
 UPRIGHT = Image.fromarray(np.repeat([[[0] * 3] * 16 + [[255] * 3] * 32], 24, axis=0).astype(np.uint8))
@@ -78,7 +79,7 @@ def test_names_ids_uris_and_bytes_find_the_same_picture(tmp_path):
     tables = [
         pl.DataFrame({"record_id": ["007"]}),
         pl.DataFrame({"Image": ["sub\\a b.jpg"]}),
-        read_records(file, Columns(), ReadOptions(), need_entities=False),
+        read_records(file, Columns(), ReadOptions(), Notices()).table,
     ]
     for folder in (folder_near(file), Location((tmp_path / "images").as_uri())):
         assert {pictures_of(table, folder, "").content(0) for table in tables} == {FORMS["jpeg"]}

@@ -10,7 +10,8 @@ import xlsxwriter
 from rayem import InputError
 from rayem.datasets.formats import tables
 from rayem.datasets.options import Columns, ReadOptions
-from rayem.datasets.records import read_records
+from rayem.datasets.record_sets import RecordFiles
+from rayem.notices import Notices
 from rayem.storage import Location
 
 CLEAN = pl.DataFrame(
@@ -48,7 +49,7 @@ SAVED = {
 def read(path, content=None, **options):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_records(Location.of(path), Columns(), ReadOptions(**options))
+    return RecordFiles([Location.of(path)]).read(Columns(), ReadOptions(**options), Notices()).table
 
 
 @pytest.mark.parametrize("name", SAVED)

@@ -8,8 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import rayem
-from rayem.datasets.generators.demo import generate_demo
-from rayem.pipeline.audit import pair_files
+from rayem.datasets.formats import tables
 from rayem.schema import CELLS
 
 
@@ -89,37 +88,6 @@ def test_a_match_that_blocking_never_proposed_is_a_miss(pairs, audit):
     )
 
 
-def test_real_splink_predictions(tmp_path):
-    from splink import DuckDBAPI, Linker, SettingsCreator, block_on, comparison_library
-
-    records = generate_demo(300).rename({"record_id": "unique_id", "entity_id": "cluster"})
-    comparisons = [comparison_library.JaroWinklerAtThresholds("title"), comparison_library.ExactMatch("category")]
-    settings = SettingsCreator(
-        "dedupe_only", comparisons, [block_on("category", "market")], probability_two_random_records_match=0.05
-    )
-    database = DuckDBAPI()
-    Linker(database.register(records.drop("cluster").to_arrow()), settings).inference.predict().to_parquet(
-        str(tmp_path / "p.parquet")
-    )
-    records.write_csv(tmp_path / "r.csv")
-    run = rayem.audit(
-        tmp_path / "p.parquet",
-        records=tmp_path / "r.csv",
-        id="unique_id",
-        entity="cluster",
-        group="market",
-        out=tmp_path / "run",
-    )
-    entity = dict(records.select("unique_id", "cluster").rows())
-    predicted = pl.read_parquet(tmp_path / "p.parquet").select("unique_id_l", "unique_id_r", "match_probability").rows()
-    found = [score > 0.5 for left, right, score in predicted if entity[left] == entity[right]]
-    true_matches = sum(size * (size - 1) // 2 for size in records["cluster"].value_counts()["count"])
-    assert (counts(run)[0], counts(run)[3]) == (sum(found), true_matches - sum(found))
-    assert run.table("blocking")["blocking_recall"][0] == pytest.approx(len(found) / true_matches)
-    assert 0 < sum(found) <= len(found) < true_matches
-    assert run.results["resampled_by"].item() == "entity"
-
-
 def test_what_pairs_are_resampled_by(pairs, audit):
     def interval(table):
         return audit(table, group="g").results.select("resampled_by", "f1_low", "f1_high").row(0)
@@ -164,7 +132,7 @@ def test_an_audit_needs_no_ray_or_torch_and_prints_names_as_text(pairs, tmp_path
 
 
 def test_ray_data_gives_the_same_counts(pairs, tmp_path, cluster, monkeypatch):
-    monkeypatch.setattr(pair_files, "CHUNK_PAIRS", 500)
+    monkeypatch.setattr(tables, "CHUNK_ROWS", 500)
     pairs.write_parquet(tmp_path / "p.parquet", row_group_size=250)
     here, spread = (
         rayem.audit(

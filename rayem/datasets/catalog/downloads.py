@@ -1,33 +1,18 @@
 """Public data sets, pinned by commit and checksum."""
 
 import os
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
+import yaml
 from filelock import FileLock
 
 from rayem.errors import InputError, cause
 from rayem.storage import Location, cache_folder
-
-_REPOSITORIES = {
-    "tshu-w/ember": ("26344892b923f361335a92fcaf66671785499cb1", "Wang et al., IJCAI 2022", "none stated"),
-    "megagonlabs/ditto": ("52985564a93fb11308439516d3e17a033d43ec8f", "Mudgal et al., SIGMOD 2018", "Apache-2.0"),
-    "UIC-InDeXLab/FairEMRepro": ("843caa5c081092d9306cd21e08d925735b1e3637", "Shahbazi et al., VLDB 2023", "MIT"),
-    "UIC-InDeXLab/fair_entity_matching": ("a074f4fb795896f9d524ebbbd40a4c820e78e97c", "", "MIT"),
-}
-_CREDITS = {"wdc-lspc": "Primpeli et al., WWW 2019", "people/csrankings": "CSRankings", "people/compas": "ProPublica"}
-_MATCHERS = {
-    "brm": "rules",
-    "dt": "decision-tree",
-    "lg": "logistic",
-    "ln": "linear",
-    "nb": "naive-bayes",
-    "rf": "random-forest",
-}
 
 
 @dataclass(frozen=True)
@@ -44,48 +29,28 @@ class Download:
     credit: str
     licence: str
     files: tuple[RemoteFile, ...]
+    tables: Sequence[str] = ()
+    """The files of records, where the data set is whole tables and not a benchmark."""
+    truth: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
 
     @property
     def folder(self) -> Path:
         return cache_folder() / "data" / self.name
 
 
-def _local_name(path: str) -> tuple[str, str]:
-    """The data set that a repository's file belongs to, and its name there."""
-    match path.lower().split("/"):
-        case ["data", "ali", "datasets", category, file]:
-            return f"ember/{category}", file
-        case ["data", "er_magellan", kind, name, file]:
-            return f"magellan/{kind}-{name}", file
-        case ["data", "wdc", category, file]:
-            return f"wdc-lspc/{category}", file.removesuffix(".medium")
-        case ["data", name, file]:
-            return f"fairem/{name}", file
-        case [*_, "facultymatch", _]:
-            return "people/csrankings", "csrankings.csv"
-        case [*_, "compas", file]:
-            return "people/compas", file
-        case [results, name, file]:
-            matcher = results.removesuffix("_results")
-            return f"fairem/{name}", f"{_MATCHERS.get(matcher, matcher)}.{file}"
-    raise ValueError(f"pinned.sha256 lists {path}, which belongs to no data set")
-
-
 @cache
 def downloads() -> dict[str, Download]:
-    remote_files: dict[tuple[str, str], list[RemoteFile]] = defaultdict(list)
-    for line in files("rayem.datasets.catalog").joinpath("pinned.sha256").read_text().splitlines():
-        checksum, place = line.split(maxsplit=1)
-        owner, project, path = place.split("/", 2)
-        repository, (name, file) = f"{owner}/{project}", _local_name(path)
-        remote_files[name, repository].append(
-            RemoteFile(file, f"{repository}/{_REPOSITORIES[repository][0]}/{path}", checksum)
-        )
-    return {
-        name: Download(name, _CREDITS.get(name) or _CREDITS.get(name.split("/")[0], credit), licence, tuple(remote))
-        for (name, repository), remote in sorted(remote_files.items())
-        for _, credit, licence in [_REPOSITORIES[repository]]
-    }
+    """Every data set that downloads.yaml declares."""
+    declared = yaml.load(files("rayem.datasets.catalog").joinpath("downloads.yaml").read_bytes(), yaml.BaseLoader)
+    sets = {}
+    for name, about in declared.items():
+        place = f"{about.pop('repository')}/{about.pop('commit')}"
+        remote = [
+            RemoteFile(file, f"{place}/{path}", checksum) for file, (path, checksum) in about.pop("files").items()
+        ]
+        sets[name] = Download(name, files=tuple(remote), **about)
+    return sets
 
 
 def fetch(download: Download) -> Path:

@@ -4,17 +4,22 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 
 import polars as pl
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from rayem.errors import InputError
+from rayem.storage import Location
 
 HEADER_ROWS = 30
 """How far down the header may stand."""
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+_USUAL, _RARE = ";\t,|", "#%~^:\x01\x1f"
+_BLOCK_BYTES = 8 << 20
 IsExpected = Callable[[str], bool]
 
 
@@ -30,67 +35,111 @@ def header_row(rows: Sequence[Sequence[str | None]], expected: IsExpected) -> in
     return next(index for index, count in enumerate(filled) if count >= min(usual, max(2, usual - 1)))
 
 
-def read_delimited(text: str, origin: str, delimiter: str | None, expected: IsExpected) -> tuple[pl.DataFrame, str]:
-    """The rows from the header on, the header as the first of them, and the delimiter that was used."""
-    if hint := re.match(r"sep=(.)\r?\n", text):
-        delimiter, text = delimiter or hint[1], text[hint.end() :]
-    # csv refuses fields above 131,072 characters, so the sample stays below that.
-    lines = io.StringIO(text[:130_000], newline="").readlines()
-    delimiter = delimiter or _delimiter(lines)
-    reader = csv.reader(lines, delimiter=delimiter)
-    rows, ends = [], [0]
-    for _, row in zip(range(HEADER_ROWS), reader, strict=False):
-        rows.append(row)
-        ends.append(reader.line_num)
-    if not any(cell.strip() for row in rows for cell in row):
-        raise InputError(f"{origin}: no header in the first {HEADER_ROWS} rows. The first row must name the columns.")
-    first = header_row(rows, expected)
-    body = text[sum(map(len, lines[: ends[first]])) :]
-    return _parse(body, origin, delimiter, len(rows[first])), delimiter
+@dataclass(frozen=True)
+class Dialect:
+    """How a file separates its cells, and where its header stands."""
+
+    delimiter: str
+    lines_above: int
+    width: int
+    padded: bool
+    """Whether a space follows each delimiter, and so stands before a cell's opening quote."""
+
+    @classmethod
+    def of(cls, start: str, origin: str, delimiter: str | None, expected: IsExpected) -> "Dialect":
+        """Judge by the `start` of the text. A `delimiter` that it does not hold is meant for another file."""
+        lines = io.StringIO(start, newline="").readlines()
+        hint = re.match(r"sep=(.)\r?\n", start)
+        lines = lines[bool(hint) :]
+        if delimiter is None or delimiter not in start:
+            delimiter = hint[1] if hint else _delimiter(lines)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+        rows, ends = [], [0]
+        for _, row in zip(range(HEADER_ROWS), reader, strict=False):
+            rows.append(row)
+            ends.append(reader.line_num)
+        if not any(cell.strip() for row in rows for cell in row):
+            raise InputError(
+                f"{origin}: no header in the first {HEADER_ROWS} rows. The first row must name the columns."
+            )
+        first = header_row(rows, expected)
+        header = lines[ends[first]]
+        padded = 0 < header.count(delimiter) == header.count(f"{delimiter} ")
+        return cls(delimiter, ends[first] + bool(hint), len(rows[first]), padded)
 
 
 def _delimiter(lines: list[str]) -> str:
-    """The one that splits most rows into as many cells as some header has."""
+    """The one that splits most rows into as many cells as some header has. A rare one must split the first line."""
 
-    def fit(candidate: str) -> tuple[int, int]:
-        rows = [row for _, row in zip(range(200), csv.reader(lines, delimiter=candidate), strict=False) if row]
-        if not rows:
-            return 0, 0
+    def fit(candidate: str) -> tuple[int, bool, int]:
+        quoted = csv.reader(lines, delimiter=candidate, skipinitialspace=True)
+        if not (rows := [row for _, row in zip(range(200), quoted, strict=False) if row]):
+            return 0, True, 0
         width, count = Counter(map(len, rows)).most_common(1)[0]
         first = next(row for row in rows if len(row) == width)
         # One column of numbers with decimal commas splits evenly too, but has no header of that width.
         split = width > 1 and not all(NUMBER.fullmatch(cell.strip()) for cell in first)
-        return (count, width) if split else (0, 0)
+        usual = candidate in _USUAL
+        return (count, usual, width) if split and (usual or (first is rows[0] and all(first))) else (0, usual, 0)
 
-    return max((";", "\t", ",", "|"), key=fit)
+    return max(_USUAL + _RARE, key=fit)
 
 
-def _parse(body: str, origin: str, delimiter: str, width: int) -> pl.DataFrame:
-    names = [str(index) for index in range(width)]
-    ragged: list[arrow_csv.InvalidRow] = []
-
-    def skip(row: arrow_csv.InvalidRow) -> str:
-        if row.text.strip(delimiter + ' \t"'):
-            ragged.append(row)
-        return "skip"
-
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(body.encode() + b"\n"),
-            arrow_csv.ReadOptions(column_names=names, block_size=1 << 25),
-            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=skip),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        raise InputError(f"{origin}: not valid CSV ({error}). Look for an unclosed quote or a huge field.") from None
+def read_cells(file: Location, encoding: str, dialect: Dialect) -> Iterator[pl.DataFrame]:
+    """The rows from the header on, a few megabytes at a time. The header is the first of them."""
+    ragged: list[tuple[int, str]] = []
+    last = ""
+    for cells in (_padded_cells if dialect.padded else _cells)(file, encoding, dialect, ragged):
+        last = cells[-1, -1] if cells.height else last
+        if not ragged:
+            yield cells
     if ragged:
         raise InputError(
-            f"{origin}: {len(ragged):,} rows do not have the header's {width} cells; one has "
-            f"{ragged[0].actual_columns}: {ragged[0].text[:120]!r}. Quote values that hold {delimiter!r}, "
-            "or set read.delimiter."
+            f"{file}: {len(ragged):,} rows do not have the header's {dialect.width} cells, split at "
+            f"{dialect.delimiter!r}; one has {ragged[0][0]}: {ragged[0][1][:120]!r}. Name the right --delimiter "
+            "(read.delimiter), or quote the values that hold this one."
         )
-    cells = pl.DataFrame(table)
     # A quote left open in the last column swallows the rows below it, and leaves no ragged row behind.
-    if body.count('"') % 2 and cells.height and cells[-1, -1].endswith("\n"):
-        raise InputError(f"{origin}: the quote before {cells[-1, -1][:60]!r} is never closed. Close or double it.")
-    return cells
+    if "\n" in last:
+        with file.stream() as stream:
+            if sum(block.count(b'"') for block in iter(lambda: stream.read(_BLOCK_BYTES), b"")) % 2:
+                raise InputError(f"{file}: the quote before {last[:60]!r} is never closed. Close or double it.")
+
+
+def _cells(file: Location, encoding: str, dialect: Dialect, ragged: list[tuple[int, str]]) -> Iterator[pl.DataFrame]:
+    names = [str(index) for index in range(dialect.width)]
+
+    def skip(row: arrow_csv.InvalidRow) -> str:
+        if row.text.strip(dialect.delimiter + ' \t"'):
+            ragged.append((row.actual_columns, row.text[:120]))
+        return "skip"
+
+    layout = {"column_names": names, "skip_rows": dialect.lines_above, "encoding": encoding}
+    try:
+        with file.stream() as stream:
+            yield from map(
+                pl.DataFrame,
+                arrow_csv.open_csv(
+                    stream,
+                    arrow_csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, **layout),
+                    arrow_csv.ParseOptions(dialect.delimiter, newlines_in_values=True, invalid_row_handler=skip),
+                    arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                ),
+            )
+    except pa.ArrowInvalid as error:
+        if "UTF8" in str(error):
+            raise UnicodeError(str(error)) from None
+        raise InputError(f"{file}: not valid CSV ({error}). Look for an unclosed quote or a huge field.") from None
+
+
+def _padded_cells(
+    file: Location, encoding: str, dialect: Dialect, ragged: list[tuple[int, str]]
+) -> Iterator[pl.DataFrame]:
+    """Arrow takes a quote after a space for text, so Python's slower reader serves these files."""
+    schema = dict.fromkeys(map(str, range(dialect.width)), pl.String)
+    with io.TextIOWrapper(file.stream(), encoding, newline="") as text:
+        lines = (line.removeprefix("\ufeff") for line in islice(text, dialect.lines_above, None))
+        reader = csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True)
+        while rows := list(islice(reader, 50_000)):
+            ragged += [(len(row), dialect.delimiter.join(row)) for row in rows if len(row) != len(schema) and any(row)]
+            yield pl.DataFrame([row for row in rows if len(row) == len(schema)], schema, orient="row")

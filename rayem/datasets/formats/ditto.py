@@ -4,7 +4,8 @@ import re
 
 import polars as pl
 
-from rayem.datasets.formats.tables import read_text, require, suffix, tidy
+from rayem.datasets.formats.parts import require, suffix
+from rayem.datasets.formats.tables import read_text, tidy
 from rayem.datasets.options import ReadOptions
 from rayem.datasets.values import as_labels, as_scores, refuse_rows
 from rayem.storage import Location
@@ -14,7 +15,7 @@ _DITTO_ROW = re.compile(r"\s*COL \S.* VAL[^\t\n]*\t\s*COL ")
 
 def is_ditto_text(file: Location) -> bool:
     require(file)
-    if suffix(file) not in (".txt", ".tsv", ".small", ".medium", ".large", ".xlarge"):
+    if file.is_folder() or suffix(file) not in (".txt", ".tsv", ".small", ".medium", ".large", ".xlarge"):
         return False
     return bool(_DITTO_ROW.match(file.read(limit=0)[:1_000_000].decode("utf-8-sig", errors="replace")))
 

@@ -6,18 +6,23 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from rayem.datasets.formats.tables import SUFFIXES, need_column
+from rayem.datasets.entities import joined_by, settled
+from rayem.datasets.formats.parts import SUFFIXES
+from rayem.datasets.formats.tables import need_column
+from rayem.datasets.id_spaces import IdSpaces, ids_number_the_rows, judge_id_spaces
 from rayem.datasets.options import Columns, ReadOptions
-from rayem.datasets.pairs import PairTable, ids_number_the_rows, read_pair_table, share_one_id_space, stack_sides
+from rayem.datasets.pairs import PairTable, read_pair_table
+from rayem.datasets.record_keys import splink_ids
+from rayem.datasets.record_sets import RecordFiles
 from rayem.datasets.records import attributes, read_records, typed
 from rayem.datasets.values import refuse_rows
 from rayem.errors import InputError
+from rayem.notices import Notices
 from rayem.schema import ENTITY_ID, RECORD_ID
 from rayem.storage import Location
 
+_TRUTH_NAME = re.compile(r"matches|gt|gold|(ground.?)?truth|.*mapping")
 _EMBER_TESTS = {
     "test": ("vanilla", 3),
     "test_rl": ("record-linking", 3),
@@ -61,14 +66,29 @@ class PairedData:
     entities_derived: bool = False
 
 
-def find_layout(folder: Location, size: str) -> Layout | None:
-    """`size` picks among training sets that come as small, medium and large."""
+def _tables_by_stem(folder: Location, size: str = "") -> dict[str, Location]:
     stems: dict[str, Location] = {}
     for file in folder.children():
         name = re.sub(rf"(\.{size})?(\.gz)?$", "", file.name.lower())
         stem, dot, ending = name.rpartition(".")
         if dot + ending in SUFFIXES:
             stems.setdefault(stem, file)
+    return stems
+
+
+def find_record_files(folder: Location) -> RecordFiles | None:
+    """A folder's `records` file, or its one or two tables beside a list of their matches."""
+    stems = _tables_by_stem(folder)
+    truths = [file for stem, file in stems.items() if _TRUTH_NAME.fullmatch(stem)]
+    tables = [stems["records"]] if "records" in stems else [file for file in stems.values() if file not in truths]
+    if len(truths) == 1 and len(tables) in (1, 2):
+        return RecordFiles(list(tables), truths[0])
+    return RecordFiles(list(tables)) if "records" in stems else None
+
+
+def find_layout(folder: Location, size: str) -> Layout | None:
+    """`size` picks among training sets that come as small, medium and large."""
+    stems = _tables_by_stem(folder, size)
     if any(stem.startswith("wdcproducts") for stem in stems):
         return _wdc_products(folder, stems, size)
     valid = next((stems[name] for name in ("valid", "val", "validation", "dev") if name in stems), None)
@@ -102,17 +122,26 @@ def natural_ratio(labels: pl.Series) -> int:
     return max(1, round((len(labels) - matches) / matches))
 
 
-def read_layout(layout: Layout, columns: Columns, options: ReadOptions) -> PairedData:
+def read_layout(layout: Layout, columns: Columns, options: ReadOptions, notices: Notices) -> PairedData:
     tables = [read_pair_table(part.file, columns, options) for part in layout.parts]
     labels = [table.need_labels(columns) for table in tables]
     for table, label in zip(tables, labels, strict=True):
         if label.n_unique() < 2:
             lacking = "non-matches" if label[0] else "matches"
             raise InputError(f"{table.origin}: this set has no {lacking}. Every set needs both; check the labels.")
+        notices.read(
+            table.origin,
+            pairs=table.height,
+            ids=table.id_columns,
+            entities=table.entity_columns,
+            label=table.label_column(columns),
+        )
+        if doubtful := table.doubtful_labels(columns):
+            notices.add(f"{table.origin}: {doubtful:,} labels lie between 0 and 1. One of 0.5 or more is a match.")
     if layout.tables:
-        records, left, right = _from_tables(layout.tables, tables, columns, options)
+        records, left, right = _from_tables(layout.tables, tables, columns, options, notices)
     else:
-        records, left, right = _from_sides(tables, columns)
+        records, left, right = _from_sides(tables, columns, notices)
     ratios = [part.ratio or natural_ratio(label) for part, label in zip(layout.parts, labels, strict=True)]
     heights = [len(label) for label in labels]
     pairs = pl.DataFrame(
@@ -126,16 +155,17 @@ def read_layout(layout: Layout, columns: Columns, options: ReadOptions) -> Paire
     )
     sets = {str(name): part for (name,), part in pairs.partition_by("set", as_dict=True, include_key=False).items()}
     if ENTITY_ID in records.columns:
-        return PairedData(records, sets)
+        entities = settled(records[RECORD_ID], records[ENTITY_ID], columns, tables[0].origin, notices)
+        return PairedData(records.with_columns(entities.fill_null(records[RECORD_ID])), sets)
     notice = "The files have no entity ids, so they are derived from the matches: records joined by matches share one."
     return PairedData(_with_derived_entities(records, pairs), sets, [notice], entities_derived=True)
 
 
 def _from_tables(
-    files: list[Location], tables: list[PairTable], columns: Columns, options: ReadOptions
+    files: list[Location], tables: list[PairTable], columns: Columns, options: ReadOptions, notices: Notices
 ) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
     """Magellan's layout, where the two tables number their records separately, or one records file."""
-    catalogues = [read_records(file, columns, options, need_entities=False) for file in files]
+    catalogues = [read_records(file, columns, options, notices).table for file in files]
     prefixes = ["left:", "right:"] if len(files) == 2 else ["", ""]
     ids: list[list[pl.Series]] = [[], []]
     for table in tables:
@@ -154,24 +184,31 @@ def _from_tables(
     return records, pl.concat(ids[0]), pl.concat(ids[1])
 
 
-def _from_sides(tables: list[PairTable], columns: Columns) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
+def _from_sides(
+    tables: list[PairTable], columns: Columns, notices: Notices
+) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
     for table in tables:
         if not attributes(table.left).width:
             raise InputError(
                 f"{table.origin}: no attributes such as left_title and right_title, and no tableA, tableB or records "
                 "file beside it. Add one or the other."
             )
-    sides = stack_sides(tables)
+    stacked = pl.concat([table.left for table in tables] + [table.right for table in tables], how="diagonal_relaxed")
+    sides = typed(stacked, any(table.decimal_comma for table in tables), ())
     if columns.entity and ENTITY_ID not in sides.columns:
         need_column(sides.columns, columns.entity, tables[0].origin, "--entity")
-    half = sides.height // 2
+    half, origin = sides.height // 2, tables[0].origin
+    sides = sides.with_columns(splink_ids(sides)) if RECORD_ID in sides.columns else sides
     left, right = sides.head(half), sides.tail(half)
-    if not all(table.has_ids for table in tables) or all(ids_number_the_rows(t.left, t.right) for t in tables):
+    if not all(table.has_ids for table in tables) or all(map(ids_number_the_rows, tables)):
         ids = _content_ids(sides.drop(RECORD_ID, strict=False))
-    elif share_one_id_space(left, right):
-        ids = sides[RECORD_ID]
+        notices.read("the pairs' records", known_by="their content, since they have no ids of their own")
     else:
-        ids = pl.concat(["left:" + left[RECORD_ID], "right:" + right[RECORD_ID]])
+        spaces = judge_id_spaces(left, right, tables[0].two_tables, columns, origin, notices)
+        spaces = spaces or IdSpaces(True, "no id stands on both sides")
+        notices.read("the pairs' records", id_spaces=str(spaces))
+        apart = not spaces.shared and left[RECORD_ID].is_in(right[RECORD_ID].implode()).any()
+        ids = pl.concat(["left:" + left[RECORD_ID], "right:" + right[RECORD_ID]]) if apart else sides[RECORD_ID]
     sides = sides.with_columns(ids.alias(RECORD_ID))
     records = sides.unique(maintain_order=True)
     if (clashes := records.filter(pl.col(RECORD_ID).is_duplicated())[RECORD_ID].unique()).len():
@@ -189,10 +226,6 @@ def _content_ids(sides: pl.DataFrame) -> pl.Series:
 
 
 def _with_derived_entities(records: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
-    """Each connected component of the matches is an entity, named after its first record."""
     rows = pl.Enum(records[RECORD_ID])
     ends = [ids.cast(rows).to_physical().to_numpy() for ids in pairs.filter(label=1).select("left_id", "right_id")]
-    graph = sparse.coo_array((np.ones(len(ends[0])), tuple(ends)), shape=(records.height, records.height))
-    component = pl.Series(connected_components(graph, directed=False)[1])
-    entity = pl.col(RECORD_ID).min().over(pl.lit(component)).alias(ENTITY_ID)
-    return records.select(RECORD_ID, entity, pl.exclude(RECORD_ID))
+    return records.select(RECORD_ID, joined_by(records[RECORD_ID], *ends), pl.exclude(RECORD_ID))

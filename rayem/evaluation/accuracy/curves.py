@@ -52,6 +52,9 @@ class Curve:
         edges, lowest, highest = np.zeros(0), np.inf, -np.inf
         for more, low, high in pairs.map(_sketch):
             edges, lowest, highest = np.union1d(edges, more), min(lowest, low), max(highest, high)
+        if (fixed := pairs.thresholds) is not None:
+            bins = add_up(pairs.map(partial(score_bins, np.nextafter(fixed, np.inf))))["bins"].sort("bin")
+            return cls(fixed, along_grid(bins["matches"].to_numpy(), bins["others"].to_numpy()), (fixed[0], fixed[-1]))
         edges = evenly(edges, MAX_EDGES)
         bins = add_up(pairs.map(partial(score_bins, edges)))["bins"].sort("bin")
         below = bins["top"].to_numpy()[:-1]
@@ -84,7 +87,7 @@ class Curve:
 def curve_table(thresholds: np.ndarray, counts: np.ndarray) -> pl.DataFrame:
     """Return a row for each threshold, with its confusion counts, precision, recall and F1."""
     figures = {"precision": RATES["PPVP"].of(counts), "recall": RATES["TPRP"].of(counts), "f1": f1(counts)}
-    cells = dict(zip(CELLS, counts.T.astype(np.int64), strict=True))
+    cells = dict(zip(CELLS, counts.T.round().astype(np.int64), strict=True))
     return pl.DataFrame({"threshold": thresholds, **cells, **figures}, nan_to_null=True)
 
 
@@ -107,6 +110,11 @@ class GridCounts:
         return self.of(sparse.csr_array(chosen[:, None].astype(float)))[0]
 
     @property
+    def sizes(self) -> np.ndarray:
+        """The number of pairs in each class."""
+        return np.asarray(sum(bins.sum(axis=1) for bins in self._bins))
+
+    @property
     def total(self) -> np.ndarray:
         return self.among(np.ones(len(self.classes)))
 
@@ -123,7 +131,7 @@ def unfair_counts(counts: GridCounts, options: AuditOptions) -> Iterator[pl.Data
     """
     total = counts.total
     for lens in counts.grouping.lenses:
-        view = counts.grouping.view(lens, counts.classes)
+        view = counts.grouping.view(lens, counts.classes).without_rare(counts.sizes, options.min_support)
         reference = counts.among(view.in_reference)
         unfair = {measure: np.zeros(len(counts.grid), np.int64) for measure in options.measures}
         for part in counts.in_parts(view.members):

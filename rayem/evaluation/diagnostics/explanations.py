@@ -47,7 +47,8 @@ class _Examiner:
     def __call__(self, batch: ScoredPairs) -> tuple[pl.DataFrame, pl.DataFrame]:
         columns = {"left": batch.left, "right": batch.right, "match": batch.match, "score": batch.score}
         pairs = pl.DataFrame(columns | {"class": self.grouping.classes(batch.left, batch.right)})
-        pairs = pairs.with_columns(row=pl.int_range(pl.len()) + 1 + pl.lit(batch.first_row, pl.Int64))
+        rows = pl.lit(None, pl.Int64) if batch.rows is None else pl.Series(batch.rows, dtype=pl.Int64).replace(0, None)
+        pairs = pairs.with_columns(row=rows).filter(batch.listed)
         wrong = pairs.filter((pl.col("score") > self.threshold) != pl.col("match"))
         non_matches = pairs.filter(~pl.col("match"))
         non_matches = non_matches[np.random.default_rng(0).permutation(non_matches.height)]
@@ -69,7 +70,8 @@ class _Examiner:
 def _worst(mistakes: pl.DataFrame, *keys: str) -> pl.DataFrame:
     """Keep the false matches with the highest scores, and the misses with the lowest."""
     severity = pl.when("match").then("score").otherwise(-pl.col("score"))
-    return mistakes.sort("match", severity, "left", "right").filter(
+    distinct = mistakes.unique(["left", "right", "row"])
+    return distinct.sort("match", severity, "left", "right", "row").filter(
         pl.int_range(pl.len()).over("match", *keys) < MISTAKES
     )
 

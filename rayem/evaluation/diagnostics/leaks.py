@@ -11,10 +11,18 @@ import polars as pl
 from rayem.evaluation.inputs import Population, ScoredPairs, ScoredSet, Test
 
 _SLICE = 4_000_000
+_FAULTS = {
+    "repeated": "repeat another",
+    "mirrored": "mirror another",
+    "self_pairs": "pair a record with itself",
+    "contradictory": "contradict another label or the entity ids",
+}
 
 
 def _coded(records: np.ndarray, batch: ScoredPairs) -> np.ndarray:
     """Each pair as one number: its lower record, its higher one, a bit for the sides' order, and one for the label."""
+    if batch.weight is not None:
+        return np.zeros(0, np.int64)
     left, right = records[batch.left].astype(np.int64), records[batch.right]
     return np.minimum(left, right) << 32 | np.maximum(left, right) << 2 | (left > right) << 1 | batch.match
 
@@ -101,13 +109,15 @@ def leak_table(rows: list[dict[str, Any]]) -> pl.DataFrame:
 
 def leak_notices(leaks: pl.DataFrame) -> Iterator[str]:
     for row in leaks.iter_rows(named=True):
-        where = f"{Test(row['set'], row['ratio'])} leaks"
+        where = f"{(test := Test(row['set'], row['ratio']))} leaks"
         if row["leaked"] or row["leaked_mirrored"]:
             yield (
                 f"{where}: of its {row['pairs']:,} pairs, {row['leaked']:,} are in training and "
                 f"{row['leaked_mirrored']:,} are there mirrored "
                 f"({row['leaked_matches']:,} of {row['matches']:,} matches)."
             )
+        if faults := [f"{row[name]:,} {what}" for name, what in _FAULTS.items() if row[name]]:
+            yield f"Of the {row['pairs']:,} rows of {test}, {' and '.join(faults)}. Each labelled row counts."
         if row["set"].endswith("open") and row["seen_entities"]:
             yield f"{where}: training has seen {row['seen_entities']:.1%} of its entities."
         if row["in_validation"]:

@@ -13,7 +13,7 @@ import polars as pl
 from scipy import sparse
 
 from rayem.datasets.formats.tables import need_column
-from rayem.datasets.values import as_text
+from rayem.datasets.values import as_text, whole_numbers
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.options import AuditOptions, GroupBy
 from rayem.text import folded, incidence
@@ -22,7 +22,11 @@ MISSING = "(missing)"
 OTHER = "(other)"
 AND = " & "
 MAX_GROUPS = 5000
-MAX_MEMBERSHIPS = 50_000_000
+MAX_MEMBERSHIPS = 10_000_000
+"""The most pairs of groups that the pairwise lens works through, counted once for each class that has them."""
+MAX_LISTED = 50_000
+"""A lens with more groups than this lists only those with enough pairs for a verdict."""
+RARE = "(rare pairs of groups)"
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,17 @@ class View:
     reference: str
     in_reference: np.ndarray
     """Whether each class counts for the reference that the groups are compared with."""
+
+    def without_rare(self, sizes: np.ndarray, fewest: int) -> "View":
+        """Keep to `MAX_LISTED`, given each class's size. One empty group, `RARE`, shows that evidence is left out."""
+        if self.keys.height <= MAX_LISTED:
+            return self
+        kept = np.flatnonzero(self.members.T @ sizes >= fewest)
+        keys = pl.concat(
+            [self.keys[kept], self.keys.head(1).with_columns(group=pl.lit(RARE), other_group=pl.lit(RARE))]
+        )
+        members = sparse.hstack([self.members[:, kept], sparse.csr_array((len(sizes), 1))], format="csr")
+        return replace(self, keys=keys, members=members)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +125,10 @@ class Grouping:
     def _both_sides(self, left: pl.DataFrame, right: pl.DataFrame, count: int) -> pl.DataFrame:
         sizes = [np.bincount(side["place"].to_numpy(), minlength=count) for side in (left, right)]
         if sizes[0] @ sizes[1] > MAX_MEMBERSHIPS:
-            raise InputError(f"{self.attribute!r} has too many pairs of groups. Set audit.lenses to [single].")
+            raise InputError(
+                f"{self.attribute!r} puts the pairs into {sizes[0] @ sizes[1]:,} pairs of groups, above the limit of "
+                f"{MAX_MEMBERSHIPS:,}. Give --lenses single, or fewer groups for each record."
+            )
         group_pairs = left.join(right.rename({"group": "other_group"}), on="place")
         if self.ordered:
             return group_pairs
@@ -141,17 +159,30 @@ def record_groups(column: pl.Series, by: GroupBy, separator: str | None) -> pl.S
         groups = column.cast(pl.List(pl.String))
     elif by.keywords:
         groups = _by_keyword(as_text(column), by)
-    elif separator:
+    elif separator and not column.dtype.is_numeric():
         groups = as_text(column).str.split(separator)
     else:
-        groups = as_text(column).to_frame().select(pl.concat_list(pl.first())).to_series()
+        groups = _one_spelling(as_text(column)).to_frame().select(pl.concat_list(pl.first())).to_series()
     canonical = {spelling: name for name, spellings in by.aliases.items() for spelling in spellings}
+    canonical = {_whole(spelling): name for spelling, name in canonical.items()} | canonical
     groups = groups.list.eval(
         pl.element().str.normalize("NFC").str.strip_chars().replace({"": None, **canonical})
     ).list.drop_nulls()
     filler = pl.when(pl.lit(column.is_not_null()) & bool(by.keywords)).then(pl.lit(OTHER)).otherwise(pl.lit(MISSING))
     known = pl.lit(groups.list.unique())
     return pl.select(pl.when(known.list.len() > 0).then(known).otherwise(pl.concat_list(filler))).to_series()
+
+
+def _whole(name: str) -> str:
+    return str(whole_numbers(pl.Series([name])).item())
+
+
+def _one_spelling(text: pl.Series) -> pl.Series:
+    """`1.0` is the group `1`, unless it stands among fractions and `1` does not occur."""
+    whole = whole_numbers(text)
+    if not whole.str.contains(r"^-?\d+[.,]\d+$").any():
+        return whole
+    return whole.zip_with(whole.is_in(text.unique().implode()).fill_null(False), text)
 
 
 def _by_keyword(text: pl.Series, by: GroupBy) -> pl.Series:
@@ -189,6 +220,8 @@ def make_groupings(records: pl.DataFrame, options: AuditOptions, origin: str, re
     attributes: dict[str, pl.Series] = {}
     for by in options.groups:
         column = records[need_column(records.columns, by.column, origin, "--group")]
+        if column.dtype == pl.Binary:
+            raise InputError(f"{origin}: {column.name!r} holds bytes, which form no groups. Name another --group.")
         attributes[by.name or by.column] = record_groups(column, by, by.separator or options.set_separator)
     names, groups = list(attributes), list(attributes.values())
     groupings = []
@@ -202,17 +235,16 @@ def make_groupings(records: pl.DataFrame, options: AuditOptions, origin: str, re
             _check_size(grouping, record_count, origin)
             groupings += [grouping] if len(grouping.names) else []
     known = [name for grouping in groupings for name in grouping.names]
-    if options.reference is not None and options.reference not in known:
-        choices = suggestion(options.reference, known) if known else "Name an attribute with --group."
+    reference = options.reference if options.reference in (None, *known) else _whole(str(options.reference))
+    if reference is not None and reference not in known:
+        choices = suggestion(reference, known) if known else "Name an attribute with --group."
         raise InputError(f"{origin}: --reference {options.reference!r} is not a group. {choices}")
     lenses = [
         tuple(lens for lens in dict.fromkeys(options.lenses) if lens.startswith("ordered") == kind)
         for kind in (False, True)
     ]
     return [
-        replace(
-            grouping, lenses=each, reference=grouping.names.index_of(options.reference) if options.reference else None
-        )
+        replace(grouping, lenses=each, reference=grouping.names.index_of(reference) if reference else None)
         for grouping in groupings
         for each in lenses
         if each

@@ -16,7 +16,11 @@ Columns = dict[str, np.ndarray]
 
 
 def fairness_table(counted: list[tuple[Grouping, ClassCounts]], options: AuditOptions) -> pl.DataFrame:
-    views = [(grouping.view(lens, counts.classes), counts) for grouping, counts in counted for lens in grouping.lenses]
+    views = [
+        (grouping.view(lens, counts.classes).without_rare(counts.counts.sum(axis=1), options.min_support), counts)
+        for grouping, counts in counted
+        for lens in grouping.lenses
+    ]
     moments = [counts.moments(view.members, view.in_reference) for view, counts in views]
     rates = {part for measure in options.measures for part in (EQUALISED_ODDS if measure == "EO" else [measure])}
     # Bonferroni, over every rate with the support for a verdict. By difference, a rate and its complement are one test.
@@ -48,7 +52,7 @@ def _measured(measure: str, moments: Moments, z: float, options: AuditOptions) -
         "rate": rates.rate,
         "rate_low": rate_low,
         "rate_high": rate_high,
-        "support": support,
+        "support": support.round(),
         "reference_rate": np.full(len(value), rates.rate[REFERENCE]),
         "disparity": value,
         "disparity_low": np.minimum(low, value),
@@ -72,7 +76,7 @@ def _equalised_odds(by_rate: dict[str, Columns], moments: Moments, options: Audi
 
 
 def _rows(view: View, moments: Moments, measure: str, columns: Columns, options: AuditOptions) -> pl.DataFrame:
-    columns = columns | dict(zip(CELLS, moments.counts.T, strict=True))
+    columns = columns | dict(zip(CELLS, moments.counts.T.round(), strict=True))
     table = pl.DataFrame({name: values[GROUPS] for name, values in columns.items()}, nan_to_null=True)
     above = pl.Series(exceeds(columns["disparity"][GROUPS], options.limit))
     return view.keys.hstack(table).with_columns(

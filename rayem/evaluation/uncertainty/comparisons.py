@@ -40,10 +40,10 @@ def _residual_sums(sets: list[tuple[list, float, float]], units: np.ndarray | No
     rows = np.flatnonzero(pairs.match | said.any(axis=1))
     said, match = said[rows], pairs.match[rows, None]
     residuals = (said & match) - np.array([overlap for _, _, overlap in sets]) * (said | match)
+    residuals *= 1 if pairs.weight is None else pairs.weight[rows, None]
     if units is None:
         return {"products": pl.DataFrame(residuals.T @ residuals).with_row_index("bin")}
-    first, second = units[pairs.left[rows]], units[pairs.right[rows]]
-    ends = {"unit": np.minimum(first, second), "other": np.maximum(first, second)}
+    ends = {name: each[rows] for name, each in zip(("unit", "other"), pairs.units(units), strict=True)}
     dyads = pl.DataFrame(residuals, orient="row").hstack(pl.DataFrame(ends)).group_by(*ends).sum()
     across = dyads.filter(pl.col("unit") != pl.col("other"))
     twice = across.drop(*ends).to_numpy()
@@ -51,7 +51,12 @@ def _residual_sums(sets: list[tuple[list, float, float]], units: np.ndarray | No
     return {"products": pl.DataFrame(-twice.T @ twice).with_row_index("bin"), "units": by_unit}
 
 
-def _correlations(rivals: list[Decisions], units: np.ndarray | None) -> np.ndarray:
+def _covariances(rivals: list[Decisions], units: np.ndarray | None) -> np.ndarray:
+    if rivals[0].pairs.by_entity:
+        residuals = [
+            each.moments.by_unit @ (OVERLAP.top - OVERLAP.of(each.moments.overall) * OVERLAP.bottom) for each in rivals
+        ]
+        return np.asarray(np.inner(residuals, residuals))
     sets = [(each.pairs.loaders, each.threshold, float(OVERLAP.of(each.moments.overall))) for each in rivals]
     mapper, batches = rivals[0].pairs.mapper or in_process, range(len(rivals[0].pairs.loaders))
     tally = add_up(mapper(partial(_residual_sums, sets, units), batches, "Comparing"))
@@ -59,6 +64,11 @@ def _correlations(rivals: list[Decisions], units: np.ndarray | None) -> np.ndarr
     if "units" in tally:
         by_unit = tally["units"].sort("unit").drop("unit").to_numpy()
         covariance = covariance + by_unit.T @ by_unit
+    return np.asarray(covariance)
+
+
+def _correlations(rivals: list[Decisions], units: np.ndarray | None) -> np.ndarray:
+    covariance = _covariances(rivals, units)
     spread = np.sqrt(np.maximum(covariance.diagonal(), 0))
     return np.clip(np.nan_to_num(quotient(covariance, np.outer(spread, spread))), -1, 1)
 

@@ -48,6 +48,9 @@ class Trees:
     def __init__(self, text: str) -> None:
         import lightgbm
 
+        if "end of trees" not in text or "end of parameters" not in text:
+            # LightGBM ends the process on such text.
+            raise ValueError("trees.txt is cut short")
         self.text, self._trees = text, []
         for tree in lightgbm.Booster(model_str=text).dump_model()["tree_info"]:
             values: list[float] = []

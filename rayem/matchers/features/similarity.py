@@ -123,7 +123,7 @@ class Similarities:
     @classmethod
     def load(cls, folder: Path) -> Self:
         columns = [Column(**column) for column in json.loads((folder / "columns.json").read_text())]
-        return cls(columns, pl.read_parquet(folder / "token-weights.parquet"))
+        return cls(columns, pl.read_parquet(folder / "token-weights.parquet", glob=False))
 
     def _named(self, kind: str) -> list[str]:
         return [column.name for column in self.columns if column.kind == kind]

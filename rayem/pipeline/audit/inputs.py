@@ -17,7 +17,8 @@ class AuditInputs:
     pairs: Input
     scores: dict[str, Input]
     valid_scores: dict[str, Input]
-    records: Input | None = None
+    records: list[Input]
+    truth: Input | None = None
     valid: Input | None = None
     train: Input | None = None
 
@@ -29,7 +30,8 @@ class AuditInputs:
 
     @property
     def checksums(self) -> dict[str, str]:
-        given = {"pairs": self.pairs, "records": self.records, "valid": self.valid, "train": self.train}
+        given = {"pairs": self.pairs, "truth": self.truth, "valid": self.valid, "train": self.train}
+        given |= {f"records {place}" if place else "records": each for place, each in enumerate(self.records)}
         given |= {f"scores of {name}": each for name, each in self.scores.items()}
         given |= {f"valid_scores of {name}": each for name, each in self.valid_scores.items()}
         return {name: each.checksum() for name, each in given.items() if each}

@@ -1,115 +1,118 @@
-"""An audit's pair files: read whole or in chunks, labelled, and reduced to the records that they mention."""
+"""One file of pairs or scores, read once, chunk by chunk, and reduced to a few numbers for each pair."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Collection, Iterator
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from pyarrow import parquet
 
-from rayem.datasets.formats.tables import need_column, parquet_files, require, tidy
-from rayem.datasets.options import Columns
-from rayem.datasets.pairs import PairTable, need_known_ids, split_sides
-from rayem.errors import InputError
+from rayem.datasets.formats.in_memory import INDEX, Input
+from rayem.datasets.formats.tables import find_column
+from rayem.datasets.pair_sides import Sides
+from rayem.datasets.pairs import DECISION_NAMES, PairTable, read_pair_chunks
+from rayem.datasets.scores import PAIR_ID_NAMES, OwnDecisions, ScoreColumn
+from rayem.datasets.values import as_ids, as_text, whole_numbers
+from rayem.notices import Notices
 from rayem.pipeline.config import Config
-from rayem.schema import ENTITY_ID, RECORD_ID
+from rayem.schema import RECORD_ID, only
 from rayem.storage import Location
+from rayem.storage.spill import Spill
 
-CHUNK_PAIRS = 1_000_000
-MAX_TRUE_MATCHES = 50_000_000
-
-
-@dataclass(frozen=True)
-class Chunk:
-    read: Callable[[], PairTable]
-    first_row: int
+ROW_NUMBERS = ("(rows from 0)", "(rows from 1)")
 
 
-def parquet_rows(file: Location) -> int:
-    """0 for another format. A file that is not valid gets its message when it is read."""
-    require(file)
-    try:
-        return sum(parquet.ParquetFile(part.open()).metadata.num_rows for part in parquet_files(file))
-    except (OSError, ValueError):
-        return 0
+class Checksums(NamedTuple):
+    """Two sums of a column's hashes. Two files with the same values in another order agree only in the first."""
+
+    values: int = 0
+    order: int = 0
+
+    def with_more(self, hashes: pl.Series, rows: pl.Series) -> "Checksums":
+        placed = hashes.to_numpy() * (rows.hash().to_numpy() | 1)
+        return Checksums((self.values + int(hashes.to_numpy().sum())) % 2**64, (self.order + int(placed.sum())) % 2**64)
 
 
-def _read_groups(file: Location, groups: list[int], columns: Columns) -> PairTable:
-    with file.open() as opened:
-        table = pl.DataFrame(parquet.ParquetFile(opened).read_row_groups(groups, use_threads=False))
-    origin = f"{file} (from row group {groups[0]})"
-    return split_sides(tidy(table, origin), columns, origin)
+def _hashes(column: pl.Series) -> pl.Series:
+    return whole_numbers(as_text(column)).hash()
 
 
-def parquet_chunks(file: Location, columns: Columns) -> list[Chunk]:
-    """Whole row groups, about a million pairs at a time."""
-    chunks, done = [], 0
-    for part in parquet_files(file):
-        facts = parquet.ParquetFile(part.open()).metadata
-        sizes = np.array([facts.row_group(group).num_rows for group in range(facts.num_row_groups)], int)
-        starts = np.cumsum(sizes) - sizes
-        for number in np.unique(starts[sizes > 0] // CHUNK_PAIRS):
-            groups = np.flatnonzero(starts // CHUNK_PAIRS == number)
-            chunks.append(Chunk(partial(_read_groups, part, groups.tolist(), columns), done + int(starts[groups[0]])))
-        done += int(sizes.sum())
-    return chunks
+class PairFile:
+    """It is opened to see its columns in `first`, told what to take from them, and then read.
 
+    After that, `chunks` has each pair's `row` from 1 and its two places in `sides` as `left` and `right`. Where the
+    file has them, it also has `label`, `score`, and hashes of the `pair_id` and the `index`.
+    """
 
-def with_labels(pairs: PairTable, records: pl.DataFrame | None, columns: Columns) -> PairTable:
-    """The pairs with a `label` of their own, or one from entity ids. Columns that `records` has are read from there."""
-    if records is not None:
-        need_known_ids(pairs, records)
-        known = {name.lower() for name in records.columns} - {RECORD_ID}
-        own = [name for name in pairs.left.columns if name.lower() not in known]
-        pairs = replace(pairs, left=pairs.left[own], right=pairs.right[own])
-    labels = pairs.labels(columns)
-    if labels is None and ENTITY_ID in pairs.left.columns:
-        labels = pairs.left[ENTITY_ID] == pairs.right[ENTITY_ID]
-    elif labels is None and records is not None and ENTITY_ID in records.columns:
-        left, right = (
-            side[RECORD_ID].replace_strict(records[RECORD_ID], records[ENTITY_ID]) for side in (pairs.left, pairs.right)
-        )
-        labels = left == right
-    elif labels is None:
-        labels = pairs.need_labels(columns)
-    return replace(
-        pairs,
-        own=pl.DataFrame([*(each for each in pairs.own if each.name != "label"), labels.cast(pl.Int8).alias("label")]),
-    )
+    def __init__(self, file: Input, config: Config) -> None:
+        self.file, self.origin, self._config = file, str(file), config
+        self._rest = read_pair_chunks(file, config.columns, config.read)
+        self.first = next(self._rest)
+        self.has_ids = self.first.has_ids
+        self.label: str | None = None
+        self.score: ScoreColumn | None = None
+        self.pair_id = find_column(self.first.own.columns, PAIR_ID_NAMES)
+        self.ids_are_pair_id = False
+        """Whether the two ids only number the rows, and so name the pair and not its records."""
+        self.pair_groups: list[str] = []
+        """The group columns that belong to the pair. Both its sides get their values."""
+        self.checksums: dict[str, Checksums] = {}
+        self.matches = self.unlike_itself = 0
+        """The rows labelled a match, and those with one id on both sides that are labelled a non-match."""
 
+    def read(self, side_columns: Collection[str], scratch: Location, notices: Notices, *, by_row: bool) -> None:
+        """`by_row` says that the file may be joined row for row, so that the order of its columns must be known."""
+        self.has_ids &= not self.ids_are_pair_id
+        kept = [name for name in side_columns if name != RECORD_ID or self.has_ids]
+        sides = Sides(), Sides()
+        self.chunks = Spill(self._reduced(kept, sides, notices, by_row), scratch)
+        self.height, self.sides, self.sizes = self.chunks.height, [each.table for each in sides], list(map(len, sides))
 
-def with_unproposed(pairs: PairTable, records: pl.DataFrame | None, config: Config) -> PairTable:
-    """Add, after the file's own rows, each true match that its candidates leave out."""
-    sides = pl.concat([pairs.left, pairs.right], how="vertical_relaxed").unique(
-        RECORD_ID, keep="first", maintain_order=True
-    )
-    known = records if records is not None and ENTITY_ID in records.columns else sides
-    if known.group_by(ENTITY_ID).len().select((pl.col("len").cast(pl.Int64) ** 2).sum()).item() > 2 * MAX_TRUE_MATCHES:
-        raise InputError(f"{pairs.origin}: the entity ids make over {MAX_TRUE_MATCHES:,} true matches. Check --entity.")
-    source = (
-        pl.col(need_column(known.columns, config.columns.source, pairs.origin, "--source"))
-        if config.columns.source
-        else pl.col(RECORD_ID)
-    )
-    ends = known.select(RECORD_ID, ENTITY_ID, source=source.cast(pl.String))
-    truth = ends.join(ends, on=ENTITY_ID).filter(pl.col("source") < pl.col("source_right"))
-    truth = truth.select(left=RECORD_ID, right=f"{RECORD_ID}_right").sort("left", "right")
-    proposed = pl.DataFrame({"left": pairs.left[RECORD_ID], "right": pairs.right[RECORD_ID]})
-    both_ways = pl.concat([proposed, proposed.select(left="right", right="left")])
-    missed = truth.join(both_ways, on=["left", "right"], how="anti", maintain_order="left")
-    left, right = (
-        pl.concat(
-            [
-                side,
-                missed[name]
-                .to_frame(RECORD_ID)
-                .join(sides, on=RECORD_ID, how="left", maintain_order="left")
-                .select(side.columns),
-            ],
-            how="vertical_relaxed",
-        )
-        for side, name in ((pairs.left, "left"), (pairs.right, "right"))
-    )
-    own = pl.concat([pairs.own, pl.DataFrame({"label": pl.ones(missed.height, pl.Int8, eager=True)})], how="diagonal")
-    return replace(pairs, left=left, right=right, own=own, height=pairs.height + missed.height)
+    def _reduced(
+        self, kept: list[str], sides: tuple[Sides, Sides], notices: Notices, by_row: bool
+    ) -> Iterator[pl.DataFrame]:
+        columns, done, doubtful = self._config.columns, 0, 0
+        others = [name for name in self.first.own.columns if self.score and name not in (self.score.name, self.label)]
+        decided = find_column(others, ["match", *DECISION_NAMES])
+        decisions = decided and OwnDecisions(decided, self._config.audit.threshold)
+        for pairs in chain([self.first], self._rest):
+            rows = pl.int_range(done + 1, done + pairs.height + 1, eager=True)
+            chunk: dict[str, pl.Series | np.ndarray] = {"row": rows}
+            for name, side, distinct in zip(("left", "right"), (pairs.left, pairs.right), sides, strict=True):
+                chunk[name] = distinct.add(
+                    pl.DataFrame([*only(side, kept), *only(pairs.own, self.pair_groups)]), pairs.height
+                )
+            if self.label:
+                chunk["label"] = labels = pairs.need_labels(columns) == 1
+                self.matches += int(labels.sum())
+                doubtful += pairs.doubtful_labels(columns)
+                if self.has_ids:
+                    self.unlike_itself += int((~labels & (pairs.left[RECORD_ID] == pairs.right[RECORD_ID])).sum())
+            if self.score:
+                chunk["score"] = scores = self.score.of(pairs)
+                if decisions:
+                    decisions.add(pairs, scores)
+            if self.ids_are_pair_id:
+                chunk["pair_id"] = (pairs.left[RECORD_ID] + "\0" + pairs.right[RECORD_ID]).hash()
+            elif self.pair_id and by_row:
+                chunk["pair_id"] = as_ids(pairs.own[self.pair_id], pairs.origin, "pair id", None).hash()
+            if by_row:
+                self._note_order(pairs, rows)
+                chunk |= {} if pairs.index is None else {"index": _hashes(pairs.index)}
+            done += pairs.height
+            yield pl.DataFrame(chunk)
+        notices.add(*(decisions.notices(self.origin) if decisions else ()))
+        if doubtful:
+            notices.add(
+                f"{self.origin}: {doubtful:,} labels lie between 0 and 1. As in Splink, 0.5 or more is a match."
+            )
+
+    def _note_order(self, pairs: PairTable, rows: pl.Series) -> None:
+        named = {column.name.lower(): column for column in pairs.own}
+        for name, side in (("left", pairs.left), ("right", pairs.right)):
+            named |= {f"{name} {column.name.lower()}": column for column in side}
+        if pairs.index is not None:
+            named |= {INDEX: pairs.index, ROW_NUMBERS[0]: rows - 1, ROW_NUMBERS[1]: rows}
+        for name, column in named.items():
+            if not column.dtype.is_nested() and column.dtype != pl.Binary:
+                self.checksums[name] = self.checksums.get(name, Checksums()).with_more(_hashes(column), rows)

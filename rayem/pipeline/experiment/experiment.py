@@ -35,7 +35,7 @@ class Experiment:
     @property
     def params(self) -> dict[str, Any]:
         """The settings and the data, as MLflow's parent run has them."""
-        settings = self.plan.config.model_dump(mode="json", exclude={"tracking_uri", "out", "gate", "data"})
+        settings = self.plan.config.model_dump(mode="json", exclude={"tracking_uri", "out", "gate", "data", "truth"})
         return settings | {"data": self.plan.source.description}
 
     def run(self, *, with_tests: bool = True) -> tuple[list[TrialScores], list[TrialLog]]:
@@ -90,6 +90,7 @@ def check_cluster(
 def running(plan: Plan, work: Location, out: Location, invocation: Invocation) -> Iterator[Experiment]:
     """The benchmark, models and scores go into `work`. Ray runs for as long as the context is open."""
     source, config, folder = plan.source, plan.config, work / "benchmarks" / plan.source.key
+    invocation.notices.announce()
     outline = source.outline(folder)
     _, tests = plan.train_ratios(outline), plan.tests(outline)
     invocation.notices.add(*outline.notices)
@@ -98,7 +99,7 @@ def running(plan: Plan, work: Location, out: Location, invocation: Invocation) -
         check_cluster(plan, outline, capacity, out, tracker.uri)
         mapper, limit = invocation.cpu_mapper(capacity), config.resources.distribute_above
         benchmark = source.benchmark(folder, mapper if source.pairs_to_build > limit else in_process)
-        records, pictures = benchmark.records(), None
+        records, pictures = benchmark.keyed_records(), None
         if plan.reads_pictures:
             pictures = CheckedPictures.of(pictures_of(records, source.images, source.origin), mapper, invocation)
         runner = Runner(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import product
 
 from rayem.benchmarks.stored import Benchmark
-from rayem.datasets.formats.in_memory import InMemory
 from rayem.datasets.pictures import pictures_of
 from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
@@ -30,12 +29,12 @@ class Plan:
     config: Config
 
     @classmethod
-    def of(cls, invocation: Invocation, table: InMemory | None = None) -> "Plan":
+    def of(cls, invocation: Invocation) -> "Plan":
         """Read the data, and refuse everything that can be refused from it and the settings alone."""
         config, matchers = invocation.config, configured_matchers(invocation.config)
         if config.build.per:
             raise InputError("build.per makes several benchmarks. Run `rayem build --per`, then use each of them.")
-        source = open_source(config, invocation.notices, table)
+        source = open_source(config, invocation.notices, invocation.tables, invocation.truth)
         make_groupings(attributes(source.records), config.audit, source.origin, source.records.height)
         if not source.attributes and any(each.matcher.reads_attributes for each in matchers):
             raise InputError(f"{source.origin}: the records have no attribute to read. Add one, or use `visual`.")
@@ -46,6 +45,7 @@ class Plan:
         )
         if plan.reads_pictures:
             pictures_of(source.records, source.images, source.origin)
+        source.say_read(groups=config.group_columns)
         return plan
 
     @property
@@ -91,7 +91,8 @@ class Plan:
 
     def trials(self, benchmark: Benchmark, pictures: CheckedPictures | None, out: Location) -> list[Trial]:
         """A trial for each matcher, training ratio and seed. Their models and scores go under `out`."""
-        records_key, trials = keys.attributes_key(benchmark.records(), self.source.attributes), {}
+        records_key, trials = keys.attributes_key(benchmark.keyed_records(), self.source.attributes), {}
+        about = {"read": self.source.notices.readings, "aliases": self.config.columns.aliases}
         for each, ratio, seed in product(self.matchers, self.train_ratios(benchmark), self.config.seeds):
             kind, encoder = type(each.matcher), each.matcher.picture_encoder
             pairs_key = keys.pairs_key(benchmark, "train", validation_set(kind, benchmark))
@@ -103,5 +104,7 @@ class Plan:
                 file = f"{keys.encoder_key(encoder.pinned()) if encoder.frozen else name}-{pictures.checksum}.parquet"
                 own = TrialPictures(encoder.pinned(), pictures.pictures.folder, out / "vectors" / file)
             read = self.source.attributes if kind.reads_attributes else []
-            trials[name] = Trial(name, each.name, kind, each.matcher.settings, ratio, seed, benchmark, read, out, own)
+            trials[name] = Trial(
+                name, each.name, kind, each.matcher.settings, ratio, seed, benchmark, read, out, own, about
+            )
         return list(trials.values())

@@ -9,6 +9,7 @@ import polars as pl
 
 from rayem.benchmarks.folds import FOLDS, Folds
 from rayem.benchmarks.stored import Benchmark, rows_of
+from rayem.datasets.record_keys import keyed
 from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
 from rayem.evaluation.fairness.groups import make_groupings
@@ -26,7 +27,7 @@ from rayem.work import Mapper
 
 def population_of(benchmark: Benchmark, shown: list[str], options: AuditOptions, origin: str) -> Population:
     """The benchmark's records. `shown` names the attributes that explanations may use."""
-    records = benchmark.records()
+    records = benchmark.keyed_records()
     groupings = make_groupings(attributes(records), options, origin, records.height)
     units, text = records[ENTITY_ID].rank("dense").to_numpy().astype(np.int64), readable(only(records, shown))
     given = not benchmark.manifest["entities_derived"]
@@ -41,7 +42,7 @@ class _ShardPairs:
     stored_ratios: tuple[int, ...]
 
     def __call__(self, table: RecordTable) -> np.ndarray:
-        pairs = pl.concat(file.read_table([*IDS, "min_ratio"]) for file in self.files)
+        pairs = pl.concat(keyed(file.read_table()) for file in self.files)
         return table.pair_keys(pairs.filter(pl.col("min_ratio").is_in(self.stored_ratios)))
 
 

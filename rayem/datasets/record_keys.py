@@ -1,0 +1,118 @@
+"""Keys for records whose ids are unique only within a source.
+
+Inside rayem such a record's id is a *key*: its source, a separator and its own id. Every table that is written for the
+user has the own id again, and the source in a column beside it.
+"""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from rayem.datasets.formats.tables import find_column
+from rayem.datasets.values import as_text, refuse_rows
+from rayem.errors import InputError
+from rayem.schema import RECORD_ID, SOURCE
+
+SEPARATOR = "\x1f"
+SPLINK_SOURCE = "source_dataset"
+_SOURCE_OF = {RECORD_ID: SOURCE, "left_id": "left_source", "right_id": "right_source"}
+
+
+def keyed(table: pl.DataFrame) -> pl.DataFrame:
+    """A table that rayem stored, with its ids and sources joined to keys. Records keep their column of sources."""
+    sourced = {name: source for name, source in _SOURCE_OF.items() if source in table.columns}
+    keys = [pl.concat_str(source, name, separator=SEPARATOR).alias(name) for name, source in sourced.items()]
+    return table.with_columns(keys).drop(set(sourced.values()) - {SOURCE})
+
+
+def with_own_ids(table: pl.DataFrame) -> pl.DataFrame:
+    """The table with each key taken apart into an id and a source. A table without keys stays as it is."""
+    for name in (name for name in _SOURCE_OF if name in table.columns):
+        if table[name].drop_nulls().head(1).cast(pl.String).str.contains(SEPARATOR).any():
+            source, own = table[name].str.splitn(SEPARATOR, 2).struct.unnest()
+            table = table.with_columns(own.alias(name), source.alias(_SOURCE_OF[name]))
+    return table
+
+
+def splink_ids(side: pl.DataFrame) -> pl.Series:
+    """The ids of one side of a pair file. Splink's are known by their `source_dataset` too, as in `a:1`."""
+    if SPLINK_SOURCE not in side.columns:
+        return side[RECORD_ID]
+    return (as_text(side[SPLINK_SOURCE]) + ":" + side[RECORD_ID]).alias(RECORD_ID)
+
+
+@dataclass(frozen=True)
+class IdDirectory:
+    """Finds the records that a pair file names."""
+
+    ids: pl.Series
+    """Each record's own id."""
+    sources: pl.Series | None = None
+    source_column: str | None = None
+    """The column that holds the sources, in the records and perhaps on each side of a pair."""
+    tables: tuple[str, ...] = ()
+    """The sources in the order given, where each is a table of its own."""
+    other_names: dict[str, str] = field(default_factory=dict)
+    """The other names under which a pair file may know a source."""
+    ignores_sources: bool = False
+    """Set it where any sources that the pairs name are known to say nothing."""
+
+    def find(self, left: pl.DataFrame, right: pl.DataFrame, origin: str) -> tuple[list[pl.Series], str]:
+        """Each side's rows among the records, null where there is none; and how they were found, in words."""
+        column = find_column(left.columns, filter(None, (SPLINK_SOURCE, self.source_column)))
+        column = None if self.ignores_sources else column
+        wanted, known = [side[RECORD_ID] for side in (left, right)], self.ids
+        if self.sources is None:
+            how = "by id, with one space of ids for both sides"
+            if column == SPLINK_SOURCE:
+                self._refuse_two_spaces(pl.concat([left[[RECORD_ID, column]], right[[RECORD_ID, column]]]), origin)
+        elif column:
+            how, known = f"by {column} and id", self.sources + ":" + self.ids
+            wanted = [self._source_names(side[column], origin) + ":" + side[RECORD_ID] for side in (left, right)]
+        elif wanted[0].is_in((qualified := self.sources + ":" + self.ids).implode()).all():
+            how, known = "by ids of the form source:id", qualified
+        elif not self.ignores_sources and not self.ids.is_duplicated().any():
+            how = "by id, which no two sources share"
+        elif len(self.tables) == 2:
+            how, known = f"left ids in {self.tables[0]}, right ids in {self.tables[1]}", qualified
+            wanted = [f"{table}:" + ids for table, ids in zip(self.tables, wanted, strict=True)]
+        else:
+            raise InputError(
+                f"{origin}: the records' ids repeat between their sources, and these pairs do not say which is meant. "
+                f"Add the columns left_{self.source_column} and right_{self.source_column}."
+            )
+        rows = pl.int_range(len(known), eager=True)
+        return [ids.replace_strict(known, rows, default=None) for ids in wanted], how
+
+    def need(self, left: pl.DataFrame, right: pl.DataFrame, origin: str) -> tuple[list[pl.Series], str]:
+        """`find`, which refuses an id that no record has."""
+        if RECORD_ID not in left.columns:
+            raise InputError(
+                f"{origin}: the pairs have no ids to find their records by. Call them left_id and right_id, or name "
+                "them with --left-id and --right-id (columns.left_id and columns.right_id)."
+            )
+        rows, how = self.find(left, right, origin)
+        for name, side, own in zip(("left", "right"), (left, right), rows, strict=True):
+            if len(lacking := side[RECORD_ID].filter(own.is_null()).unique(maintain_order=True)):
+                raise InputError(
+                    f"{origin}: {len(lacking):,} of its {name} ids are each an id that the records lack, such as "
+                    f"{lacking[0]!r}. They were sought {how}. Add those records, or give each table's file in turn."
+                )
+        return rows, how
+
+    def _source_names(self, names: pl.Series, origin: str) -> pl.Series:
+        assert self.sources is not None
+        own = {name.lower(): name for name in self.sources.unique()}
+        splink = {f"__splink__input_table_{place}": name for place, name in enumerate(self.tables)}
+        known = as_text(names).str.to_lowercase().replace_strict(splink | own | self.other_names, default=None)
+        remedy = f"The records' sources are {', '.join(sorted(own.values())[:10])}; a table's is its file's name."
+        refuse_rows(known.is_null(), names, origin, "an unknown source", remedy)
+        return known.cast(pl.String)
+
+    @staticmethod
+    def _refuse_two_spaces(ids: pl.DataFrame, origin: str) -> None:
+        if len(twice := ids.unique().filter(pl.col(RECORD_ID).is_duplicated())[RECORD_ID]):
+            raise InputError(
+                f"{origin}: the id {twice.min()!r} stands under two values of {SPLINK_SOURCE!r}, but the records are "
+                "one table without that column. Add it there, or give each source's file with --records."
+            )

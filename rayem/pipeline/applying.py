@@ -1,0 +1,68 @@
+"""Apply a stored model to given pairs: in this process where they are few, and otherwise on Ray."""
+
+import os
+from collections.abc import Generator
+from contextlib import ExitStack
+from dataclasses import replace
+
+import polars as pl
+
+from rayem.datasets.formats.in_memory import Input
+from rayem.datasets.pictures import folder_near
+from rayem.datasets.record_sets import RecordFiles
+from rayem.datasets.records import RecordSet
+from rayem.matchers.picture_encoders import Embedder, as_matrix
+from rayem.matchers.stored import StoredModel
+from rayem.pipeline import keys
+from rayem.pipeline.cluster_paths import check_shared
+from rayem.pipeline.config import Config
+from rayem.pipeline.invocation import Invocation
+from rayem.pipeline.pictures import CheckedPictures
+from rayem.runtime.resources import place
+from rayem.runtime.trial import ship
+from rayem.scoring.engine import run_jobs
+from rayem.scoring.given_pairs import GivenPairs
+from rayem.storage import Location
+from rayem.work import Mapper
+
+_TASKS_IN_PROCESS, _PICTURES_IN_PROCESS = 20, 300
+"""Up to this many tasks, and pictures, are done sooner than Ray could start and share them out."""
+
+
+def records_for(model: StoredModel, tables: list[Input], invocation: Invocation) -> RecordSet:
+    """The records as the model's training read them, and without their entities."""
+    config = invocation.config
+    columns = config.columns.model_copy(update={"aliases": config.columns.aliases or model.manifest.get("aliases", {})})
+    return RecordFiles(tables).read(columns, config.read, invocation.notices, "ignored", model.text_columns)
+
+
+def images_for(table: Input, config: Config) -> Location | None:
+    """The folder of the pictures: as named, or beside the table."""
+    if config.build.images:
+        return Location.of(config.build.images)
+    return folder_near(table) if isinstance(table, Location) else None
+
+
+def scored_chunks(given: GivenPairs, parts: Location, invocation: Invocation) -> Generator[pl.DataFrame, None, None]:
+    """The pairs with their scores, in their own order. Finished work is kept in `parts`, and used again from there."""
+    model, table, device, checked = given.model, given.record_table(), "cpu", None
+    pictures, tasks = table.records.known_pictures, given.chunks.height / model.matcher_class.pairs_per_task
+    mapper: Mapper = invocation.terminal.mapper
+    with ExitStack() as cluster:
+        if tasks > _TASKS_IN_PROCESS or len(pictures or ()) > _PICTURES_IN_PROCESS or "RAY_ADDRESS" in os.environ:
+            capacity = cluster.enter_context(invocation.cluster(parts.parent))
+            from rayem.runtime.ray_mapper import RayMapper
+
+            needed = {"The model": model.folder, "--images": pictures.folder if pictures else None}
+            check_shared(capacity, invocation.config, needed)
+            ship(model.matcher_class)
+            pool = place(capacity, invocation.config.resources, 1, replace(model.untrained.needs, workers=None))
+            mapper, device = RayMapper.of_scorers(pool, invocation.terminal.progress), pool.device
+        if pictures and model.picture_encoder:
+            checked = CheckedPictures.of(pictures, None, invocation)
+            table = given.record_table(as_matrix(checked.vectors(Embedder(model.picture_encoder, device), mapper)))
+        for chunks in given.rounds():
+            job = given.job(chunks, table)
+            key = keys.given_scores_key(model, table, job, checked.checksum if checked else None)
+            job = replace(job, folder=parts / key)
+            yield from given.decisions(chunks, job, run_jobs([job], mapper, device))
