@@ -1,0 +1,102 @@
+"""Turn records and pictures into the sparse vectors that blocking searches."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from rayem.resolution.sparse_rows import only_entries, unit_rows, with_entries
+from rayem.text import codes, folded, grams, incidence, words
+
+_SPELLED_CHARACTERS = 300
+"""Character n-grams come from this much of the start of a value."""
+_SHORT_VALUE = 60
+"""A value with more tokens than this, such as a description, has each of them weigh less."""
+_HASH_TABLES, _RECORDS_PER_BUCKET = 64, 32
+
+
+def _tokenisations(text: pl.Expr) -> list[pl.Expr]:
+    """Return the character trigrams, the words and the codes. One Chinese character stands for a trigram."""
+    spelled = " " + text.str.head(_SPELLED_CHARACTERS).str.replace_all(r"[\W\p{Han}]+", " ").str.strip_chars() + " "
+    return [pl.concat_list(grams(spelled, 3), text.str.extract_all(r"\p{Han}")), words(text), codes(text)]
+
+
+def _token_matrix(tokens: pl.Series) -> sparse.csr_array:
+    """Return a binary matrix of a list column's rows by their tokens, in alphabetical order."""
+    flat = tokens.explode(empty_as_null=False, keep_nulls=False)
+    vocabulary = flat.unique().sort()
+    columns = flat.cast(pl.Enum(vocabulary)).to_physical().to_numpy()
+    rows = np.repeat(np.arange(len(tokens), dtype=np.int32), tokens.list.len().to_numpy())
+    return incidence(rows, columns, (len(tokens), len(vocabulary))).sign()
+
+
+def _variety(column: pl.Series) -> float:
+    """Return a column's weight: 1 where every value differs, and little for a category."""
+    return float(np.log1p(column.n_unique()) / np.log1p(len(column)))
+
+
+def text_columns(table: pl.DataFrame) -> list[pl.Series]:
+    """Return the folded text of each column that does not hold numbers."""
+    return [
+        table.select(folded(pl.nth(at))).to_series() for at, kind in enumerate(table.dtypes) if not kind.is_numeric()
+    ]
+
+
+def _text_weights(columns: list[pl.Series]) -> sparse.csr_array:
+    """Return each record's tokens from all its columns, so that a value counts in whichever column it stands."""
+    # Each distinct value is tokenised once.
+    values = pl.concat(columns).unique().sort()
+    parts = [_token_matrix(values.to_frame().select(each).to_series()) for each in _tokenisations(pl.first())]
+    tokens = sparse.hstack(parts, format="csr")
+    sizes = np.diff(tokens.indptr)
+    tokens.data *= np.repeat(np.minimum(_SHORT_VALUE / np.maximum(sizes, 1), 1).astype(np.float32) ** 0.7, sizes)
+    weights = sparse.csr_array((len(columns[0]), tokens.shape[1]), dtype=np.float32)
+    for column in columns:
+        weights = weights.maximum(tokens[column.cast(pl.Enum(values)).to_physical().to_numpy()] * _variety(column))
+    return weights
+
+
+def _number_weights(column: pl.Series) -> sparse.csr_array:
+    """Return one token for each distinct number of a column."""
+    codes = (column.fill_nan(None) if column.dtype.is_float() else column).rank("dense")
+    rows, shape = codes.is_not_null().arg_true().to_numpy(), (len(column), codes.n_unique() + 1)
+    return incidence(rows, codes.drop_nulls().to_numpy(), shape) * _variety(column)
+
+
+def record_vectors(table: pl.DataFrame) -> sparse.csr_array:
+    """Return each record's TF-IDF vector, of unit length, with the rarest tokens in the first columns.
+
+    A token in n of N records weighs log((N + 1) / n) ^ 1.1, less in a long value or in a column of few distinct values.
+    A token in one record links nothing, and is left out.
+    """
+    parts = [_number_weights(column) for column in table if column.dtype.is_numeric()]
+    if texts := text_columns(table):
+        parts.append(_text_weights(texts))
+    weights = sparse.hstack(parts, format="csr", dtype=np.float32)
+    counts = np.bincount(weights.indices, minlength=weights.shape[1])
+    idf = (np.log((table.height + 1) / np.maximum(counts, 1)) ** 1.1).astype(np.float32)
+    weights = only_entries(with_entries(weights, weights.data * idf[weights.indices]), (counts > 1)[weights.indices])
+    return unit_rows(rarest_first(weights))
+
+
+def rarest_first(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Sort a matrix's columns by their number of entries, and drop the empty ones but for one at the end."""
+    by_token = matrix.tocsc()
+    counts = np.diff(by_token.indptr)
+    ordered = by_token[:, np.argsort(counts, stable=True)[np.sum(counts == 0) :]].tocsr()
+    ordered.resize((ordered.shape[0], ordered.shape[1] + 1))
+    return ordered
+
+
+def picture_tokens(vectors: np.ndarray, has_picture: np.ndarray) -> sparse.csr_array:
+    """Return each picture's buckets in many hash tables. The closer two pictures are, the more buckets they share.
+
+    This is SimHash (Charikar, 2002): a bucket is the signs of a vector's products with a few random directions. More
+    pictures get more directions, so that the buckets stay small.
+    """
+    rows = np.flatnonzero(has_picture)
+    centred = vectors[rows] - vectors[rows].mean(axis=0)
+    bits = int(np.log2(max(len(rows) / _RECORDS_PER_BUCKET, 1)))
+    directions = np.random.default_rng(0).standard_normal((_HASH_TABLES, vectors.shape[1], bits), np.float32)
+    buckets = [(centred @ each > 0) @ (1 << np.arange(bits)) + (table << bits) for table, each in enumerate(directions)]
+    shape = (len(vectors), _HASH_TABLES << bits)
+    return rarest_first(incidence(np.tile(rows, _HASH_TABLES), np.concatenate(buckets), shape))

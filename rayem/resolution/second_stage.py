@@ -1,0 +1,109 @@
+"""Rescore each link in the light of the other links around its records.
+
+This is stacked generalisation (Wolpert, 1992): boosted trees learn from a first matcher's out-of-fold scores. It is
+transductive, since a link's new score depends on the rest of the table.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from rayem.errors import InputError
+from rayem.matchers.classic.trees import Trees
+from rayem.resolution.link_features import link_features
+from rayem.resolution.links import Links
+
+VERSION = 1
+"""Raise it when the features or their order change. A second stage that was stored with another one is refused."""
+
+_FEWEST_EXAMPLES = 20
+"""The fewest matches, and the fewest non-matches, that trees are trained on."""
+_BATCH = 20_000
+_TREES = 150
+_PARAMETERS = {
+    "objective": "binary",
+    "learning_rate": 0.06,
+    "num_leaves": 15,
+    "extra_trees": True,
+    "feature_fraction": 0.5,
+    "lambda_l2": 5.0,
+    "max_bin": 63,
+    "deterministic": True,
+    "force_col_wise": True,
+    "num_threads": 1,
+    "verbosity": -1,
+}
+_FILE = "second-stage.json"
+
+
+@dataclass(frozen=True, eq=False)
+class SecondStage:
+    """A model that turns any matcher's scores for a whole table into probabilities of a match."""
+
+    calibration: np.ndarray
+    """The knots of a rising curve from first scores to probabilities: a row of scores above a row of probabilities."""
+    trees: Trees | None
+    """None where there were too few training pairs. The first scores are then only scaled to lie from 0 to 1."""
+
+    @classmethod
+    def fit(cls, links: Links, train: np.ndarray, labels: np.ndarray, seed: int) -> Self:
+        """Learn from the links at the positions `train`, which have these `labels`.
+
+        `links` holds all of the table's links. The training links' scores must come from models that did not train on
+        them, or the trees will trust the first scores too much.
+        """
+        import lightgbm
+
+        matches = np.count_nonzero(labels)
+        if min(matches, len(labels) - matches) < _FEWEST_EXAMPLES:
+            return cls(np.array([[links.score.min(initial=0), links.score.max(initial=1)], [0, 1]], float), None)
+        calibration = _calibration(links.score, train, labels)
+        features = [values[train] for _, values in link_features(links, np.interp(links.score, *calibration))]
+        examples = lightgbm.Dataset(np.array(features, np.float32).T, labels)
+        booster = lightgbm.train(_PARAMETERS | {"seed": seed}, examples, _TREES)
+        return cls(calibration, Trees(booster.model_to_string()))
+
+    def score(self, links: Links) -> np.ndarray:
+        """Return each link's probability of being a match. `links` must hold all of a table's links."""
+        probability = np.asarray(np.interp(links.score, *self.calibration))
+        if self.trees is None or not len(probability):
+            return probability
+        features = [values.astype(np.float32, copy=False) for _, values in link_features(links, probability)]
+        for start in range(0, len(probability), _BATCH):
+            batch = slice(start, start + _BATCH)
+            probability[batch] = self.trees.probabilities(np.array([values[batch] for values in features]).T)
+        return probability
+
+    def save(self, folder: Path) -> None:
+        """Write one file into the folder, which may hold a matcher's files too."""
+        trees = self.trees.text if self.trees else None
+        stored = {"version": VERSION, "calibration": self.calibration.tolist(), "trees": trees}
+        (folder / _FILE).write_text(json.dumps(stored))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Read what `save` wrote."""
+        stored = json.loads((folder / _FILE).read_text())
+        if stored["version"] != VERSION:
+            raise InputError("The model's second stage was trained by another version of rayem. Train the model again.")
+        return cls(np.array(stored["calibration"]), Trees(stored["trees"]) if stored["trees"] else None)
+
+
+def _calibration(scores: np.ndarray, train: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the knots of the calibration curve, by centred isotonic regression (Oron and Flournoy, 2017).
+
+    Isotonic regression pools neighbouring scores into blocks whose shares of matches rise. Each block gives one knot,
+    at its mean score, and the table's extreme scores give 0 and 1. The curve therefore keeps different scores apart.
+    """
+    levels, level, counts = np.unique(scores[train].astype(float), return_inverse=True, return_counts=True)
+    matches = np.bincount(level, labels)
+    starts = isotonic_regression(matches / counts, weights=counts).blocks[:-1]
+    pairs = np.add.reduceat(counts, starts)
+    centres, shares = np.add.reduceat(levels * counts, starts) / pairs, np.add.reduceat(matches, starts) / pairs
+    knots = np.column_stack([[scores.min(), 0], [centres, 0.001 + 0.998 * shares], [scores.max(), 1]])
+    # An extreme score needs no knot of its own where a block is centred on it.
+    return knots[:, np.r_[knots[0, 0] < centres[0], np.ones(len(centres), bool), knots[0, -1] > centres[-1]]]

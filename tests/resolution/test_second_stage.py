@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.metrics import average_precision_score
+
+from rayem.resolution.links import Links
+from rayem.resolution.second_stage import SecondStage
+
+
+@pytest.fixture(scope="module")
+def example():
+    """Noisy links among entities of five records, with their labels. The first half of the records is for training."""
+    rng, records = np.random.default_rng(0), 1500
+    left = np.repeat(np.arange(records), 12)
+    right = left + np.tile(np.arange(1, 13), records)
+    left, right = left[right < records], right[right < records]
+    labels = left // 5 == right // 5
+    score, similarity = expit(rng.normal(3 * labels - 2, 1.5)), expit(rng.normal(labels, 2))
+    return Links(records, left, right, score, similarity, None), np.flatnonzero(right < records // 2), labels
+
+
+@pytest.fixture(scope="module")
+def stage(example):
+    links, train, labels = example
+    return SecondStage.fit(links, train, labels[train], seed=0)
+
+
+@pytest.mark.parametrize("rescale", [lambda score: score, lambda score: 1000 * np.log(score) - 5])
+@pytest.mark.parametrize("has_similarity", [True, False])
+def test_it_improves_scores_of_any_scale_on_unseen_entities(example, rescale, has_similarity):
+    links, train, labels = example
+    links = replace(links, score=rescale(links.score), similarity=links.similarity + (0 if has_similarity else np.nan))
+    scores, unseen = SecondStage.fit(links, train, labels[train], seed=0).score(links), links.left >= links.records // 2
+    before, after = (average_precision_score(labels[unseen], each[unseen]) for each in (links.score, scores))
+    assert after > before + 0.1
+    assert 0 <= scores.min() <= scores.max() <= 1
+
+
+def test_a_saved_stage_and_one_fitted_again_give_the_same_scores(example, stage, tmp_path):
+    links, train, labels = example
+    stage.save(tmp_path)
+    assert np.array_equal(SecondStage.load(tmp_path).score(links), stage.score(links))
+    assert np.array_equal(SecondStage.fit(links, train, labels[train], seed=0).score(links), stage.score(links))
+
+
+def test_scores_do_not_depend_on_the_order_of_the_links_or_of_their_sides(example, stage):
+    links, order = example[0], np.random.default_rng(1).permutation(len(example[0].left))
+    turned = Links(
+        links.records, *(each[order] for each in (links.right, links.left, links.score, links.similarity)), None
+    )
+    assert stage.score(turned) == pytest.approx(stage.score(links)[order], abs=1e-6)
+
+
+def test_scores_do_not_depend_on_the_records_numbers(example, stage):
+    links, number = example[0], np.random.default_rng(1).permutation(example[0].records)
+    renumbered = replace(links, left=number[links.left], right=number[links.right])
+    assert stage.score(renumbered) == pytest.approx(stage.score(links), abs=0.02)
+
+
+def star(scores):
+    count = len(scores)
+    return Links(
+        count + 2, np.zeros(count, int), np.arange(1, count + 1), np.array(scores, float), np.ones(count), None
+    )
+
+
+@pytest.mark.parametrize("labels", [[], [1], [0], [0, 0, 0], [1, 1, 1], [0, 0, 1, 1]])
+def test_too_few_training_pairs_leave_the_order_of_the_first_scores(labels, tmp_path):
+    links = star([-3, 0.2, 0.9, 7, 8])
+    SecondStage.fit(links, np.arange(len(labels)), np.array(labels, int), seed=0).save(tmp_path)
+    scores = SecondStage.load(tmp_path).score(links)
+    assert np.all(np.diff(scores) > 0)
+    assert 0 <= scores.min() <= scores.max() <= 1
+
+
+def test_a_table_without_links(stage):
+    nothing = np.zeros(0, int)
+    for each in (stage, SecondStage.fit(star([]), nothing, nothing, seed=0)):
+        assert each.score(star([])).shape == (0,)
+
+
+def test_a_record_with_thousands_of_equal_links(stage):
+    scores = stage.score(star([0.99] * 20_000))
+    assert scores.shape == (20_000,)
+    assert np.isfinite(scores).all()
