@@ -8,10 +8,13 @@ from rayem.errors import InputError, RunError
 if TYPE_CHECKING:
     from rayem.commands.audit import audit
     from rayem.commands.build import build
+    from rayem.commands.candidates import candidates
     from rayem.commands.data import data
     from rayem.commands.gate import gate
     from rayem.commands.inspect import inspect
     from rayem.commands.report import report
+    from rayem.commands.resolve import resolve
+    from rayem.commands.sample import sample
     from rayem.commands.score import score
     from rayem.commands.sweep import sweep
     from rayem.commands.train import train
@@ -21,7 +24,20 @@ if TYPE_CHECKING:
     from rayem.settings import Settings
 
 __all__ = ["Context", "InputError", "Matcher", "Needs", "Pairs", "Records", "Run", "RunError", "Settings"]
-__all__ += ["audit", "build", "data", "gate", "inspect", "report", "score", "sweep", "train"]
+__all__ += [
+    "audit",
+    "build",
+    "candidates",
+    "data",
+    "gate",
+    "inspect",
+    "report",
+    "resolve",
+    "sample",
+    "score",
+    "sweep",
+    "train",
+]
 _HOMES = {"Context": "matchers.context", "Run": "pipeline.run", "Settings": "settings"}
 
 

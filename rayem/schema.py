@@ -15,6 +15,11 @@ ENSEMBLE = "ensemble"
 
 SCENARIOS = ("vanilla", "record-linking", "cluster-focused", "half-seen", "open")
 """The test sets, from the most like training to the least."""
+TABLE_LINKS, TABLE_CLUSTERS = TABLE_SCENARIOS = ("table-links", "table-clusters")
+"""The tests on a whole table: of its scored candidates, and of the clusters that they are merged into."""
+GIVEN_CLUSTERS = "given"
+"""The `clustering` of an audit whose clusters came ready-made, and so have no threshold."""
+ALL_SCENARIOS = (*SCENARIOS, *TABLE_SCENARIOS)
 SETS = ("train", "valid", "valid-open", *SCENARIOS)
 TABLES = (
     "results",
@@ -32,6 +37,9 @@ TABLES = (
     "ablation",
     "cascade",
     "leaks",
+    "groups",
+    "losses",
+    "entities",
 )
 """The tables that a run may hold."""
 
@@ -67,6 +75,13 @@ RESULTS = _schema(
         "resampled_by": pl.String,
         **dict.fromkeys(("average_precision", "valid_f1", "best_f1", "worst_disparity"), pl.Float64),
         **dict.fromkeys(("quadrant", "validated_on"), pl.String),
+        **dict.fromkeys(("precision_low", "precision_high", "recall_low", "recall_high"), pl.Float64),
+        **dict.fromkeys(("bcubed_precision", "bcubed_recall", "bcubed_f1", "exact_entities"), pl.Float64),
+        "largest_cluster": pl.Int64,
+        "blocking_recall": pl.Float64,
+        "neighbours": pl.Int64,
+        "clustering": pl.String,
+        "sampled": pl.Boolean,
     }
 )
 
@@ -104,3 +119,8 @@ def only(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
 
 def ratio_name(ratio: float) -> str:
     return f"1:{ratio:g}"
+
+
+def at_ratio(scenario: str, ratio: float) -> str:
+    """The words that follow a scenario's name. A whole table has only its own ratio, which goes without saying."""
+    return "" if scenario in TABLE_SCENARIOS else f" at {ratio_name(ratio)}"

@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from ray.autoscaler._private.util import prepare_config, validate_config
 
+from rayem import Needs
 from rayem.runtime.growth import grown
 from rayem.runtime.resources import Resources, Shape, place
 from tests.conftest import ROOT
@@ -47,7 +48,7 @@ def test_a_request_can_be_judged_with_no_worker_up(config):
     assert kinds[config["head_node_type"]]["resources"] == {"CPU": 0, "GPU": 0}
     assert grown(config).total == Shape(16 * 16 + 4 * 48, 16)
     assert grown(config | {"max_workers": 5}).total == Shape(16 + 4 * 48, 16)
-    placed = place(grown(config), Resources(), trials=2, batch_size=32)
+    placed = place(grown(config), Resources(), 2, Needs(workers=8, gpu=True))
     assert (placed.workers, placed.worker.gpus, placed.concurrent_trials, placed.device) == (8, 1, 2, "cuda")
 
 

@@ -38,7 +38,11 @@ def sample_of_records(records: pl.DataFrame, seed: int = 0) -> Sample:
 
 def sample_outside_tests(records: pl.DataFrame, roles: pl.DataFrame) -> Sample:
     """`sample_of_records` without the records that a built benchmark holds out, so that no test label has a say."""
-    tested = roles.filter(pl.col("role").is_in(["held-out", "open"]))
+    return sample_without(records, roles.filter(pl.col("role").is_in(["held-out", "open"])))
+
+
+def sample_without(records: pl.DataFrame, tested: pl.DataFrame) -> Sample:
+    """`sample_of_records` without those whose ids `tested` holds."""
     kept = records[[RECORD_ID, ENTITY_ID]].with_row_index().join(tested, on=RECORD_ID, how="anti").sort(RECORD_ID)
     sample, rows = sample_of_records(kept), kept["index"].to_numpy()
     return Sample(rows[sample.left], rows[sample.right], sample.match)
@@ -88,18 +92,22 @@ def _holds_addresses(column: pl.Series) -> bool:
     return column.dtype == pl.String and values.str.contains(r"^(https?:)?//\S+$").sum() > 0.9 * len(values)
 
 
+def offered_attributes(records: pl.DataFrame, columns: Columns, origin: str) -> list[str]:
+    """What --text names, or else every attribute that is not ignored and is no source, picture or web address."""
+    table = readable(attributes(records))
+    if columns.text is not None:
+        return [need_column(table.columns, name, origin, "--text") for name in columns.text]
+    hidden = [need_column(records.columns, name, origin, "columns.ignore") for name in columns.ignore]
+    hidden += [find_column(table.columns, [name]) or name for name in (IMAGE, columns.source) if name]
+    return [column.name for column in table if column.name not in hidden and not _holds_addresses(column)]
+
+
 def choose_attributes(
     records: pl.DataFrame, sample: Sample, columns: Columns, origin: str
 ) -> tuple[list[str], list[str]]:
     """The attributes for matchers to read, and a notice for each that gives the label away."""
-    table = readable(attributes(records))
-    if columns.text is not None:
-        names = [need_column(table.columns, name, origin, "--text") for name in columns.text]
-    else:
-        hidden = [need_column(records.columns, name, origin, "columns.ignore") for name in columns.ignore]
-        hidden += [find_column(table.columns, [name]) or name for name in (IMAGE, columns.source) if name]
-        names = [column.name for column in table if column.name not in hidden and not _holds_addresses(column)]
-    giveaways = find_giveaways(only(table, names), sample)
+    names = offered_attributes(records, columns, origin)
+    giveaways = find_giveaways(only(records, names), sample)
     if columns.text is not None:
         outcome = "Matchers read it because --text names it, so their figures will flatter them."
     else:

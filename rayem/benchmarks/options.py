@@ -14,7 +14,7 @@ OPEN_ENTITIES = 100
 MAX_RATIO = 100_000
 
 Ratios = Annotated[Listed[Annotated[int, Field(ge=1, le=MAX_RATIO)]], Field(min_length=1)]
-Scenario = Literal["vanilla", "record-linking", "cluster-focused", "half-seen", "open"]
+Scenario = Literal["vanilla", "record-linking", "cluster-focused", "half-seen", "open", "table-links", "table-clusters"]
 
 
 class BuildOptions(Settings):

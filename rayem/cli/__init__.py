@@ -1,6 +1,7 @@
 """The `rayem` command: one subcommand per verb. The verbs are imported on use, so that `--help` comes at once."""
 
 import io
+import shlex
 import signal
 import sys
 from types import FrameType
@@ -20,6 +21,7 @@ app.add_typer(data_app, name="data")
 
 _INTERRUPTED = 130
 _DATA = "A name such as demo or ember/all, a benchmark folder, or a records file for each source."
+_Tables = Annotated[list[str], typer.Argument(help="A table of records, or one for each source.")]
 _RECORDS = Flag("FILE", "The records that the pairs' ids name. Repeat it for each source.", True)
 
 
@@ -55,9 +57,7 @@ def sweep(
 
 @app.command()
 @with_flags(keywords.BuildKeywords, out=Flag("DIR", "The folder to write."))
-def build(
-    records: Annotated[list[str], typer.Argument(help="A table of records, or one for each source.")], **flags: Any
-) -> None:
+def build(records: _Tables, **flags: Any) -> None:
     """Build the four open-world scenarios from records, at any ratios."""
     from rayem.cli import printing
 
@@ -85,7 +85,12 @@ def inspect(
 def train(data: Annotated[list[str], typer.Argument(help=_DATA)], **flags: Any) -> None:
     """Train one matcher, and store it with a threshold chosen on validation."""
     model = rayem.train(data, **flags)
-    print(f"The model is in {model.folder}. A score above {model.threshold:.6g} is a match.")
+    use = (
+        "`rayem resolve` applies it"
+        if model.manifest.get("resolution")
+        else f"A score above {model.threshold:.6g} is a match"
+    )
+    print(f"The model is in {model.folder}. {use}.")
 
 
 @app.command()
@@ -103,21 +108,56 @@ def score(model: str, pairs: str, **flags: Any) -> None:
 
 
 @app.command()
+@with_flags(keywords.CandidatesKeywords)
+def candidates(records: _Tables, **flags: Any) -> None:
+    """Find each record's nearest neighbours, within a table or across several, without labels."""
+    if not flags["out"]:
+        raise InputError("No file for the candidates. Name one with --out PAIRS.parquet.")
+    print(f"{rayem.candidates(records, **flags).height:,} candidate pairs are in {flags['out']}.")
+
+
+@app.command()
+@with_flags(keywords.ResolveKeywords)
+def resolve(model: str, records: _Tables, **flags: Any) -> None:
+    """Merge a table's records into entities, by the steps that the model was tested with."""
+    if not flags["out"]:
+        raise InputError("No folder for the clusters. Name one with --out DIR.")
+    sizes = rayem.resolve(model, records, **flags)["predicted_entity"].unique_counts().to_numpy()
+    print(
+        f"The {sizes.sum():,} records form {len(sizes):,} entities. {(sizes > 1).sum():,} have several records, and "
+        f"the largest has {sizes.max():,}. They are in {flags['out']}, as clusters.parquet."
+    )
+
+
+@app.command()
 @with_flags(
     keywords.AuditKeywords,
     scores=Flag("[NAME=]FILE", "A matcher's scores or decisions. Repeat it. Default: the column `score`.", True),
+    predicted=Flag("[NAME=]COLUMN", "A column of cluster ids to audit, or FILE:COLUMN. Repeat it.", True),
     records=_RECORDS,
     valid=Flag("PAIRS", "Validation pairs, to choose thresholds and the ensemble on."),
     valid_scores=Flag("[NAME=]FILE", "Each matcher's scores for --valid.", True),
     train=Flag("PAIRS", "Training pairs, to find leaks and each group's share of them."),
 )
 def audit(
-    pairs: Annotated[str, typer.Argument(help="Labelled pairs, or a tool's scored candidates.")], **flags: Any
+    pairs: Annotated[list[str], typer.Argument(help="Labelled pairs or scored candidates; with --predicted, records.")],
+    **flags: Any,
 ) -> None:
-    """Audit any matchers' scores or decisions for accuracy and fairness."""
+    """Audit any matchers' scores, decisions or clusters for accuracy and fairness."""
     from rayem.cli import printing
 
     printing.run(rayem.audit(pairs, **flags))
+
+
+@app.command()
+@with_flags(keywords.SampleKeywords, records=_RECORDS)
+def sample(scores: Annotated[str, typer.Argument(help="A tool's scored candidates.")], **flags: Any) -> None:
+    """Pick the pairs most worth reviewing, and write them as a spreadsheet to fill in."""
+    if not flags["out"]:
+        raise InputError("No file for the sheet. Name one with --out SHEET.xlsx, or SHEET.csv.")
+    pairs, again = rayem.sample(scores, **flags).height, shlex.join([flags["out"], "--scores", scores])
+    print(f"{pairs:,} pairs are in {flags['out']}. Fill in `label` from the top, with yes, no or unsure.")
+    print(f"Then run: rayem audit {again} --out RUN")
 
 
 @app.command()

@@ -71,12 +71,9 @@ def inspection(report: Inspection) -> None:
 
 
 def decision(verdict: Decision) -> None:
-    more = [f"... and {len(verdict.missed) - _MOST_LINES} more."] if len(verdict.missed) > _MOST_LINES else []
-    _show(
-        *(f"ok      {line}" for line in verdict.met),
-        *(f"MISSED  {line}" for line in verdict.missed[:_MOST_LINES]),
-        *more,
-    )
+    for mark, lines in (("ok", verdict.met), ("unsure", verdict.unjudged), ("MISSED", verdict.missed)):
+        _show(*(f"{mark:8}{line}" for line in lines[:_MOST_LINES]))
+        _show(*[f"... and {len(lines) - _MOST_LINES} more."] * (len(lines) > _MOST_LINES))
     _show("The gate passes." if verdict.passed else "The gate fails.")
 
 

@@ -1,6 +1,7 @@
 """`rayem audit`: any matcher's scores or decisions. For many pairs, it uses a cluster that is running already."""
 
 import tempfile
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any, Unpack
@@ -14,6 +15,7 @@ from rayem.datasets.pictures import folder_near
 from rayem.errors import InputError, RunError
 from rayem.pipeline import keys
 from rayem.pipeline.audit.inputs import AuditInputs, named_scores
+from rayem.pipeline.audit.predicted import ClusterAudit
 from rayem.pipeline.audit.reader import AuditReader
 from rayem.pipeline.cluster_paths import is_shared
 from rayem.pipeline.config import ConfigSource
@@ -29,36 +31,66 @@ _IDENTITY = {"command": "audit"}
 
 @shows(AuditKeywords)
 def audit(
-    pairs: Table,
+    pairs: Tables,
     scores: Any = None,
     *,
     records: Tables | None = None,
     valid: Table | None = None,
     valid_scores: Any = None,
     train: Table | None = None,
+    predicted: str | Sequence[str] | Mapping[str, str] | None = None,
     config: ConfigSource = None,
     **keywords: Unpack[AuditKeywords],
 ) -> Run:
-    """Audit any matchers' scores or decisions for accuracy and fairness. Thresholds are tuned only with `valid`.
+    """Audit any matchers' scores, decisions or clusters for accuracy and fairness.
 
     `scores` is a file, a table or a column; a mapping from matchers' names to those; or a list of `[NAME=]FILE`.
+    Thresholds are tuned only with `valid` or `whole_table`. With `predicted`, which names columns of cluster ids as
+    `[NAME=]COLUMN` or `[NAME=]FILE[:COLUMN]`, the first argument is the records: one table, or one for each source.
     """
     with replacing(named_out(config, keywords)):
-        invocation, tested = invoke(config, keywords, AuditKeywords, "", "columns", "audit"), named_scores(scores)
+        invocation = invoke(config, keywords, AuditKeywords, "", "columns", "build", "resolution", "audit")
+        several = isinstance(pairs, list | tuple | Mapping)
+        given, tested = (
+            as_inputs(pairs, "records") if predicted or several else [as_input(pairs, "pairs")],
+            named_scores(scores),
+        )
         inputs = AuditInputs(
-            as_input(pairs, "pairs"),
+            given[0],
             tested,
             named_scores(valid_scores, list(tested)),
-            [] if records is None else as_inputs(records, "records"),
+            [] if records is None else as_inputs(records, "true records" if predicted else "records"),
             invocation.truth,
             *(None if each is None else as_input(each, role) for role, each in (("valid", valid), ("train", train))),
         )
-        if inputs.valid_scores and not inputs.valid:
-            raise InputError("--valid-scores needs the pairs that they are for. Give those with --valid.")
-        if invocation.config.audit.blank_attributes:
-            raise InputError("audit.blank_attributes must score pairs again, which an audit cannot. Use it in a sweep.")
+        _check(inputs, bool(predicted), invocation)
+        if given[1:] and not predicted:
+            raise InputError("An audit takes one file of pairs. Give several tables of records with --records.")
         with invocation.owning(invocation.out, "run", _IDENTITY):
-            return _store(inputs, _tables(inputs, invocation), invocation)
+            if not predicted:
+                return _store(str(inputs.pairs), inputs.checksums, _tables(inputs, invocation), invocation)
+            settings, others = invocation.config, list(tested.values())
+            clusters = ClusterAudit(
+                given, inputs.records, others, predicted, inputs.truth, settings, invocation.notices
+            )
+            checksums = inputs.checksums | clusters.checksums
+            return _store(clusters.records.origin, checksums, clusters.evaluate().tables(), invocation)
+
+
+def _check(inputs: AuditInputs, of_clusters: bool, invocation: Invocation) -> None:
+    config = invocation.config
+    if inputs.valid_scores and not inputs.valid:
+        raise InputError("--valid-scores needs the pairs that they are for. Give those with --valid.")
+    if config.audit.blank_attributes:
+        raise InputError("audit.blank_attributes must score pairs again, which an audit cannot. Use it in a sweep.")
+    if (of_clusters or config.whole_table) and (inputs.valid or inputs.train or config.columns.weight):
+        raise InputError(
+            "--valid, --train and --weight are for labelled pairs, and not for a whole table. Leave them out."
+        )
+    if of_clusters or not config.whole_table:
+        invocation.note_no_clustering()
+        if "clustering" in config.resolution.model_fields_set:
+            invocation.notices.add("--clustering has no effect here. It merges scored candidates, with --whole-table.")
 
 
 def _tables(inputs: AuditInputs, invocation: Invocation) -> dict[str, pl.DataFrame]:
@@ -68,7 +100,11 @@ def _tables(inputs: AuditInputs, invocation: Invocation) -> dict[str, pl.DataFra
         invocation.notices.announce()
         # Starting Ray here would cost more time and memory than its workers give back.
         asked = is_joinable() or "distribute_above" in config.resources.model_fields_set
-        if asked and max(each.batches.height for each in reader.sets.values()) > config.resources.distribute_above:
+        if (
+            asked
+            and not config.whole_table
+            and max(each.batches.height for each in reader.sets.values()) > config.resources.distribute_above
+        ):
             capacity = cluster.enter_context(invocation.cluster(invocation.out))
             if is_shared(capacity, config, work):
                 cluster.callback(work.remove)
@@ -82,14 +118,14 @@ def _tables(inputs: AuditInputs, invocation: Invocation) -> dict[str, pl.DataFra
     return tables
 
 
-def _store(inputs: AuditInputs, tables: dict[str, pl.DataFrame], invocation: Invocation) -> Run:
-    config, out, checksums = invocation.config, invocation.out, inputs.checksums
+def _store(name: str, checksums: dict[str, str], tables: dict[str, pl.DataFrame], invocation: Invocation) -> Run:
+    config, out = invocation.config, invocation.out
     if checksums["pairs"] == checksums.get("valid"):
         invocation.notices.add("--valid is the same as the test pairs, so every tuned figure leaks. Give other pairs.")
-    data = {"name": str(inputs.pairs), "checksum": fingerprint(checksums), "files": checksums}
-    settings = config.model_dump(mode="json", include={"read", "columns", "audit"})
+    data = {"name": name, "checksum": fingerprint(checksums), "files": checksums}
+    settings = config.model_dump(mode="json", include={"read", "columns", "audit", "whole_table"})
     names = tables["results"]["trial"].unique(maintain_order=True)
-    logs = [TrialLog(name, "finished", {"matcher": name, "data": data}) for name in names]
+    logs = [TrialLog(each, "finished", {"matcher": each, "data": data}) for each in names]
     about = {"key": keys.audit_key(checksums, config), "settings": settings, "data": data}
     run = store_run(out, tables, _IDENTITY | about | {"trials": list(map(asdict, logs))} | invocation.notices.stored)
     if config.tracking_uri:

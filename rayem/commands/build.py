@@ -15,7 +15,7 @@ from rayem.errors import InputError
 from rayem.notices import Notices
 from rayem.pipeline.config import ConfigSource
 from rayem.pipeline.sources import RecordsSource, open_source
-from rayem.schema import ENTITY_ID
+from rayem.schema import ENTITY_ID, TABLE_SCENARIOS
 from rayem.storage import Location, check_output, finished
 from rayem.work import in_process
 
@@ -37,9 +37,12 @@ def build(
     )
     if not isinstance(source, RecordsSource):
         raise InputError(f"{source.origin}: this is a benchmark already. Sweep it as it is, or give a records file.")
+    if unfit := set(source.config.build.scenarios or ()) & set(TABLE_SCENARIOS):
+        raise InputError(f"The scenario {min(unfit)} has no pairs to build. Run `rayem sweep --whole-table`.")
     identity = {"key": _key_of_equal(folder, source) or source.key}
     check_output(folder, "benchmark", identity)
     source.say_read()
+    invocation.note_no_clustering()
     wanted = {folder: source} | {folder / "categories" / name: part for name, part in _categories(source).items()}
     pairs = sum(part.pairs_to_build for where, part in wanted.items() if not finished(where, "benchmark"))
     with (

@@ -8,20 +8,22 @@ from rayem.errors import InputError, suggestion
 from rayem.evaluation.gate import Decision, decide
 from rayem.pipeline.config import ConfigSource
 from rayem.pipeline.run import SUPERSEDED, Run
-from rayem.schema import SCENARIOS
+from rayem.schema import ALL_SCENARIOS
 
 
 @shows(GateKeywords)
 def gate(run: Path | Run, *, config: ConfigSource = None, **keywords: Unpack[GateKeywords]) -> Decision:
     """Hold a run to limits. The decision is true only if every limit is shown to be met.
 
-    Without a named matcher every one must pass, those that failed to train included.
+    Without a named matcher every one must pass, those that failed to train included, but for the baseline.
     """
     limits, run = invoke(config, keywords, GateKeywords, "gate").config.gate, Run.open(folder_of(run))
-    if limits.min_f1 is None and limits.min_f1_low is None and limits.max_disparity is None:
-        raise InputError("The gate has no limit to hold. Give --min-f1, --min-f1-low or --max-disparity.")
-    if limits.scenario is not None and limits.scenario not in SCENARIOS:
-        raise InputError(f"There is no scenario {limits.scenario!r}. {suggestion(limits.scenario, SCENARIOS)}")
+    if (limits.baseline is None) != (limits.max_drop is None):
+        raise InputError("--baseline and --max-drop go together: the matcher to compare with, and the fall to allow.")
+    if not limits.holds_any:
+        raise InputError("The gate has no limit to hold. Give one, such as --min-f1, --min-f1-low or --max-disparity.")
+    if limits.scenario is not None and limits.scenario not in ALL_SCENARIOS:
+        raise InputError(f"There is no scenario {limits.scenario!r}. {suggestion(limits.scenario, ALL_SCENARIOS)}")
     if (run.folder / SUPERSEDED).exists():
         stale = f"{run.folder}: the last command into this folder was refused or did not finish, so these are earlier"
         return Decision([], [f"{stale} results. Mend that command and run it again, or remove {SUPERSEDED}."])
@@ -31,10 +33,10 @@ def gate(run: Path | Run, *, config: ConfigSource = None, **keywords: Unpack[Gat
     known = list(
         dict.fromkeys([*(trial["params"]["matcher"] for trial in run.manifest["trials"]), *results["matcher"]])
     )
-    if limits.matcher is not None and limits.matcher not in known:
+    for name in (name for name in (limits.matcher, limits.baseline) if name is not None and name not in known):
+        raise InputError(f"{run.folder}: the run has no matcher {name!r}. {suggestion(name, known)}")
+    if not (judged := [name for name in ([limits.matcher] if limits.matcher else known) if name != limits.baseline]):
         raise InputError(
-            f"{run.folder}: the run has no matcher {limits.matcher!r}. {suggestion(limits.matcher, known)}"
+            f"{run.folder}: there is no matcher to set against the baseline {limits.baseline!r}. Name another."
         )
-    return decide(
-        results, run.fairness, [limits.matcher] if limits.matcher else known, limits, run.digest.options.min_support
-    )
+    return decide(run.table, judged, limits, run.digest.options.min_support)

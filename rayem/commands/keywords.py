@@ -56,6 +56,7 @@ class Reading(TypedDict, total=False):
     left_id: Annotated[str | None, Flag("COLUMN", "A pair's left record id. Default: left_id.")]
     right_id: Annotated[str | None, Flag("COLUMN", "A pair's right record id. Default: right_id.")]
     id_spaces: Annotated[str | None, Flag("one|two", "Whether a pair file's two sides share their ids.")]
+    one_to_one: Annotated[bool, Flag("", "No cluster holds two records of one source.")]
     aliases: Section
     placeholders: Names | None
     decimal: str | None
@@ -94,10 +95,23 @@ class Building(Reading, Sourcing, Pictures, total=False):
     negatives: Annotated[str | None, Flag("mixed|hard|random", "How non-matches are picked. Default: mixed.")]
     seed: Annotated[int, Flag("N", "The builder's seed. Default: 0.")]
     held_out: float
-    scenarios: Names | None
+    scenarios: Annotated[Names | None, Flag("A,B", "The scenarios to test. Default: all.")]
 
 
-class Fitting(Building, Writing, Tracking, total=False):
+class Blocking(TypedDict, total=False):
+    resolution: Section
+    neighbours: Annotated[Numbers | None, Flag("K", "The nearest neighbours of each record. Default: 20.")]
+    picture_model: str
+
+
+class OwnCandidates(TypedDict, total=False):
+    candidates: Annotated[Table | None, Flag("PAIRS", "Your own blocker's pairs, in place of the nearest neighbours.")]
+
+
+class Fitting(Building, Blocking, OwnCandidates, Writing, Tracking, total=False):
+    whole_table: Annotated[bool, Flag("", "Forecast production: block, score and cluster the whole table.")]
+    clustering: Annotated[Names | None, Flag("average,components", "How links are merged. Default: average.")]
+    second_stage: bool
     seeds: Annotated[Numbers, Flag("0,1", "A trial for each. Default: 0.")]
     asha_grace_epochs: int | None
     folds: str
@@ -120,6 +134,7 @@ class Auditing(Grouping, total=False):
     harm: Annotated[str, Flag("miss|match", "Which outcome harms. Default: miss.")]
     project_to: Annotated[Numbers, Flag("100,1000", "Project precision and F1 to these ratios. Default: 100.")]
     show_records: Annotated[bool, Flag("", "Write the text of the worst mistakes.")]
+    drawn: Annotated[str, Flag("entities|records", "What was drawn at random for review. Default: entities.")]
     lenses: Annotated[Names, Flag("A,B", "Default: single,pairwise.")]
     limit: float
     min_support: int
@@ -152,8 +167,45 @@ class ScoreKeywords(Reading, Sourcing, Pictures, Writing, total=False):
     build: Section
 
 
+class CandidatesKeywords(Reading, Sourcing, Pictures, Blocking, Writing, total=False):
+    text: Annotated[Names | None, Flag("A,B", "The attributes to search by. Default: all.")]
+    ignore: Names
+    resources: Section
+    build: Section
+
+
+class ResolveKeywords(ScoreKeywords, OwnCandidates, total=False):
+    resolution: Section
+    neighbours: Annotated[
+        int | None, Flag("K", "The nearest neighbours of each record. Default: as the model was tested.")
+    ]
+
+
 class AuditKeywords(Reading, Sourcing, Writing, Tracking, Auditing, total=False):
+    weight: Annotated[str | None, Flag("COLUMN", "The pairs' sampling weights. Default: sampling_weight, if any.")]
+    whole_table: Annotated[bool, Flag("", "Take the pairs as a whole table's candidates, and cluster them too.")]
+    clustering: Annotated[str | None, Flag("average|components", "How links are merged. Default: components.")]
+    seed: Annotated[int, Flag("N", "The seed of the split into validation and test entities. Default: 0.")]
+    resolution: Section
     score: Annotated[str | None, Flag("COLUMN", "The scores or decisions. Default: score.")]
+    resources: Section
+
+
+class SampleKeywords(Reading, Sourcing, Writing, Blocking, total=False):
+    size: Annotated[int, Flag("N", "The number of pairs to review. Default: 400.")]
+    seed: Annotated[int, Flag("N", "Default: 0.")]
+    beyond_blocking: Annotated[
+        bool, Flag("", "Add near neighbours that the tool never proposed, to estimate its misses.")
+    ]
+    score: Annotated[str | None, Flag("COLUMN", "The scores or decisions. Default: score.")]
+    threshold: Annotated[float, Flag("X", "The score above which the tool calls a pair a match. Default: 0.5.")]
+    group: Annotated[Groups, Flag("COLUMN", "An attribute whose every value gets enough pairs. Repeat it.", True)]
+    groups: Groups
+    set_separator: Annotated[str | None, Flag("TEXT", "Split each value into a set of groups at this.")]
+    text: Annotated[Names | None, Flag("A,B", "The attributes to show. Default: all.")]
+    ignore: Names
+    sample: Section
+    audit: Section
     resources: Section
 
 
@@ -161,9 +213,17 @@ class GateKeywords(TypedDict, total=False):
     matcher: Annotated[str | None, Flag("NAME", "Default: every matcher of the run.")]
     min_f1: Annotated[float | None, Flag("X", "The least F1, from 0 to 1.")]
     min_f1_low: Annotated[float | None, Flag("X", "The least lower end of F1's 95% interval.")]
+    min_precision: Annotated[float | None, Flag("X", "The least precision.")]
+    min_recall: Annotated[float | None, Flag("X", "The least recall.")]
+    min_bcubed_f1: Annotated[float | None, Flag("X", "The least B-cubed F1 of the clusters.")]
+    min_exact_entities: Annotated[float | None, Flag("X", "The least share of entities recovered exactly.")]
+    min_blocking_recall: Annotated[float | None, Flag("X", "The least share of matches that are candidates.")]
+    max_cluster_size: Annotated[int | None, Flag("N", "The most records in any cluster.")]
     max_disparity: Annotated[
         float | None, Flag("X", "The most for any group's disparity, at its interval's upper end.")
     ]
+    baseline: Annotated[str | None, Flag("MATCHER", "The earlier version to compare with, on the same pairs.")]
+    max_drop: Annotated[float | None, Flag("X", "The most that F1, or a group's precision or recall, may fall.")]
     scenario: Annotated[str | None, Flag("NAME", "Default: the one least like training.")]
     test_ratio: Annotated[float | None, Flag("N", "Default: the largest.")]
     policy: Annotated[str | None, Flag("fixed|tuned|fair", "Default: tuned where the run has it.")]

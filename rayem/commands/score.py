@@ -7,14 +7,12 @@ from contextlib import closing, contextmanager
 from typing import Any, NamedTuple, Unpack
 
 import polars as pl
-from pyarrow import parquet
 
-from rayem.commands.arguments import folder_of, invoke
+from rayem.commands.arguments import check_target, folder_of, invoke
 from rayem.commands.keywords import Path, ScoreKeywords, Table, Tables, shows
 from rayem.datasets.formats.in_memory import as_input, as_inputs
 from rayem.datasets.pairs import read_pair_chunks
 from rayem.datasets.record_keys import with_own_ids
-from rayem.errors import InputError
 from rayem.matchers.stored import StoredModel
 from rayem.pipeline.applying import images_for, records_for, scored_chunks
 from rayem.pipeline.config import ConfigSource
@@ -55,7 +53,7 @@ def score(
 def write_scores(model: Path | StoredModel, pairs: Table, records: Tables | None, invocation: Invocation) -> Written:
     """Write the scores to `out`, without ever holding them all."""
     out, matches = invocation.out, []
-    _check_target(out)
+    check_target(out, _MARK)
 
     def counted(chunk: pl.DataFrame) -> pl.DataFrame:
         matches.append(int(chunk["match"].sum()))
@@ -87,21 +85,11 @@ def _given(
             images_for([*tables, file][0], settings),
         )
         given = GivenPairs(stored, chunks, scratch, known, images, settings.columns, invocation.notices)
+        if stored.manifest.get("resolution"):
+            invocation.notices.add(
+                "These are the matcher's own scores for each pair. `rayem resolve` applies the second stage and the "
+                "clustering that this model was tested with."
+            )
+        invocation.note_no_clustering()
         invocation.notices.announce()
         yield given, scratch
-
-
-def _check_target(out: Location) -> None:
-    try:
-        ours = not out.exists() or _MARK.encode() in (parquet.read_metadata(out.open()).metadata or {})
-    except (OSError, ValueError):
-        ours = False
-    if not ours:
-        raise InputError(f"{out}: it holds something else, which rayem will not overwrite. Choose another --out.")
-    if not out.name.endswith(".parquet"):
-        raise InputError(f"{out}: scores are written as Parquet. Give --out a name that ends in .parquet.")
-    try:
-        (out.parent / f".{out.name}.probe").write(b"")
-        (out.parent / f".{out.name}.probe").remove()
-    except OSError as error:
-        raise InputError(f"{out}: cannot write here ({error}). Choose another --out.") from None

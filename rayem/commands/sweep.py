@@ -4,7 +4,6 @@ import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Unpack, overload
@@ -16,17 +15,16 @@ from rayem.commands.arguments import invoke, named_out
 from rayem.commands.keywords import SweepKeywords, Tables, shows
 from rayem.errors import InputError
 from rayem.evaluation.diagnostics.ablation import ablation_table
-from rayem.evaluation.evaluator import Evaluator
-from rayem.evaluation.findings import Findings
 from rayem.evaluation.headline import headline
 from rayem.evaluation.inputs import Population
-from rayem.matchers.stored import StoredModel, save_thresholds
+from rayem.matchers.stored import StoredModel
 from rayem.pipeline import keys
 from rayem.pipeline.config import ConfigSource
+from rayem.pipeline.experiment.benchmark_design import BenchmarkDesign
+from rayem.pipeline.experiment.design import TrialScores
 from rayem.pipeline.experiment.experiment import Experiment, check_cluster, running
 from rayem.pipeline.experiment.matchers import wants_ensemble
 from rayem.pipeline.experiment.plan import Plan
-from rayem.pipeline.experiment.scored_sets import TrialScores, needed_sets, population_of
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import thumbnails
 from rayem.pipeline.run import Run, mark_unfinished, replacing, store_run
@@ -67,12 +65,12 @@ def sweep(
 
     `config` is a YAML file or a mapping of the same shape, and keywords override it. `data` is a name, a path, a
     benchmark, a table, or a list of tables that are each a source. A trial that fails raises nothing: see
-    `Run.failures`.
+    `Run.failures`. With `whole_table`, the test forecasts production: the whole table is blocked, scored and clustered.
     """
     if not isinstance(config, str | PathLike | Mapping | None):
         raise InputError(f"sweep's first argument is its configuration. Give a {type(config).__name__} as data=...")
     with replacing(None if dry_run else named_out(config, keywords)):
-        invocation = invoke(config, keywords, SweepKeywords, "", "columns", "build", "audit", data=data)
+        invocation = invoke(config, keywords, SweepKeywords, "", "columns", "build", "resolution", "audit", data=data)
         out = invocation.out if invocation.config.out else _default_out(invocation)
         with replacing(None if dry_run else out):
             check_output(out, "run", _IDENTITY)
@@ -98,20 +96,18 @@ def _preview(plan: Plan, out: Location, invocation: Invocation) -> Preview:
     """It joins or starts Ray to learn the resources, and leaves nothing behind."""
     invocation.notices.announce()
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = plan.source.outline(Location.of(scratch))
-        ratios, tests = plan.train_ratios(benchmark), plan.tests(benchmark)
-        invocation.notices.add(*benchmark.notices)
+        design = plan.design(Location.of(scratch))
         with invocation.cluster(Location.of(scratch)) as capacity:
-            placed = check_cluster(plan, benchmark, capacity, out, invocation.tracking_uri(out))
-    sets = [*(("train", ratio) for ratio in ratios), *needed_sets(benchmark, tests)]
-    pairs = [(*each, benchmark.counts(*each)[0], sum(benchmark.counts(*each))) for each in sets]
+            placed = check_cluster(plan, design, capacity, out, invocation.tracking_uri(out))
     trials = [
-        (each.name, ratio, seed, each.matcher.settings.model_dump_json(exclude_defaults=True))
-        for each, ratio, seed in product(plan.matchers, ratios, plan.config.seeds)
+        {"matcher": each.name, "train_ratio": ratio, "seed": seed}
+        | ({"neighbours": recipe.blocker.neighbours, "clustering": recipe.clustering} if recipe else {})
+        | {"settings": each.matcher.settings.model_dump_json(exclude_defaults=True)}
+        for each, (ratio, recipe), seed in plan.variants(design)
     ]
     return Preview(
-        pl.DataFrame(trials, schema=["matcher", "train_ratio", "seed", "settings"], orient="row"),
-        pl.DataFrame(pairs, schema=["set", "ratio", "matches", "pairs"], orient="row"),
+        pl.DataFrame(trials, infer_schema_length=None),
+        design.sizes(),
         [f"The cluster has up to {capacity.total} on {len(capacity.nodes)} node(s)."]
         + [f"{'Neural' if any(pool) else 'Other'} matchers: {placement}." for pool, placement in placed.items()],
     )
@@ -145,34 +141,34 @@ def _sweep(experiment: Experiment, out: Location, key: str, invocation: Invocati
         "key": key,
         "data": settings.pop("data"),
         "settings": settings,
-        "benchmark": str(experiment.benchmark.folder),
+        "table" if invocation.config.whole_table else "benchmark": str(experiment.design.stored.folder),
     }
     return store_run(out, tables, _IDENTITY | about | {"trials": list(map(asdict, logs))} | invocation.notices.stored)
 
 
 def _evaluate(experiment: Experiment, scores: list[TrialScores], invocation: Invocation) -> dict[str, pl.DataFrame]:
-    options, source, tests = invocation.config.audit, experiment.plan.source, experiment.tests
-    population = population_of(experiment.benchmark, source.attributes, options, source.origin)
-    training = {each.trial.train_ratio: experiment.sets.pairs("train", each.trial.train_ratio) for each in scores}
-    evaluator = Evaluator(population, options, training, Findings(invocation.notices))
-    matchers = [each.for_evaluation() for each in scores]
-    # A built benchmark cannot leak pairs, so its smallest ratio is enough to show what training has seen.
-    examined = [test for test in tests if not experiment.benchmark.nested or test.ratio == tests[0].ratio]
-    tables = evaluator.run(matchers, with_ensemble=wants_ensemble(invocation.config), examined=examined).tables()
+    options, source, design = invocation.config.audit, experiment.plan.source, experiment.design
+    evaluator = design.evaluator([each.trial for each in scores], options)
+    matchers = [each.for_evaluation(options) for each in scores]
+    tables = evaluator.run(matchers, with_ensemble=wants_ensemble(invocation.config)).tables()
     for each, matcher in zip(scores, matchers, strict=True):
-        save_thresholds(each.trial.model, evaluator.thresholds(matcher))
+        each.save_thresholds(evaluator, matcher)
     if options.show_records:
         tables |= thumbnails(tables, source.records, source.images)
-    if options.blank_attributes and scores:
-        tables["ablation"] = _ablation(experiment, scores, headline(tables["results"]), population)
+    if options.blank_attributes and scores and isinstance(design, BenchmarkDesign):
+        tables["ablation"] = _ablation(experiment, design, scores, headline(tables["results"]), evaluator.population)
     return tables
 
 
 def _ablation(
-    experiment: Experiment, scores: list[TrialScores], top: pl.DataFrame, population: Population
+    experiment: Experiment,
+    design: BenchmarkDesign,
+    scores: list[TrialScores],
+    top: pl.DataFrame,
+    population: Population,
 ) -> pl.DataFrame:
     """The F1 that each selected trial loses on the headline test without each attribute."""
-    sets, test, tables = experiment.sets, experiment.tests[-1], []
+    sets, test, tables = design.sets, design.tests[-1], []
     ratio, chosen = int(test.ratio or 0), [each for each in scores if each.trial.name in top["trial"]]
     jobs = [sets.job(each.trial, test.name, (ratio,), name) for each in chosen for name in each.trial.attributes]
     errors = experiment.runner.score(jobs)
@@ -182,6 +178,7 @@ def _ablation(
     for each in (each for each in chosen if each.trial.name not in errors):
         row, own = top.filter(trial=each.trial.name), [job for job in jobs if job.owner == each.trial.name]
         blanked = {job.about["blank"]: sets.pairs(test.name, ratio, job) for job in own}
-        table = ablation_table(each.for_evaluation().tests[test], blanked, row["threshold"][0], population)
+        whole = each.for_evaluation(experiment.plan.config.audit).tests[test]
+        table = ablation_table(whole, blanked, row["threshold"][0], population)
         tables.append(row.select(KEYS.names()).join(table, how="cross"))
     return pl.concat(tables) if tables else pl.DataFrame(schema=KEYS)

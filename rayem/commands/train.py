@@ -7,16 +7,13 @@ from rayem.commands.arguments import invoke
 from rayem.commands.keywords import Tables, TrainKeywords, shows
 from rayem.datasets.pictures import pictures_of
 from rayem.errors import InputError, RunError
-from rayem.evaluation.evaluator import Evaluator
-from rayem.evaluation.findings import Findings
 from rayem.evaluation.options import AuditOptions
 from rayem.matchers.base import Matcher
-from rayem.matchers.stored import StoredModel, save_thresholds
+from rayem.matchers.stored import StoredModel
 from rayem.pipeline import keys
 from rayem.pipeline.config import ConfigSource
 from rayem.pipeline.experiment.experiment import Experiment, running
 from rayem.pipeline.experiment.plan import Plan
-from rayem.pipeline.experiment.scored_sets import population_of
 from rayem.storage import MANIFEST, Location, check_output, finished, table_checksum, write_manifest
 
 
@@ -32,7 +29,9 @@ def train(
 
     Of several seeds, training ratios or settings, the best on validation is kept. Raises `RunError` if all fail.
     """
-    invocation = invoke(config, keywords, TrainKeywords, "", "columns", "build", data=data, matchers=matcher)
+    invocation = invoke(
+        config, keywords, TrainKeywords, "", "columns", "build", "resolution", data=data, matchers=matcher
+    )
     if len({spec.name for spec in invocation.config.matchers}) != 1:
         raise InputError("`rayem train` stores one matcher. Name it with --matcher, or compare several in a sweep.")
     out, plan = invocation.out, Plan.of(invocation)
@@ -57,15 +56,15 @@ def stored_key(plan: Plan) -> str:
 
 
 def _train(experiment: Experiment, out: Location, identity: dict[str, str], parent: Any) -> None:
-    (scores, logs), source = experiment.run(with_tests=False), experiment.plan.source
-    population = population_of(experiment.benchmark, [], AuditOptions(), source.origin)
-    evaluator = Evaluator(population, AuditOptions(), findings=Findings(source.notices))
+    scores, logs = experiment.run(with_tests=False)
+    evaluator = experiment.design.evaluator([], AuditOptions())
     if not scores:
         experiment.tracker.log_trials(parent, logs, evaluator.findings.tables(), {})
         raise RunError(f"{logs[0].name} failed: {logs[0].error}")
-    (best,) = evaluator.select([each.for_evaluation() for each in scores])
-    trial = next(each.trial for each in scores if each.trial.name == best.trial)
-    save_thresholds(trial.model, evaluator.thresholds(best))
+    (best,) = evaluator.select([each.for_evaluation(evaluator.options, with_tests=False) for each in scores])
+    chosen = next(each for each in scores if each.trial.name == best.trial)
+    chosen.save_thresholds(evaluator, best)
+    trial = chosen.trial
     models = {trial.name: StoredModel(trial.model, trial.matcher_class)}
     experiment.tracker.log_trials(parent, logs, evaluator.findings.tables(), models)
     trial.model.copy_folder_to(out, but=MANIFEST)

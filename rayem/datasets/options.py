@@ -38,12 +38,15 @@ class Columns(Settings):
     source: str | None = None
     label: str | None = None
     score: str | None = None
+    weight: str | None = None
     left_id: str | None = None
     right_id: str | None = None
     aliases: dict[str, Listed[str]] = Field(default_factory=dict)
     """This maps a column's name to the names that the same column has in other tables."""
     blank_entity: Literal["alone", "unknown"] | None = None
     """What a missing entity id means: the record matches nothing, or nobody has reviewed it."""
+    one_to_one: bool = False
+    """Whether no cluster may hold two records of one source."""
     placeholders: Listed[str] | None = None
     """The entity ids that stand for a missing one. By default, a word such as `NA` if it is by far the commonest."""
     id_spaces: Literal["one", "two"] | None = None

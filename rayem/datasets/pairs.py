@@ -52,6 +52,8 @@ class PairTable:
     index: pl.Series | None = None
     id_columns: tuple[str, ...] = ()
     entity_columns: tuple[str, ...] = ()
+    two_id_spaces: bool = False
+    """Whether the file itself says that each side is a table with ids of its own."""
 
     @property
     def has_ids(self) -> bool:
@@ -60,7 +62,7 @@ class PairTable:
     @property
     def two_tables(self) -> bool:
         """Whether the ids' names say that they are of a left table and a right one, as Magellan's do."""
-        return self.has_ids and self.id_columns[0].lower().startswith("ltable")
+        return self.two_id_spaces or (self.has_ids and self.id_columns[0].lower().startswith("ltable"))
 
     def label_column(self, columns: Columns) -> str | None:
         if columns.label:

@@ -68,7 +68,7 @@ class IdDirectory:
                 self._refuse_two_spaces(pl.concat([left[[RECORD_ID, column]], right[[RECORD_ID, column]]]), origin)
         elif column:
             how, known = f"by {column} and id", self.sources + ":" + self.ids
-            wanted = [self._source_names(side[column], origin) + ":" + side[RECORD_ID] for side in (left, right)]
+            wanted = [self.source_names(side[column], origin) + ":" + side[RECORD_ID] for side in (left, right)]
         elif wanted[0].is_in((qualified := self.sources + ":" + self.ids).implode()).all():
             how, known = "by ids of the form source:id", qualified
         elif not self.ignores_sources and not self.ids.is_duplicated().any():
@@ -100,7 +100,7 @@ class IdDirectory:
                 )
         return rows, how
 
-    def _source_names(self, names: pl.Series, origin: str) -> pl.Series:
+    def source_names(self, names: pl.Series, origin: str) -> pl.Series:
         assert self.sources is not None
         own = {name.lower(): name for name in self.sources.unique()}
         splink = {f"__splink__input_table_{place}": name for place, name in enumerate(self.tables)}

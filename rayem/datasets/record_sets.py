@@ -100,7 +100,7 @@ def _stacked(files: list[Input], parts: list[RecordSet], keep_text: Collection[s
 
 def _from_truth(truth: Truth, records: RecordSet, notices: Notices) -> pl.Series:
     rows, how = records.need_ids("--truth needs").need(truth.left, truth.right, truth.origin)
-    if len(records.tables) == 2:
+    if len(records.tables) == 2 and attributes(records.table).width > 1:
         _refuse_swapped(truth, records, rows)
     unused = records.entity_column and f"{records.entity_column}, of the records"
     notices.read(truth.origin, matches=truth.left.height, ids=truth.id_columns, joined=how, not_used=unused)

@@ -2,21 +2,25 @@
 
 Records with the same source and the same groups form a *cell*. A set with a records in one cell and b in another holds
 a × b pairs of the two. Each pair is counted once from each of its records that is under test, for that record's entity,
-and has the weight ½ each time. Where all records are under test, the counts are plain counts of pairs.
+and has the weight ½ each time. Where all records are under test, the counts are plain counts of pairs. Where entities
+were drawn unevenly, a tested record also carries its entity's sampling weight.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from rayem.errors import InputError
 from rayem.evaluation.inputs import Population, ScoredPairs
 
 MAX_ROWS = 20_000_000
 """The most combinations of an entity, one of its cells and another cell that are counted."""
+_ROUNDING = 1e-6
+"""What is left where weighted counts cancel."""
 _KEYS = ("unit", "cell", "other")
 
 
@@ -25,17 +29,21 @@ class Census:
     """Its tables have a row for each `unit`, `cell` and `other` cell, with the number of `pairs` counted from there."""
 
     records: pl.DataFrame
-    """For each record: its `row` in the population, `unit`, `source` and `cell`, and whether it is `tested`."""
+    """Each record's `row` in the population, `unit`, `source`, `cell`, and `weight`, which is 0 if it is untested."""
     across: bool
     """Whether only pairs of two sources count."""
 
     @classmethod
     def of(cls, population: Population, rows: np.ndarray, tested: np.ndarray, sources: np.ndarray | None) -> "Census":
-        """`rows` are the population's rows that are the table's records, each record once."""
+        """`rows` are the population's rows that are the table's records, each record once. `tested` may be weights."""
         assert population.units is not None
         traits = {"source": np.zeros(len(rows), int) if sources is None else sources}
         traits |= {str(number): grouping.signature[rows] for number, grouping in enumerate(population.groupings)}
-        own = {"row": pl.Series(rows), "unit": pl.Series(population.units[rows]), "tested": pl.Series(tested)}
+        own = {
+            "row": pl.Series(rows),
+            "unit": pl.Series(population.units[rows], dtype=pl.Int64),
+            "weight": pl.Series(tested * 1.0),
+        }
         cell = pl.struct(pl.all()).rank("dense").cast(pl.Int32) - 1
         return cls(pl.DataFrame(traits).select("source", cell=cell, **own), sources is not None)
 
@@ -43,7 +51,7 @@ class Census:
         """Count the pairs whose two records have the same number in each of these arrays; with none, all pairs."""
         names = [f"set{number}" for number in range(len(sets) + 1)]
         records = self.records.with_columns(*map(pl.Series, names, sets), pl.lit(0).alias(names[-1]))
-        own = records.filter("tested").group_by(*names, "unit", "cell", "source").agg(size=pl.len().cast(pl.Int64))
+        own = records.filter(pl.col("weight") > 0).group_by(*names, "unit", "cell", "source").agg(size=pl.sum("weight"))
         others = records.group_by(*names, "source", other="cell").agg(partners=pl.len().cast(pl.Int64))
         cells = others.group_by(names).agg(pl.len().cast(pl.Int64))
         if (rows := own.join(cells, on=names)["len"].sum()) > MAX_ROWS:
@@ -59,23 +67,41 @@ class Census:
     def among(self, left: np.ndarray, right: np.ndarray) -> pl.DataFrame:
         """Count these distinct pairs, given as places in `records`."""
         own, other = self.records[np.append(left, right)], self.records[np.append(right, left)]
-        counted = own["tested"] & ((own["source"] != other["source"]) if self.across else True)
-        return own.with_columns(other=other["cell"]).filter(counted).group_by(_KEYS).agg(pairs=pl.len().cast(pl.Int64))
+        counted = (own["weight"] > 0) & ((own["source"] != other["source"]) if self.across else True)
+        return own.with_columns(other=other["cell"]).filter(counted).group_by(_KEYS).agg(pairs=pl.sum("weight"))
 
-    def batches(self, counts: pl.DataFrame, match: bool, score: float) -> list[Callable[[], ScoredPairs]]:
-        """The counted pairs as an evaluation reads them, all with one label and one score."""
-        stand_ins = self.records.group_by("cell").agg(pl.col("row").min()).sort("cell")["row"].to_numpy()
-        return [partial(_batch, rows, stand_ins, match, score) for rows in counts.sort(_KEYS).iter_slices(1_000_000)]
+    def by_cells(self, places: np.ndarray, sets: np.ndarray) -> pl.DataFrame:
+        """`within` for the records in these `places`, summed over all units, which takes a fraction of the time."""
+        cell, weight, source = (self.records[name].to_numpy() for name in ("cell", "weight", "source"))
+        cell, weight, source = cell[places], weight[places], source[places]
+        shape = (int(sets.max(initial=0)) + 1, int(cell.max(initial=0)) + 1)
+        tested, partners = (sparse.csr_array((each, (sets, cell)), shape) for each in (weight, np.ones(len(cell))))
+        pairs = sparse.coo_array(tested.T @ partners - sparse.diags_array(tested.sum(axis=0)))
+        source_of = np.zeros(shape[1], int)
+        source_of[cell] = source
+        counted = (source_of[pairs.row] != source_of[pairs.col]) | (not self.across)
+        table = pl.DataFrame({"cell": pairs.row, "other": pairs.col, "pairs": pairs.data}).filter(counted)
+        return table.select(pl.lit(0, pl.Int64).alias("unit"), pl.col("cell", "other").cast(pl.Int32), "pairs")
+
+    @cached_property
+    def _stand_ins(self) -> np.ndarray:
+        """A row of the population for each cell."""
+        return self.records.group_by("cell").agg(pl.col("row").min()).sort("cell")["row"].to_numpy()
+
+    def batches(self, counts: pl.DataFrame, match: bool, score: float | None = None) -> list[Callable[[], ScoredPairs]]:
+        """The counted pairs as an evaluation reads them, with one label, and one `score` or else that column's."""
+        counts = counts if score is None else counts.with_columns(score=pl.lit(score, pl.Float64))
+        return [partial(_batch, rows, self._stand_ins, match) for rows in counts.sort(_KEYS).iter_slices(1_000_000)]
 
 
 def less(counts: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
     """Take the other counts away from these."""
     signed = pl.concat([counts, *(each.with_columns(-pl.col("pairs")) for each in others)])
-    return signed.group_by(_KEYS).sum().filter(pl.col("pairs") != 0)
+    return signed.group_by(_KEYS).sum().filter(pl.col("pairs").abs() > _ROUNDING)
 
 
-def _batch(counts: pl.DataFrame, stand_ins: np.ndarray, match: bool, score: float) -> ScoredPairs:
+def _batch(counts: pl.DataFrame, stand_ins: np.ndarray, match: bool) -> ScoredPairs:
     left, right = stand_ins[np.sort(counts.select("cell", "other").to_numpy(), axis=1).T]
-    labels, scores = np.full(counts.height, match), np.full(counts.height, score)
+    labels, scores = np.full(counts.height, match), counts["score"].to_numpy()
     weight, unit = counts["pairs"].to_numpy() / 2, counts["unit"].to_numpy()
     return ScoredPairs(left, right, labels, scores, weight=weight, unit=unit, listed=False)

@@ -19,6 +19,8 @@ In each table `class`, `unit` and `bin` are keys, `top` is a maximum, and the ot
 """
 
 CELL_PAIRS = list(combinations_with_replacement(range(4), 2))
+SQUARED = " squared"
+"""It ends the names of the sums of squared weights, which differ from the counts where pairs have weights."""
 _KEYS = cs.by_name("class", "unit", "bin", require_all=False)
 _TOP = cs.by_name("top", require_all=False)
 
@@ -110,7 +112,8 @@ class CutCounter:
     def _tables(self, rows: pl.LazyFrame) -> dict[str, pl.DataFrame]:
         sums = pl.col(CELLS).sum().cast(pl.Float64)
         if self.units is None:
-            return {"cells": rows.group_by("class").agg(sums).collect()}
+            squares = pl.col(CELLS).cast(pl.Float64).pow(2).sum().name.suffix(SQUARED)
+            return {"cells": rows.group_by("class").agg(sums, squares).collect()}
         dyads = rows.group_by("low", "high", "class").agg(pl.col(CELLS).sum()).collect().lazy()
         across = dyads.filter(pl.col("low") != pl.col("high"))
         ends = [dyads.select("class", *CELLS, unit="low"), across.select("class", *CELLS, unit="high")]

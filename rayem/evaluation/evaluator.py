@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rayem.evaluation.accuracy.by_group import group_accuracy
 from rayem.evaluation.accuracy.curves import Curve, GridCounts, curve_table, evenly, sensitivity, unfair_counts
 from rayem.evaluation.accuracy.projections import project
 from rayem.evaluation.accuracy.thresholds import Choice, Tuning, tune
-from rayem.evaluation.counts import CutCounter, add_up, grid_counts
+from rayem.evaluation.counts import CutCounter, Tally, add_up, grid_counts
 from rayem.evaluation.diagnostics.cascade_band import passed_on
 from rayem.evaluation.diagnostics.explanations import explain, group_shares, unfair_groups, worst_mistakes
 from rayem.evaluation.diagnostics.leaks import CodedPairs, examine, leak_notices, leak_table
@@ -23,8 +24,9 @@ from rayem.evaluation.inputs import NOT_PROPOSED, MatcherScores, Population, Sco
 from rayem.evaluation.measures import RATES, suited_measures
 from rayem.evaluation.options import AuditOptions
 from rayem.evaluation.uncertainty.comparisons import Decisions, compare
-from rayem.evaluation.uncertainty.intervals import ClassCounts, Moments, f1_bounds
-from rayem.schema import ENSEMBLE, GROUP_KEYS, ratio_name
+from rayem.evaluation.uncertainty.group_comparisons import compare_groups
+from rayem.evaluation.uncertainty.intervals import OVERALL, ClassCounts, Moments, accuracy_bounds
+from rayem.schema import ENSEMBLE, GROUP_KEYS, at_ratio
 
 
 @dataclass
@@ -34,16 +36,15 @@ class Evaluator:
     training: Mapping[Any, ScoredSet] = field(default_factory=dict)
     """The training pairs by ratio, for each group's share of them."""
     findings: Findings = field(default_factory=Findings)
+    examined: Collection[Test] | None = None
+    """It limits the search for leaks to some tests, where the others cannot add any."""
     _tunings: dict[Validation, Tuning] = field(default_factory=dict)
     _decisions: dict[Test, list[Decisions]] = field(default_factory=dict)
 
-    def run(
-        self, matchers: list[MatcherScores], *, with_ensemble: bool = False, examined: Collection[Test] | None = None
-    ) -> Findings:
-        """`examined` limits the search for leaks to some tests, where the others cannot add any."""
+    def run(self, matchers: list[MatcherScores], *, with_ensemble: bool = False) -> Findings:
         if not matchers:
             return self.findings
-        self._find_leaks(matchers[0], matchers[0].tests if examined is None else examined)
+        self._find_leaks(matchers[0], matchers[0].tests if self.examined is None else self.examined)
         selected = self.select(matchers)
         self.findings.notices.add(*look_alike_notices(self.population.groupings))
         for scores in matchers:
@@ -53,11 +54,16 @@ class Evaluator:
             self._add_ensemble(selected)
         for test, rivals in self._decisions.items() if len(selected) > 1 else ():
             for policy, table in compare(rivals, self.population.units).items():
-                self.findings.add("comparisons", matchers[0].test_keys(test) | {"policy": policy}, table)
+                keys = matchers[0].test_keys(test) | {"policy": policy}
+                by_group = compare_groups([each for each in rivals if each.policy == policy], self.population)
+                self.findings.add(
+                    "comparisons", keys, table.with_columns(pl.lit(None, pl.String).alias(key) for key in GROUP_KEYS)
+                )
+                self.findings.add("comparisons", keys, by_group)
         return self.findings
 
     def _find_leaks(self, scores: MatcherScores, tests: Collection[Test]) -> None:
-        if self.population.records is None:
+        if self.population.records is None or not tests:
             return
         train = CodedPairs.of(self.training[max(self.training)], self.population) if self.training else None
         valid = {test: validation.pairs for test, validation in scores.validation.items()}
@@ -95,7 +101,7 @@ class Evaluator:
             return choices
         tuning, where = (
             self._tuning(scores, test),
-            f"{scores.trial} at {ratio_name(test.ratio or scores.tests[test].ratio)}",
+            scores.trial + at_ratio(test.name, test.ratio or scores.tests[test].ratio),
         )
         if tuning.is_shaky:
             served = ", ".join(
@@ -136,8 +142,11 @@ class Evaluator:
         pairs = scores.tests[test]
         curve = Curve.of(pairs)
         self._over_thresholds(scores, test, curve)
-        thresholds = tuple({choice.threshold for choice in choices.values()})
-        tally = add_up(pairs.map(CutCounter(thresholds, self._groupings, self.population.units)))
+        cuts = {threshold: pairs.cut_at(threshold) for threshold in {choice.threshold for choice in choices.values()}}
+        tally: Tally = {}
+        for counted in set(cuts.values()):
+            thresholds = tuple(threshold for threshold, own in cuts.items() if own is counted)
+            tally |= add_up(counted.map(CutCounter(thresholds, self._groupings, self.population.units)))
         for policy, choice in choices.items():
             keys = scores.keys(test, policy)
             overall, *by_group = (
@@ -152,39 +161,43 @@ class Evaluator:
             moments = overall.overall()
             about: dict[str, Any] = {
                 "selected": selected,
+                "sampled": pairs.is_sample,
                 "transductive": scores.transductive,
                 "valid_f1": choice.valid_f1,
             }
             about["validated_on"] = scores.validation[test].name if scores.validation else None
+            figures, tables = pairs.details(choice.threshold, self.options.show_records)
+            about |= scores.about | figures
+            for name, table in tables.items():
+                self.findings.add(name, keys, table)
+            for grouping, counts in zip(self.population.groupings, by_group, strict=True):
+                self.findings.add("groups", keys, group_accuracy(grouping, counts))
             self.findings.add("results", keys, self._result(choice.threshold, moments, curve, fairness, about))
             self.findings.add("fairness", keys, fairness)
-            if self.options.project_to:
+            if self.options.project_to and (pairs.is_sample or "project_to" in self.options.model_fields_set):
                 self.findings.add("projections", keys, project(moments, self.options.project_to))
             if selected:
-                decisions = Decisions(scores.matcher, policy, pairs, choice.threshold, moments)
+                decisions = Decisions(scores.matcher, policy, pairs, choice.threshold, moments, by_group)
                 self._decisions.setdefault(test, []).append(decisions)
             if selected and fairness.height and fairness["exceeds"].any():
-                self._explain(scores, test, policy, choice.threshold, fairness)
+                self._explain(scores, keys, cuts[choice.threshold], choice.threshold, fairness)
             if selected and self.options.show_records:
-                self.findings.add("mistakes", keys, worst_mistakes(pairs, choice.threshold, self.population))
+                self.findings.add(
+                    "mistakes", keys, worst_mistakes(cuts[choice.threshold], choice.threshold, self.population)
+                )
         pairs.release()
 
     def _result(
         self, threshold: float, moments: Moments, curve: Curve, fairness: pl.DataFrame, about: dict
     ) -> pl.DataFrame:
         counts = moments.overall
-        low, high = f1_bounds(moments)
-        figures = {
-            "f1_low": low,
-            "f1_high": high,
-            "average_precision": curve.average_precision,
-            "best_f1": curve.best_f1,
-        }
+        figures = {name: float(bound[OVERALL]) for name, bound in accuracy_bounds(moments).items()}
+        figures |= {"average_precision": curve.average_precision, "best_f1": curve.best_f1}
         row = curve_table(np.array([threshold]), counts[None]).hstack(pl.DataFrame(figures | about).fill_nan(None))
         row = row.with_columns(resampled_by=pl.lit(self.population.resampled_by))
         if not fairness.height:
             return row
-        measures, _ = suited_measures(counts, self.options)
+        measures, _ = suited_measures(counts, self.options, about["sampled"])
         judged = fairness.filter(pl.col("measure").is_in(measures), lens=self.options.first_lens)
         supported = judged.filter(pl.col("support") >= self.options.min_support)
         accuracy = "accurate" if (row["f1"][0] or 0) >= self.options.accurate_f1 else "inaccurate"
@@ -203,7 +216,10 @@ class Evaluator:
         points = evenly(np.arange(len(curve.thresholds)), 200)
         at_quantiles = curve_table(curve.thresholds[points], curve.counts[points]).with_columns(on_grid=False)
         on_grid = curve_table(grid[1:], overall.total[1:]).with_columns(on_grid=True)
-        self.findings.add("curves", keys, pl.concat([on_grid, at_quantiles]).sort("threshold"))
+        curves, more = pl.concat([on_grid, at_quantiles]), scores.tests[test].along_thresholds
+        self.findings.add(
+            "curves", keys, (curves if more is None else curves.join(more, on="threshold")).sort("threshold")
+        )
         if by_group:
             steps = pl.concat(table.slice(1) for counts in by_group for table in unfair_counts(counts, self.options))
             self.findings.add("thresholds", keys, steps)
@@ -213,16 +229,20 @@ class Evaluator:
             self.findings.add("blocking", keys, pl.concat(_blocking_recall(each) for each in (overall, *by_group)))
         if scores.band:
             self.findings.add("cascade", keys, passed_on(scores.tests[test], scores.band, self._groupings))
-        if not 0 <= curve.span[0] <= curve.span[1] <= 1 and not curve.span[0] <= self.options.threshold < curve.span[1]:
+        if (
+            own is None
+            and not 0 <= curve.span[0] <= curve.span[1] <= 1
+            and not curve.span[0] <= self.options.threshold < curve.span[1]
+        ):
             self.findings.notices.add(
                 f"{scores.matcher}: the fixed threshold lies outside its scores. Set --threshold."
             )
 
     def _explain(
-        self, scores: MatcherScores, test: Test, policy: str, threshold: float, fairness: pl.DataFrame
+        self, scores: MatcherScores, keys: dict, pairs: ScoredSet, threshold: float, fairness: pl.DataFrame
     ) -> None:
         groups = unfair_groups(fairness)
-        explained, mistakes = explain(scores.tests[test], threshold, groups, self.population, self.options.show_records)
+        explained, mistakes = explain(pairs, threshold, groups, self.population, self.options.show_records)
         shares: list[pl.Expr] = [pl.lit(None, pl.Float64).alias(name) for name in ("train_share", "train_match_share")]
         if scores.train_ratio in self.training:
             known = self._training_shares[scores.train_ratio].select(*GROUP_KEYS, "pair_share", "match_share")
@@ -232,8 +252,8 @@ class Evaluator:
                 pl.col("match_share").fill_null(0).alias("train_match_share"),
             ]
         explained = explained.with_columns(shares).drop("pair_share", "match_share", strict=False)
-        self.findings.add("explanations", scores.keys(test, policy), explained)
-        self.findings.add("mistakes", scores.keys(test, policy), mistakes)
+        self.findings.add("explanations", keys, explained)
+        self.findings.add("mistakes", keys, mistakes)
 
     @cached_property
     def _training_shares(self) -> dict[float | None, pl.DataFrame]:

@@ -1,15 +1,17 @@
 """Hold a run's figures to limits, for a release gate. Evidence that is missing never passes."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from rayem.evaluation.headline import headline
 from rayem.evaluation.measures import exceeds
 from rayem.evaluation.options import Lens, Measures
-from rayem.schema import KEYS, ratio_name
+from rayem.evaluation.regression import judge_regression
+from rayem.schema import KEYS, at_ratio
 from rayem.settings import Settings
 
 
@@ -20,16 +22,42 @@ class Limits(Settings):
     policy: Literal["fixed", "tuned", "fair"] | None = None
     min_f1: float | None = Field(None, ge=0, le=1)
     min_f1_low: float | None = Field(None, ge=0, le=1)
+    min_precision: float | None = Field(None, ge=0, le=1)
+    min_recall: float | None = Field(None, ge=0, le=1)
+    min_bcubed_f1: float | None = Field(None, ge=0, le=1)
+    min_exact_entities: float | None = Field(None, ge=0, le=1)
+    min_blocking_recall: float | None = Field(None, ge=0, le=1)
+    max_cluster_size: PositiveInt | None = None
     max_disparity: float | None = Field(None, ge=0, le=1)
+    baseline: str | None = None
+    max_drop: float | None = Field(None, ge=0, le=1)
     measures: Measures | None = None
     lens: Lens = "single"
     allow_uncertain: bool = False
+
+    @property
+    def holds_any(self) -> bool:
+        return any(value is not None for name, value in self if name.startswith(("min_", "max_")))
+
+
+_LEAST = {
+    "f1": "F1",
+    "f1_low": "F1's lower bound",
+    "precision": "precision",
+    "recall": "recall",
+    "bcubed_f1": "B-cubed F1",
+    "exact_entities": "the share of entities recovered exactly",
+    "blocking_recall": "the share of matches among the candidates",
+}
+"""The columns of `results` that have a limit `min_<column>`, and their names in a sentence."""
 
 
 @dataclass(frozen=True)
 class Decision:
     met: list[str]
     missed: list[str]
+    unjudged: list[str] = field(default_factory=list)
+    """The groups that are too small to show whether they fell against the baseline. They do not fail the gate."""
 
     @property
     def passed(self) -> bool:
@@ -39,10 +67,9 @@ class Decision:
         return self.passed
 
 
-def decide(
-    results: pl.DataFrame, fairness: pl.DataFrame, matchers: list[str], limits: Limits, min_support: int
-) -> Decision:
-    decision, rows = Decision([], []), headline(results, limits.scenario, limits.test_ratio, limits.policy)
+def decide(table: Callable[[str], pl.DataFrame], matchers: list[str], limits: Limits, min_support: int) -> Decision:
+    """`table` gives the run's tables by name."""
+    decision, rows = Decision([], []), headline(table("results"), limits.scenario, limits.test_ratio, limits.policy)
     for matcher in matchers:
         row = rows.filter(matcher=matcher)
         if not row.height:
@@ -50,19 +77,34 @@ def decide(
             decision.missed.append(f"{matcher}: the run has no result" + (f" for {asked}." if asked else "."))
             continue
         result = row.row(0, named=True)
-        where = f"{matcher}, {result['scenario']} at {ratio_name(result['test_ratio'])}, {result['policy']}"
-        for column, name, least in (("f1", "F1", limits.min_f1), ("f1_low", "F1's lower bound", limits.min_f1_low)):
-            if least is None:
+        where = (
+            f"{matcher}, {result['scenario']}{at_ratio(result['scenario'], result['test_ratio'])}, {result['policy']}"
+        )
+        for column, name in _LEAST.items():
+            if (least := getattr(limits, f"min_{column}")) is None:
                 continue
             if result["tp"] + result["fn"] == 0:
                 decision.missed.append(f"{where}: the test has no matches, so {name} shows nothing.")
+            elif result[column] is None:
+                decision.missed.append(f"{where}: {name} was not measured on this test.")
             elif result[column] < least:
                 decision.missed.append(f"{where}: {name} is {result[column]:.4f}, below {least:g}.")
             else:
                 decision.met.append(f"{where}: {name} is {result[column]:.4f}, at least {least:g}.")
+        if (most := limits.max_cluster_size) and (largest := result["largest_cluster"]) is None:
+            decision.missed.append(f"{where}: this test has no clusters, so their size was not measured.")
+        elif most:
+            lines, side = (decision.met, "at most") if largest <= most else (decision.missed, "above")
+            lines.append(f"{where}: the largest cluster has {largest:,} records, {side} {most:,}.")
         if limits.max_disparity is not None:
-            own = fairness.join(row, on=KEYS.names(), how="semi", nulls_equal=True).filter(lens=limits.lens)
+            own = table("fairness").join(row, on=KEYS.names(), how="semi", nulls_equal=True).filter(lens=limits.lens)
             _judge_disparity(own, where, limits, limits.max_disparity, min_support, decision)
+        if limits.baseline is not None and limits.max_drop is not None:
+            grouped = bool(table("fairness").height)
+            for outcome, line in judge_regression(
+                table("comparisons"), result, limits.baseline, limits.max_drop, limits.allow_uncertain, grouped
+            ):
+                getattr(decision, outcome).append(f"{where}: {line}")
     return decision
 
 

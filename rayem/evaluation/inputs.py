@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -64,6 +64,12 @@ class Population:
         return everyone(len(self.ids))
 
 
+class Details(NamedTuple):
+    figures: dict[str, float]
+    """More columns for the row of `results`."""
+    tables: dict[str, pl.DataFrame]
+
+
 @dataclass(eq=False)
 class ScoredSet:
     """Batches are loaded where they are counted. Without a mapper that is here, where they are kept if they fit."""
@@ -75,6 +81,8 @@ class ScoredSet:
     """The only thresholds at which the scores may be cut, where they stand for clusters made at those."""
     by_entity: bool = False
     """Whether every row has a `unit`. Two matchers' sets then need not list the same rows."""
+    is_sample: bool = True
+    """Whether the non-matches were sampled, so that their share says something and another ratio can be projected."""
     _kept: list[ScoredPairs] = field(default_factory=list)
 
     def map(self, function: Callable[[ScoredPairs], T]) -> Iterator[T]:
@@ -88,6 +96,19 @@ class ScoredSet:
 
     def release(self) -> None:
         self._kept = []
+
+    def cut_at(self, threshold: float) -> "ScoredSet":
+        """The set to count at this threshold, with the units and the examples that intervals and mistakes need."""
+        return self
+
+    def details(self, threshold: float, show_records: bool) -> Details:
+        """What is known at this threshold beyond the counts of pairs. Only a whole table has any."""
+        return Details({}, {})
+
+    @property
+    def along_thresholds(self) -> pl.DataFrame | None:
+        """More columns for the curve, by `threshold`."""
+        return None
 
     @cached_property
     def sizes(self) -> tuple[int, int]:
@@ -144,6 +165,8 @@ class MatcherScores:
     transductive: bool = False
     band: tuple[float, float] | None = None
     """If the matcher is a cascade, the scores of the pairs that it passed on lie between these two."""
+    about: dict[str, Any] = field(default_factory=dict)
+    """More columns for its rows of `results`."""
 
     def test_keys(self, test: Test) -> dict[str, object]:
         """The columns that name the test in a table of results."""

@@ -51,6 +51,13 @@ COMPLEMENTS = {"FNRP": "TPRP", "FPRP": "TNRP", "FDRP": "PPVP", "FORP": "NPVP"}
 EQUALISED_ODDS = ("TPRP", "FPRP")
 OVERLAP = _rate("tp", "tp fp fn")
 """The Jaccard index J = TP / (TP + FP + FN). F1 is 2J / (1 + J), so this proportion's interval gives F1's."""
+ACCURACY = {"precision": RATES["PPVP"], "recall": RATES["TPRP"], "f1": OVERLAP}
+"""The rate behind each measure of accuracy."""
+
+
+def from_overlap(overlap: np.ndarray) -> np.ndarray:
+    """Return F1 = 2J / (1 + J) for the Jaccard index J."""
+    return 2 * overlap / (1 + overlap)
 
 
 def f1(counts: np.ndarray) -> np.ndarray:
@@ -108,9 +115,12 @@ def exceeds(value: np.ndarray, limit: float) -> np.ndarray:
     return value > limit + 1e-12
 
 
-def suited_measures(counts: np.ndarray, options: AuditOptions) -> tuple[tuple[str, ...], str]:
-    """Return the measures that the fairness paper advises reading first for such data, and the reason."""
-    if counts[0] + counts[3] > counts[1] + counts[2]:
+def suited_measures(counts: np.ndarray, options: AuditOptions, sampled: bool = True) -> tuple[tuple[str, ...], str]:
+    """Return the measures that the fairness paper advises reading first for such data, and the reason.
+
+    Candidates are not `sampled`: most non-matches are not among them, so matches are few whatever their counts say.
+    """
+    if sampled and counts[0] + counts[3] > counts[1] + counts[2]:
         advice, reason = ("NPVP", "FPRP"), "matches outnumber non-matches"
     elif options.harm == "match":
         advice, reason = ("PPVP", "FPRP"), "matches are few, and a match harms"

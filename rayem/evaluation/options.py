@@ -47,6 +47,8 @@ class AuditOptions(Settings):
     accurate_f1: float = Field(0.8, ge=0, le=1)
     project_to: Listed[PositiveFloat] = (100,)
     ensemble_min_matches: PositiveInt = 30
+    drawn: Literal["entities", "records"] = "entities"
+    """What was drawn at random where only some entities are reviewed. Drawing records favours large entities."""
     show_records: bool = False
     blank_attributes: bool = False
 

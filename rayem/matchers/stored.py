@@ -30,9 +30,11 @@ def save_model(matcher: Matcher, name: str, folder: Location, about: dict[str, A
     write_manifest(folder, "model", {"matcher": name, "settings": settings, **about, "files": checksums})
 
 
-def save_thresholds(folder: Location, thresholds: list[dict[str, Any]]) -> None:
+def save_thresholds(folder: Location, thresholds: list[dict[str, Any]], **more: float) -> None:
     """There is one for each test. The last is the headline's, and the one that the model decides by."""
-    content = json.dumps({"threshold": thresholds[-1]["threshold"], "thresholds": thresholds}, indent=2).encode()
+    content = json.dumps(
+        {"threshold": thresholds[-1]["threshold"], **more, "thresholds": thresholds}, indent=2
+    ).encode()
     if not (folder / THRESHOLDS).exists() or (folder / THRESHOLDS).read() != content:
         (folder / THRESHOLDS).write(content)
 
@@ -57,7 +59,7 @@ class StoredModel:
 
     @property
     def pair_threshold(self) -> float:
-        """The threshold for the matcher's own scores. A model that passes them through a second stage has two."""
+        """The threshold for the matcher's own scores. A whole-table model's `threshold` is for its clusters."""
         return float(self.manifest.get("pair_threshold", self.threshold))
 
     @property

@@ -25,7 +25,7 @@ from rayem.scoring.given_pairs import GivenPairs
 from rayem.storage import Location
 from rayem.work import Mapper
 
-_TASKS_IN_PROCESS, _PICTURES_IN_PROCESS = 20, 300
+_TASKS_IN_PROCESS, PICTURES_IN_PROCESS = 20, 300
 """Up to this many tasks, and pictures, are done sooner than Ray could start and share them out."""
 
 
@@ -43,14 +43,16 @@ def images_for(table: Input, config: Config) -> Location | None:
     return folder_near(table) if isinstance(table, Location) else None
 
 
-def scored_chunks(given: GivenPairs, parts: Location, invocation: Invocation) -> Generator[pl.DataFrame, None, None]:
+def scored_chunks(
+    given: GivenPairs, parts: Location, invocation: Invocation, log: Location | None = None
+) -> Generator[pl.DataFrame, None, None]:
     """The pairs with their scores, in their own order. Finished work is kept in `parts`, and used again from there."""
     model, table, device, checked = given.model, given.record_table(), "cpu", None
     pictures, tasks = table.records.known_pictures, given.chunks.height / model.matcher_class.pairs_per_task
     mapper: Mapper = invocation.terminal.mapper
     with ExitStack() as cluster:
-        if tasks > _TASKS_IN_PROCESS or len(pictures or ()) > _PICTURES_IN_PROCESS or "RAY_ADDRESS" in os.environ:
-            capacity = cluster.enter_context(invocation.cluster(parts.parent))
+        if tasks > _TASKS_IN_PROCESS or len(pictures or ()) > PICTURES_IN_PROCESS or "RAY_ADDRESS" in os.environ:
+            capacity = cluster.enter_context(invocation.cluster(log or parts.parent))
             from rayem.runtime.ray_mapper import RayMapper
 
             needed = {"The model": model.folder, "--images": pictures.folder if pictures else None}

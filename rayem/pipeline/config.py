@@ -15,8 +15,10 @@ from rayem.datasets.options import Columns, ReadOptions
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.gate import Limits
 from rayem.evaluation.options import AuditOptions
+from rayem.evaluation.review_sampling import SampleOptions
 from rayem.matchers.base import Matcher
 from rayem.matchers.registry import checked_class, name_of
+from rayem.resolution.recipe import ResolutionOptions
 from rayem.runtime.resources import Resources
 from rayem.settings import Listed, Settings
 from rayem.storage import Location
@@ -46,6 +48,7 @@ class MatcherSpec(Settings):
 class Config(Settings):
     data: str | Annotated[tuple[str, ...], Field(min_length=2)] = "demo"
     truth: str | None = None
+    whole_table: bool = False
     matchers: Annotated[Listed[MatcherSpec], Field(min_length=1)] = (MatcherSpec(name="boosted"),)
     seeds: Annotated[Listed[Annotated[NonNegativeInt, Field(lt=2**31)]], Field(min_length=1)] = (0,)
     asha_grace_epochs: PositiveInt | None = 1
@@ -58,7 +61,9 @@ class Config(Settings):
     columns: Columns = Columns()
     generate: GenerateOptions = GenerateOptions()
     build: BuildOptions = BuildOptions()
+    resolution: ResolutionOptions = ResolutionOptions()
     audit: AuditOptions = AuditOptions()
+    sample: SampleOptions = SampleOptions()
     gate: Limits = Limits()
     resources: Resources = Resources()
 

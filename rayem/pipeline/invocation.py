@@ -26,11 +26,19 @@ class Invocation:
     tables: list[Input] = field(default_factory=list)
     """The records, where any of their tables is in memory and so cannot be a setting."""
     truth: Input | None = None
+    candidates: Input | None = None
     terminal: Terminal = field(default_factory=Terminal)
 
     def __post_init__(self) -> None:
         self.notices = Notices(self.terminal.show_notice)
         self.truth = self.truth or (Location.of(self.config.truth) if self.config.truth else None)
+        if self.candidates is None and self.config.resolution.candidates:
+            self.candidates = Location.of(self.config.resolution.candidates)
+
+    def note_no_clustering(self) -> None:
+        """A command that makes no clusters says so if it was given a rule for them."""
+        if self.config.columns.one_to_one:
+            self.notices.add("--one-to-one has no effect here, where nothing is clustered. See --whole-table.")
 
     def lasting(self, path: str) -> Location:
         """`path`, or a place under the home folder if Ray would delete it with the job's copy of `--working-dir`."""

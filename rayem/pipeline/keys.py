@@ -11,12 +11,14 @@ import polars as pl
 
 from rayem.benchmarks import builder
 from rayem.benchmarks.stored import Benchmark
+from rayem.datasets.formats.tables import find_column
 from rayem.datasets.values import readable
 from rayem.matchers.base import Matcher
 from rayem.matchers.picture_encoders import Encoder
 from rayem.matchers.stored import StoredModel
 from rayem.matchers.user_code import code_checksum
 from rayem.pipeline.config import Config
+from rayem.resolution.recipe import Blocker, Recipe
 from rayem.schema import RECORD_ID, only
 from rayem.scoring.engine import ScoringJob
 from rayem.scoring.records import RecordTable
@@ -24,7 +26,7 @@ from rayem.storage import fingerprint, package_versions, table_checksum
 
 _EMBEDDING_VERSION = 1
 """Raise it when the same encoder and picture would give another vector."""
-_NO_EFFECT = {"data", "truth", "out", "tracking_uri", "experiment", "gate", "resources"}
+_NO_EFFECT = {"data", "truth", "out", "tracking_uri", "experiment", "gate", "sample", "resources"}
 """These say where things are and where they run. The data itself enters by its content."""
 
 
@@ -64,7 +66,29 @@ def pairs_key(benchmark: Benchmark, *sets: str) -> str:
     return fingerprint([shard.checksum for name in sets for shard in benchmark.shards(name)])
 
 
-def trial_key(matcher: str, attributes: str, pairs: str, pictures: str | None, ratio: int, seed: int) -> str:
+def candidates_key(records: pl.DataFrame, blocker: Blocker, own: str | None, pictures: str | None) -> str:
+    """The key of a table's candidates, from the checksums of the user's `own` pairs and of the pictures, if any."""
+    read = [name for name in records.columns if find_column([name], [*blocker.attributes, blocker.source or ""])]
+    return fingerprint(attributes_key(records, read), blocker.model_dump(mode="json"), own, pictures)
+
+
+def table_key(source: str, candidates: str) -> str:
+    """The key of a stored whole table, from those of its records with their labels, and of its candidates."""
+    return fingerprint(source, candidates)
+
+
+def fitting_key(candidates: str, labels: pl.DataFrame, recipe: Recipe) -> str:
+    """The key of what a trial learns from on a whole table. The `labels` are those of training and validation."""
+    return fingerprint(candidates, table_checksum(labels), recipe.model_dump(mode="json"))
+
+
+def resolution_key(model: StoredModel, records: pl.DataFrame, candidates: str, one_to_one: bool) -> str:
+    """The key of what `rayem resolve` writes."""
+    own = model.folder.checksum(), code_checksum(model.matcher_class), package_versions()["rayem"]
+    return fingerprint(own, table_checksum(records), candidates, one_to_one)
+
+
+def trial_key(matcher: str, attributes: str, pairs: str, pictures: str | None, ratio: int | None, seed: int) -> str:
     """The key of a model, from those of its matcher, attributes, training and validation pairs, and pictures."""
     return fingerprint(matcher, attributes, pairs, pictures, ratio, seed)[:8]
 
@@ -72,6 +96,11 @@ def trial_key(matcher: str, attributes: str, pairs: str, pictures: str | None, r
 def scores_key(benchmark: Benchmark, set_name: str, ratios: tuple[int, ...], blank: str | None, per_task: int) -> str:
     """The key of a trial's scores for one set. The trial's own key covers the model and the records."""
     return fingerprint(pairs_key(benchmark, set_name), ratios, blank, per_task)
+
+
+def table_scores_key(candidates: pl.DataFrame, parts: int) -> str:
+    """The key of a trial's scores for these candidates of a whole table."""
+    return fingerprint(hashlib.sha256(candidates["left", "right"].to_numpy().tobytes()).hexdigest(), parts)
 
 
 def fold_key(held_out: pl.Series, pairs: pl.DataFrame) -> str:
@@ -93,7 +122,7 @@ def sweep_key(benchmark: str, trials: list[str], config: Config) -> str:
 
 def model_key(benchmark: str, matchers: list[str], pictures: str | None, config: Config) -> str:
     """The key of what `rayem train` stores."""
-    return fingerprint(benchmark, matchers, pictures, _settings(config, "audit"))
+    return fingerprint(benchmark, matchers, pictures, _settings(config, "audit"), config.audit.drawn)
 
 
 def audit_key(inputs: dict[str, str], config: Config) -> str:

@@ -30,7 +30,7 @@ from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
 from rayem.storage import Location, fingerprint, finished, read_manifest, table_checksum
 from rayem.work import Mapper, in_process
 
-_FOR_BUILDING_ONLY = ("train_entities", "open_entities", "matches", "train_matches", "negatives", "seed", "held_out")
+FOR_BUILDING_ONLY = ("train_entities", "open_entities", "matches", "train_matches", "negatives", "seed", "held_out")
 
 
 @dataclass
@@ -124,6 +124,18 @@ class Source(ABC):
         return Sample(left, right, train["label"].to_numpy() == 1)
 
 
+def compared_columns(given: RecordSet, columns: Columns, images: Location | None) -> Columns:
+    """Several tables are the sources, and what only one of them has is not compared."""
+    hidden = [*given.unshared, *([SOURCE, given.sourced] if given.sourced else [])]
+    if given.tables and not attributes(given.table).drop(hidden).width and not images:
+        raise InputError(
+            f"{given.origin}: the tables have no column in common to compare. Pair up their columns in the YAML "
+            "config, as in `columns: {aliases: {name: [title]}}`."
+        )
+    source = columns.source or (SOURCE if given.tables else None)
+    return columns.model_copy(update={"source": source, "ignore": tuple(dict.fromkeys([*columns.ignore, *hidden]))})
+
+
 @dataclass
 class RecordsSource(Source):
     """Records with entity ids, from which rayem builds the pairs."""
@@ -132,16 +144,7 @@ class RecordsSource(Source):
 
     @cached_property
     def columns(self) -> Columns:
-        """Several tables are the sources, and what only one of them has is not compared."""
-        columns, given = self.config.columns, self.given
-        hidden = [*given.unshared, *([SOURCE, given.sourced] if given.sourced else [])]
-        if given.tables and not attributes(self.records).drop(hidden).width and not self.images:
-            raise InputError(
-                f"{self.origin}: the tables have no column in common to compare. Pair up their columns in the YAML "
-                "config, as in `columns: {aliases: {name: [title]}}`."
-            )
-        source = columns.source or (SOURCE if given.tables else None)
-        return columns.model_copy(update={"source": source, "ignore": tuple(dict.fromkeys([*columns.ignore, *hidden]))})
+        return compared_columns(self.given, self.config.columns, self.images)
 
     @cached_property
     def _split(self) -> builder.Blueprint:
@@ -228,7 +231,7 @@ def open_source(config: Config, notices: Notices, tables: Sequence[Input] = (), 
         source = _named(config.data, config, notices)
     if truth and not (isinstance(source, RecordsSource) and source.inputs.get("truth") == truth.checksum()):
         raise InputError(f"{source.origin}: it has labels of its own, so --truth cannot apply. Leave it out.")
-    flags = [each for each in _FOR_BUILDING_ONLY if each in config.build.model_fields_set]
+    flags = [each for each in FOR_BUILDING_ONLY if each in config.build.model_fields_set]
     if flags and not isinstance(source, RecordsSource):
         raise InputError(
             f"{source.origin}: its pairs are made already, so --{flags[0].replace('_', '-')} cannot apply. Leave it "
@@ -300,4 +303,6 @@ def _from_records(files: RecordFiles, config: Config, notices: Notices) -> Sourc
     reviewed = given.table.drop_nulls(ENTITY_ID)
     if not reviewed.height:
         raise InputError(f"{given.origin}: no record has an entity id. Check --entity.")
+    if (unknown := given.table.height - reviewed.height) and not config.whole_table:
+        notices.add(f"A benchmark leaves out the {unknown:,} unreviewed records. --whole-table tests against them too.")
     return RecordsSource(given.origin, reviewed, files.checksums, config, notices, given)

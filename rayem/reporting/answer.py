@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from rayem.reporting import table_answer
 from rayem.reporting.digest import SCENARIO_MEANINGS, Digest, Row, percent, with_range
 from rayem.schema import ENSEMBLE, ratio_name
 
@@ -26,13 +27,25 @@ def answer(digest: Digest) -> list[tuple[str, str]]:
     """Each question with its answer."""
     if not digest.top.height:
         return [("What happened?", "No trial finished, so there is nothing to report.")]
+    whole = digest.of_whole_table
     parts = {
         "Which matcher?": _matcher,
-        "How good is it?": _accuracy,
-        "Which threshold?": _threshold,
+        "How good is it?": table_answer.accuracy if whole else _accuracy,
+        "Where are matches lost?": table_answer.losses,
+        "Which threshold?": table_answer.threshold if whole else _threshold,
         "Who is served worst?": _fairness,
+        "Is this a forecast of production?": _forecast,
     }
-    return [(question, " ".join(sentences(digest))) for question, sentences in parts.items()]
+    return [(question, text) for question, sentences in parts.items() if (text := " ".join(sentences(digest)))]
+
+
+def _forecast(digest: Digest) -> Iterator[str]:
+    if not digest.of_whole_table and not digest.is_audit:
+        yield (
+            "No. These pairs are sampled, which serves to compare matchers. A whole table has more look-alikes, and "
+            "one false link joins two clusters, so this threshold is not for merging records. For a forecast, and a "
+            "threshold to ship, sweep the records with --whole-table."
+        )
 
 
 def _matcher(digest: Digest) -> Iterator[str]:

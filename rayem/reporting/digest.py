@@ -11,7 +11,7 @@ import polars as pl
 from rayem.evaluation.headline import ranked
 from rayem.evaluation.measures import suited_measures
 from rayem.evaluation.options import AuditOptions
-from rayem.schema import CELLS, KEYS, ratio_name
+from rayem.schema import CELLS, KEYS, TABLE_SCENARIOS, at_ratio
 
 Row = dict[str, Any]
 SCENARIO_MEANINGS = {
@@ -20,11 +20,18 @@ SCENARIO_MEANINGS = {
     "cluster-focused": "new records of known entities",
     "half-seen": "entities of which training saw half",
     "open": "entities that training never saw",
+    "table-links": "the links of unseen entities in the whole table",
+    "table-clusters": "the clusters of unseen entities in the whole table",
 }
 
 
 def percent(value: float | None) -> str:
     return "-" if value is None else f"{100 * value:.1f}"
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as `1 match` or `1,200 matches`."""
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("ch") else "s")
 
 
 def with_range(row: Row, name: str, bounds: str | None = None) -> str:
@@ -58,7 +65,27 @@ class Digest:
 
     @property
     def where(self) -> str:
-        return f"`{self.best['scenario']}` at {ratio_name(self.best['test_ratio'])}"
+        return f"`{self.best['scenario']}`{at_ratio(self.best['scenario'], self.best['test_ratio'])}"
+
+    @property
+    def of_whole_table(self) -> bool:
+        return self.best["scenario"] in TABLE_SCENARIOS
+
+    @property
+    def is_audit(self) -> bool:
+        """Whether the scores came from outside. Only a trial has a seed."""
+        return bool(self.top["seed"].is_null().all())
+
+    def of_best(self, name: str, scenario: str | None = None) -> pl.DataFrame:
+        """A table's rows for the best trial under the headline's policy, by default on the headline test."""
+        table, best = self.table(name), self.best | ({"scenario": scenario} if scenario else {})
+        return (
+            table.filter(
+                **{key: best[key] for key in ("trial", "scenario", "test_ratio", "policy") if key in table.columns}
+            )
+            if table.height
+            else table
+        )
 
     @cached_property
     def selected(self) -> pl.DataFrame:
@@ -72,7 +99,9 @@ class Digest:
     @cached_property
     def advice(self) -> tuple[tuple[str, ...], str]:
         """The measures to read first, and why."""
-        return suited_measures(np.array([self.best[cell] for cell in CELLS]), self.options)
+        return suited_measures(
+            np.array([self.best[cell] for cell in CELLS]), self.options, self.best["sampled"] is not False
+        )
 
     def at_headline(self, name: str) -> pl.DataFrame:
         """A table's rows for the selected trials on the headline test."""
@@ -95,6 +124,8 @@ class Digest:
     def comparison(self, first: str, second: str) -> Row | None:
         """Of the two matchers' F1 on the headline test, the first minus the second."""
         for row in self.at_headline("comparisons").iter_rows(named=True):
+            if row.get("attribute") is not None:
+                continue
             if (row["matcher"], row["other_matcher"]) == (first, second):
                 return row
             if (row["matcher"], row["other_matcher"]) == (second, first):

@@ -47,4 +47,5 @@ def to_latex(table: pl.DataFrame) -> str:
 
 def to_csv(table: pl.DataFrame) -> str:
     """Format a table as CSV without its pictures. Text that a spreadsheet would run as a formula gets a leading `'`."""
+    table = table.with_columns(cs.list().cast(pl.List(pl.String)).list.join("; "))
     return table.drop(cs.binary()).with_columns(cs.string().str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")).write_csv()

@@ -51,6 +51,8 @@ def report_html(digest: Digest, manifest: dict[str, Any]) -> str:
         named_tables = {
             "matchers": tables.matcher_table(digest),
             "f1": tables.f1_table(digest),
+            "losses": tables.loss_table(digest).head(_ROWS),
+            "entities": tables.entity_table(digest, _ROWS),
             "cascade": tables.cascade_table(digest).head(_ROWS),
             "explanations": tables.explanation_table(digest).head(_ROWS),
             "leaks": tables.leak_table(digest),

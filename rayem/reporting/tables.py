@@ -3,7 +3,7 @@
 import polars as pl
 
 from rayem.reporting.digest import Digest, group_name, percent, with_range
-from rayem.schema import ratio_name
+from rayem.schema import GIVEN_CLUSTERS, ratio_name
 
 
 def _text(header: list[str], rows: list) -> pl.DataFrame:
@@ -22,12 +22,61 @@ def in_words(table: pl.DataFrame) -> pl.DataFrame:
 def f1_table(digest: Digest) -> pl.DataFrame:
     if not digest.top.height:
         return _text(["matcher", "scenario"], [])
+    if digest.of_whole_table:
+        return _whole_table(digest)
     ratios, rows = digest.selected["test_ratio"].unique().sort().to_list(), []
     for matcher in digest.matchers:
         for (scenario,), own in digest.selected.filter(matcher=matcher).group_by("scenario", maintain_order=True):
             cells = {row["test_ratio"]: with_range(row, "f1") for row in own.iter_rows(named=True)}
             rows.append([matcher + " (transductive)" * own["transductive"][0], scenario, *map(cells.get, ratios)])
     return _text(["matcher", "scenario", *map(ratio_name, ratios)], rows)
+
+
+def _whole_table(digest: Digest) -> pl.DataFrame:
+    rows = [
+        [
+            matcher + " (transductive)" * row["transductive"],
+            row["scenario"],
+            *(with_range(row, name) for name in ("f1", "precision", "recall")),
+            *(percent(row[name]) for name in ("bcubed_f1", "exact_entities")),
+            f"{row['largest_cluster']:,}" if row["largest_cluster"] else "-",
+        ]
+        for matcher in digest.matchers
+        for row in digest.selected.filter(matcher=matcher).iter_rows(named=True)
+    ]
+    return _text(["matcher", "scenario", "F1", "precision", "recall", "B-cubed", "exact", "largest"], rows)
+
+
+def loss_table(digest: Digest) -> pl.DataFrame:
+    """Where the best matcher loses matches: of all pairs, and then of the groups that lose the largest share."""
+    if not (rows := digest.of_best("losses")).height:
+        return rows
+    order = [
+        pl.col("attribute").is_not_null(),
+        pl.col("matches") < digest.options.min_support,
+        pl.col("found") / pl.col("matches"),
+    ]
+    rows = rows.filter(pl.col("matches") > 0, pl.col("lens").is_in(["single", digest.lens])).sort(
+        order, maintain_order=True
+    )
+    return in_words(rows.select(group_name().alias("group"), "matches", "found", "^lost_to_.*$", "blocking_recall"))
+
+
+def entity_table(digest: Digest, most: int) -> pl.DataFrame:
+    """The best matcher's worst merged clusters and worst split entities."""
+    if not (rows := digest.of_best("entities")).height:
+        return rows
+    rows = rows.filter(pl.int_range(pl.len()).over("mistake") < most)
+    into = pl.format("{} {}", "parts", pl.col("mistake").replace({"merged": "entities", "split": "clusters"}))
+    return in_words(
+        rows.select(
+            "mistake",
+            entity="entity_id",
+            records="records",
+            parts=into,
+            some_of_the_ids=pl.col("example_ids").list.join(", "),
+        )
+    )
 
 
 def matcher_table(digest: Digest) -> pl.DataFrame:
@@ -39,7 +88,7 @@ def matcher_table(digest: Digest) -> pl.DataFrame:
             with_range(row, "f1"),
             percent(row["precision"]),
             percent(row["recall"]),
-            f"{row['threshold']:.4g}",
+            "-" if row["clustering"] == GIVEN_CLUSTERS else f"{row['threshold']:.4g}",
             percent(row["worst_disparity"]),
             row["quadrant"] or "-",
         ]

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,12 +10,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rayem.benchmarks.roles import TRAIN, VALID
 from rayem.benchmarks.stored import Benchmark, rows_of
+from rayem.benchmarks.whole_table import WholeTable
 from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.context import Context
 from rayem.matchers.picture_encoders import Encoder, as_matrix
 from rayem.matchers.stored import RECORDS, StoredModel, save_model
 from rayem.matchers.user_code import class_modules
+from rayem.resolution.recipe import Recipe
 from rayem.runtime.cluster import this_node
 from rayem.schema import IMAGE, RECORD_ID
 from rayem.scoring.given_pairs import source_checksum
@@ -40,14 +44,17 @@ class Trial:
     matcher: str
     matcher_class: type[Matcher]
     settings: Settings
-    train_ratio: int
+    train_ratio: int | None
+    """None stands for all of a whole table's training candidates."""
     seed: int
-    benchmark: Benchmark
+    benchmark: Benchmark | WholeTable
     attributes: list[str]
     out: Location
     pictures: TrialPictures | None = None
     about: dict[str, Any] = field(default_factory=dict)
     """What the model's manifest says of the data: how it was read, and the columns' aliases."""
+    recipe: Recipe | None = None
+    """On a whole table, the steps around the matcher."""
 
     @cached_property
     def needs(self) -> Needs:
@@ -58,9 +65,9 @@ class Trial:
         return self.out / "models" / self.name
 
     @property
-    def bracket(self) -> tuple[str, int, int]:
+    def bracket(self) -> tuple[str, int | None, int, Recipe | None]:
         """ASHA compares only trials of one bracket. A seed or a training ratio is a question, and no rival setting."""
-        return self.matcher, self.train_ratio, self.seed
+        return self.matcher, self.train_ratio, self.seed, self.recipe
 
     @property
     def state(self) -> dict[str, Any]:
@@ -83,15 +90,28 @@ class Trial:
         vectors = as_matrix(pictures.vectors.read_table()) if pictures.encoder.frozen or self.is_trained else None
         return record_table(table, self.attributes, with_pictures=True, images=pictures.folder, vectors=vectors)
 
+    def _fitting_rows(self, table: RecordTable) -> Iterator[np.ndarray]:
+        """The left rows, right rows and labels of the training pairs, and then of the validation pairs."""
+        kind, benchmark = self.matcher_class, self.benchmark
+        if isinstance(benchmark, WholeTable):
+            assert self.recipe is not None
+            for role, own in (
+                (TRAIN, self.train_ratio),
+                (VALID, None if kind.validates_at_test_ratio else self.train_ratio),
+            ):
+                yield benchmark.fitting_rows(role, self.recipe.blocker.neighbours, own, self.seed)
+            return
+        valid_set = validation_set(kind, benchmark)
+        ratio = max(benchmark.ratios(valid_set)) if kind.validates_at_test_ratio else self.train_ratio
+        for name, own in (("train", self.train_ratio), (valid_set, benchmark.nearest_ratio(valid_set, ratio or 0))):
+            pairs = benchmark.keyed_pairs(name, own)
+            yield np.stack([*(rows_of(ids, table.ids) for ids in pairs[["left_id", "right_id"]]), pairs["label"]])
+
     def _labelled(self, table: RecordTable, without: pl.Series | None = None) -> tuple[Pairs, Pairs]:
         """Training and validation pairs, in an order that no file had a say in. None has a record in `without`."""
         kind, sets, rng = self.matcher_class, [], np.random.default_rng(self.seed)
-        valid_set = validation_set(kind, self.benchmark)
-        ratio = max(self.benchmark.ratios(valid_set)) if kind.validates_at_test_ratio else self.train_ratio
-        for name, own in (("train", self.train_ratio), (valid_set, self.benchmark.nearest_ratio(valid_set, ratio))):
-            pairs = self.benchmark.keyed_pairs(name, own)
-            rows = np.stack([*(rows_of(ids, table.ids) for ids in pairs[["left_id", "right_id"]]), pairs["label"]])
-            rows = rows[:, np.lexsort(rows)[rng.permutation(pairs.height)]]
+        for rows in self._fitting_rows(table):
+            rows = rows[:, np.lexsort(rows)[rng.permutation(rows.shape[1])]]
             sets.append(rows if without is None else _without_records(rows, rows_of(without, table.ids)))
         visible = np.arange(len(table.ids)) if kind.transductive else np.unique(np.hstack(sets)[:2])
         records = table.records if kind.transductive else table.records[visible]
@@ -121,6 +141,8 @@ class Trial:
             "train_core_seconds": (time.process_time() - used) * context.workers,
             "history": context.history,
         }
+        if self.recipe:
+            about["resolution"] = self.recipe.model_dump(mode="json")
         if matcher.transductive:
             pictures = [table.records.pictures.values.alias(IMAGE)] if self.pictures else []
             whole = pl.DataFrame([table.ids.alias(RECORD_ID), *table.records.table]).with_columns(pictures)

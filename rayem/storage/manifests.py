@@ -12,9 +12,19 @@ from rayem.errors import DamagedFileError, InputError
 from rayem.storage.location import Location
 
 MANIFEST = "manifest.json"
-FORMAT_VERSIONS = {"benchmark": 2, "model": 2, "scores": 2, "run": 2, "records": 1}
+FORMAT_VERSIONS = {
+    "benchmark": 2,
+    "model": 2,
+    "scores": 2,
+    "run": 2,
+    "records": 1,
+    "table": 1,
+    "resolution": 1,
+    "candidates": 1,
+}
 _NEEDED = {
     "benchmark": ("shards", "nested", "notices", "inputs"),
+    "table": ("inputs", "sourced"),
     "model": ("matcher", "settings"),
     "run": ("tables", "trials", "settings", "data", "notices"),
 }

@@ -6,9 +6,15 @@ from typing import Any
 import polars as pl
 
 from rayem.evaluation.headline import headline
+from rayem.evaluation.whole_table.losses import LOSSES
+from rayem.schema import TABLE_SCENARIOS
 
 Point = tuple[str, float, int]
 """A metric's name, value and step."""
+_OF_TABLES = (
+    *(f"{name}_{end}" for name in ("f1", "precision", "recall") for end in ("low", "high")),
+    *("bcubed_precision", "bcubed_recall", "bcubed_f1", "exact_entities", "largest_cluster", "blocking_recall"),
+)
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
@@ -23,17 +29,19 @@ def trial_metrics(tables: Mapping[str, pl.DataFrame]) -> Iterator[Point]:
     """Names hold no matcher, trial or group, so that any two runs line up in the compare view."""
 
     def test(row: dict) -> str:
-        return f"{row['scenario']}/ratio_{row['test_ratio']:g}"
+        return row["scenario"] + ("" if row["scenario"] in TABLE_SCENARIOS else f"/ratio_{row['test_ratio']:g}")
 
     results = tables["results"]
     for row in results.iter_rows(named=True):
-        for name in ("f1", "precision", "recall", "threshold"):
+        for name in ("f1", "precision", "recall", "threshold", *_OF_TABLES * (row["scenario"] in TABLE_SCENARIOS)):
             yield f"{name}/{test(row)}/{row['policy']}", row[name], 0
         if row["policy"] == "fixed":
             yield f"average_precision/{test(row)}", row["average_precision"], 0
     for row in headline(results.with_columns(selected=True)).iter_rows(named=True):
         for name in ("f1", "valid_f1", "worst_disparity"):
             yield f"headline/{name}", row[name], 0
+    for row in tables["losses"].filter(pl.col("attribute").is_null()).to_dicts() if "losses" in tables else ():
+        yield from ((f"{name}/{test(row)}/{row['policy']}", row[name], 0) for name in LOSSES)
     worst = tables["fairness"].group_by("scenario", "test_ratio", "policy", "measure").agg(pl.col("disparity").max())
     for row in worst.iter_rows(named=True):
         yield f"worst_disparity/{row['measure']}/{test(row)}/{row['policy']}", row["disparity"], 0

@@ -4,6 +4,7 @@ import pytest
 from rayem import InputError
 from rayem.datasets.formats.published import find_layout, read_layout
 from rayem.datasets.options import Columns, ReadOptions
+from rayem.notices import Notices
 from rayem.storage import Location
 
 ROWS = [
@@ -14,7 +15,7 @@ ROWS = [
 
 
 def read(folder):
-    return read_layout(find_layout(Location.of(folder), "medium"), Columns(), ReadOptions())
+    return read_layout(find_layout(Location.of(folder), "medium"), Columns(), ReadOptions(), Notices())
 
 
 def write_sets(folder, text, suffix="csv"):

@@ -78,7 +78,7 @@ def test_a_column_that_a_few_cells_keep_as_text_gets_a_notice(cell):
 
 
 def test_a_flag_that_takes_one_value_warns_when_given_two(command, tmp_path):
-    generate_demo(50).write_csv(tmp_path / "r.csv")
+    generate_demo(100).write_csv(tmp_path / "r.csv")
     status, _, errors = command("inspect", tmp_path / "r.csv", "--entity", "market", "--entity", "entity_id")
     assert (status, errors) == (
         0,

@@ -12,10 +12,8 @@ from rayem.datasets.generators.demo import generate_demo
 from rayem.pipeline import keys
 from rayem.pipeline.config import load_config
 from rayem.pipeline.experiment.plan import Plan
-from rayem.pipeline.experiment.scored_sets import BenchmarkSets
 from rayem.pipeline.invocation import Invocation
 from rayem.storage import Location
-from rayem.work import in_process
 
 RECORDS = generate_demo(500)
 SETTINGS = {"matchers": "boosted", "build": {"matches": 10, "test_ratios": [3]}}
@@ -38,11 +36,10 @@ def keys_of(folder, settings=None, records=RECORDS):
     for name, value in (settings or {}).items():
         values[name] = values.get(name, {}) | value if isinstance(value, dict) else value
     plan, out = Plan.of(Invocation(load_config(values, {}))), Location.of(folder)
-    source = plan.source
-    benchmark = source.benchmark(out / source.key, in_process)
-    trial = plan.trials(benchmark, None, out)[-1]
-    test = plan.tests(benchmark)[-1]
-    job = BenchmarkSets(benchmark, benchmark.records()["record_id"]).job(trial, test.name, (test.ratio,))
+    source, design = plan.source, plan.design(out)
+    design.write(None)
+    trial = plan.trials(design, None, out)[-1]
+    job = design.scores([trial])[0].jobs()[-1]
     model = keys.model_key(source.key, [each.key for each in plan.matchers], None, plan.config)
     run = keys.sweep_key(source.key, [trial.name], plan.config)
     return dict(zip(LEVELS, (source.key, trial.name, f"{trial.name}/{job.folder.name}", model, run), strict=True))
@@ -74,6 +71,26 @@ def changed(before, after):
     ids=str,
 )
 def test_a_changed_setting_gives_new_work_from_its_own_level_on(tmp_path, settings, levels):
+    assert changed(keys_of(tmp_path), keys_of(tmp_path, settings)) == levels
+
+
+@pytest.mark.parametrize(
+    ("settings", "levels"),
+    [
+        ({"build": {"seed": 1}}, LEVELS),
+        ({"columns": {"source": "market"}}, LEVELS),
+        ({"resolution": {"neighbours": 5}}, LEVELS[1:]),
+        ({"resolution": {"clustering": "components"}}, LEVELS[1:]),
+        ({"resolution": {"second_stage": False}}, LEVELS[1:]),
+        ({"folds": "never"}, LEVELS[1:]),
+        ({"build": {"scenarios": "table-links"}}, LEVELS),
+        ({"audit": {"drawn": "records"}}, LEVELS[3:]),
+    ],
+    ids=str,
+)
+def test_a_changed_setting_gives_new_work_on_a_whole_table(tmp_path, monkeypatch, settings, levels):
+    monkeypatch.setitem(SETTINGS, "build", {})
+    monkeypatch.setitem(SETTINGS, "whole_table", True)
     assert changed(keys_of(tmp_path), keys_of(tmp_path, settings)) == levels
 
 

@@ -122,7 +122,9 @@ def _cells(file: Location, encoding: str, dialect: Dialect, ragged: list[tuple[i
                 arrow_csv.open_csv(
                     stream,
                     arrow_csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, **layout),
-                    arrow_csv.ParseOptions(dialect.delimiter, newlines_in_values=True, invalid_row_handler=skip),
+                    arrow_csv.ParseOptions(
+                        delimiter=dialect.delimiter, newlines_in_values=True, invalid_row_handler=skip
+                    ),
                     arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
                 ),
             )

@@ -109,7 +109,7 @@ def no_fly_compas(source: Location, options: GenerateOptions) -> PairedData:
 
 def edited(name: str, rng: np.random.Generator) -> str:
     """Return the name with one random character replaced by another, added or removed."""
-    kind = rng.integers(3 if len(name) > 1 else 2)
+    kind = rng.integers(3 if len(name) > 1 else 2) if name else 1
     place = rng.integers(len(name) + (kind == 1))
     letter = rng.choice([each for each in string.ascii_lowercase if kind == 1 or each != name[place].lower()])
     return name[:place] + ("" if kind == 2 else str(letter)) + name[place + (kind != 1) :]

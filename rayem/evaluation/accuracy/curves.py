@@ -67,7 +67,7 @@ class Curve:
     def average_precision(self) -> float:
         """The sum over the points of precision times the recall gained there, Σ (Rₙ − Rₙ₋₁) Pₙ, not interpolated."""
         recall = RATES["TPRP"].of(self.counts)
-        return float(np.sum(-np.diff(recall, append=0) * RATES["PPVP"].of(self.counts)))
+        return float(np.nansum(-np.diff(recall, append=0) * RATES["PPVP"].of(self.counts)))
 
     @property
     def best_f1(self) -> float:

@@ -42,7 +42,9 @@ def tune(validation: Validation, groupings: list[Grouping], options: AuditOption
     if not len(curve.thresholds):
         return Tuning(Choice(options.threshold, 0.0), None, weight, 0, [])
     merit = f1(reweighted(curve.counts, weight))
-    best = int(np.argmax(merit))
+    tied = np.flatnonzero(merit == merit.max())
+    # A run of thresholds that give the same clusters on validation is safest in its middle.
+    best = int(tied[0 if validation.pairs.thresholds is None else len(tied) // 2])
     tuned = Choice(float(curve.thresholds[best]), float(merit[best]))
     # The fair policy looks through the single lens, whichever lenses are reported.
     groupings = list({each.attribute: replace(each, lenses=("single",)) for each in groupings}.values())

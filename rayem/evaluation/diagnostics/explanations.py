@@ -9,7 +9,7 @@ import polars as pl
 from rayem.evaluation.accuracy.curves import GridCounts
 from rayem.evaluation.counts import add_up, grid_counts
 from rayem.evaluation.fairness.groups import Grouping
-from rayem.evaluation.inputs import NOT_PROPOSED, Population, ScoredPairs, ScoredSet
+from rayem.evaluation.inputs import Population, ScoredPairs, ScoredSet
 from rayem.evaluation.measures import quotient
 from rayem.schema import GROUP_KEYS
 from rayem.text import jaccard, word_matrix
@@ -48,7 +48,7 @@ class _Examiner:
         columns = {"left": batch.left, "right": batch.right, "match": batch.match, "score": batch.score}
         pairs = pl.DataFrame(columns | {"class": self.grouping.classes(batch.left, batch.right)})
         rows = pl.lit(None, pl.Int64) if batch.rows is None else pl.Series(batch.rows, dtype=pl.Int64).replace(0, None)
-        pairs = pairs.with_columns(row=rows).filter(batch.listed)
+        pairs = pairs.with_columns(pl.col("left", "right").cast(pl.Int64), row=rows).filter(batch.listed)
         wrong = pairs.filter((pl.col("score") > self.threshold) != pl.col("match"))
         non_matches = pairs.filter(~pl.col("match"))
         non_matches = non_matches[np.random.default_rng(0).permutation(non_matches.height)]
@@ -134,7 +134,7 @@ def worst_mistakes(pairs: ScoredSet, threshold: float, population: Population) -
 def _described(mistakes: pl.DataFrame, population: Population, show_records: bool) -> pl.DataFrame:
     table = mistakes.select(
         mistake=pl.when("match").then(pl.lit("miss")).otherwise(pl.lit("false match")),
-        score=pl.col("score").replace(NOT_PROPOSED, None),
+        score=pl.when(pl.col("score").is_finite()).then("score"),
         row="row",
         left_id=population.ids.gather(mistakes["left"]),
         right_id=population.ids.gather(mistakes["right"]),

@@ -44,7 +44,7 @@ def _measured(measure: str, moments: Moments, z: float, options: AuditOptions) -
     value = disparity(measure, moments.counts, moments.reference, options)
     low, high = disparity_bounds(rates, direction, options.disparity)
     surely_above = exceeds(disparity_bounds(rates, direction, options.disparity, z)[0], options.limit)
-    support = moments.counts @ RATES[measure].bottom
+    support = np.nan_to_num(rates.size) if moments.weighted else moments.counts @ RATES[measure].bottom
     thin = np.minimum(support, support[REFERENCE]) < options.min_support
     cases = [np.isnan(value), thin, surely_above & exceeds(low, options.limit), ~exceeds(high, options.limit)]
     rate_low, rate_high = rates.bounds()

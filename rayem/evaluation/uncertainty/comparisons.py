@@ -15,7 +15,7 @@ from scipy.special import ndtr
 from rayem.evaluation.counts import Tally, add_up
 from rayem.evaluation.inputs import ScoredSet
 from rayem.evaluation.measures import OVERLAP, f1, quotient
-from rayem.evaluation.uncertainty.intervals import Z_95, Moments, f1_bounds, mover_limits
+from rayem.evaluation.uncertainty.intervals import Z_95, ClassCounts, Interval, Moments, f1_bounds, mover_limits
 from rayem.work import in_process
 
 
@@ -28,6 +28,8 @@ class Decisions:
     pairs: ScoredSet
     threshold: float
     moments: Moments
+    by_group: list[ClassCounts]
+    """The counts of each of the population's groupings."""
 
 
 def _residual_sums(sets: list[tuple[list, float, float]], units: np.ndarray | None, number: int) -> Tally:
@@ -73,6 +75,13 @@ def _correlations(rivals: list[Decisions], units: np.ndarray | None) -> np.ndarr
     return np.clip(np.nan_to_num(quotient(covariance, np.outer(spread, spread))), -1, 1)
 
 
+def difference(first: Interval, second: Interval, correlation: np.ndarray) -> Interval:
+    """The first rate minus the second, with its limits. Each is the reference in turn, so order has no say."""
+    forth, back = (mover_limits(x, y, correlation, "difference") for x, y in ((first, second), (second, first)))
+    low, high = np.minimum(forth[0], back[1]), -np.minimum(forth[1], back[0])
+    return first[0] - second[0], np.maximum(low, -1), np.minimum(high, 1)
+
+
 def compare(rivals: list[Decisions], units: np.ndarray | None) -> dict[str, pl.DataFrame]:
     """For each policy, the difference in F1 of each two matchers.
 
@@ -84,18 +93,14 @@ def compare(rivals: list[Decisions], units: np.ndarray | None) -> dict[str, pl.D
         if not (twos := list(combinations([n for n, each in enumerate(rivals) if each.policy == policy], 2))):
             continue
         a, b = np.array(twos).T
-        # Each matcher takes the reference's part in turn, so that their order has no say.
-        forth, back = (
-            mover_limits(tuple(values[:, x]), tuple(values[:, y]), correlation[a, b], "difference")
-            for x, y in ((a, b), (b, a))
-        )
-        gap, low, high = values[0, a] - values[0, b], np.minimum(forth[0], back[1]), -np.minimum(forth[1], back[0])
+        gap, low, high = difference(tuple(values[:, a]), tuple(values[:, b]), correlation[a, b])
         chance = 2 * ndtr(-Z_95 * np.abs(gap) / np.maximum(np.where(gap > 0, gap - low, high - gap), 1e-12))
         order, adjusted = np.argsort(chance), np.empty(len(twos))
         adjusted[order] = np.maximum.accumulate(chance[order] * np.arange(len(twos), 0, -1))
         names = {"matcher": [rivals[n].matcher for n in a], "other_matcher": [rivals[n].matcher for n in b]}
-        limits = {"difference_low": np.maximum(low, -1), "difference_high": np.minimum(high, 1)}
+        limits = {"difference_low": low, "difference_high": high}
         tables[policy] = pl.DataFrame(
-            names | {"f1_difference": gap, **limits, "differ": adjusted < 0.05}, nan_to_null=True
+            names | {"f1_difference": gap, **limits, "differ": adjusted < 0.05, "measure": "f1", "difference": gap},
+            nan_to_null=True,
         )
     return tables

@@ -24,13 +24,14 @@ import polars as pl
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
-from rayem.evaluation.counts import CELL_PAIRS, Tally
-from rayem.evaluation.measures import OVERLAP, RATES, Rate, quotient
+from rayem.evaluation.counts import CELL_PAIRS, SQUARED, Tally
+from rayem.evaluation.measures import ACCURACY, OVERLAP, RATES, Rate, from_overlap, quotient
 from rayem.schema import CELLS
 
 Z_95 = float(ndtri(0.975))
 GROUPS, REFERENCE, OVERALL = slice(-2), -2, -1
 """The places, in an array of `Moments` or `Estimate`, of the groups, of their reference, and of all pairs."""
+_UNSEEN = 0.5
 _ROW_MARGIN = 1.5
 """Chosen on generated audits: at 1, intervals over a few dozen entities held the truth only 90% of the time."""
 
@@ -49,6 +50,8 @@ class Moments:
     """The counts of the pairs that are in the reference too."""
     by_unit: np.ndarray
     """The counts of each unit's pairs, over all groups."""
+    weighted: bool = False
+    """Whether the pairs are a sample with weights, each drawn on its own."""
 
     @property
     def reference(self) -> np.ndarray:
@@ -67,9 +70,11 @@ class ClassCounts:
         self.classes = cells["class"].to_numpy()
         self.counts = cells.select(CELLS).to_numpy().astype(np.float64)
         self._by_unit: list[sparse.csr_array] = []
+        self._weighted = False
         self._within = np.zeros((len(self.classes), 4, 4))
         if units is None or dyads is None:
-            self._within[:, range(4), range(4)] = self.counts
+            self._within[:, range(4), range(4)] = squares = cells.select(cell + SQUARED for cell in CELLS).to_numpy()
+            self._weighted = not np.array_equal(squares, self.counts)
             return
         place = np.searchsorted(self.classes, dyads["class"].to_numpy())
         for a, b in CELL_PAIRS:
@@ -98,7 +103,12 @@ class ClassCounts:
                 own[:, a, b] += of_groups[a].multiply(of_groups[b]).sum(axis=0)
                 own[:, b, a] = own[:, a, b]
         common = members.T @ (self.counts * in_reference[:, None])
-        return Moments(members.T @ self.counts, own, with_reference, common, self._unit_totals)
+        return Moments(members.T @ self.counts, own, with_reference, common, self._unit_totals, self._weighted)
+
+    def residuals(self, members: sparse.csr_array, rate: Rate) -> sparse.csr_array:
+        """A matrix of units by groups, with the sum of the residuals of each unit's pairs in each group."""
+        residual = rate.top - np.nan_to_num(rate.of(members.T @ self.counts))[:, None] * rate.bottom
+        return sum((cell @ members) @ sparse.diags_array(residual[:, at]) for at, cell in enumerate(self._by_unit))
 
     @cached_property
     def _unit_totals(self) -> np.ndarray:
@@ -145,6 +155,9 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
     value, size = rate.of(moments.counts), moments.counts @ rate.bottom
     residual = rate.top - value[:, None] * rate.bottom
     spread = np.maximum(np.einsum("ga,gab,gb->g", residual, moments.own, residual), 0)
+    if moments.weighted:
+        effect = _weighting_effect(rate, value, moments)
+        return Estimate(value, size / effect, _correlation(residual, spread, moments, np.ones(len(effect))))
     # How many pairs share a unit with the average pair, itself included. The design effect cannot be larger.
     cluster_size = np.minimum(quotient(np.einsum("a,gab,b->g", rate.bottom, moments.own, rate.bottom), size), size)
     measured = quotient(spread, (size - cluster_size) * value * (1 - value))
@@ -158,6 +171,23 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
         implied = quotient(_implied_spread(residual, moments), size * value * (1 - value))
         effect = np.where(np.isnan(measured), effect, np.minimum(np.fmax(np.maximum(own, 1), implied), size))
     return Estimate(value, size / effect, _correlation(residual, spread, moments, effect))
+
+
+def _weighting_effect(rate: Rate, value: np.ndarray, moments: Moments) -> np.ndarray:
+    """The design effect of a weighted sample, (1 − p) φ(successes) + p φ(failures), where φ = Σ w² / Σ w.
+
+    One rare error with a large weight can move a rate far, and a sample that happens to lack it would look exact. So
+    each cell is given part of a pair more, with the weight that pairs of the same decision typically have. Fay and
+    Feuer (1997) guard weighted Poisson sums in a like way.
+    """
+    sums, squares, other_label = moments.counts, np.diagonal(moments.own, axis1=1, axis2=2), [1, 0, 3, 2]
+    typical = np.nan_to_num(quotient(squares + squares[:, other_label], sums + sums[:, other_label]))
+    sums, squares = sums + _UNSEEN * typical, squares + _UNSEEN * typical**2
+    of_successes, of_failures = (
+        quotient(squares @ cells, sums @ cells) for cells in (rate.top, rate.bottom - rate.top)
+    )
+    effect = (1 - value) * of_successes + value * of_failures
+    return np.where(np.isnan(effect), np.fmax(of_successes, of_failures), effect)
 
 
 def _correlation(residual: np.ndarray, spread: np.ndarray, moments: Moments, effect: np.ndarray) -> np.ndarray:
@@ -226,7 +256,19 @@ def disparity_bounds(
     return 1 - 1 / np.maximum(worse, 1), np.clip(1 - better, 0, 1)
 
 
+def accuracy_bounds(moments: Moments) -> dict[str, np.ndarray]:
+    """The limits of precision, recall and F1, under names such as `f1_low`.
+
+    F1 is 2 J / (1 + J) of the plain rate J = TP / (TP + FP + FN), so J's interval gives F1's.
+    """
+    bounds = {name: estimate(rate, moments).bounds() for name, rate in ACCURACY.items()}
+    return {
+        f"{name}_{end}": from_overlap(bound) if name == "f1" else bound
+        for name, both in bounds.items()
+        for end, bound in zip(("low", "high"), both, strict=True)
+    }
+
+
 def f1_bounds(overall: Moments) -> tuple[float, float]:
-    """F1 is 2 J / (1 + J) of the plain rate J = TP / (TP + FP + FN), so J's interval gives F1's."""
-    low, high = (float(2 * bound[OVERALL] / (1 + bound[OVERALL])) for bound in estimate(OVERLAP, overall).bounds())
+    low, high = (float(from_overlap(bound[OVERALL])) for bound in estimate(OVERLAP, overall).bounds())
     return low, high

@@ -76,7 +76,7 @@ class Proposals:
         return np.concatenate(self._matches)
 
 
-def _counted_sources(own: Proposals, named: str | None, notices: Notices) -> np.ndarray | None:
+def counted_sources(own: Proposals, named: str | None, notices: Notices) -> np.ndarray | None:
     """The records' sources, if only matches that join two of them are to be found."""
     if own.sources is None or named:
         return own.sources[1] if own.sources else None
@@ -117,7 +117,7 @@ def unproposed(
     own: Proposals, other: Proposals | None, is_test: bool, source: str | None, notices: Notices
 ) -> list[Callable[[], ScoredPairs]]:
     """The true matches of the set's own entities that neither set lists. They are counted from the entities' sizes."""
-    records, sources = own.records, _counted_sources(own, source, notices)
+    records, sources = own.records, counted_sources(own, source, notices)
     assert records.entities is not None
     entity = records.entities[records.record_rows]
     owned = _owned_entities(own, other, entity, is_test)
@@ -127,14 +127,14 @@ def unproposed(
     missed = less(census.within(entity), census.among(*_ends(listed)))
     among = "its own entities" if other else "the records that are known; --records gives all"
     notices.add(
-        f"{own.origin}: its pairs are labelled by entity. They leave out {missed['pairs'].sum() // 2:,} true matches "
+        f"{own.origin}: its pairs are labelled by entity. They leave out {missed['pairs'].sum() / 2:,.0f} true matches "
         f"among {'the records' if records.are_given and not other else among}, which count as misses."
     )
     if is_test and other and not other.labelled:
         nobody = ~owned & ~_owned_entities(other, own, entity, False) & (entity > 0)
         if matches := Census.of(records.population, records.record_rows, nobody, sources).within(entity)["pairs"].sum():
             notices.add(
-                f"{matches // 2:,} true matches are left out: neither the test nor --valid mentions their entities."
+                f"{matches / 2:,.0f} true matches are left out: neither the test nor --valid mentions their entities."
             )
     examples = _some_missed(entity, owned, sources, listed)
     rows = records.record_rows[examples]

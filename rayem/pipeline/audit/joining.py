@@ -68,7 +68,7 @@ class Join:
             extra += theirs.filter(pl.col("row") > 0).join(own, on=self.key, how="anti")[self.key].n_unique()
             yield joined
         origin, wanted = self.scores.origin, self.pairs.origin
-        if missing == self.pairs.height:
+        if missing == self.pairs.chunks.height:
             example = [side[0, 0] for side in (self.scores.first.left, self.scores.first.right) if side.width]
             raise InputError(
                 f"{origin}: none of its ids{f', such as {example},' * bool(example)} is a pair of {wanted}."
@@ -77,7 +77,7 @@ class Join:
             notices.add(
                 f"{origin}: {missing:,} pairs have no score. They count as never proposed, so a match is a miss."
             )
-        if extra:
+        if extra and not self.pairs.weight:
             notices.add(
                 f"{origin}: {extra:,} scored pairs are not in {wanted}, so they have no label and are left out. If "
                 "that file lists every match, give its matches as --truth, and these count as non-matches."

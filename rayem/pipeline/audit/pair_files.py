@@ -11,6 +11,7 @@ from rayem.datasets.formats.in_memory import INDEX, Input
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.pair_sides import Sides
 from rayem.datasets.pairs import DECISION_NAMES, PairTable, read_pair_chunks
+from rayem.datasets.review_sheets import Review, with_ids_as_sampled
 from rayem.datasets.scores import PAIR_ID_NAMES, OwnDecisions, ScoreColumn
 from rayem.datasets.values import as_ids, as_text, whole_numbers
 from rayem.notices import Notices
@@ -46,10 +47,13 @@ class PairFile:
 
     def __init__(self, file: Input, config: Config) -> None:
         self.file, self.origin, self._config = file, str(file), config
-        self._rest = read_pair_chunks(file, config.columns, config.read)
+        self._rest = map(with_ids_as_sampled, read_pair_chunks(file, config.columns, config.read))
         self.first = next(self._rest)
         self.has_ids = self.first.has_ids
         self.label: str | None = None
+        self.weight: str | None = None
+        """The column of sampling weights. With one, the rows that have a label stand for those without."""
+        self.weight_scale = 1.0
         self.score: ScoreColumn | None = None
         self.pair_id = find_column(self.first.own.columns, PAIR_ID_NAMES)
         self.ids_are_pair_id = False
@@ -66,12 +70,12 @@ class PairFile:
         kept = [name for name in side_columns if name != RECORD_ID or self.has_ids]
         sides = Sides(), Sides()
         self.chunks = Spill(self._reduced(kept, sides, notices, by_row), scratch)
-        self.height, self.sides, self.sizes = self.chunks.height, [each.table for each in sides], list(map(len, sides))
+        self.sides, self.sizes = [each.table for each in sides], list(map(len, sides))
 
     def _reduced(
         self, kept: list[str], sides: tuple[Sides, Sides], notices: Notices, by_row: bool
     ) -> Iterator[pl.DataFrame]:
-        columns, done, doubtful = self._config.columns, 0, 0
+        columns, done, doubtful, review = self._config.columns, 0, 0, Review(self.origin)
         others = [name for name in self.first.own.columns if self.score and name not in (self.score.name, self.label)]
         decided = find_column(others, ["match", *DECISION_NAMES])
         decisions = decided and OwnDecisions(decided, self._config.audit.threshold)
@@ -82,7 +86,9 @@ class PairFile:
                 chunk[name] = distinct.add(
                     pl.DataFrame([*only(side, kept), *only(pairs.own, self.pair_groups)]), pairs.height
                 )
-            if self.label:
+            if self.label and self.weight:
+                chunk["label"], chunk["weight"] = review.read(pairs.own[self.label], pairs.own[self.weight])
+            elif self.label:
                 chunk["label"] = labels = pairs.need_labels(columns) == 1
                 self.matches += int(labels.sum())
                 doubtful += pairs.doubtful_labels(columns)
@@ -100,7 +106,10 @@ class PairFile:
                 self._note_order(pairs, rows)
                 chunk |= {} if pairs.index is None else {"index": _hashes(pairs.index)}
             done += pairs.height
-            yield pl.DataFrame(chunk)
+            yield pl.DataFrame(chunk).drop_nulls("label") if self.label else pl.DataFrame(chunk)
+        self.height = done
+        if self.label and self.weight:
+            self.weight_scale = review.finish(notices)
         notices.add(*(decisions.notices(self.origin) if decisions else ()))
         if doubtful:
             notices.add(

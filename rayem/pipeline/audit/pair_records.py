@@ -148,6 +148,8 @@ class PairRecords:
         if self.entities is not None and (own is not None or self.entities.all()):
             apart = 0 if own is None else self.entities.max() + 1 + own
             units, resampled_by = np.where(self.entities > 0, self.entities, apart), "entity"
+        if test.weight:
+            units, resampled_by = None, "row"
         origin = self._records.origin if self._records else test.origin
         groupings = make_groupings(values, options, origin, test.height if own is None else int(own.max()) + 1)
         return Population(ids, text, units, resampled_by, groupings, own, resampled_by == "entity")
@@ -165,6 +167,11 @@ class PairRecords:
                 )
             starts = self._starts.get(file, [0, 0])
             yield chunk.with_columns(pl.col("left") + starts[0], pl.col("right") + starts[1])
+
+    @property
+    def entity_ids(self) -> pl.Series:
+        """Each record's entity, or null where it is unknown."""
+        return self._table[ENTITY_ID].gather(self.record_rows)
 
     def sources(self) -> tuple[str, np.ndarray] | None:
         """The column that names each record's source, if any does, and each record's source as a number."""

@@ -12,6 +12,7 @@ from rayem.datasets.formats.tables import find_column
 from rayem.datasets.id_spaces import ids_number_the_rows
 from rayem.datasets.record_keys import SPLINK_SOURCE
 from rayem.datasets.records import RecordSet, attributes
+from rayem.datasets.review_sheets import weight_column
 from rayem.datasets.scores import ScoreColumn
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.inputs import NOT_PROPOSED, ScoredPairs, ScoredSet
@@ -45,10 +46,16 @@ class PairSet:
         self.pairs = pairs = PairFile(file, self.config)
         first, columns = pairs.first, self.config.columns
         pairs.label = first.label_column(columns)
+        if self.config.whole_table and (self.records or self.has_truth or ENTITY_ID in first.left.columns):
+            pairs.label = None
+        pairs.weight = weight_column(first, columns)
         self._check_columns()
         pairs.score = ScoreColumn.find(first, columns, scores_only=False) if scores == {} else None
         pairs.ids_are_pair_id = bool(
-            pairs.label and first.has_ids and not (self.records or self.has_truth) and ids_number_the_rows(first)
+            pairs.label
+            and first.has_ids
+            and not (self.records or self.has_truth or pairs.weight)
+            and ids_number_the_rows(first)
         )
         given = {name: PairFile(each, self.config) for name, each in (scores or {}).items()}
         by_row = any(not (pairs.has_ids and each.has_ids) or pairs.ids_are_pair_id for each in given.values())
@@ -59,6 +66,10 @@ class PairSet:
         )
         pairs.read(self._side_columns(pairs, first.left.columns), self.scratch, self.notices, by_row=by_row)
         self.are_candidates = pairs.has_ids and (not pairs.label or (self.has_truth and pairs.matches == pairs.height))
+        if pairs.weight and (self.are_candidates or not pairs.label):
+            raise InputError(
+                f"{pairs.origin}: {pairs.weight!r} weighs labelled pairs, and these have no column 'label'."
+            )
         for name, each in given.items():
             each.score = ScoreColumn.find(each.first, columns, scores_only=True)
             each.ids_are_pair_id = pairs.ids_are_pair_id and each.has_ids
@@ -137,6 +148,7 @@ class PairSet:
             chunks = self._labelled(chunks, records)
         chunks = map(proposals.note, chunks) if proposals else chunks
         wanted = [pl.col("row").fill_null(0), "left", "right", "label", pl.col(scores).fill_null(NOT_PROPOSED)]
+        wanted += [pl.col("weight") * pairs.weight_scale] * bool(pairs.weight)
         self.batches = Spill(
             (each.select(wanted).sort("row", "left", "right") for each in chunks if each.height), self.scratch
         )
@@ -151,11 +163,12 @@ class PairSet:
         for chunk in chunks:
             left, right = records.entities[chunk["left"]], records.entities[chunk["right"]]
             unknown += int(np.sum(left + right == 0))
-            yield chunk.with_columns(label=left == right).filter(left + right > 0)
-        if not records.entities.all():
+            yield chunk.with_columns(label=left == right).filter((left + right > 0) | self.config.whole_table)
+        if not records.entities.all() and not self.config.whole_table:
             self.notices.add(
                 f"{self.pairs.origin}: {unknown:,} pairs of two unreviewed records are left out. The others count once "
-                "each, so false matches weigh more, and precision is lower, than in the whole table."
+                "each, so false matches weigh more, and precision is lower, than in the whole table. "
+                "--whole-table estimates that."
             )
 
     def say_read(self, records: PairRecords) -> None:
@@ -167,6 +180,7 @@ class PairSet:
                 ids="none, since its ids only number the rows" if file.ids_are_pair_id else first.id_columns,
                 entities=first.entity_columns if ENTITY_ID in file.sides[0].columns else None,
                 label=None if join else "by entity" if self.are_candidates or not file.label else file.label,
+                weight=file.weight,
                 score=file.score and str(file.score),
                 groups_of_the_pair=file.pair_groups,
                 joined=join and str(join),
@@ -180,12 +194,18 @@ class PairSet:
     def scored(self, place: int | None, mapper: Mapper | None) -> ScoredSet:
         """The set with the scores of the matcher in this place of `names`; without one, every pair scores 0."""
         listed = [partial(_batch, load, place) for load in self.batches.loaders]
-        return ScoredSet([*listed, *self.unlisted], mapper, self.batches.height <= ROWS_IN_MEMORY)
+        return ScoredSet(
+            [*listed, *self.unlisted],
+            mapper,
+            self.batches.height <= ROWS_IN_MEMORY,
+            is_sample=not (self.are_candidates or self.pairs.weight),
+        )
 
 
 def _batch(load: Callable[[], pl.DataFrame], place: int | None) -> ScoredPairs:
     pairs = load()
     left, right, label, row = (pairs[name].to_numpy() for name in ("left", "right", "label", "row"))
+    score = np.zeros(pairs.height) if place is None else pairs[f"score {place}"].to_numpy()
     return ScoredPairs(
-        left, right, label, np.zeros(pairs.height) if place is None else pairs[f"score {place}"].to_numpy(), row
+        left, right, label, score, row, pairs["weight"].to_numpy() if "weight" in pairs.columns else None
     )

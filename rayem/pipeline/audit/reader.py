@@ -9,16 +9,24 @@ from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.findings import Findings
 from rayem.evaluation.inputs import MatcherScores, ScoredSet, Test, Validation
 from rayem.notices import Notices
-from rayem.pipeline.audit.candidates import Proposals, unproposed
+from rayem.pipeline.audit.candidates import Proposals, counted_sources, unproposed
 from rayem.pipeline.audit.inputs import AuditInputs
 from rayem.pipeline.audit.pair_records import PairRecords
 from rayem.pipeline.audit.pair_sets import PairSet
+from rayem.pipeline.audit.whole_table import evaluate_table
 from rayem.pipeline.config import Config
 from rayem.schema import ENTITY_ID, RECORD_ID
 from rayem.storage import Location
 from rayem.work import Mapper
 
 _TEST = Test("vanilla")
+_SCOPES = {
+    True: "{}: these are the figures of single links. --whole-table shows the clusters that they make, and which "
+    "threshold to ship.",
+    False: "{}: recall is only among these labelled pairs. A match that is not among them, as when blocking never "
+    "proposed it, is not counted as a miss.",
+}
+"""What an audit of pairs does not show, by whether they are candidates."""
 
 
 class AuditReader:
@@ -37,6 +45,11 @@ class AuditReader:
         for name, (file, scores) in inputs.sets.items():
             self.sets[name].open(file, None if name == "train" else scores)
         sets = list(self.sets.values())
+        if config.whole_table and not sets[0].are_candidates:
+            raise InputError(
+                f"{inputs.pairs}: --whole-table needs candidates with ids, and every record's entity. Give --records "
+                "with entity ids, or --truth."
+            )
         proposing = [file for each in sets for file in each.proposing]
         others = [join.scores for each in sets for join in each.joins.values() if join.scores not in proposing]
         truth = truth if all(each.pairs.has_ids for each in sets) else None
@@ -60,6 +73,10 @@ class AuditReader:
         }
         for name, each in self.sets.items():
             each.join(self._known, proposals.get(name))
+        if self._config.whole_table:
+            self._sources = counted_sources(proposals["test"], self._config.columns.source, self._notices)
+            return
+        self._notices.add(_SCOPES[self.sets["test"].are_candidates].format(self.sets["test"].pairs.origin))
         for name, own in proposals.items():
             if not own.labelled:
                 other = proposals.get("valid" if name == "test" else "test")
@@ -85,6 +102,12 @@ class AuditReader:
     def evaluate(self, mapper: Mapper | None) -> Findings:
         test, valid, train = (self.sets.get(name) for name in ("test", "valid", "train"))
         assert test is not None
+        if self._config.whole_table:
+            if not self._known.are_given:
+                self._notices.add(
+                    "The table is taken to hold only the records that the files mention. --records gives all."
+                )
+            return evaluate_table(test, self._known, self._sources, self._config, self._notices)
         tested = {name: test.scored(place, mapper) for place, name in enumerate(test.names)}
         matches, others = _sizes(test, tested[test.names[0]])
         validation: dict[str, dict[Test, Validation]] = {name: {} for name in tested}
@@ -112,7 +135,7 @@ def _sizes(own: PairSet, pairs: ScoredSet) -> tuple[int, int]:
     matches, others = pairs.sizes
     if not matches:
         raise InputError(f"{own.pairs.origin}: this set has no matches, so there is nothing to find. Check the labels.")
-    if not others and own.pairs.label and not own.are_candidates:
+    if not others and own.pairs.label and not (own.are_candidates or own.pairs.weight):
         raise InputError(
             f"{own.pairs.origin}: this set has no non-matches, so no false match could be counted. If it lists every "
             "match, give it as --truth, and the other scored pairs count as non-matches."

@@ -17,6 +17,7 @@ from rayem.evaluation.inputs import MatcherScores, Population, ScoredPairs, Scor
 from rayem.evaluation.options import AuditOptions
 from rayem.matchers.cascade import PASSED_ON, Cascade
 from rayem.pipeline import keys
+from rayem.pipeline.experiment.design import TrialScores
 from rayem.runtime.trial import Trial
 from rayem.schema import ENTITY_ID, RECORD_ID, only
 from rayem.scoring.engine import IDS, Part, ScoringJob, joined_scores
@@ -81,7 +82,7 @@ class BenchmarkSets:
         key = keys.scores_key(benchmark, name, ratios, blank, kind.pairs_per_task)
         records = partial(trial.records, blank) if blank else trial.records
         about = {"set": name, "ratios": ratios, "blank": blank}
-        return ScoringJob(trial.name, records, trial.loaded, parts, _folder(trial, name, key), about=about)
+        return ScoringJob(trial.name, records, trial.loaded, parts, scores_folder(trial, name, key), about=about)
 
     def pairs(self, name: str, ratio: float, job: ScoringJob | None = None) -> ScoredSet:
         """The set with the job's scores. Without a job every pair scores 0, which is enough to count them."""
@@ -95,7 +96,7 @@ class BenchmarkSets:
         return ScoredSet(list(loaders), self.mapper if large else None)
 
 
-def _folder(trial: Trial, name: str, key: str) -> Location:
+def scores_folder(trial: Trial, name: str, key: str) -> Location:
     return trial.out / "scores" / trial.name / f"{name}-{key}"
 
 
@@ -111,8 +112,8 @@ def needed_sets(benchmark: Benchmark, tests: list[Test]) -> list[tuple[str, int]
     return list(dict.fromkeys(wanted))
 
 
-class TrialScores:
-    """One trial's scoring jobs, and their results as an evaluation reads them. Each set is scored once."""
+class BenchmarkScores(TrialScores):
+    """Each set is scored once, for all its ratios."""
 
     def __init__(self, trial: Trial, sets: BenchmarkSets, tests: list[Test], folds: Folds | None) -> None:
         self.trial, self._sets, self._tests = trial, sets, tests
@@ -129,14 +130,14 @@ class TrialScores:
             folds.fold_of.filter(fold=number)[RECORD_ID],
         )
         parts, fit = [Part(f"fold-{number}", partial(_fold_pairs, pairs))], partial(trial.fitted_without, held_out)
-        folder = _folder(trial, "valid-folds", keys.fold_key(held_out, pairs))
+        folder = scores_folder(trial, "valid-folds", keys.fold_key(held_out, pairs))
         return pairs, ScoringJob(trial.name, trial.records, fit, parts, folder, about={"set": "valid-folds"})
 
     def jobs(self, *, with_tests: bool = True) -> list[ScoringJob]:
         own = [job for name, job in self._jobs.items() if with_tests or name.startswith("valid")]
         return [*own, *(job for _, job in self._folds)]
 
-    def for_evaluation(self) -> MatcherScores:
+    def for_evaluation(self, options: AuditOptions, *, with_tests: bool = True) -> MatcherScores:
         trial, sets = self.trial, self._sets
 
         @cache

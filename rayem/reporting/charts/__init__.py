@@ -10,6 +10,7 @@ _VIEWS = {
     "scenarios": accuracy.scenarios,
     "ratios": accuracy.ratios,
     "pictures": accuracy.pictures,
+    "cuts": accuracy.cuts,
     "curves": accuracy.curves,
     "disparities": fairness.disparities,
     "grid": fairness.grid,

@@ -7,7 +7,7 @@ import polars as pl
 
 from rayem.reporting.charts.style import POINTS, WIDTH, Figure, by, data, of_matchers, place, points, ratio, tips
 from rayem.reporting.digest import SCENARIO_MEANINGS, Digest
-from rayem.schema import ENSEMBLE, SCENARIOS, SETS
+from rayem.schema import ALL_SCENARIOS, ENSEMBLE, GIVEN_CLUSTERS, SETS, TABLE_CLUSTERS
 
 _READS = {"visual": "pictures", "multimodal": "text and pictures"}
 _DASHES = [[1, 0], [6, 3], [2, 2]]
@@ -42,8 +42,8 @@ def _intervals(rows: pl.DataFrame, line: str, series: str) -> Any:
 
 def scenarios(digest: Digest) -> Figure:
     rows = _f1_rows(of_matchers(digest.selected, digest.top), "matcher", "order")
-    rows = rows.with_columns(step=place("scenario", SCENARIOS))
-    meanings = "; ".join(f"{name}: {SCENARIO_MEANINGS[name]}" for name in SCENARIOS if name in rows["scenario"])
+    rows = rows.with_columns(step=place("scenario", ALL_SCENARIOS))
+    meanings = "; ".join(f"{name}: {SCENARIO_MEANINGS[name]}" for name in ALL_SCENARIOS if name in rows["scenario"])
     caption = f"At the {digest.best['policy']} threshold, with 95% intervals. The scenarios are {meanings}."
     return Figure.of("F1 by scenario", caption, _intervals(rows, "matcher", "scenario"))
 
@@ -81,12 +81,42 @@ def pictures(digest: Digest) -> Figure | None:
     if (reading := reading.unique("reads", keep="first")).height < 2:
         return None
     rows = digest.selected.join(reading.drop("matcher"), on="trial")
-    kept = {"order": place("scenario", SCENARIOS), "step": place("reads", ["text", *_READS.values()])}
+    kept = {"order": place("scenario", ALL_SCENARIOS), "step": place("reads", ["text", *_READS.values()])}
     rows = _f1_rows(rows.with_columns(**kept, reads=pl.format("{} ({})", "reads", "matcher")), "reads", *kept)
     return Figure.of("Text against pictures", "With 95% intervals.", _intervals(rows, "scenario", "reads"))
 
 
-def curves(digest: Digest) -> Figure:
+def cuts(digest: Digest) -> Figure | None:
+    best = digest.best
+    if best["scenario"] != TABLE_CLUSTERS or best["clustering"] == GIVEN_CLUSTERS:
+        return None
+    rows = digest.table("curves").filter("on_grid", trial=best["trial"])
+    rows = rows.select("scenario", "threshold", F1=points("f1"), largest="largest_cluster")
+    base = alt.Chart(width=WIDTH).encode(alt.X("threshold:Q", title="Threshold"), tooltip=tips(rows))
+    chosen = (
+        alt.Chart(data(pl.DataFrame({"threshold": [best["threshold"]]})))
+        .mark_rule(strokeDash=[4, 3])
+        .encode(x="threshold:Q")
+    )
+    legend = alt.Legend(orient="top", title=None, symbolType="stroke")
+    f1 = (
+        base.properties(data=data(rows), height=220)
+        .mark_line()
+        .encode(
+            alt.Y("F1:Q", scale=POINTS),
+            alt.Color("scenario:N", legend=legend),
+            alt.StrokeDash("scenario:N", legend=legend),
+        )
+    )
+    sizes = base.properties(data=data(rows.drop_nulls("largest")), height=110).mark_line(color="#000000")
+    sizes = sizes.encode(alt.Y("largest:Q", scale=alt.Scale(type="log"), title="Largest cluster"))
+    caption = f"For {best['matcher']}, on the test entities. The dashed rule marks the threshold of the clusters."
+    return Figure.of("Links and clusters against the threshold", caption, alt.vconcat(f1 + chosen, sizes + chosen))
+
+
+def curves(digest: Digest) -> Figure | None:
+    if digest.best["clustering"] == GIVEN_CLUSTERS:
+        return None
     figures = {"threshold": pl.col("threshold"), "precision": points("precision"), "recall": points("recall")}
     rows = digest.at_headline("curves").filter(~pl.col("on_grid")).with_columns(chosen=False)
     rows = pl.concat(

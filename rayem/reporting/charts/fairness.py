@@ -6,6 +6,7 @@ import polars as pl
 from rayem.reporting.answer import MEASURE_MEANINGS
 from rayem.reporting.charts.style import COLOURS, WIDTH, Figure, by, data, of_matchers, points, tips
 from rayem.reporting.digest import Digest
+from rayem.schema import GIVEN_CLUSTERS
 
 MOST_GROUPS = 25
 _VERDICTS = ["fair", "uncertain", "unfair"]
@@ -98,6 +99,8 @@ def grid(digest: Digest) -> Figure | None:
 
 
 def thresholds(digest: Digest) -> Figure | None:
+    if digest.best["clustering"] == GIVEN_CLUSTERS:
+        return None
     """Chart a heat map of matchers by thresholds, which counts the groups above the disparity limit in each cell."""
     if not (rows := digest.at_headline("thresholds")).height:
         return None

@@ -1,0 +1,68 @@
+"""Choose the pairs that are most worth reviewing, with known chances, so that weights can undo the choice."""
+
+import numpy as np
+from pydantic import Field, NonNegativeInt
+from scipy import sparse
+
+from rayem.settings import Settings
+
+_FLOOR = 0.03
+"""Scores can be confidently wrong, so even a certain pair is worth this much. The most doubtful is worth 0.5 more."""
+_BEYOND_SHARE = 0.3
+"""The share of the sample that goes to pairs which the tool never proposed, where there are any."""
+_PER_GROUP = 40
+"""The pairs that each group is given at least, as far as half of the sample goes round."""
+
+
+class SampleOptions(Settings):
+    size: int = Field(400, ge=1, le=100_000)
+    seed: NonNegativeInt = 0
+    beyond_blocking: bool = False
+
+
+def as_probabilities(scores: np.ndarray, threshold: float) -> np.ndarray:
+    """Scores from 0 to 1 as they are. Others become ranks, which run from 0 to ½ below the threshold, and on to 1."""
+    if scores.min() >= 0 and scores.max() <= 1:
+        return scores
+    ordered = np.sort(scores)
+    return np.interp(ordered.searchsorted(scores), [0, int(np.sum(scores <= threshold)), len(scores)], [0, 0.5, 1])
+
+
+def worth(probability: np.ndarray, accepted: np.ndarray, proposed: np.ndarray) -> np.ndarray:
+    """How much each pair's label is worth: its standard deviation √(p (1 − p)), as in Neyman's (1934) allocation.
+
+    Precision rests on the accepted pairs alone, and recall on the rejected ones too. So the two get equal shares,
+    however many more there are of one.
+    """
+    value = np.sqrt(probability * (1 - probability)) + _FLOOR
+    own = (1 - _BEYOND_SHARE) / 2
+    for part, share in ((accepted, own), (proposed & ~accepted, own), (~proposed, _BEYOND_SHARE)):
+        value[part] *= share / max(value[part].sum(), 1e-300)
+    return value
+
+
+def chances(value: np.ndarray, size: int, groups: sparse.csr_array) -> np.ndarray:
+    """Each pair's chance to be drawn: in proportion to its value, raised for small `groups`, and at most 1."""
+    chance, fewest = _scaled(value, size), min(_PER_GROUP, size / 2 / max(groups.shape[1], 1))
+    for _ in range(10 if groups.shape[1] else 0):
+        short = np.maximum(np.minimum(fewest, groups.sum(axis=0)) / np.maximum(chance @ groups, 1e-300), 1)
+        chance = _scaled(chance * np.maximum((groups @ sparse.diags_array(short)).max(axis=1).toarray(), 1), size)
+    return chance
+
+
+def _scaled(value: np.ndarray, size: int) -> np.ndarray:
+    """min(c × value, 1), with the c at which they add up to `size`."""
+    if size >= len(value):
+        return np.ones(len(value))
+    top = -np.sort(-np.partition(value, -size)[-size:])
+    factors = (size - np.arange(size)) / (value.sum() - np.cumsum(top) + top)
+    return np.asarray(np.minimum(value * factors[np.argmax(top * factors <= 1 + 1e-9)], 1))
+
+
+def draw(chance: np.ndarray, probability: np.ndarray, seed: int) -> np.ndarray:
+    """Return the places of a sample, shuffled. It is systematic along the scores (Madow, 1949), and misses no band."""
+    rng = np.random.default_rng(seed)
+    order = np.lexsort((rng.random(len(chance)), probability))
+    ends = np.cumsum(chance[order])
+    points = rng.random() + np.arange(round(ends[-1]))
+    return rng.permutation(np.unique(order[np.minimum(ends.searchsorted(points, "right"), len(order) - 1)]))

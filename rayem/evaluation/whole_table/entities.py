@@ -1,0 +1,82 @@
+"""How well whole entities are recovered, and which are merged or split worst."""
+
+import numpy as np
+import polars as pl
+
+from rayem.datasets.record_keys import SEPARATOR
+from rayem.evaluation.whole_table.truth import TableTruth
+
+WORST = 10
+_SHOWN_RECORDS = 6
+
+
+def _overlaps(truth: TableTruth, clusters: np.ndarray) -> pl.DataFrame:
+    """A row for each tested `entity` and each `cluster` that holds some of it, with the `common` records' number."""
+    places = truth.tested
+    records = {"entity": truth.entity[places], "cluster": clusters[places], "weight": truth.weight[places]}
+    table = pl.DataFrame(records | {"place": places}).group_by("entity", "cluster")
+    overlaps = table.agg(pl.first("weight", "place"), common=pl.len().cast(pl.Int64))
+    return overlaps.with_columns(
+        cluster_size=np.bincount(clusters)[overlaps["cluster"]], entity_size=pl.sum("common").over("entity")
+    )
+
+
+def cluster_figures(truth: TableTruth, clusters: np.ndarray) -> dict[str, float]:
+    """B-cubed (Bagga and Baldwin, 1998), the share of entities recovered exactly, and the largest cluster's size.
+
+    A record of the entity E in the cluster C has the precision |C ∩ E| / |C| and the recall |C ∩ E| / |E|. B-cubed
+    takes their means over the tested records. An entity is recovered exactly where C = E.
+    """
+    common, cluster_size, entity_size, weight = map(pl.col, ("common", "cluster_size", "entity_size", "weight"))
+    exact = (common == cluster_size) & (common == entity_size)
+    precision, recall, exact_entities = (
+        _overlaps(truth, clusters)
+        .select(
+            precision=(weight * common**2 / cluster_size).sum() / (weight * common).sum(),
+            recall=(weight * common**2 / entity_size).sum() / (weight * common).sum(),
+            exact=(weight * exact).sum() / (weight * common / entity_size).sum(),
+        )
+        .row(0)
+    )
+    return {
+        "bcubed_precision": precision,
+        "bcubed_recall": recall,
+        "bcubed_f1": 2 * precision * recall / (precision + recall),
+        "exact_entities": min(exact_entities, 1),
+        "largest_cluster": int(np.bincount(clusters).max()),
+    }
+
+
+def worst_entities(truth: TableTruth, clusters: np.ndarray, show_records: bool) -> pl.DataFrame:
+    """The clusters that set a tested entity beside the most other records, and the tested entities most torn apart.
+
+    For a `merged` cluster, `entity_id` is its largest tested entity, and `parts` its number of entities, with all
+    unreviewed records taken as one. For a `split` entity, `parts` is its number of clusters.
+    """
+    overlaps, common, rows = _overlaps(truth, clusters).sort("common", "entity", "cluster"), pl.col("common"), []
+    for mistake, whole, size, outer, inner in (
+        ("merged", "cluster", "cluster_size", clusters, truth.entity),
+        ("split", "entity", "entity_size", truth.entity, clusters),
+    ):
+        wrong = (
+            overlaps.filter(common < pl.col(size))
+            .group_by(whole)
+            .agg(pl.last("place"), harm=(common * (pl.col(size) - common)).sum())
+        )
+        for number, place in wrong.sort(-pl.col("harm"), "place").head(WORST)[whole, "place"].rows():
+            members = pl.DataFrame({"place": (places := np.flatnonzero(outer == number)), "part": inner[places]})
+            shown = members.sort(pl.int_range(pl.len()).over("part"), "part").head(_SHOWN_RECORDS).sort("part", "place")
+            about = {"mistake": mistake, "entity_id": truth.entity_ids[place], "records": members.height}
+            rows.append(about | {"parts": members["part"].n_unique()} | _described(truth, shown, show_records))
+    return pl.DataFrame(rows)
+
+
+def _described(truth: TableTruth, shown: pl.DataFrame, show_records: bool) -> dict[str, list]:
+    rows, text = truth.rows[shown["place"]], truth.population.text
+    described = {
+        "example_ids": truth.population.ids.gather(rows).str.replace(SEPARATOR, ":").to_list(),
+        "example_parts": shown["part"].rank("dense").to_list(),
+    }
+    if show_records and text.width:
+        described["example_records"] = text[rows].select(pl.struct(pl.all()).struct.json_encode()).to_series().to_list()
+    return described

@@ -1,0 +1,163 @@
+"""A whole table's links and clusters as sets of scored pairs. What nobody listed is counted from sizes."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from rayem.evaluation.census import less
+from rayem.evaluation.inputs import NOT_PROPOSED, Details, ScoredPairs, ScoredSet
+from rayem.evaluation.whole_table.entities import cluster_figures, worst_entities
+from rayem.evaluation.whole_table.losses import loss_table
+from rayem.evaluation.whole_table.truth import ScoredLinks, TableTruth
+
+Loaders = list[Callable[[], ScoredPairs]]
+
+
+class _TableSet(ScoredSet):
+    """Its batches are made when they are first counted, so that a sweep holds only one trial's at a time."""
+
+    by_entity, is_sample = True, False
+
+    def __init__(self, truth: TableTruth, links: ScoredLinks | None) -> None:
+        self.truth, self.links, self._kept = truth, links and truth.counted_links(links), []
+
+    @abstractmethod
+    def _batches(self) -> Loaders: ...
+
+    @cached_property
+    def loaders(self) -> Loaders:  # type: ignore[override]
+        return self._batches()
+
+    def release(self) -> None:
+        super().release()
+        vars(self).pop("loaders", None)
+
+    @cached_property
+    def sizes(self) -> tuple[int, int]:
+        return self.truth.sizes
+
+    def _listed(
+        self, left: np.ndarray, right: np.ndarray, score: np.ndarray, own: np.ndarray | None = None
+    ) -> Callable[[], ScoredPairs]:
+        """These pairs, each counted for the record in `own`. Without that they are only examples of mistakes."""
+        truth = self.truth
+        assert truth.population.units is not None
+        weight = np.zeros(len(left)) if own is None else truth.weight[own] / 2
+        unit = truth.population.units[truth.rows[truth.tested[:1].repeat(len(left)) if own is None else own]]
+        match = truth.entity[left] == truth.entity[right]
+        return partial(ScoredPairs, truth.rows[left], truth.rows[right], match, score, weight=weight, unit=unit)
+
+    def _losses(self, threshold: float, clusters: np.ndarray | None) -> Details:
+        if self.links is None:
+            return Details({}, {})
+        losses = loss_table(self.truth, self.links, threshold, clusters)
+        return Details({"blocking_recall": losses["blocking_recall"][0]}, {"losses": losses})
+
+
+class LinkSet(_TableSet):
+    """`table-links`: a pair is called a match when it is a candidate, and its score is above the threshold."""
+
+    links: ScoredLinks
+
+    def _batches(self) -> Loaders:
+        truth, census, (left, right, score) = self.truth, self.truth.census, self.links
+        match, batches = truth.entity[left] == truth.entity[right], []
+        for own in (left, right):
+            kept = truth.weight[own] > 0
+            batches += [self._listed(left[kept], right[kept], score[kept], own[kept])] * bool(kept.any())
+        for label, every in ((True, truth.matches), (False, truth.non_matches)):
+            unproposed = less(every, census.among(left[match == label], right[match == label]))
+            batches += census.batches(unproposed, label, NOT_PROPOSED)
+        low, high = truth.neighbours_in(truth.entity, np.arange(len(truth.entity)))
+        listed = np.minimum(left, right)[match].astype(np.int64) << 32 | np.maximum(left, right)[match]
+        if (missed := ~np.isin(low << 32 | high, listed)).any():
+            batches.append(self._listed(low[missed], high[missed], np.full(missed.sum(), NOT_PROPOSED)))
+        return batches
+
+    def details(self, threshold: float, show_records: bool) -> Details:
+        return self._losses(threshold, None)
+
+
+class _Clusters(_TableSet):
+    """One clustering. A pair scores infinity if its records are in one cluster, and otherwise minus infinity."""
+
+    def __init__(self, truth: TableTruth, links: ScoredLinks | None, clusters: np.ndarray) -> None:
+        super().__init__(truth, links)
+        self.clusters = clusters
+
+    def _batches(self) -> Loaders:
+        truth, census, clusters = self.truth, self.truth.census, self.clusters
+        right = census.within(clusters, truth.entity)
+        wrong = less(census.within(clusters), right)
+        batches = census.batches(right, True, np.inf) + census.batches(less(truth.matches, right), True, -np.inf)
+        batches += census.batches(wrong, False, np.inf) + census.batches(less(truth.non_matches, wrong), False, -np.inf)
+        examples = [truth.neighbours_in(clusters, truth.entity), truth.neighbours_in(truth.entity, clusters)]
+        first, second = np.hstack([*examples, *([np.sort(self.links[:2], axis=0)] if self.links else [])])
+        together = np.where(clusters[first] == clusters[second], np.inf, -np.inf)
+        return batches + [self._listed(first, second, together)] * bool(len(first))
+
+
+class ClusterSet(_TableSet):
+    """`table-clusters`: a pair is called a match when its records end in one cluster.
+
+    `clusters_at` gives each record's cluster number at any of the rising `thresholds`, and a higher threshold may only
+    split clusters. So a pair can be scored just above the highest threshold at which its records are together.
+    """
+
+    thresholds: np.ndarray
+
+    def __init__(
+        self,
+        truth: TableTruth,
+        links: ScoredLinks | None,
+        clusters_at: Callable[[float], np.ndarray],
+        thresholds: np.ndarray,
+    ) -> None:
+        super().__init__(truth, links)
+        self.clusters_at, self.thresholds = clusters_at, thresholds
+
+    @cached_property
+    def _levels(self) -> tuple[pl.DataFrame, pl.DataFrame, list[int]]:
+        """The matches and the non-matches with their scores, and the largest cluster's size at each threshold."""
+        truth, census, everyone = self.truth, self.truth.census, np.arange(len(self.truth.rows))
+        nothing = census.by_cells(everyone[:0], everyone[:0])
+        before, count, largest, matches, non_matches = (nothing, nothing), len(everyone), [], [], []
+
+        def note(together: tuple[pl.DataFrame, pl.DataFrame], score: float) -> None:
+            more_matches = less(together[0], before[0])
+            matches.append(more_matches.with_columns(score=score))
+            non_matches.append(less(together[1], before[1], more_matches).with_columns(score=score))
+
+        def pairs_in(clusters: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+            parts = np.unique(
+                clusters[truth.tested].astype(np.int64) << 32 | truth.entity[truth.tested], return_inverse=True
+            )
+            return census.by_cells(truth.tested, parts[1]), census.by_cells(everyone, clusters)
+
+        for threshold in self.thresholds[::-1]:
+            sizes = np.bincount(clusters := self.clusters_at(threshold))
+            largest.append(int(sizes.max()))
+            if np.count_nonzero(sizes) < count:
+                note(together := pairs_in(clusters), np.nextafter(threshold, np.inf))
+                before, count = together, int(np.count_nonzero(sizes))
+        note(pairs_in(np.zeros(len(everyone), int)), self.thresholds[0])
+        return pl.concat(matches), pl.concat(non_matches), largest[::-1]
+
+    def _batches(self) -> Loaders:
+        return self.truth.census.batches(self._levels[0], True) + self.truth.census.batches(self._levels[1], False)
+
+    @property
+    def along_thresholds(self) -> pl.DataFrame:
+        return pl.DataFrame({"threshold": self.thresholds, "largest_cluster": self._levels[2]})
+
+    def cut_at(self, threshold: float) -> ScoredSet:
+        return _Clusters(self.truth, self.links, self.clusters_at(threshold))
+
+    def details(self, threshold: float, show_records: bool) -> Details:
+        clusters = self.clusters_at(threshold)
+        figures, tables = self._losses(threshold, clusters)
+        worst = worst_entities(self.truth, clusters, show_records)
+        return Details(figures | cluster_figures(self.truth, clusters), tables | {"entities": worst})

@@ -1,0 +1,62 @@
+"""The steps around a matcher that turn a whole table into clusters: as settings, and as a model stores them."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from rayem.matchers.picture_encoders import Encoder, PictureModel
+from rayem.resolution.blocking import DEFAULT_NEIGHBOURS
+from rayem.resolution.blocking import VERSION as BLOCKER_VERSION
+from rayem.resolution.clustering import Method
+from rayem.settings import Listed, Settings
+
+MAX_NEIGHBOURS = 1000
+VERSION = 1
+"""Raise it when the same scores would give another second stage, or other clusters."""
+Neighbours = Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)]
+
+
+class ResolutionOptions(Settings):
+    """Each combination of `neighbours` and `clustering` is a trial. None leaves a setting to the command or model."""
+
+    candidates: str | None = None
+    """The pairs of the user's own blocker, in place of rayem's."""
+    neighbours: Annotated[Listed[Neighbours], Field(min_length=1)] | None = None
+    clustering: Annotated[Listed[Method], Field(min_length=1)] | None = None
+    second_stage: bool = True
+    picture_model: PictureModel = "facebook/dinov2-small"
+    """The encoder whose vectors find the neighbours of records that have no text."""
+
+
+class Blocker(Settings):
+    """How a table's candidates are found."""
+
+    attributes: tuple[str, ...]
+    source: str | None = None
+    """The column whose values each pair must differ in."""
+    sources: tuple[str, ...] = ()
+    """Its values in order. A pair has the earlier one on its left."""
+    neighbours: int | None = DEFAULT_NEIGHBOURS
+    """None stands for the user's own candidates."""
+    picture_model: str | None = None
+    picture_revision: str | None = None
+    version: int = BLOCKER_VERSION
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return Encoder(self.picture_model, self.picture_revision) if self.picture_model else None
+
+
+class Recipe(Settings):
+    """What a whole-table test tried, and so what `rayem resolve` applies."""
+
+    blocker: Blocker
+    clustering: Method | None
+    """None where only the links were tested."""
+    one_to_one: bool
+    second_stage: bool
+    folds: int
+    """The folds of training entities whose scores the second stage learns from, each from a fit without that fold."""
+    records: int
+    """The size of the table that was tested."""
+    version: int = VERSION
