@@ -21,7 +21,8 @@ class Cost:
         return f"{self.seconds:.1f} s, {self.core_seconds:.0f} core-seconds, {self.gigabytes:.2f} GB"
 
 
-def measure(*command: object) -> Cost:
+def measure(*command: object, may_refuse: bool = False) -> Cost:
+    """With `may_refuse`, status 2 is a result too."""
     started, peak, used = time.perf_counter(), 0, {}
     process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
     while True:
@@ -32,10 +33,10 @@ def measure(*command: object) -> Cost:
                 used[each.pid] = sum(each.cpu_times()[:2])
         peak = max(peak, memory)
         with contextlib.suppress(psutil.TimeoutExpired):
-            if process.wait(0.5):
+            if process.wait(0.5) not in (0, 2 * may_refuse):
                 raise SystemExit(f"{command} failed")
             return Cost(time.perf_counter() - started, sum(used.values()), peak / 1e9)
 
 
-def rayem(*arguments: object) -> Cost:
-    return measure(Path(sys.executable).with_name("rayem"), *arguments)
+def rayem(*arguments: object, may_refuse: bool = False) -> Cost:
+    return measure(Path(sys.executable).with_name("rayem"), *arguments, may_refuse=may_refuse)

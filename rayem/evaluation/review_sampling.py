@@ -41,10 +41,13 @@ def worth(probability: np.ndarray, accepted: np.ndarray, proposed: np.ndarray) -
     return value
 
 
-def chances(value: np.ndarray, size: int, groups: sparse.csr_array) -> np.ndarray:
+def chances(value: np.ndarray, size: int, groups: sparse.csr_array | None = None) -> np.ndarray:
     """Each pair's chance to be drawn: in proportion to its value, raised for small `groups`, and at most 1."""
-    chance, fewest = _scaled(value, size), min(_PER_GROUP, size / 2 / max(groups.shape[1], 1))
-    for _ in range(10 if groups.shape[1] else 0):
+    chance = _scaled(value, size)
+    if groups is None or not groups.shape[1]:
+        return chance
+    fewest = min(_PER_GROUP, size / 2 / groups.shape[1])
+    for _ in range(10):
         short = np.maximum(np.minimum(fewest, groups.sum(axis=0)) / np.maximum(chance @ groups, 1e-300), 1)
         chance = _scaled(chance * np.maximum((groups @ sparse.diags_array(short)).max(axis=1).toarray(), 1), size)
     return chance

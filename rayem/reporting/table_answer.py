@@ -26,7 +26,7 @@ def accuracy(digest: Digest) -> Iterator[str]:
         f"{percent(best['bcubed_f1'])}, and the largest cluster has {counted(best['largest_cluster'], 'record')}."
     )
     for row in digest.of_best("results", TABLE_LINKS).iter_rows(named=True):
-        yield f"Before clustering, the links have an F1 of {with_range(row, 'f1')} at a threshold of {row['threshold']:.6g}."
+        yield f"Before clustering, the links above {row['threshold']:.6g} have an F1 of {with_range(row, 'f1')}."
 
 
 def losses(digest: Digest) -> Iterator[str]:
@@ -56,7 +56,7 @@ def threshold(digest: Digest) -> Iterator[str]:
     if best["policy"] == "fixed":
         yield f"The figures are at the fixed threshold of {best['threshold']:.6g}. Tuning needs more labelled entities."
         return
-    yield f"{use} {best['threshold']:.6g}. That gave the best F1 on the validation entities, {percent(best['valid_f1'])}."
+    yield f"{use} {best['threshold']:.6g}. That gave the best F1 on validation, {percent(best['valid_f1'])}."
     for row in digest.table("results").filter(trial=best["trial"], scenario=best["scenario"]).iter_rows(named=True):
         if row["threshold"] != best["threshold"]:
             kind = "the fixed" if row["policy"] == "fixed" else "the best one that was fair on validation,"

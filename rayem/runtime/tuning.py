@@ -1,7 +1,11 @@
 """Train a sweep's trials with Ray Tune. Trials report validation figures only."""
 
+import signal
+import threading
 import uuid
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +116,17 @@ class _Watcher(tune.Callback):
         self._advance(int(not again), f"{trial.name} lost its process, and starts again." * again)
 
 
+@contextmanager
+def _own_ctrl_c() -> Iterator[None]:
+    """Tune leaves its handler in place when it ends, where it would swallow the next Ctrl-C."""
+    before = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    finally:
+        if before is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, before)
+
+
 def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | None, progress: Progress) -> None:
     """Train trials that share a placement. Each ends with a status in its model folder; a failure stops no other.
 
@@ -127,7 +142,7 @@ def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | 
     trainable = tune.with_parameters(_train, trials=by_name, placement=placement)
     state = trials[0].out / "tune"
     filesystem, path = state.resolve()
-    with progress("Training", len(trials)) as advance:
+    with progress("Training", len(trials)) as advance, _own_ctrl_c():
         advance(0, awaited(placement.worker, placement.workers))
         tune.Tuner(
             tune.with_resources(trainable, tune.PlacementGroupFactory([needs])),

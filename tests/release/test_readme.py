@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+import rayem
 from rayem.pipeline.config import Config, load_config
 from rayem.pipeline.experiment.matchers import configured_matchers
 from tests.conftest import ROOT
@@ -26,7 +28,19 @@ def test_the_readmes_examples_run(tmp_path):
     scripts = [["bash", "-euc", text.replace("source .venv/bin/activate", "")] for text in blocks(PAGES[0], "sh")[1:]]
     for script in [*scripts, *([sys.executable, "-c", text] for text in blocks(PAGES[0], "python"))]:
         subprocess.run(script, cwd=tmp_path, env=environment, check=True)
-    assert len(list(tmp_path.glob("runs/*/report.html"))) == 2
+    assert len(list(tmp_path.glob("runs/*/report.html"))) == 3
+
+
+def test_the_splink_guide_runs_from_the_raw_table_to_the_gate(tmp_path, real_data):
+    shutil.copytree(real_data / "tables" / "people", tmp_path / "cache" / "data" / "people")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "RAYEM_CACHE": str(tmp_path / "cache")}
+    guide = (ROOT / "docs" / "splink.md").read_text()
+    for language, text in re.findall(r"^```(sh|python)\n(.*?)^```", guide, re.DOTALL | re.MULTILINE):
+        script = ["bash", "-euc", text] if language == "sh" else [sys.executable, "-c", text]
+        subprocess.run(script, cwd=tmp_path, env=environment, check=True)
+    assert not rayem.gate(tmp_path / "runs" / "versions", matcher="old", baseline="new", max_drop=0.05)
+    assert rayem.report(tmp_path / "runs" / "reviewed").results["precision"].item() > 0.9
 
 
 def test_make_demos_job_runs_both_matchers(tmp_path):

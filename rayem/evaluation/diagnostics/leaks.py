@@ -72,7 +72,7 @@ def examine(
     own = CodedPairs.of(pairs, population)
     held_out = CodedPairs.of(valid, population) if valid else None
     entity = np.zeros(population.records.max() + 1, np.int64)
-    entity[population.records] = population.units
+    entity[population.records] = population.records if population.units is None else population.units
     counts = []
     for codes in own.slices():
         low, high, match = codes >> 32, (codes & 0xFFFFFFFF) >> 2, codes & 1 == 1

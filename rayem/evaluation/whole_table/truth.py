@@ -29,7 +29,7 @@ def sampling_weights(entity_ids: pl.Series, drawn: str) -> np.ndarray:
     known = entity_ids.is_not_null().to_numpy()
     if drawn != "records" or known.all():
         return known * 1.0
-    sizes = entity_ids.to_frame().select(pl.len().over(pl.first())).to_series().to_numpy()[known]
+    sizes = entity_ids.to_frame().select(pl.len().over(pl.first())).to_series().to_numpy()[known] * 1.0
     draws = np.sum(1 / sizes)
     for _ in range(20):
         chance = -np.expm1(draws * np.log1p(-sizes / len(known)))
