@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from rayem.resolution.blocking_search import Shortlists, Space, largest_products, shortlists
+from rayem.resolution.blocking_search import Shortlists, Space, shortlists
 from rayem.resolution.blocking_tokens import picture_tokens, rarest_first, record_vectors, text_columns
-from rayem.resolution.sparse_rows import entry_ranks, entry_rows, largest_entries, only_entries, unit_rows, with_entries
+from rayem.resolution.sparse_rows import entry_ranks, entry_rows, only_entries, walk_profiles, with_entries
 from rayem.work import Mapper
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same table would give other candidates."""
 DEFAULT_NEIGHBOURS = 20
 
@@ -103,22 +103,9 @@ def _priorities(
         return with_entries(order, (1 / (1 + first + every * entry_ranks(order))).astype(np.float32))
 
     cosines = with_entries(nearest.exact, np.maximum(nearest.exact.data, 1e-6))
-    walks = Space(f"neighbours of {space.name}", space.rows, _walk_profiles(cosines))
+    # Cubing makes a walk keep to the closest of a record's neighbours.
+    profiles = walk_profiles(cosines.power(3), _WALK_NEIGHBOURS, _WALK_WIDTH)
+    walks = Space(f"neighbours of {space.name}", space.rows, rarest_first(profiles))
     walked = shortlists(walks, sources, depth, mapper, exact=False).partial
     priority = turns(cosines, 0, 3).maximum(turns(walked, 0.5, 1))
     return priority if space.dense is not None else priority.maximum(turns(nearest.partial, 0.25, 2))
-
-
-def _walk_profiles(cosines: sparse.csr_array) -> sparse.csr_array:
-    """Return a unit vector for each record, of the records that it reaches in one or two steps among near neighbours.
-
-    With W the cubed cosines of nearest neighbours, made symmetric, and D its row sums, a step is A = D^-½ W D^-½ plus
-    a little of the identity. A profile is a row of √(A + A²): diffusion on the neighbour graph, as in Iscen et al.,
-    "Efficient Diffusion on Region Manifolds", 2017.
-    """
-    edges = largest_entries(cosines, _WALK_NEIGHBOURS).power(3)
-    edges = edges + edges.T
-    scale = sparse.diags_array((edges.sum(axis=1) + np.float32(1e-9)) ** -0.5)
-    step = scale @ edges @ scale + 0.15 * sparse.eye_array(edges.shape[0], dtype=np.float32)
-    step = largest_entries(step.tocsr().sorted_indices(), _WALK_WIDTH)
-    return unit_rows(rarest_first((step + largest_products(step, step, _WALK_WIDTH)).sqrt()))

@@ -4,24 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sparse_dot_topn import sp_matmul_topn
 
-from rayem.resolution.sparse_rows import entry_rows, largest_entries, only_entries, row_products, with_entries
+from rayem.resolution.sparse_rows import (
+    entry_rows,
+    largest_entries,
+    largest_products,
+    only_entries,
+    row_products,
+    with_entries,
+)
 from rayem.work import Mapper
 
 _PIECE = 4096
 """The most records that one piece of work finds neighbours for."""
 _POSTINGS_PER_NEIGHBOUR = 64
 """A query reads about this many entries of the inverted index for each neighbour that it shortlists."""
-
-
-def largest_products(first: sparse.csr_array, second: sparse.csr_array, count: int) -> sparse.csr_array:
-    """Return the `count` largest positive entries in each row of a matrix product, which is never held whole."""
-    if not first.nnz or not second.nnz:
-        return sparse.csr_array((first.shape[0], second.shape[1]), dtype=np.float32)
-    product = sparse.csr_array(sp_matmul_topn(sparse.csr_matrix(first), sparse.csr_matrix(second), count, threshold=0))
-    product.sort_indices()
-    return product
 
 
 @dataclass(frozen=True, eq=False)

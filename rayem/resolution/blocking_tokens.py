@@ -11,6 +11,10 @@ _SPELLED_CHARACTERS = 300
 """Character n-grams come from this much of the start of a value."""
 _SHORT_VALUE = 60
 """A value with more tokens than this, such as a description, has each of them weigh less."""
+_LONGEST_ITEM = 40
+"""A name and a value with more characters than this are taken for prose."""
+_CODE_GRAM_WEIGHT = 1.5
+"""A piece of a model number weighs this much beside a trigram or a word."""
 _HASH_TABLES, _RECORDS_PER_BUCKET = 64, 32
 
 
@@ -18,6 +22,23 @@ def _tokenisations(text: pl.Expr) -> list[pl.Expr]:
     """Return the character trigrams, the words and the codes. One Chinese character stands for a trigram."""
     spelled = " " + text.str.head(_SPELLED_CHARACTERS).str.replace_all(r"[\W\p{Han}]+", " ").str.strip_chars() + " "
     return [pl.concat_list(grams(spelled, 3), text.str.extract_all(r"\p{Han}")), words(text), codes(text)]
+
+
+def _code_grams(text: pl.Expr) -> pl.Expr:
+    """Return the 4-grams of model numbers, which sellers cut short or add suffixes to.
+
+    A model number has five or more letters and digits, of both kinds, so that a date or half a postcode is none. Only
+    the 4-grams with a digit count.
+    """
+    models = codes(text).list.filter(pl.element().str.contains("[a-z]") & (pl.element().str.len_bytes() > 4))
+    return grams(models.list.join(" "), 4).list.filter(pl.element().str.contains(r"^[a-z]*\d\w*$"))
+
+
+def _named_values(text: pl.Expr) -> pl.Expr:
+    """Return each item of a list such as `brand: acme; size: 4` as one token, so that a value counts with its name."""
+    items = text.str.extract_all(r"[^;|\n]+")
+    named = items.list.filter(pl.element().str.contains("[:=]")).list.eval(pl.element().str.replace_all(r"\W+", ""))
+    return named.list.filter(pl.element().str.len_chars().is_between(1, _LONGEST_ITEM))
 
 
 def _token_matrix(tokens: pl.Series) -> sparse.csr_array:
@@ -45,10 +66,17 @@ def _text_weights(columns: list[pl.Series]) -> sparse.csr_array:
     """Return each record's tokens from all its columns, so that a value counts in whichever column it stands."""
     # Each distinct value is tokenised once.
     values = pl.concat(columns).unique().sort()
-    parts = [_token_matrix(values.to_frame().select(each).to_series()) for each in _tokenisations(pl.first())]
-    tokens = sparse.hstack(parts, format="csr")
-    sizes = np.diff(tokens.indptr)
-    tokens.data *= np.repeat(np.minimum(_SHORT_VALUE / np.maximum(sizes, 1), 1).astype(np.float32) ** 0.7, sizes)
+
+    def matrix(tokenisation: pl.Expr) -> sparse.csr_array:
+        return _token_matrix(values.to_frame().select(tokenisation).to_series())
+
+    parts = [matrix(each) for each in _tokenisations(pl.first())]
+    sizes = sum(np.diff(part.indptr) for part in parts)
+    discount = np.minimum(_SHORT_VALUE / np.maximum(sizes, 1), 1).astype(np.float32) ** 0.7
+    tokens = sparse.hstack([*parts, matrix(_code_grams(pl.first())) * _CODE_GRAM_WEIGHT], format="csr")
+    tokens.data *= np.repeat(discount, np.diff(tokens.indptr))
+    # A named value says as much in a long list as in a short one, so it has no discount.
+    tokens = sparse.hstack([tokens, matrix(_named_values(pl.first()))], format="csr")
     weights = sparse.csr_array((len(columns[0]), tokens.shape[1]), dtype=np.float32)
     for column in columns:
         weights = weights.maximum(tokens[column.cast(pl.Enum(values)).to_physical().to_numpy()] * _variety(column))

@@ -5,12 +5,10 @@ however many links its records have.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from rayem.resolution.clustering import clusterings
 from rayem.resolution.links import Links
 from rayem.resolution.sparse_rows import (
     entry_ranks,
@@ -21,12 +19,12 @@ from rayem.resolution.sparse_rows import (
     with_entries,
 )
 
-_MOST_NEIGHBOURS = 30
+_MOST_NEIGHBOURS = 40
 """Two records' neighbours are compared on this many of the strongest links of each."""
 _WEAK = 0.02
 """A link of this probability or less does not make its records neighbours."""
-_TRIAL_THRESHOLDS = (0.5, 0.15)
-"""The probabilities at which the records are clustered on trial."""
+_OWN_WEIGHT = 0.05
+"""In a mean over third records, the link itself counts this much, so that the mean exists where there are none."""
 
 Feature = tuple[str, np.ndarray]
 """A feature's name, and its value for each link."""
@@ -39,11 +37,10 @@ def link_features(links: Links, probability: np.ndarray) -> Iterator[Feature]:
     needs a new `second_stage.VERSION`.
     """
     graph = _Graph(links)
-    similarity = np.clip(np.nan_to_num(links.similarity), 0, None)
+    probability, similarity = probability.astype(np.float32), np.nan_to_num(links.similarity).clip(0).astype(np.float32)
     yield from _rivals(graph, "probability", probability)
     yield from _rivals(graph, "similarity", similarity)
     yield from _shared_neighbours(graph, probability)
-    yield from _trial_clusters(graph, links, probability, similarity)
 
 
 class _Graph:
@@ -92,39 +89,44 @@ def _rivals(graph: _Graph, name: str, values: np.ndarray) -> Iterator[Feature]:
     best[rows[ranks == 0]], runner_up[rows[ranks == 1]] = matrix.data[ranks == 0], matrix.data[ranks == 1]
     rival = np.where(ranks == 0, runner_up[rows], best[rows])
     yield name, values
-    yield from graph.at_entries(f"{name}: rank", ranks)
+    yield from graph.at_entries(f"{name}: rank", _ranks_with_ties(matrix, ranks))
     yield from graph.at_entries(f"{name}: lead over the best rival", matrix.data - rival)
     yield from graph.at_entries(f"{name}: share beside the best rival", matrix.data / (matrix.data + rival + 1e-9))
     yield from graph.at_records(f"{name}: record's best", best)
     yield from graph.at_records(f"{name}: record's sum", matrix.sum(axis=1))
 
 
+def _ranks_with_ties(matrix: sparse.csr_array, ranks: np.ndarray) -> np.ndarray:
+    """Give equal entries of a row the best of their `ranks`, so that the order of the records does not part them."""
+    row_starts = np.repeat(matrix.indptr[:-1], np.diff(matrix.indptr))
+    places, ordered = row_starts + ranks, np.empty_like(matrix.data)
+    ordered[places] = matrix.data
+    run_starts = np.where(ordered != np.roll(ordered, 1), np.arange(matrix.nnz, dtype=np.int32), row_starts)
+    return np.asarray(np.maximum.accumulate(run_starts)[places] - row_starts)
+
+
 def _shared_neighbours(graph: _Graph, probability: np.ndarray) -> Iterator[Feature]:
-    """Compare the two records' vectors of link probabilities, in which a record has 1 for itself."""
+    """Describe what third records say about each link.
+
+    A third record supports the link (a, b) by p(a, c) p(b, c). It opposes it by (1 − p(a, c)) p(b, c), but only if
+    (a, c) was scored: a pair that was never a candidate is no evidence either way.
+    """
     matrix = graph.matrix(probability)
-    neighbours = largest_entries(only_entries(matrix, matrix.data > _WEAK), _MOST_NEIGHBOURS)
-    neighbours = neighbours + sparse.eye_array(matrix.shape[0], dtype=np.float32, format="csr")
-    shared = graph.dot_products(neighbours)
-    (_, lighter), (_, heavier) = graph.at_records("squared length", neighbours.power(2).sum(axis=1))
-    yield "neighbours: shared third records", shared - 2 * probability * (probability > _WEAK)
-    yield "neighbours: cosine", shared / np.sqrt(lighter * heavier)
-    yield "neighbours: shared part of the fewer", shared / lighter
-    yield "neighbours: shared part of the more", shared / heavier
+    strongest = largest_entries(matrix, _MOST_NEIGHBOURS)
+    scored = with_entries(strongest, np.ones_like(strongest.data))
+    neighbours = only_entries(strongest, strongest.data > _WEAK)
+    support = graph.dot_products(neighbours)
+    yield "support", support
 
+    # These compare the two records' rows of probabilities, in which each record has 1 for itself.
+    overlap = support + 2 * probability
+    (_, lighter), (_, heavier) = graph.at_records("squared length", neighbours.power(2).sum(axis=1) + 1)
+    yield "neighbours: cosine", overlap / np.sqrt(lighter * heavier)
+    yield "neighbours: shared part of the fewer", overlap / lighter
+    yield "neighbours: shared part of the more", overlap / heavier
 
-def _trial_clusters(graph: _Graph, links: Links, probability: np.ndarray, similarity: np.ndarray) -> Iterator[Feature]:
-    """Cluster by average linkage, and describe all the links between a link's two clusters, or within its one."""
-    trials = clusterings(replace(links, score=probability), _TRIAL_THRESHOLDS, "average", False)
-    for threshold, cluster in zip(_TRIAL_THRESHOLDS, trials, strict=True):
-        sizes, first, second = np.bincount(cluster), cluster[links.left], cluster[links.right]
-        keys = np.minimum(first, second).astype(np.int64) * len(sizes) + np.maximum(first, second)
-        bundle = np.unique(keys, return_inverse=True)[1]
-        scored, total = np.bincount(bundle)[bundle], np.bincount(bundle, probability)[bundle]
-        pairs = np.where(first == second, sizes[first] * (sizes[first] - 1) / 2, sizes[first] * sizes[second])
-        name = f"clusters at {threshold}"
-        yield f"{name}: same", first == second
-        yield from graph.at_records(f"{name}: size", sizes[cluster])
-        yield f"{name}: share of pairs scored", scored / pairs
-        yield f"{name}: mean over scored pairs", total / scored
-        yield f"{name}: mean over all pairs", total / pairs
-        yield f"{name}: mean similarity", np.bincount(bundle, similarity)[bundle] / scored
+    evidence, supporting = row_products(scored, neighbours, matrix), graph.matrix(support).data
+    yield from graph.at_entries("opposition", evidence - supporting)
+    mean = (supporting + _OWN_WEIGHT * matrix.data) / (evidence + _OWN_WEIGHT)
+    yield from graph.at_entries("mean probability with the other's neighbours", mean)
+    yield from graph.at_records("candidates", np.diff(matrix.indptr))

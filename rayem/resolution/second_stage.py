@@ -17,7 +17,7 @@ from rayem.matchers.classic.trees import Trees
 from rayem.resolution.link_features import link_features
 from rayem.resolution.links import Links
 
-VERSION = 1
+VERSION = 2
 """Raise it when the features or their order change. A second stage that was stored with another one is refused."""
 
 _FEWEST_EXAMPLES = 20
@@ -26,10 +26,11 @@ _BATCH = 20_000
 _TREES = 150
 _PARAMETERS = {
     "objective": "binary",
-    "learning_rate": 0.06,
-    "num_leaves": 15,
+    "learning_rate": 0.07,
+    "num_leaves": 31,
     "extra_trees": True,
-    "feature_fraction": 0.5,
+    "feature_fraction": 0.8,
+    "path_smooth": 20.0,
     "lambda_l2": 5.0,
     "max_bin": 63,
     "deterministic": True,

@@ -2,9 +2,12 @@
 
 import numpy as np
 from scipy import sparse
+from sparse_dot_topn import sp_matmul_topn
 
 _SCRATCH = 1 << 22
 """The number of cells in the dense block through which `row_products` multiplies."""
+_PARTNERS = 1 << 16
+"""The most vectors that `row_products` copies at once, so that a record with very many pairs takes no more memory."""
 
 
 def entry_rows(matrix: sparse.csr_array) -> np.ndarray:
@@ -53,6 +56,30 @@ def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
     return with_entries(matrix, matrix.data / np.repeat(np.maximum(lengths, 1e-20), np.diff(matrix.indptr)))
 
 
+def largest_products(first: sparse.csr_array, second: sparse.csr_array, count: int) -> sparse.csr_array:
+    """Return the `count` largest positive entries in each row of a matrix product, which is never held whole."""
+    if not first.nnz or not second.nnz:
+        return sparse.csr_array((first.shape[0], second.shape[1]), dtype=np.float32)
+    product = sparse.csr_array(sp_matmul_topn(sparse.csr_matrix(first), sparse.csr_matrix(second), count, threshold=0))
+    product.sort_indices()
+    return product
+
+
+def walk_profiles(weights: sparse.csr_array, neighbours: int, width: int) -> sparse.csr_array:
+    """Return a unit vector for each node of a weighted graph, of the nodes that it reaches in one or two steps.
+
+    With W each node's `neighbours` heaviest edges, made symmetric, and D its row sums, a step is A = D^-½ W D^-½ plus a
+    little of the identity. A profile is a row of √(A + A²), where A and A² keep `width` entries a row. This is
+    diffusion on the neighbour graph, as in Iscen et al., "Efficient Diffusion on Region Manifolds", 2017.
+    """
+    edges = largest_entries(weights, neighbours)
+    edges = edges + edges.T
+    scale = sparse.diags_array((edges.sum(axis=1) + np.float32(1e-3)) ** -0.5)
+    step = scale @ edges @ scale + 0.15 * sparse.eye_array(edges.shape[0], dtype=np.float32)
+    step = largest_entries(step.tocsr().sorted_indices(), width)
+    return unit_rows((step + largest_products(step, step, width)).sqrt())
+
+
 def row_products(queries: sparse.csr_array, vectors: sparse.csr_array, pairs: sparse.csr_array) -> np.ndarray:
     """Return the dot product of `queries[i]` and `vectors[j]` for each stored entry (i, j) of `pairs`.
 
@@ -67,9 +94,11 @@ def row_products(queries: sparse.csr_array, vectors: sparse.csr_array, pairs: sp
         shifts = np.arange(len(tokens) - 1, dtype=np.int32) * width
         cells = queries.indices[tokens[0] : tokens[-1]] + np.repeat(shifts, np.diff(tokens))
         scratch[cells] = queries.data[tokens[0] : tokens[-1]]
-        partners = vectors[pairs.indices[entries[0] : entries[-1]]]
-        partners.indices += np.repeat(shifts, np.diff(partners.indptr[entries - entries[0]]))
-        shifted = (partners.data, partners.indices, partners.indptr)
-        products[entries[0] : entries[-1]] = sparse.csr_array(shifted, (partners.shape[0], len(scratch))) @ scratch
+        for first in range(entries[0], entries[-1], _PARTNERS):
+            last = min(first + _PARTNERS, entries[-1])
+            partners = vectors[pairs.indices[first:last]]
+            partners.indices += np.repeat(shifts, np.diff(partners.indptr[entries.clip(first, last) - first]))
+            shifted = (partners.data, partners.indices, partners.indptr)
+            products[first:last] = sparse.csr_array(shifted, (last - first, len(scratch))) @ scratch
         scratch[cells] = 0
     return products

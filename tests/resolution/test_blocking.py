@@ -1,6 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from rayem.datasets.generators.demo import generate_demo
@@ -114,3 +116,26 @@ def test_pictures_serve_for_the_records_without_text():
     table = pl.DataFrame({"title": ["red kettle", "red kettles", None, "sofa", None]})
     vectors = np.array([[0, 1], [np.nan, np.nan], [1, 0.1], [1, 0], [np.nan, np.nan]])
     assert pair_set(nearest_neighbours(table, None, 1, in_process, vectors)) == {(0, 1), (2, 3)}
+
+
+def test_one_giant_entity_stays_connected():
+    table = pl.DataFrame({"title": [f"acme steel kettle kx200 offer {number}" for number in range(5000)]})
+    candidates = nearest_neighbours(table, None, 20, in_process)
+    assert candidates.height <= 20 * table.height
+    graph = sparse.coo_array((np.ones(candidates.height), (candidates["left"], candidates["right"])), (5000, 5000))
+    assert connected_components(graph, directed=False)[0] == 1
+
+
+def test_a_value_counts_with_its_name():
+    details = ["width: 40; height: 60", "width: 60; height: 40", "height: 60; width: 40", "height: 40; width: 60"]
+    assert pair_set(nearest_neighbours(pl.DataFrame({"details": details}), None, 1, in_process)) == {(0, 2), (1, 3)}
+
+
+def test_a_model_number_with_a_suffix_outweighs_a_sellers_wording():
+    titles = [
+        "ue49nu7100 smart tv",
+        "ue49-nu-7100-kxxu television",
+        "kd55xf8505 smart tv",
+        "kd55-xf-8505-bu television",
+    ]
+    assert pair_set(nearest_neighbours(pl.DataFrame({"title": titles}), None, 1, in_process)) == {(0, 1), (2, 3)}

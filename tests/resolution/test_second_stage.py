@@ -5,6 +5,9 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
+from rayem.errors import InputError
+from rayem.resolution import second_stage, sparse_rows
+from rayem.resolution.link_features import link_features
 from rayem.resolution.links import Links
 from rayem.resolution.second_stage import SecondStage
 
@@ -85,3 +88,46 @@ def test_a_record_with_thousands_of_equal_links(stage):
     scores = stage.score(star([0.99] * 20_000))
     assert scores.shape == (20_000,)
     assert np.isfinite(scores).all()
+    assert np.ptp(scores[100:]) == 0
+
+
+def test_one_giant_entity_keeps_high_scores(stage):
+    left, right = np.triu_indices(300, 1)
+    assert np.median(stage.score(Links(300, left, right, np.full(len(left), 0.99), np.ones(len(left)), None))) > 0.5
+
+
+def test_a_table_without_duplicates_keeps_low_scores(example, stage):
+    links, _, labels = example
+    scores = np.random.default_rng(0).choice(links.score[~labels], len(labels))
+    assert np.mean(stage.score(replace(links, score=scores)) > 0.5) < np.mean(scores > 0.5)
+
+
+def test_a_stage_with_other_features_is_refused(stage, tmp_path, monkeypatch):
+    stage.save(tmp_path)
+    monkeypatch.setattr(second_stage, "VERSION", second_stage.VERSION + 1)
+    with pytest.raises(InputError, match="Train the model again"):
+        SecondStage.load(tmp_path)
+
+
+@pytest.mark.parametrize("partners_at_once", [7, 10_000])
+def test_features_equal_those_of_a_plain_loop(partners_at_once, monkeypatch):
+    monkeypatch.setattr(sparse_rows, "_PARTNERS", partners_at_once)
+    rng = np.random.default_rng(0)
+    left, right = np.nonzero(np.triu(rng.random((150, 150)) < 0.1, 1))
+    probability = rng.uniform(0.1, 1, len(left)).round(1)
+    features = dict(link_features(Links(150, left, right, probability, probability, None), probability))
+    linked = [{} for _ in range(150)]
+    for a, b, value in zip(left, right, probability, strict=True):
+        linked[a][b] = linked[b][a] = value
+    for link, (a, b) in enumerate(zip(left, right, strict=True)):
+        own, thirds, ends = linked[a][b], linked[a].keys() & linked[b].keys(), [(a, b), (b, a)]
+        rivals = [[value for third, value in linked[one].items() if third != other] for one, other in ends]
+        opposition = [sum((1 - linked[one][c]) * linked[other][c] for c in thirds) for one, other in ends]
+        expected = {
+            "probability: rank, greater": max(sum(value > own for value in each) for each in rivals),
+            "probability: lead over the best rival, lesser": min(own - max(each, default=0) for each in rivals),
+            "probability: record's sum, lesser": min(own + sum(each) for each in rivals),
+            "support": sum(linked[a][c] * linked[b][c] for c in thirds),
+            "opposition, greater": max(opposition),
+        }
+        assert {name: features[name][link] for name in expected} == pytest.approx(expected, abs=1e-5)
