@@ -30,6 +30,8 @@ from rayem.storage import Location, finished, write_manifest
 CLUSTERS, LINKS = "clusters.parquet", "links"
 _MUCH_LARGER = 3
 """A table with this many times the records of the tested one gets a warning."""
+_OTHER_DENSITY = 2
+"""So does one in which the matcher accepts this many times more, or fewer, pairs per record."""
 _PAIRS_PER_FILE = 500_000
 _RETEST = "To learn how good the result is, run `rayem sweep --whole-table` on labelled entities of this table."
 
@@ -106,6 +108,20 @@ class Resolution:
         if different := [name for name, differs in differences.items() if differs]:
             add(f"The model was tested with {' and '.join(different)}, so its forecast may not hold here. {_RETEST}")
 
+    def _compare_density(self, accepted: float) -> None:
+        """A second stage learns how many duplicates a record usually has, and goes on expecting as many."""
+        tested = self._model.manifest.get("accepted_per_record")
+        if tested and not 1 / _OTHER_DENSITY < accepted / tested < _OTHER_DENSITY:
+            fewer = (
+                " so it may merge records that only look alike."
+                if accepted < tested
+                else " so the forecast may not hold."
+            )
+            self._invocation.notices.add(
+                f"The matcher accepts {accepted:.2g} pairs per record here, and accepted {tested:.2g} in the tested "
+                f"table. The model expects tables like that one,{fewer} {_RETEST}"
+            )
+
     def write(self, out: Location, identity: dict[str, Any]) -> None:
         """Finished work waits in `out/work` until the clusters are written."""
         table, model, notices = self._table, self._model, self._invocation.notices
@@ -113,6 +129,7 @@ class Resolution:
         key = keys.resolution_key(model, table.records, candidates_key, self._one_to_one)
         held = finished(out, "resolution")
         if held and held.get("key") == key and not model.picture_encoder and (out / CLUSTERS).exists():
+            notices.add(*held["notices"])
             return
         write_manifest(out, "resolution", identity, complete=False)
         for name in (CLUSTERS, LINKS):
@@ -121,6 +138,7 @@ class Resolution:
             kept.write_table(table.find(out))
         candidates = kept.read_table()
         first = self._scores(table.with_ids(candidates), out)
+        self._compare_density(int(np.sum(first > model.pair_threshold)) / table.records.height)
         links = table.links(candidates, first)
         links = replace(links, score=self._stage.score(links)) if self._stage else links
         numbers = Hierarchy.of(links, model.threshold, self._clustering, self._one_to_one).clusters(model.threshold)

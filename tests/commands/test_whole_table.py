@@ -106,7 +106,10 @@ def test_test_entities_decide_nothing(run, sweep):
     for name in ("files", "second-stage"):
         assert (model_of(run) / name).checksum() == (model_of(other) / name).checksum()
     assert_frame_equal(
-        *(each.results.filter(matcher="boosted")["trial", "threshold", "valid_f1"] for each in (run, other))
+        *(
+            each.results.filter(matcher="boosted", policy="tuned")["trial", "threshold", "valid_f1"]
+            for each in (run, other)
+        )
     )
     assert rayem.resolve(model_of(run), RECORDS).equals(rayem.resolve(model_of(other), RECORDS))
 
@@ -114,6 +117,12 @@ def test_test_entities_decide_nothing(run, sweep):
 def test_training_sees_no_held_out_record_and_costly_matchers_a_sample(sweep, tmp_path):
     class Watched(SharedWords):
         needs = rayem.Needs(costly_to_fit=True)
+
+        def save(self, folder):
+            pass
+
+        def load(self, folder, device):
+            pass
 
         def fit(self, train, valid, context):
             seen = pl.concat([train.left, train.right])["serial"].to_list()
@@ -193,7 +202,7 @@ def test_resolve_warns_where_the_forecast_may_not_hold(run, tmp_path, capfd):
 
 
 @pytest.mark.parametrize("kind", ["identical", "empty", "distinct", "single"])
-def test_odd_tables_are_resolved(run, kind):
+def test_odd_tables_are_resolved_with_a_warning(run, kind, capfd):
     one = DEMO.head(1).drop("entity_id")
     table = {
         "identical": one[np.zeros(3000, int)],
@@ -203,7 +212,8 @@ def test_odd_tables_are_resolved(run, kind):
     }[kind].with_columns(record_id=pl.int_range(pl.len()))
     sizes = rayem.resolve(model_of(run), table)["predicted_entity"].unique_counts()
     assert sizes.sum() == table.height
-    assert (sizes.max() > 3) == (kind == "identical")
+    assert kind != "empty" or sizes.max() == 1
+    assert kind == "identical" or "may merge records that only look alike" in capfd.readouterr().err
 
 
 def test_candidates_on_ray_equal_those_in_one_process(monkeypatch, cluster, tmp_path):

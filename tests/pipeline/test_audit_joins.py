@@ -187,7 +187,7 @@ def test_real_splink_output_equals_an_independent_count(tmp_path, link_type):
     sources = {name: half.with_row_index("unique_id") for name, half in zip(("north", "south"), halves, strict=False)}
     comparisons = [comparison_library.JaroWinklerAtThresholds("title"), comparison_library.ExactMatch("category")]
     settings = SettingsCreator(
-        link_type, comparisons, [block_on("category", "market")], probability_two_random_records_match=0.05
+        link_type, comparisons, [block_on("category", "market")], probability_two_random_records_match=0.002
     )
     database = DuckDBAPI()
     registered = [

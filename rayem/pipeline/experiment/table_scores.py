@@ -128,7 +128,10 @@ class TableScores(TrialScores):
         pairs = candidates.read()
         links = self._table.links(pairs, self._scores(pairs, self._job(candidates)))
         own = LinkSet(self._truths[VALID], ScoredLinks(links.left, links.right, links.score))
-        self._pair_threshold = tune(Validation(own), [], options).tuned.threshold
+        threshold = tune(Validation(own), [], options).tuned.threshold
+        self._of_pairs = {"pair_threshold": threshold}
+        if recipe.clustering:
+            self._of_pairs["accepted_per_record"] = int(np.sum(links.score > threshold)) / links.records
         if recipe.second_stage:
             links = replace(links, score=self._second_stage(links, pairs).score(links))
         truths = [self._truths[role] for role in (VALID, TEST if with_tests else VALID)]
@@ -145,4 +148,4 @@ class TableScores(TrialScores):
         )
 
     def save_thresholds(self, evaluator: Evaluator, scores: MatcherScores) -> None:
-        save_thresholds(self.trial.model, evaluator.thresholds(scores), pair_threshold=self._pair_threshold)
+        save_thresholds(self.trial.model, evaluator.thresholds(scores), **self._of_pairs)
