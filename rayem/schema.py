@@ -61,6 +61,8 @@ KEYS = pl.Schema(
         "policy": pl.String,
     }
 )
+STRATUM = 10
+"""The labelled pairs in each stratum of a review sheet. They are neighbours in the order of their scores."""
 CELLS = ("tp", "fp", "tn", "fn")
 GROUP_KEYS = ("attribute", "lens", "group", "other_group", "side")
 

@@ -31,6 +31,7 @@ from rayem.evaluation.uncertainty.group_comparisons import compare_groups
 from rayem.evaluation.uncertainty.intervals import OVERALL, ClassCounts, accuracy_bounds
 from rayem.evaluation.whole_table.sets import ClusterSet
 from rayem.evaluation.whole_table.truth import TableTruth, sampling_weights
+from rayem.schema import STRATUM
 
 DRAWS, ENTITIES, PAIRS, TRIALS, GROUPS = 300, 200, 400, 200, 10
 MEASURES = ("precision", "recall", "f1")
@@ -87,7 +88,7 @@ def boosted(data: Path, out: Path) -> System:
 
 def estimates(pairs: ScoredSet, records: int, units: np.ndarray | None, threshold: float = 0.5) -> dict[str, float]:
     tally = add_up(pairs.map(CutCounter((threshold,), [everyone(records)], units)))
-    moments = ClassCounts.of(tally, 0, threshold).overall()
+    moments = ClassCounts.of(tally, 0, threshold, pairs.least_false_squares).overall()
     values = RATES["PPVP"].of(moments.overall), RATES["TPRP"].of(moments.overall), f1(moments.overall)
     bounds = {name: bound[OVERALL] for name, bound in accuracy_bounds(moments).items()}
     return {name: 100 * float(value) for name, value in (dict(zip(MEASURES, values, strict=True)) | bounds).items()}
@@ -119,7 +120,8 @@ def reviewed_pairs(system: System) -> None:
     match, size = system.entity[left] == system.entity[right], len(score)
 
     def estimate(rows: np.ndarray, weight: np.ndarray | None) -> dict[str, float]:
-        batch = ScoredPairs(left[rows], right[rows], match[rows], score[rows], weight=weight)
+        stratum = None if weight is None else score[rows].argsort(stable=True).argsort() // STRATUM
+        batch = ScoredPairs(left[rows], right[rows], match[rows], score[rows], weight=weight, stratum=stratum)
         return estimates(ScoredSet([lambda: batch]), len(system.entity), None, system.threshold)
 
     chance = review_sampling.chances(review_sampling.worth(score, score > system.threshold, np.ones(size, bool)), PAIRS)

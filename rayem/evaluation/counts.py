@@ -96,7 +96,8 @@ class CutCounter:
     def __call__(self, batch: ScoredPairs) -> Tally:
         tally: Tally = {}
         classes = [grouping.classes(batch.left, batch.right) for grouping in self.groupings]
-        low, high = (0, 0) if self.units is None else batch.units(self.units)
+        stratum = -1 if batch.stratum is None else batch.stratum
+        low, high = (stratum, stratum) if self.units is None else batch.units(self.units)
         weight = np.int32(1) if batch.weight is None else batch.weight
         for threshold in self.thresholds:
             above = batch.score > threshold
@@ -105,15 +106,16 @@ class CutCounter:
                 {"low": low, "high": high} | {name: (cell == place) * weight for place, name in enumerate(CELLS)}
             )
             for number, of_pair in enumerate(classes):
-                tables = self._tables(rows.lazy().with_columns(pl.Series("class", of_pair)))
+                tables = self._tables(rows.lazy().with_columns(pl.Series("class", of_pair)), batch.stratum is not None)
                 tally |= {(name, number, threshold): table for name, table in tables.items()}
         return tally
 
-    def _tables(self, rows: pl.LazyFrame) -> dict[str, pl.DataFrame]:
+    def _tables(self, rows: pl.LazyFrame, stratified: bool) -> dict[str, pl.DataFrame]:
         sums = pl.col(CELLS).sum().cast(pl.Float64)
         if self.units is None:
             squares = pl.col(CELLS).cast(pl.Float64).pow(2).sum().name.suffix(SQUARED)
-            return {"cells": rows.group_by("class").agg(sums, squares).collect()}
+            strata = {"strata": rows.group_by("class", unit="low").agg(sums).collect()} if stratified else {}
+            return {"cells": rows.group_by("class").agg(sums, squares).collect(), **strata}
         dyads = rows.group_by("low", "high", "class").agg(pl.col(CELLS).sum()).collect().lazy()
         across = dyads.filter(pl.col("low") != pl.col("high"))
         ends = [dyads.select("class", *CELLS, unit="low"), across.select("class", *CELLS, unit="high")]

@@ -149,9 +149,8 @@ class Evaluator:
             tally |= add_up(counted.map(CutCounter(thresholds, self._groupings, self.population.units)))
         for policy, choice in choices.items():
             keys = scores.keys(test, policy)
-            overall, *by_group = (
-                ClassCounts.of(tally, number, choice.threshold) for number in range(len(self._groupings))
-            )
+            floor, numbers = cuts[choice.threshold].least_false_squares, range(len(self._groupings))
+            overall, *by_group = (ClassCounts.of(tally, number, choice.threshold, floor) for number in numbers)
             fairness = fairness_table(list(zip(self.population.groupings, by_group, strict=True)), self.options)
             if fairness.height and RARE in fairness["group"]:
                 self.findings.notices.add(

@@ -33,6 +33,8 @@ class ScoredPairs:
     """The one entity that each row is counted for, where it does not depend on both its records' units."""
     listed: bool = True
     """Whether each row is a real pair. Otherwise its two records only stand for records in the same groups."""
+    stratum: np.ndarray | None = None
+    """Each row's stratum, where the pairs are a stratified sample."""
 
     def units(self, of_records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lower and the higher of the units that each row depends on."""
@@ -100,6 +102,11 @@ class ScoredSet:
     def cut_at(self, threshold: float) -> "ScoredSet":
         """The set to count at this threshold, with the units and the examples that intervals and mistakes need."""
         return self
+
+    @property
+    def least_false_squares(self) -> float:
+        """A floor for the sum over entities of their false matches, squared. Only a whole table's clusters give one."""
+        return 0
 
     def details(self, threshold: float, show_records: bool) -> Details:
         """What is known at this threshold beyond the counts of pairs. Only a whole table has any."""

@@ -147,7 +147,11 @@ class ReviewFrame:
             columns += [each.alias(f"{side}_{'id' if each.name == RECORD_ID else each.name}") for each in own]
         two_id_spaces = ids[0].width == 1 and given.directory.ids.is_duplicated().any()
         return pl.DataFrame(
-            [*columns, (1 / drawn["chance"]).round(6).alias(WEIGHT), sample_keys(ids[0], ids[1], two_id_spaces)]
+            [
+                *columns,
+                (1 / drawn["chance"]).round(6).alias(WEIGHT),
+                sample_keys(ids[0], ids[1], two_id_spaces, drawn["probability"]),
+            ]
         )
 
     def _ids(self, rows: pl.Series) -> pl.DataFrame:

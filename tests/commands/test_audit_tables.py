@@ -156,3 +156,13 @@ def test_candidates_without_the_flag_point_to_it_and_are_not_taken_for_a_sample(
     run = audit(candidates(), records=RECORDS, group="g")
     assert any("--whole-table" in notice for notice in run.notices)
     assert (run.digest.advice[0], run.table("projections").height) == (("TPRP", "PPVP"), 0)
+
+
+def test_precision_is_less_sure_where_large_clusters_escaped_review(tmp_path):
+    row = pl.int_range(4000)
+    records = pl.select(record_id=row, entity_id=pl.when(row < 200).then(row // 2), right=row // 2)
+    records = records.with_columns(merged=pl.when(row >= 3900).then(9999).otherwise("right"))
+    results = rayem.audit(records, predicted=["right", "merged"], blank_entity="unknown", out=tmp_path).results
+    assert results["precision"].to_list() == [1, 1]
+    low = dict(results["matcher", "precision_low"].rows())
+    assert low["merged"] < low["right"] - 0.1

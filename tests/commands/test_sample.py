@@ -56,6 +56,16 @@ def test_a_half_filled_sheet_estimates_the_figures_of_all_candidates(scores, tmp
         assert any(said in notice for notice in run.notices), said
 
 
+def test_strata_narrow_the_intervals_only_while_the_sheet_is_whole(scores, tmp_path):
+    sheet = filled(rayem.sample(scores, records=RECORDS, size=600))
+    whole, plain, halved = (
+        figures(rayem.audit(each, scores, out=tmp_path)) for each in (sheet, sheet.drop("sample_key"), sheet.head(300))
+    )
+    assert whole["f1"] == pytest.approx(plain["f1"])
+    assert plain["f1_low"] < whole["f1_low"] < whole["f1_high"] < plain["f1_high"]
+    assert sum(halved[cell] for cell in CELLS) == pytest.approx(scores.height, rel=0.2)
+
+
 def test_a_sheet_of_every_pair_gives_the_plain_counts(scores, tmp_path):
     few = scores.head(300)
     sheet = filled(

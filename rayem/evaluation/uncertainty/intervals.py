@@ -16,7 +16,8 @@ Two pairs are taken as dependent when they share a *unit*: an entity, or else a 
 docs/fairness.md gives the limits.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,12 +27,15 @@ from scipy.special import ndtri, stdtrit
 
 from rayem.evaluation.counts import CELL_PAIRS, SQUARED, Tally
 from rayem.evaluation.measures import ACCURACY, OVERLAP, RATES, Rate, from_overlap, quotient
-from rayem.schema import CELLS
+from rayem.schema import CELLS, STRATUM
 
 Z_95 = float(ndtri(0.975))
 GROUPS, REFERENCE, OVERALL = slice(-2), -2, -1
 """The places, in an array of `Moments` or `Estimate`, of the groups, of their reference, and of all pairs."""
-_UNSEEN = 0.5
+_UNSEEN = 0.05
+"""The part of a pair that is added to each cell of a weighted sample; see `_weighting_effect`."""
+_LEAST_LEFT = 0.25
+"""Strata leave at least this share of the variance. They can look pure by chance."""
 _ROW_MARGIN = 1.5
 """Chosen on generated audits: at 1, intervals over a few dozen entities held the truth only 90% of the time."""
 
@@ -52,6 +56,8 @@ class Moments:
     """The counts of each unit's pairs, over all groups."""
     weighted: bool = False
     """Whether the pairs are a sample with weights, each drawn on its own."""
+    of_strata: np.ndarray | None = None
+    """For a stratified sample, a 4 by 4 matrix each: the products of each stratum's counts, summed over the strata."""
 
     @property
     def reference(self) -> np.ndarray:
@@ -65,11 +71,14 @@ class Moments:
 class ClassCounts:
     """One grouping's tables at one threshold, as matrices over its classes."""
 
-    def __init__(self, cells: pl.DataFrame, units: pl.DataFrame | None, dyads: pl.DataFrame | None) -> None:
-        cells = cells.sort("class")
+    def __init__(self, tables: Mapping[str, pl.DataFrame], least_false_squares: float = 0) -> None:
+        """`tables` are a `CutCounter`'s. `least_false_squares` is that of the `ScoredSet` that was counted."""
+        cells, units, dyads = tables["cells"].sort("class"), tables.get("units"), tables.get("dyads")
+        self._least_false_squares = least_false_squares
         self.classes = cells["class"].to_numpy()
         self.counts = cells.select(CELLS).to_numpy().astype(np.float64)
         self._by_unit: list[sparse.csr_array] = []
+        self._by_stratum = self._matrices(tables["strata"]) if "strata" in tables else []
         self._weighted = False
         self._within = np.zeros((len(self.classes), 4, 4))
         if units is None or dyads is None:
@@ -79,16 +88,18 @@ class ClassCounts:
         place = np.searchsorted(self.classes, dyads["class"].to_numpy())
         for a, b in CELL_PAIRS:
             self._within[place, a, b] = self._within[place, b, a] = -dyads[f"{a}{b}"].to_numpy()
+        self._by_unit = self._matrices(units)
+
+    def _matrices(self, units: pl.DataFrame) -> list[sparse.csr_array]:
+        """A matrix of units by classes for each of the four cells."""
         unit, place = units["unit"].to_numpy(), np.searchsorted(self.classes, units["class"].to_numpy())
-        for column in units.select(CELLS):
-            some = (values := column.to_numpy()) > 0
-            shape = (int(unit.max()) + 1, len(self.classes))
-            self._by_unit.append(sparse.csr_array((values[some].astype(float), (unit[some], place[some])), shape=shape))
+        shape, cells = (int(unit.max(initial=0)) + 1, len(self.classes)), units.select(CELLS).to_numpy().T
+        return [sparse.csr_array((each[each > 0], (unit[each > 0], place[each > 0])), shape=shape) for each in cells]
 
     @classmethod
-    def of(cls, tally: Tally, grouping: int, threshold: float) -> "ClassCounts":
-        units, dyads = (tally.get((name, grouping, threshold)) for name in ("units", "dyads"))
-        return cls(tally["cells", grouping, threshold], units, dyads)
+    def of(cls, tally: Tally, grouping: int, threshold: float, least_false_squares: float = 0) -> "ClassCounts":
+        names = [name for name in ("cells", "units", "dyads", "strata") if (name, grouping, threshold) in tally]
+        return cls({name: tally[name, grouping, threshold] for name in names}, least_false_squares)
 
     def moments(self, members: sparse.csr_array, in_reference: np.ndarray) -> Moments:
         members = sparse.hstack([members, np.stack([in_reference, np.ones(len(in_reference))], axis=1)], format="csr")
@@ -99,11 +110,12 @@ class ClassCounts:
             of_groups = [cell @ members for cell in self._by_unit]
             of_reference = np.stack([cell @ in_reference.astype(float) for cell in self._by_unit], axis=1)
             with_reference += np.stack([cell.T @ of_reference for cell in of_groups], axis=1)
-            for a, b in CELL_PAIRS:
-                own[:, a, b] += of_groups[a].multiply(of_groups[b]).sum(axis=0)
-                own[:, b, a] = own[:, a, b]
+            own += _products(of_groups)
+        all_pairs = slice(REFERENCE if in_reference.all() else OVERALL, None)
+        own[all_pairs, 1, 1] = np.maximum(own[all_pairs, 1, 1], self._least_false_squares)
         common = members.T @ (self.counts * in_reference[:, None])
-        return Moments(members.T @ self.counts, own, with_reference, common, self._unit_totals, self._weighted)
+        strata = _products([cell @ members for cell in self._by_stratum]) if self._by_stratum else None
+        return Moments(members.T @ self.counts, own, with_reference, common, self._unit_totals, self._weighted, strata)
 
     def residuals(self, members: sparse.csr_array, rate: Rate) -> sparse.csr_array:
         """A matrix of units by groups, with the sum of the residuals of each unit's pairs in each group."""
@@ -117,6 +129,14 @@ class ClassCounts:
 
     def overall(self) -> Moments:
         return self.moments(sparse.csr_array((len(self.classes), 0)), np.ones(len(self.classes), bool))
+
+
+def _products(cells: list[sparse.csr_array]) -> np.ndarray:
+    """From each cell's matrix of units by groups, each group's 4 by 4 matrix of products, summed over the units."""
+    products = np.zeros((cells[0].shape[1], 4, 4))
+    for a, b in CELL_PAIRS:
+        products[:, a, b] = products[:, b, a] = cells[a].multiply(cells[b]).sum(axis=0)
+    return products
 
 
 @dataclass(frozen=True)
@@ -190,6 +210,20 @@ def _weighting_effect(rate: Rate, value: np.ndarray, moments: Moments) -> np.nda
     return np.where(np.isnan(effect), np.fmax(of_successes, of_failures), effect)
 
 
+def _with_strata(rate: Rate, moments: Moments) -> Estimate:
+    """The estimate, less the variance between strata, which a stratified sample does not have (Cochran, 1977).
+
+    With m pairs in a stratum, Σ e² becomes m / (m − 1) × [Σ e² − Σ over strata (Σ e of the stratum)² / m].
+    """
+    plain = estimate(rate, moments)
+    if moments.of_strata is None:
+        return plain
+    residual = rate.top - plain.rate[:, None] * rate.bottom
+    whole, between = (np.einsum("ga,gab,gb->g", residual, each, residual) for each in (moments.own, moments.of_strata))
+    left = np.nan_to_num((STRATUM - quotient(between, whole)) / (STRATUM - 1), nan=1)
+    return replace(plain, size=plain.size / np.clip(left, _LEAST_LEFT, 1))
+
+
 def _correlation(residual: np.ndarray, spread: np.ndarray, moments: Moments, effect: np.ndarray) -> np.ndarray:
     """Each rate's correlation with the reference's. A few large units can make it look perfect by chance.
 
@@ -261,7 +295,7 @@ def accuracy_bounds(moments: Moments) -> dict[str, np.ndarray]:
 
     F1 is 2 J / (1 + J) of the plain rate J = TP / (TP + FP + FN), so J's interval gives F1's.
     """
-    bounds = {name: estimate(rate, moments).bounds() for name, rate in ACCURACY.items()}
+    bounds = {name: _with_strata(rate, moments).bounds() for name, rate in ACCURACY.items()}
     return {
         f"{name}_{end}": from_overlap(bound) if name == "f1" else bound
         for name, both in bounds.items()

@@ -13,6 +13,8 @@ from rayem.evaluation.whole_table.entities import cluster_figures, worst_entitie
 from rayem.evaluation.whole_table.losses import loss_table
 from rayem.evaluation.whole_table.truth import ScoredLinks, TableTruth
 
+_SIZE_FLOOR = 0.3
+"""Chosen on Splink's clusters at three thresholds: at 0, intervals from 200 entities held precision in 80% of draws."""
 Loaders = list[Callable[[], ScoredPairs]]
 
 
@@ -87,6 +89,17 @@ class _Clusters(_TableSet):
     def __init__(self, truth: TableTruth, links: ScoredLinks | None, clusters: np.ndarray) -> None:
         super().__init__(truth, links)
         self.clusters = clusters
+
+    @cached_property
+    def least_false_squares(self) -> float:  # type: ignore[override]
+        """A sample can miss the few large clusters that hold most false matches, and then looks far too certain.
+
+        Their sizes are known without labels. A record whose cluster is larger than any known entity by x has at least
+        x false matches. So the floor is a share of Σ (an entity's weight)² times the table's mean of (x / 2)².
+        """
+        truth, sizes = self.truth, np.bincount(self.clusters)[self.clusters]
+        beyond = np.maximum(sizes - np.bincount(truth.entity)[1:].max(initial=0), 0)
+        return float(_SIZE_FLOOR * np.sum(np.bincount(truth.entity, truth.weight) ** 2) * np.mean((beyond / 2) ** 2))
 
     def _batches(self) -> Loaders:
         truth, census, clusters = self.truth, self.truth.census, self.clusters

@@ -53,7 +53,7 @@ class PairFile:
         self.label: str | None = None
         self.weight: str | None = None
         """The column of sampling weights. With one, the rows that have a label stand for those without."""
-        self.weight_scale = 1.0
+        self.review = Review(self.origin)
         self.score: ScoreColumn | None = None
         self.pair_id = find_column(self.first.own.columns, PAIR_ID_NAMES)
         self.ids_are_pair_id = False
@@ -75,7 +75,7 @@ class PairFile:
     def _reduced(
         self, kept: list[str], sides: tuple[Sides, Sides], notices: Notices, by_row: bool
     ) -> Iterator[pl.DataFrame]:
-        columns, done, doubtful, review = self._config.columns, 0, 0, Review(self.origin)
+        columns, done, doubtful = self._config.columns, 0, 0
         others = [name for name in self.first.own.columns if self.score and name not in (self.score.name, self.label)]
         decided = find_column(others, ["match", *DECISION_NAMES])
         decisions = decided and OwnDecisions(decided, self._config.audit.threshold)
@@ -87,7 +87,7 @@ class PairFile:
                     pl.DataFrame([*only(side, kept), *only(pairs.own, self.pair_groups)]), pairs.height
                 )
             if self.label and self.weight:
-                chunk["label"], chunk["weight"] = review.read(pairs.own[self.label], pairs.own[self.weight])
+                chunk["label"], chunk["weight"] = self.review.read(pairs.own, self.label, self.weight, rows)
             elif self.label:
                 chunk["label"] = labels = pairs.need_labels(columns) == 1
                 self.matches += int(labels.sum())
@@ -109,7 +109,7 @@ class PairFile:
             yield pl.DataFrame(chunk).drop_nulls("label") if self.label else pl.DataFrame(chunk)
         self.height = done
         if self.label and self.weight:
-            self.weight_scale = review.finish(notices)
+            self.review.finish(notices)
         notices.add(*(decisions.notices(self.origin) if decisions else ()))
         if doubtful:
             notices.add(

@@ -148,7 +148,9 @@ class PairSet:
             chunks = self._labelled(chunks, records)
         chunks = map(proposals.note, chunks) if proposals else chunks
         wanted = [pl.col("row").fill_null(0), "left", "right", "label", pl.col(scores).fill_null(NOT_PROPOSED)]
-        wanted += [pl.col("weight") * pairs.weight_scale] * bool(pairs.weight)
+        if pairs.weight:
+            chunks = map(pairs.review.weighed, chunks)
+            wanted.append(pl.selectors.by_name("weight", "stratum", require_all=False))
         self.batches = Spill(
             (each.select(wanted).sort("row", "left", "right") for each in chunks if each.height), self.scratch
         )
@@ -206,6 +208,5 @@ def _batch(load: Callable[[], pl.DataFrame], place: int | None) -> ScoredPairs:
     pairs = load()
     left, right, label, row = (pairs[name].to_numpy() for name in ("left", "right", "label", "row"))
     score = np.zeros(pairs.height) if place is None else pairs[f"score {place}"].to_numpy()
-    return ScoredPairs(
-        left, right, label, score, row, pairs["weight"].to_numpy() if "weight" in pairs.columns else None
-    )
+    weight, stratum = (pairs[name].to_numpy() if name in pairs.columns else None for name in ("weight", "stratum"))
+    return ScoredPairs(left, right, label, score, row, weight, stratum=stratum)
