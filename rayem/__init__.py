@@ -20,10 +20,24 @@ if TYPE_CHECKING:
     from rayem.commands.train import train
     from rayem.matchers.base import Matcher, Needs, Pairs, Records
     from rayem.matchers.context import Context
+    from rayem.matchers.steps import Step
     from rayem.pipeline.run import Run
+    from rayem.ragged import Ragged
     from rayem.settings import Settings
 
-__all__ = ["Context", "InputError", "Matcher", "Needs", "Pairs", "Records", "Run", "RunError", "Settings"]
+__all__ = [
+    "Context",
+    "InputError",
+    "Matcher",
+    "Needs",
+    "Pairs",
+    "Ragged",
+    "Records",
+    "Run",
+    "RunError",
+    "Settings",
+    "Step",
+]
 __all__ += [
     "audit",
     "build",
@@ -39,6 +53,7 @@ __all__ += [
     "train",
 ]
 _HOMES = {"Context": "matchers.context", "Run": "pipeline.run", "Settings": "settings"}
+_HOMES |= {"Ragged": "ragged", "Step": "matchers.steps"}
 
 
 def __getattr__(name: str) -> Any:

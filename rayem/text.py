@@ -41,10 +41,22 @@ def codes(text: pl.Expr) -> pl.Expr:
     return runs.list.filter(pl.element().str.contains(r"\d"))
 
 
-def postings(tokens: pl.Series) -> pl.DataFrame:
-    """Turn a list column into a table with one row for each distinct `token` of each `row`."""
-    table = tokens.alias("token").to_frame().with_row_index("row")
-    return table.explode("token", empty_as_null=False, keep_nulls=False).drop_nulls().unique()
+def token_ids(tokens: pl.Series) -> pl.Series:
+    """Return a 62-bit hash of each token. It does not depend on which other tokens there are."""
+    return (tokens.hash() // 4).cast(pl.Int64)
+
+
+def vocabulary_and_matrix(tokens: pl.Series) -> tuple[pl.Series, sparse.csr_array]:
+    """Return a list column's distinct tokens in alphabetical order, and a binary matrix of its rows by those."""
+    entries = tokens.alias("token").to_frame().with_row_index("row")
+    rows, flat = entries.explode("token", empty_as_null=False, keep_nulls=False).drop_nulls()
+    ids = token_ids(flat)
+    vocabulary = flat.gather(ids.arg_unique()).sort()
+    columns = ids.replace_strict(token_ids(vocabulary), np.arange(len(vocabulary), dtype=np.int32), default=0)
+    matrix = incidence(rows.to_numpy(), columns.to_numpy(), (len(tokens), len(vocabulary)))
+    matrix.data[:] = 1
+    # The copy lets go of the text of all the other tokens.
+    return pl.Series(vocabulary.to_arrow(compat_level=pl.CompatLevel.oldest())), matrix
 
 
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
@@ -66,9 +78,8 @@ def word_matrix(records: pl.DataFrame, height: int) -> sparse.csr_array:
 
 def token_matrix(tokens: pl.Series) -> sparse.csr_array:
     """Return a binary matrix of a list column's rows by their tokens."""
-    entries = postings(tokens)
-    columns = entries["token"].rank("dense").to_numpy()
-    return incidence(entries["row"].to_numpy(), columns, (len(tokens), int(columns.max(initial=0)) + 1))
+    matrix = vocabulary_and_matrix(tokens)[1]
+    return sparse.csr_array((matrix.data, matrix.indices + 1, matrix.indptr), (len(tokens), matrix.shape[1] + 1))
 
 
 def jaccard(shared: np.ndarray, left_size: np.ndarray, right_size: np.ndarray) -> np.ndarray:

@@ -21,13 +21,16 @@ from rayem.matchers.deep.networks.inference import probabilities
 from rayem.matchers.deep.networks.loop import Labelled, Schedule, Trainer, epoch_batches
 from rayem.matchers.deep.networks.precision import autocast
 from rayem.matchers.deep.networks.transformer import CrossEncoderNetwork, PairEncoder, PairTemplate, TokenPairs
+from rayem.ragged import Ragged
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 COUNT, LAYERS = map(int, [*sys.argv[1:], *["8192", "12"][len(sys.argv) - 1 :]])
 RNG = np.random.default_rng(0)
 VOCABULARY = {token: number for number, token in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "b"])}
 TITLES = [RNG.integers(10, 20_000, length) for length in RNG.integers(20, 40, 2000)]
-PAIRS = TokenPairs(PairTemplate(BertTokenizer(VOCABULARY), 256), TITLES, *RNG.integers(2000, size=(2, COUNT)))
+PAIRS = TokenPairs(
+    PairTemplate(BertTokenizer(VOCABULARY), 256), Ragged.of(TITLES), *RNG.integers(2000, size=(2, COUNT))
+)
 LABELS, BATCHES = RNG.integers(2, size=COUNT), np.array_split(np.arange(COUNT), -(-COUNT // 32))
 
 

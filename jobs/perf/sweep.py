@@ -1,15 +1,18 @@
-"""A sweep's time and memory, beside those of only starting Ray and MLflow.
+"""A sweep's time and memory, and those of the same command again, beside the first release's.
 
 python -m jobs.perf.sweep [SWEEP FLAGS]
+
+Give every path in full.
 """
 
 import sys
 import tempfile
+from pathlib import Path
 
-from jobs.perf.measuring import measure, rayem
+from jobs.perf.measuring import first_release, rayem
 
-with tempfile.TemporaryDirectory() as folder:
-    start = f"import mlflow, ray; mlflow.MlflowClient('sqlite:///{folder}/bare.db').search_experiments()"
-    print("Start-up alone:", measure(sys.executable, "-c", f"{start}; ray.init('local', include_dashboard=False)"))
-    for title in ("The sweep:", "The same command again:"):
-        print(title, rayem("sweep", *sys.argv[1:], "--out", f"{folder}/run"))
+with tempfile.TemporaryDirectory() as scratch:
+    for name, source in (("released", first_release(Path(scratch))), ("now", None)):
+        for title in ("the sweep", "the same command again"):
+            cost = rayem("sweep", *sys.argv[1:], "--out", f"{scratch}/{name}/run", source=source)
+            print(f"{name}, {title}: {cost}", flush=True)

@@ -14,8 +14,15 @@ from rayem.schema import ENTITY_ID, RECORD_ID
 from rayem.storage import Location, finished, write_manifest
 
 SHARES = {TRAIN: 2, VALID: 1, TEST: 1}
+PAIRS_PER_FILE = 500_000
+MOST_TRAINING_PAIRS = 500_000
+"""Where the training entities have more candidates than this, a sample of the entities is used."""
 _MOST_VALIDATION_PAIRS = 100_000
 """`fit` is given at most this many validation pairs. Thresholds are tuned on all of them."""
+
+
+def _candidates_file(folder: Location, number: int) -> Location:
+    return folder / "candidates" / f"part-{number:05}.parquet"
 
 
 def store_table(
@@ -24,7 +31,9 @@ def store_table(
     """The `records` are in their shuffled order, and the candidates' `left` and `right` are their rows."""
     (folder / "records.parquet").write_table(own := with_own_ids(records))
     (folder / "roles.parquet").write_table(with_own_ids(records.select(RECORD_ID, roles)))
-    (folder / "candidates.parquet").write_table(candidates)
+    for number, start in enumerate(range(0, max(candidates.height, 1), PAIRS_PER_FILE)):
+        _candidates_file(folder, number).write_table(candidates.slice(start, PAIRS_PER_FILE))
+    about = about | {"candidate_files": number + 1}
     write_manifest(folder, "table", about | {"sourced": not own[RECORD_ID].equals(records[RECORD_ID])})
 
 
@@ -59,19 +68,37 @@ class WholeTable:
     def has_role(self, *roles: str) -> np.ndarray:
         return self._labels[0].is_in(roles).fill_null(False).to_numpy()
 
-    def candidates(self, neighbours: int | None) -> pl.DataFrame:
-        """The pairs among each record's first `neighbours`, or all of them, sorted by their rows."""
-        pairs = (self.folder / "candidates.parquet").read_table()
+    @property
+    def files(self) -> range:
+        """The numbers of the candidates' files."""
+        return range(self.manifest["candidate_files"])
+
+    def candidates(self, neighbours: int | None, file: int) -> pl.DataFrame:
+        """One file's pairs among each record's first `neighbours`, or all of them, sorted by their rows."""
+        pairs = _candidates_file(self.folder, file).read_table()
         return pairs.filter(pl.col("rank") <= neighbours) if neighbours else pairs
 
-    def pairs_of(self, role: str, candidates: pl.DataFrame) -> pl.DataFrame:
+    def pairs_of(self, role: str, neighbours: int | None) -> pl.DataFrame:
         """The candidates that have a record of this role and none of a later one, with their `place` and `label`.
 
         The other record may be unreviewed. The entity of the first is complete, so the two do not match.
         """
-        left, right, entity = candidates["left"].to_numpy(), candidates["right"].to_numpy(), self._labels[1]
         own, later = self.has_role(role), self.has_role(*list(SHARES)[list(SHARES).index(role) + 1 :])
-        pairs = candidates.with_row_index("place").filter((own[left] | own[right]) & ~later[left] & ~later[right])
+        entity, parts, done = self._labels[1], [], 0
+        for pairs in (self.candidates(neighbours, file) for file in self.files):
+            left, right = pairs["left"].to_numpy(), pairs["right"].to_numpy()
+            parts.append(
+                pairs.with_row_index("place", done).filter((own[left] | own[right]) & ~later[left] & ~later[right])
+            )
+            done += pairs.height
+        pairs = pl.concat(parts)
+        if role == TRAIN and pairs.height > MOST_TRAINING_PAIRS:
+            # Each entity's lot depends on the training records alone, and a pair goes by its lower lot.
+            number = np.zeros(len(own), np.int64)
+            number[own] = pl.Series(entity[own]).rank("dense").to_numpy()
+            lots = np.append(np.inf, np.random.default_rng(0).random(number.max()))[number]
+            lots = np.minimum(lots[pairs["left"]], lots[pairs["right"]])
+            pairs = pairs[np.sort(np.argsort(lots, stable=True)[:MOST_TRAINING_PAIRS])]
         return pairs.with_columns(label=(entity[pairs["left"]] == entity[pairs["right"]]).astype(np.int8))
 
     def fitting_rows(self, role: str, neighbours: int | None, ratio: int | None, seed: int) -> np.ndarray:
@@ -79,7 +106,7 @@ class WholeTable:
 
         With a `ratio`, the non-matches are a sample that favours near neighbours: each is drawn with weight 1 / rank.
         """
-        pairs, rng = self.pairs_of(role, self.candidates(neighbours)), np.random.default_rng(seed)
+        pairs, rng = self.pairs_of(role, neighbours), np.random.default_rng(seed)
         if ratio:
             lots = rng.exponential(pairs["rank"].to_numpy()) * (1 - pairs["label"].to_numpy())
             pairs = pairs[np.argsort(lots, stable=True)[: int(pairs["label"].sum()) * (ratio + 1)]]

@@ -25,12 +25,14 @@ from rayem.pipeline.experiment.design import TrialScores
 from rayem.pipeline.experiment.experiment import Experiment, check_cluster, running
 from rayem.pipeline.experiment.matchers import wants_ensemble
 from rayem.pipeline.experiment.plan import Plan
+from rayem.pipeline.experiment.table_design import TableDesign
 from rayem.pipeline.invocation import Invocation
+from rayem.pipeline.memory import driver_gigabytes
 from rayem.pipeline.pictures import thumbnails
 from rayem.pipeline.run import Run, mark_unfinished, replacing, store_run
 from rayem.schema import KEYS
 from rayem.storage import Location, check_output, fingerprint, finished, read_manifest
-from rayem.tracking.runs import TrialLog
+from rayem.tracking.runs import Tracker, TrialLog
 
 _IDENTITY = {"command": "sweep"}
 Data = Tables | Benchmark | None
@@ -105,16 +107,43 @@ def _preview(plan: Plan, out: Location, invocation: Invocation) -> Preview:
         | {"settings": each.matcher.settings.model_dump_json(exclude_defaults=True)}
         for each, (ratio, recipe), seed in plan.variants(design)
     ]
+    driver = []
+    if isinstance(design, TableDesign):
+        needed = driver_gigabytes(design.table.text, design.table.neighbours_each)
+        driver = [f"The driver needs about {needed:,.1f} GB for the whole table."]
     return Preview(
         pl.DataFrame(trials, infer_schema_length=None),
         design.sizes(),
         [f"The cluster has up to {capacity.total} on {len(capacity.nodes)} node(s)."]
-        + [f"{'Neural' if any(pool) else 'Other'} matchers: {placement}." for pool, placement in placed.items()],
+        + [f"{'Neural' if any(pool) else 'Other'} matchers: {placement}." for pool, placement in placed.items()]
+        + driver,
     )
 
 
 def _run(plan: Plan, out: Location, invocation: Invocation) -> Run:
-    with invocation.owning(out, "run", _IDENTITY), running(plan, out, out, invocation) as experiment:
+    with invocation.owning(out, "run", _IDENTITY):
+        return _finished_already(plan, out, invocation) or _run_on_ray(plan, out, invocation)
+
+
+def _finished_already(plan: Plan, out: Location, invocation: Invocation) -> Run | None:
+    """The run in the folder, if this very sweep made it and MLflow has all of it. Telling that needs no Ray."""
+    held, request = finished(out, "run"), plan.request_key
+    if not held or not request or held.get("request") != request:
+        return None
+    run = Run.open(out)
+    if run.failures or not run.report.exists():
+        return None
+    tracker = Tracker(invocation.tracking_uri(out), plan.config.experiment)
+    if not tracker.has_finished(held["key"], out):
+        return None
+    invocation.notices.add(*run.notices)
+    invocation.notices.announce()
+    invocation.terminal.say(f"This sweep is finished already. Compare runs in MLflow: {tracker.how_to_open}")
+    return run
+
+
+def _run_on_ray(plan: Plan, out: Location, invocation: Invocation) -> Run:
+    with running(plan, out, out, invocation) as experiment:
         trials = experiment.runner.trials
         key = keys.sweep_key(plan.source.key, [trial.name for trial in trials], plan.config)
         with experiment.tracker.parent(key, out, experiment.params) as parent:
@@ -139,6 +168,7 @@ def _sweep(experiment: Experiment, out: Location, key: str, invocation: Invocati
     tables, settings = _evaluate(experiment, scores, invocation), experiment.params
     about = {
         "key": key,
+        "request": experiment.plan.request_key,
         "data": settings.pop("data"),
         "settings": settings,
         "table" if invocation.config.whole_table else "benchmark": str(experiment.design.stored.folder),

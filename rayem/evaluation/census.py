@@ -24,6 +24,28 @@ _ROUNDING = 1e-6
 _KEYS = ("unit", "cell", "other")
 
 
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Each record's cell, weight and source, as arrays that a node's workers can share."""
+
+    cell: np.ndarray
+    weight: np.ndarray
+    source: np.ndarray
+    across: bool
+
+    def within(self, places: np.ndarray, sets: np.ndarray) -> pl.DataFrame:
+        """`Census.within` for the records in these `places`, summed over all units. That is much quicker."""
+        cell, weight, source = self.cell[places], self.weight[places], self.source[places]
+        shape = (int(sets.max(initial=0)) + 1, int(cell.max(initial=0)) + 1)
+        tested, partners = (sparse.csr_array((each, (sets, cell)), shape) for each in (weight, np.ones(len(cell))))
+        pairs = sparse.coo_array(tested.T @ partners - sparse.diags_array(tested.sum(axis=0)))
+        source_of = np.zeros(shape[1], int)
+        source_of[cell] = source
+        counted = (source_of[pairs.row] != source_of[pairs.col]) | (not self.across)
+        table = pl.DataFrame({"cell": pairs.row, "other": pairs.col, "pairs": pairs.data}).filter(counted)
+        return table.select(pl.lit(0, pl.Int64).alias("unit"), pl.col("cell", "other").cast(pl.Int32), "pairs")
+
+
 @dataclass(frozen=True)
 class Census:
     """Its tables have a row for each `unit`, `cell` and `other` cell, with the number of `pairs` counted from there."""
@@ -70,18 +92,10 @@ class Census:
         counted = (own["weight"] > 0) & ((own["source"] != other["source"]) if self.across else True)
         return own.with_columns(other=other["cell"]).filter(counted).group_by(_KEYS).agg(pairs=pl.sum("weight"))
 
-    def by_cells(self, places: np.ndarray, sets: np.ndarray) -> pl.DataFrame:
-        """`within` for the records in these `places`, summed over all units, which takes a fraction of the time."""
+    @property
+    def cells(self) -> Cells:
         cell, weight, source = (self.records[name].to_numpy() for name in ("cell", "weight", "source"))
-        cell, weight, source = cell[places], weight[places], source[places]
-        shape = (int(sets.max(initial=0)) + 1, int(cell.max(initial=0)) + 1)
-        tested, partners = (sparse.csr_array((each, (sets, cell)), shape) for each in (weight, np.ones(len(cell))))
-        pairs = sparse.coo_array(tested.T @ partners - sparse.diags_array(tested.sum(axis=0)))
-        source_of = np.zeros(shape[1], int)
-        source_of[cell] = source
-        counted = (source_of[pairs.row] != source_of[pairs.col]) | (not self.across)
-        table = pl.DataFrame({"cell": pairs.row, "other": pairs.col, "pairs": pairs.data}).filter(counted)
-        return table.select(pl.lit(0, pl.Int64).alias("unit"), pl.col("cell", "other").cast(pl.Int32), "pairs")
+        return Cells(cell, weight, source, self.across)
 
     @cached_property
     def _stand_ins(self) -> np.ndarray:

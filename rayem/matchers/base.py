@@ -1,6 +1,6 @@
 """The interface that every matcher implements, rayem's and the user's."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from rayem.datasets.pictures import Pictures
 from rayem.matchers.columns import ColumnSettings, chosen_columns
 from rayem.matchers.context import Context
 from rayem.matchers.picture_encoders import Embedder, Encoder
+from rayem.matchers.steps import Arrays, Step, TableStep
 from rayem.settings import Settings
 
 T = TypeVar("T")
@@ -25,6 +26,8 @@ class Records:
     table: pl.DataFrame
     known_pictures: Pictures | None = None
     known_vectors: np.ndarray | None = None
+    stored: Callable[[Step | TableStep], Arrays | None] | None = None
+    """It finds a step's result, if that was prepared for these records."""
     _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __getitem__(self, rows: np.ndarray) -> "Records":
@@ -47,10 +50,19 @@ class Records:
             self._derived[embed] = embed(self.pictures)
         return self._derived[embed] if self.known_vectors is None else self.known_vectors
 
+    def prepared(self, step: Step | TableStep) -> Arrays:
+        """The step's arrays, with a row for each record. They may be mapped from a file, so never write to them."""
+        key = step if step.depends_on is None else (step.name, step.depends_on)
+        if key not in self._derived:
+            arrays = self.stored(step) if self.stored else None
+            self._derived[key] = step.run(self.table) if arrays is None else arrays
+        result: Arrays = self._derived[key]
+        return result
+
     def derive(self, compute: Callable[[pl.DataFrame], T]) -> T:
         """The result of `compute`, which receives `table`: a Polars table with a row for each record.
 
-        It is worked out once however many batches ask, if each passes the same function or method.
+        Each process works it out once, if every batch passes the same function or method. `prepared` does better.
         """
         if compute not in self._derived:
             self._derived[compute] = compute(self.table)
@@ -96,7 +108,7 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Needs:
-    """What a matcher asks of the cluster and of the sweep. The four are independent of each other."""
+    """What a matcher asks of the cluster and of the sweep. These are independent of each other."""
 
     workers: int | None = None
     """The most Ray Train workers that `fit` can keep busy. With None, `fit` runs in one process, without Ray Train."""
@@ -106,6 +118,8 @@ class Needs:
     """The epochs that `fit` reports, each with `valid_average_precision`. With any, ASHA may stop a trailing trial."""
     costly_to_fit: bool = False
     """Whether three more fits for folds are too dear, unless the sweep says `folds: always`."""
+    gigabytes: float = 0.6
+    """The memory of each process that trains or scores it, beside the prepared records that a node shares."""
 
 
 class Matcher:
@@ -142,6 +156,15 @@ class Matcher:
     def picture_encoder(self) -> Encoder | None:
         """With an encoder, a matcher is given pictures, and their vectors as `pairs.records.vectors(self.embed)`."""
         return None
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        """The steps whose results `score` reads by `pairs.records.prepared(step)`. It is asked after `load`."""
+        return ()
+
+    def table_steps(self, attributes: pl.Schema) -> Sequence[TableStep]:
+        """The same for a transductive matcher's work on the whole table. It is asked before `fit` too."""
+        return ()
 
     @cached_property
     def _embedder(self) -> Embedder:

@@ -16,6 +16,7 @@ from rayem.errors import InputError
 from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.context import Context, validation_figures
 from rayem.matchers.registry import configured, matcher_class
+from rayem.matchers.steps import Step
 from rayem.settings import Settings
 
 _TOLERANCE = 0.0025
@@ -102,6 +103,10 @@ class Cascade(Matcher):
     @property
     def needs(self) -> Needs:
         return self.parts["neural"].needs
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for part in self.parts.values() for step in part.steps]
 
     def check(self, attributes: pl.Schema) -> list[str]:
         return [each for part in self.parts.values() for each in (*part.check(attributes), str(part.version))]

@@ -14,7 +14,7 @@ from rayem.datasets.records import RecordSet
 from rayem.matchers.picture_encoders import Embedder, as_matrix
 from rayem.matchers.stored import StoredModel
 from rayem.pipeline import keys
-from rayem.pipeline.cluster_paths import check_shared
+from rayem.pipeline.cluster_paths import check_shared, reaches
 from rayem.pipeline.config import Config
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
@@ -22,6 +22,7 @@ from rayem.runtime.resources import place
 from rayem.runtime.trial import ship
 from rayem.scoring.engine import run_jobs
 from rayem.scoring.given_pairs import GivenPairs
+from rayem.scoring.prepared import PreparedTable, has_steps, has_table_steps, is_worth_preparing
 from rayem.storage import Location
 from rayem.work import Mapper
 
@@ -50,8 +51,10 @@ def scored_chunks(
     model, table, device, checked = given.model, given.record_table(), "cpu", None
     pictures, tasks = table.records.known_pictures, given.chunks.height / model.matcher_class.pairs_per_task
     mapper: Mapper = invocation.terminal.mapper
+    preparing, kind = None, model.matcher_class
+    is_large = tasks > _TASKS_IN_PROCESS or (has_table_steps(kind) and is_worth_preparing(len(table.ids), kind))
     with ExitStack() as cluster:
-        if tasks > _TASKS_IN_PROCESS or len(pictures or ()) > PICTURES_IN_PROCESS or "RAY_ADDRESS" in os.environ:
+        if is_large or len(pictures or ()) > PICTURES_IN_PROCESS or "RAY_ADDRESS" in os.environ:
             capacity = cluster.enter_context(invocation.cluster(log or parts.parent))
             from rayem.runtime.ray_mapper import RayMapper
 
@@ -60,11 +63,22 @@ def scored_chunks(
             ship(model.matcher_class)
             pool = place(capacity, invocation.config.resources, 1, replace(model.untrained.needs, workers=None))
             mapper, device = RayMapper.of_scorers(pool, invocation.terminal.progress), pool.device
+            if is_worth_preparing(len(table.ids), kind) and reaches(capacity, invocation.config, parts):
+                preparing = invocation.cpu_mapper(capacity)
         if pictures and model.picture_encoder:
             checked = CheckedPictures.of(pictures, None, invocation)
             table = given.record_table(as_matrix(checked.vectors(Embedder(model.picture_encoder, device), mapper)))
+        key = keys.given_records_key(model, table, checked.checksum if checked else None)
+        prepared = preparing and PreparedTable(parts / key, len(table.ids), pictures.folder if pictures else None, key)
+        if prepared and preparing:
+            if not prepared.is_stored:
+                prepared.store(table)
+            table = prepared.mapped()
+            if has_table_steps(kind):
+                prepared.run_table_steps(model.load(), preparing)
         for chunks in given.rounds():
             job = given.job(chunks, table)
-            key = keys.given_scores_key(model, table, job, checked.checksum if checked else None)
-            job = replace(job, folder=parts / key)
-            yield from given.decisions(chunks, job, run_jobs([job], mapper, device))
+            job = replace(job, folder=parts / keys.given_scores_key(key, table, job))
+            if prepared:
+                job = replace(job, records=prepared.mapped, prepared=prepared if has_steps(kind) else None)
+            yield from given.decisions(chunks, job, run_jobs([job], mapper, device, preparing=preparing or mapper))

@@ -21,6 +21,7 @@ from rayem.pipeline import keys
 from rayem.pipeline.applying import PICTURES_IN_PROCESS
 from rayem.pipeline.cluster_paths import check_shared
 from rayem.pipeline.invocation import Invocation
+from rayem.pipeline.memory import check_driver
 from rayem.pipeline.pictures import CheckedPictures
 from rayem.resolution.blocking import DEFAULT_NEIGHBOURS, nearest_neighbours
 from rayem.resolution.blocking_tokens import record_vectors
@@ -30,6 +31,7 @@ from rayem.resolution.sparse_rows import row_products
 from rayem.runtime.resources import Capacity, place
 from rayem.schema import IMAGE, RECORD_ID, only
 from rayem.storage import Location, table_checksum
+from rayem.work import Mapper
 
 RECORDS_IN_PROCESS = 100_000
 """The neighbours of up to this many records are found sooner than Ray could start and share out the search."""
@@ -158,14 +160,31 @@ class BlockedTable:
             )
         return kept
 
+    @property
+    def neighbours_each(self) -> float:
+        """How many neighbours a record lists, or how many of the user's candidates it has on average."""
+        if self.own_pairs is None:
+            return min(self.blocker.neighbours or 0, self.records.height)
+        return 2 * self.own_pairs.height / self.records.height
+
+    def check_memory(self) -> None:
+        check_driver(self.text, self.neighbours_each, self.given.origin)
+
+    @property
+    def is_large(self) -> bool:
+        return self.records.height > RECORDS_IN_PROCESS
+
+    def mapper(self, capacity: Capacity | None) -> Mapper:
+        """The mapper for the steps that touch the whole table: Ray's for a large one, given a cluster."""
+        return self.invocation.cpu_mapper(capacity) if capacity and self.is_large else self.invocation.terminal.mapper
+
     def candidates(self, capacity: Capacity | None) -> pl.DataFrame:
         """`left`, `right`, `similarity` and `rank`, sorted by rows. With a `capacity`, Ray does what is large."""
-        invocation, vectors = self.invocation, self._vectors(capacity)
+        vectors = self._vectors(capacity)
         if (pairs := self.own_pairs) is not None:
             pairs = pairs.with_columns(similarity=self._similarities(pairs, vectors), rank=pl.lit(1, pl.Int32))
         else:
-            large = self.records.height > RECORDS_IN_PROCESS
-            mapper = invocation.cpu_mapper(capacity) if capacity and large else invocation.terminal.mapper
+            mapper = self.mapper(capacity)
             pairs = nearest_neighbours(self.text, self.sources, self.blocker.neighbours or 0, mapper, vectors)
         if self.sources is None:
             return pairs
@@ -199,16 +218,13 @@ class BlockedTable:
         return Links(self.records.height, left, right, scores, similarity, self.sources)
 
     def with_ids(self, candidates: pl.DataFrame) -> pl.DataFrame:
-        ids = self.records[RECORD_ID]
-        return pl.DataFrame(
-            [
-                *(ids.gather(candidates[side]).alias(f"{side}_id") for side in ("left", "right")),
-                candidates["similarity"],
-            ]
-        )
+        """The candidates with `left_id` and `right_id` in place of their rows, and without their rank."""
+        ids = [self.records[RECORD_ID].gather(candidates[side]).alias(f"{side}_id") for side in ("left", "right")]
+        return pl.DataFrame([*ids, *candidates.drop("left", "right", "rank", strict=False)])
 
     def find(self, out: Location) -> pl.DataFrame:
         """The candidates, for a command that has not started Ray. It starts here only if the work is large."""
+        self.check_memory()
         searched = self.records.height if self.own_pairs is None else 0
         if searched <= RECORDS_IN_PROCESS and (self.pictures is None or self.records.height <= PICTURES_IN_PROCESS):
             return self.candidates(None)

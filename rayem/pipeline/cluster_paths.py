@@ -17,9 +17,14 @@ _SHIPPED = "Name a model on the hub, or put the file under the job's --working-d
 _SERVER = "Start `mlflow server`, and give its address as --tracking-uri or MLFLOW_TRACKING_URI"
 
 
+def reaches(capacity: Capacity, config: Config, where: Location) -> bool:
+    """Whether every node sees what is written there."""
+    return len(capacity.nodes) == 1 or config.resources.shared_disk or not where.is_local
+
+
 def is_shared(capacity: Capacity, config: Config, where: Location) -> bool:
     """Whether every node can reach the path. Ray copies a job's `--working-dir` to every node, so that one serves."""
-    if len(capacity.nodes) == 1 or config.resources.shared_disk or not where.is_local:
+    if reaches(capacity, config, where):
         return True
     return (copy := job_copy()) is not None and Path(where.uri).is_relative_to(copy)
 

@@ -108,11 +108,15 @@ def fold_key(held_out: pl.Series, pairs: pl.DataFrame) -> str:
     return fingerprint(table_checksum(held_out.to_frame()), table_checksum(pairs))
 
 
-def given_scores_key(model: StoredModel, table: RecordTable, job: ScoringJob, pictures: str | None) -> str:
-    """The key of the parts that `rayem score` keeps until it has them all."""
-    pairs = [hashlib.sha256(part.pair_keys(table).data).hexdigest() for part in job.parts]
+def given_records_key(model: StoredModel, table: RecordTable, pictures: str | None) -> str:
+    """The key of a stored model with the records that `rayem score` gives it, and so of what it prepares from them."""
     records = table_checksum(pl.DataFrame([table.ids, *table.records.table]))
-    return fingerprint(model.folder.checksum(), code_checksum(model.matcher_class), records, pairs, pictures)
+    return fingerprint(model.folder.checksum(), code_checksum(model.matcher_class), records, pictures)
+
+
+def given_scores_key(records: str, table: RecordTable, job: ScoringJob) -> str:
+    """The key of the parts that `rayem score` keeps until it has them all."""
+    return fingerprint(records, [hashlib.sha256(part.pair_keys(table).data).hexdigest() for part in job.parts])
 
 
 def sweep_key(benchmark: str, trials: list[str], config: Config) -> str:

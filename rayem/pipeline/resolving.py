@@ -1,6 +1,6 @@
 """Resolve a table with a stored model: block, score, rescore and cluster it as the model's test did."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from rayem.benchmarks.stored import rows_of
+from rayem.benchmarks.whole_table import PAIRS_PER_FILE
 from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.pairs import PairTable
@@ -32,7 +33,6 @@ _MUCH_LARGER = 3
 """A table with this many times the records of the tested one gets a warning."""
 _OTHER_DENSITY = 2
 """So does one in which the matcher accepts this many times more, or fewer, pairs per record."""
-_PAIRS_PER_FILE = 500_000
 _RETEST = "To learn how good the result is, run `rayem sweep --whole-table` on labelled entities of this table."
 
 
@@ -134,23 +134,27 @@ class Resolution:
         write_manifest(out, "resolution", identity, complete=False)
         for name in (CLUSTERS, LINKS):
             (out / name).remove()
-        if not (kept := out / "work" / f"candidates-{candidates_key}.parquet").exists():
-            kept.write_table(table.find(out))
-        candidates = kept.read_table()
-        first = self._scores(table.with_ids(candidates), out)
-        self._compare_density(int(np.sum(first > model.pair_threshold)) / table.records.height)
-        links = table.links(candidates, first)
-        links = replace(links, score=self._stage.score(links)) if self._stage else links
-        numbers = Hierarchy.of(links, model.threshold, self._clustering, self._one_to_one).clusters(model.threshold)
+        with self._invocation.cluster(out) if table.is_large else nullcontext() as capacity:
+            if not (kept := out / "work" / f"candidates-{candidates_key}.parquet").exists():
+                kept.write_table(table.find(out))
+            candidates, mapper = kept.read_table(), table.mapper(capacity)
+            first = self._scores(candidates, out)
+            self._compare_density(int(np.sum(first > model.pair_threshold)) / table.records.height)
+            links = table.links(candidates, first)
+            links = replace(links, score=self._stage.score(links, mapper)) if self._stage else links
+            merges = Hierarchy.of(links, model.threshold, self._clustering, self._one_to_one, mapper)
+        numbers = merges.clusters(model.threshold)
         by_scenario = {each["scenario"]: each["threshold"] for each in model.manifest.get("thresholds", [])}
-        scored = table.with_ids(candidates).with_columns(
+        scored = candidates.drop("rank").with_columns(
             matcher_score=first,
             score=links.score,
             match=links.score > by_scenario.get(TABLE_LINKS, model.threshold),
             same_cluster=numbers[links.left] == numbers[links.right],
         )
-        for number, start in enumerate(range(0, max(scored.height, 1), _PAIRS_PER_FILE)):
-            (out / LINKS / f"part-{number:05}.parquet").write_table(with_own_ids(scored.slice(start, _PAIRS_PER_FILE)))
+        for number, start in enumerate(range(0, max(scored.height, 1), PAIRS_PER_FILE)):
+            (out / LINKS / f"part-{number:05}.parquet").write_table(
+                with_own_ids(table.with_ids(scored.slice(start, PAIRS_PER_FILE)))
+            )
         (out / CLUSTERS).write_table(self._named(numbers))
         about = {"key": key, "model": str(model.folder), "records": len(numbers), "candidates": scored.height}
         write_manifest(out, "resolution", identity | about | notices.stored)
@@ -161,7 +165,7 @@ class Resolution:
             return np.zeros(0)
         chunks = (
             PairTable("the candidates", left.to_frame(RECORD_ID), right.to_frame(RECORD_ID), pl.DataFrame(), len(left))
-            for left, right in pairs["left_id", "right_id"].iter_slices(_PAIRS_PER_FILE)
+            for left, right in map(self._table.with_ids, pairs["left", "right"].iter_slices(PAIRS_PER_FILE))
         )
         records = RecordSet(self._table.records, self._table.given.origin)
         given = GivenPairs(self._model, chunks, out / "work", records, self._table.images)

@@ -10,16 +10,24 @@ from rayem.resolution.clustering import Method
 from rayem.resolution.cuts import cuts
 from rayem.resolution.links import Links
 from rayem.schema import TABLE_CLUSTERS, TABLE_LINKS
+from rayem.work import Mapper, in_process
 
 
 def table_sets(
-    links: Links, truths: Sequence[TableTruth], clustering: Method | None, one_to_one: bool, options: AuditOptions
+    links: Links,
+    truths: Sequence[TableTruth],
+    clustering: Method | None,
+    one_to_one: bool,
+    options: AuditOptions,
+    mapper: Mapper = in_process,
 ) -> list[dict[Test, ScoredSet]]:
     """For each set of tested entities, `table-links` and, with a method of clustering, `table-clusters`."""
     scored = ScoredLinks(links.left, links.right, links.score)
     sets: list[dict[Test, ScoredSet]] = [{Test(TABLE_LINKS): LinkSet(truth, scored)} for truth in truths]
     if clustering:
-        hierarchy, thresholds = cuts(links, clustering, one_to_one, [options.threshold, *(options.thresholds or ())])
+        hierarchy, thresholds = cuts(
+            links, clustering, one_to_one, [options.threshold, *(options.thresholds or ())], mapper
+        )
         for truth, own in zip(truths, sets, strict=True):
-            own[Test(TABLE_CLUSTERS)] = ClusterSet(truth, scored, hierarchy.clusters, thresholds)
+            own[Test(TABLE_CLUSTERS)] = ClusterSet(truth, scored, hierarchy.clusters, thresholds, mapper)
     return sets

@@ -4,13 +4,24 @@ The base is top-k TF-IDF over character n-grams (Paulsen, Govind and Doan, "Spar
 turns among three orders: by cosine, by the record's rarest tokens, and by neighbours of neighbours.
 """
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from rayem.resolution.blocking_search import Shortlists, Space, shortlists
+from rayem.resolution.blocking_search import Searcher, Space, pieces_of, stacked
 from rayem.resolution.blocking_tokens import picture_tokens, rarest_first, record_vectors, text_columns
-from rayem.resolution.sparse_rows import entry_ranks, entry_rows, only_entries, walk_profiles, with_entries
+from rayem.resolution.sparse_rows import (
+    entry_ranks,
+    entry_rows,
+    largest_entries,
+    only_entries,
+    walk_profiles,
+    with_entries,
+)
+from rayem.text import incidence
 from rayem.work import Mapper
 
 VERSION = 2
@@ -23,6 +34,11 @@ _MOST_COPIES = 10
 """A text that more records than this have in every column is a category, and counts as no text beside a picture."""
 _WALK_NEIGHBOURS, _WALK_WIDTH = 8, 30
 """A random walk steps between a record and this many nearest neighbours, and is followed to this many records."""
+_SORTED_AT_ONCE = 100_000
+"""The pairs of this many records are sorted together."""
+_NO_NEIGHBOURS = pl.DataFrame(
+    schema={"record": pl.Int32, "other": pl.Int32, "rank": pl.Int32, "similarity": pl.Float32}
+)
 
 
 def nearest_neighbours(
@@ -38,29 +54,31 @@ def nearest_neighbours(
     of their texts or pictures; and `rank`, the smallest value of `neighbours` that gives the pair.
     """
     size = table.height if vectors is None else len(vectors)
-    spaces = _spaces(table, vectors) if size > 1 else []
-    listed = [pl.DataFrame(schema={"record": pl.Int32, "other": pl.Int32, "rank": pl.Int32, "similarity": pl.Float32})]
-    for space in spaces:
-        listed.append(_lists(space, sources, min(neighbours, 4 * size), mapper))
-    ends = pl.col("record"), pl.col("other")
-    pairs = pl.concat(listed).with_columns(left=pl.min_horizontal(ends), right=pl.max_horizontal(ends))
-    # A pair that both records list takes its similarity from the first to list it, whatever `neighbours` is.
-    first = pairs.sort("left", "right", "rank", maintain_order=True)
-    first = first.filter((pl.col("left").diff().ne_missing(0)) | (pl.col("right").diff().ne_missing(0)))
-    return first.select("left", "right", pl.col("similarity").clip(-1, 1), "rank")
+    spaces, listed = _spaces(table, vectors, mapper) if size > 1 else [], [_NO_NEIGHBOURS]
+    while spaces:
+        listed += _lists(spaces.pop(0), sources, min(neighbours, 4 * size), mapper)
+    ends, pairs = (pl.col("record"), pl.col("other")), []
+    left, right = pl.min_horizontal(ends), pl.max_horizontal(ends)
+    for start in range(0, max(size, 1), _SORTED_AT_ONCE):
+        own = pl.concat(listed).filter(left.is_between(start, start + _SORTED_AT_ONCE, "left"))
+        # A pair that both records list takes its similarity from the first to list it, whatever `neighbours` is.
+        own = own.with_columns(left=left, right=right).sort("left", "right", "rank", "record")
+        first = own.filter((pl.col("left").diff().ne_missing(0)) | (pl.col("right").diff().ne_missing(0)))
+        pairs.append(first.select("left", "right", pl.col("similarity").clip(-1, 1), "rank"))
+    return pl.concat(pairs, rechunk=True)
 
 
-def _spaces(table: pl.DataFrame, vectors: np.ndarray | None) -> list[Space]:
+def _spaces(table: pl.DataFrame, vectors: np.ndarray | None, mapper: Mapper) -> list[Space]:
     """Return the space of the attributes and that of the pictures. Each record looks for neighbours in one of them."""
     if vectors is None:
-        return [Space("records", np.arange(table.height), record_vectors(table))] if table.width else []
+        return [Space("records", np.arange(table.height), record_vectors(table, mapper))] if table.width else []
     has_picture = np.isfinite(vectors).all(axis=1)
     by_picture = has_picture.copy()
     if texts := text_columns(table):
         text = pl.select(pl.concat_str(texts, separator=" ").str.replace_all(r"\W+", "").alias("text"))
         copies = pl.len().over("text")
         by_picture &= text.select((pl.col("text") == "") | (copies > _MOST_COPIES)).to_series().to_numpy()
-    spaces = [Space("records", np.flatnonzero(~by_picture), record_vectors(table))] if table.width else []
+    spaces = [Space("records", np.flatnonzero(~by_picture), record_vectors(table, mapper))] if table.width else []
     if by_picture.any():
         dense = np.where(has_picture[:, None], vectors, 0).astype(np.float32)
         dense /= np.maximum(np.linalg.norm(dense, axis=1, keepdims=True), 1e-20)
@@ -68,44 +86,68 @@ def _spaces(table: pl.DataFrame, vectors: np.ndarray | None) -> list[Space]:
     return spaces
 
 
-def _lists(space: Space, sources: np.ndarray | None, neighbours: int, mapper: Mapper) -> pl.DataFrame:
-    """Return a row for each `record` and each `other` among its first neighbours, with its rank and similarity."""
-    size = space.tokens.shape[0]
-    ranks, known = (sparse.csr_array((size, size), dtype=np.float32) for _ in range(2))
-    filled, depth = 0, _DEPTH
-    while filled < neighbours:
-        nearest = shortlists(space, sources, depth, mapper)
-        priority = _priorities(space, nearest, sources, depth, mapper)
-        # A deeper search only adds ranks after those of the search before it.
-        if filled:
-            priority = priority - priority.multiply(ranks.sign())
-        added = with_entries(priority, entry_ranks(priority).astype(np.float32) + filled + 1)
-        ranks = ranks + only_entries(added, added.data <= min(depth, neighbours))
-        known = known if filled else nearest.exact
-        filled, depth = depth, depth * 4
-    similarity = known[entry_rows(ranks), ranks.indices] if ranks.nnz else ranks.data
-    unknown = similarity == 0
-    similarity[unknown] = space.similarities(np.arange(size), only_entries(ranks, unknown))
-    columns = {"record": entry_rows(ranks), "other": ranks.indices, "rank": ranks.data, "similarity": similarity}
-    return pl.DataFrame(columns).cast({"other": pl.Int32, "rank": pl.Int32})
+def _turns(order: sparse.csr_array, first: float, every: float) -> sparse.csr_array:
+    """Return each entry's priority, which is 1 / (1 + the turn at which it is listed)."""
+    return with_entries(order, (1 / (1 + first + every * entry_ranks(order))).astype(np.float32))
 
 
-def _priorities(
-    space: Space, nearest: Shortlists, sources: np.ndarray | None, depth: int, mapper: Mapper
-) -> sparse.csr_array:
-    """Return the priority of each record's possible neighbours, which is 1 / (1 + the turn at which they are listed).
+class _Nearest(NamedTuple):
+    """What the search by tokens finds for some `rows`. Each matrix has a row for each of them."""
 
-    The nearest by cosine comes first. The walks find the far members of a large entity, and the rarest tokens find a
-    shared model number among near-identical descriptions.
-    """
+    rows: np.ndarray
+    priority: sparse.csr_array
+    cosines: sparse.csr_array
+    """The cosines of the neighbours that have a priority."""
+    closest: sparse.csr_array
+    """The few edges that a walk may take."""
 
-    def turns(order: sparse.csr_array, first: float, every: float) -> sparse.csr_array:
-        return with_entries(order, (1 / (1 + first + every * entry_ranks(order))).astype(np.float32))
 
-    cosines = with_entries(nearest.exact, np.maximum(nearest.exact.data, 1e-6))
+def _by_tokens(space: Space, search: Searcher, wanted: int, rows: np.ndarray) -> _Nearest:
+    """The nearest by cosine comes first. The rarest tokens find a shared model number among near-identical texts."""
+    by_rarest = search(rows)
+    exact = with_entries(by_rarest, space.similarities(rows, by_rarest))
+    cosines = with_entries(exact, np.maximum(exact.data, 1e-6))
+    priority = _turns(cosines, 0, 3)
+    if space.dense is None:
+        priority.data = np.maximum(priority.data, _turns(by_rarest, 0.25, 2).data)
+    kept = entry_ranks(priority) < wanted
     # Cubing makes a walk keep to the closest of a record's neighbours.
-    profiles = walk_profiles(cosines.power(3), _WALK_NEIGHBOURS, _WALK_WIDTH)
-    walks = Space(f"neighbours of {space.name}", space.rows, rarest_first(profiles))
-    walked = shortlists(walks, sources, depth, mapper, exact=False).partial
-    priority = turns(cosines, 0, 3).maximum(turns(walked, 0.5, 1))
-    return priority if space.dense is not None else priority.maximum(turns(nearest.partial, 0.25, 2))
+    closest = largest_entries(with_entries(cosines, cosines.data**3), _WALK_NEIGHBOURS)
+    return _Nearest(rows, only_entries(priority, kept), only_entries(exact, kept), closest)
+
+
+def _with_walks(
+    space: Space, search: Searcher, filled: int, wanted: int, task: tuple[_Nearest, sparse.csr_array]
+) -> pl.DataFrame:
+    """Return the neighbours of the ranks after `filled`. The walks find the far members of a large entity."""
+    (rows, priority, cosines, _), listed = task
+    priority = priority.maximum(_turns(search(rows), 0.5, 1))
+    # A deeper search only adds ranks after those of the search before it.
+    priority = priority - priority.multiply(listed)
+    ranks = with_entries(priority, entry_ranks(priority) + filled + 1)
+    ranks = only_entries(ranks, ranks.data <= wanted)
+    places = entry_rows(ranks)
+    similarity = cosines[places, ranks.indices] if ranks.nnz else np.zeros(0, np.float32)
+    unknown = similarity == 0
+    similarity[unknown] = space.similarities(rows, only_entries(ranks, unknown))
+    columns = {"record": rows[places], "other": ranks.indices, "rank": ranks.data, "similarity": similarity}
+    return pl.DataFrame(columns).cast(_NO_NEIGHBOURS.schema)
+
+
+def _lists(space: Space, sources: np.ndarray | None, neighbours: int, mapper: Mapper) -> list[pl.DataFrame]:
+    """Return tables with a row for each `record` and each `other` among its first neighbours."""
+    size, pieces, lists = space.tokens.shape[0], pieces_of(space.rows, sources), [_NO_NEIGHBOURS]
+    filled, depth = 0, _DEPTH
+    while filled < neighbours and pieces:
+        wanted = min(depth, neighbours)
+        by_tokens = partial(_by_tokens, space, Searcher(space.tokens, sources, depth), wanted)
+        nearest = list(mapper(by_tokens, pieces, f"Searching {space.name}"))
+        del by_tokens
+        edges = stacked([(each.rows, each.closest) for each in nearest], size)
+        walks = Searcher(rarest_first(walk_profiles(edges, _WALK_NEIGHBOURS, _WALK_WIDTH)), sources, depth)
+        earlier = pl.concat(lists)
+        listed = incidence(earlier["record"].to_numpy(), earlier["other"].to_numpy(), (size, size))
+        tasks = [(each, listed[each.rows]) for each in nearest]
+        lists += mapper(partial(_with_walks, space, walks, filled, wanted), tasks, f"Searching near {space.name}")
+        filled, depth = depth, depth * 4
+    return lists

@@ -11,9 +11,7 @@ from rayem.resolution.sparse_rows import (
     largest_products,
     only_entries,
     row_products,
-    with_entries,
 )
-from rayem.work import Mapper
 
 _PIECE = 4096
 """The most records that one piece of work finds neighbours for."""
@@ -43,60 +41,50 @@ class Space:
         return products
 
 
-@dataclass(frozen=True, eq=False)
-class Shortlists:
-    """Each record's likely nearest neighbours, as two matrices of records by records with the same entries set."""
-
-    partial: sparse.csr_array
-    """The dot product over the tokens that the query read, which are its rarest."""
-    exact: sparse.csr_array
+def pieces_of(rows: np.ndarray, sources: np.ndarray | None) -> list[np.ndarray]:
+    """Cut the rows that search into pieces of work, each of one source."""
+    by_source = [rows] if sources is None else [rows[sources[rows] == each] for each in np.unique(sources[rows])]
+    return [each[start : start + _PIECE] for each in by_source for start in range(0, len(each), _PIECE)]
 
 
-def shortlists(space: Space, sources: np.ndarray | None, depth: int, mapper: Mapper, exact: bool = True) -> Shortlists:
-    """Shortlist about `depth` neighbours for each of the space's rows, from the other `sources` where those are given.
+def stacked(pieces: list[tuple[np.ndarray, sparse.csr_array]], size: int) -> sparse.csr_array:
+    """Return a matrix of records by records, from pieces' rows and their matrices. The other rows are empty."""
+    rows = np.concatenate([np.zeros(0, int), *(rows for rows, _ in pieces)])
+    places = np.full(size, len(rows))
+    places[rows] = np.arange(len(rows))
+    empty = sparse.csr_array((1, size), dtype=np.float32)
+    return sparse.vstack([*(matrix for _, matrix in pieces), empty], format="csr")[places]
+
+
+class Searcher:
+    """Shortlists about `depth` neighbours for each record, from the other `sources` where those are given.
 
     This is prefix filtering (Chaudhuri, Ganti and Kaushik, 2006) with a budget: a query reads the inverted index token
     by token, rarest first, until the budget is spent. A very common token lists only the records where it weighs most.
-    Without `exact`, the partial products stand in for the exact ones.
     """
-    rows, size = space.rows, space.tokens.shape[0]
-    by_source = [rows] if sources is None else [rows[sources[rows] == each] for each in np.unique(sources[rows])]
-    pieces = [each[start : start + _PIECE] for each in by_source for start in range(0, len(each), _PIECE)]
-    searcher = _Searcher(space, sources, depth, exact)
-    results = list(mapper(searcher, pieces, f"Searching {space.name}")) if pieces else []
-    # The pieces are stacked as they came, above one empty row for all the records that did not search.
-    places = np.full(size, len(rows))
-    places[np.concatenate([rows[:0], *(piece for piece, _ in results)])] = np.arange(len(rows))
-    empty = sparse.csr_array((1, size), dtype=np.float32)
-    partial = sparse.vstack([*(each.partial for _, each in results), empty], format="csr")[places]
-    if not exact:
-        return Shortlists(partial, partial)
-    return Shortlists(partial, sparse.vstack([*(each.exact for _, each in results), empty], format="csr")[places])
 
-
-class _Searcher:
-    """The function that a mapper runs: it takes some rows of one source, and returns them with their shortlists."""
-
-    def __init__(self, space: Space, sources: np.ndarray | None, depth: int, exact: bool) -> None:
-        self.space, self.sources, self.depth, self.exact = space, sources, depth, exact
-        self.budget = depth * _POSTINGS_PER_NEIGHBOUR
+    def __init__(self, tokens: sparse.csr_array, sources: np.ndarray | None, depth: int) -> None:
+        self._tokens, self._sources, self._depth = tokens, sources, depth
+        self._budget = depth * _POSTINGS_PER_NEIGHBOUR
         self._indexed: tuple[int | None, sparse.csr_array] | None = None
+        if sources is None:
+            # Made here, one index serves all of a node's workers.
+            self._index(None)
 
     def _index(self, source: int | None) -> sparse.csr_array:
         """Return the inverted index of the records outside `source`. A worker keeps it for its next piece."""
         indexed = self._indexed
         if indexed is None or indexed[0] != source:
-            index = self.space.tokens.T.tocsr()
-            if self.sources is not None:
-                index = only_entries(index, (self.sources != source)[index.indices])
-            indexed = self._indexed = source, largest_entries(index, self.budget)
+            index = self._tokens.T.tocsr()
+            if self._sources is not None:
+                index = only_entries(index, (self._sources != source)[index.indices])
+            indexed = self._indexed = source, largest_entries(index, self._budget)
         return indexed[1]
 
-    def __call__(self, rows: np.ndarray) -> tuple[np.ndarray, Shortlists]:
-        index, queries = self._index(None if self.sources is None else self.sources[rows[0]]), self.space.tokens[rows]
-        read = np.append(0, np.cumsum(np.diff(index.indptr)[queries.indices]))
+    def __call__(self, rows: np.ndarray) -> sparse.csr_array:
+        """Return, for these rows of one source, the dot products over the tokens that each query read."""
+        index, queries = self._index(None if self._sources is None else self._sources[rows[0]]), self._tokens[rows]
+        read = np.append(0, np.cumsum(index.indptr[queries.indices + 1] - index.indptr[queries.indices]))
         read_before = read[:-1] - np.repeat(read[queries.indptr[:-1]], np.diff(queries.indptr))
-        partial = largest_products(only_entries(queries, read_before < self.budget), index, self.depth + 1)
-        partial = only_entries(partial, rows[entry_rows(partial)] != partial.indices)
-        exact = with_entries(partial, self.space.similarities(rows, partial)) if self.exact else partial
-        return rows, Shortlists(partial, exact)
+        partial = largest_products(only_entries(queries, read_before < self._budget), index, self._depth + 1)
+        return only_entries(partial, rows[entry_rows(partial)] != partial.indices)

@@ -1,11 +1,16 @@
 """Turn records and pictures into the sparse vectors that blocking searches."""
 
+from functools import reduce
+
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from scipy import sparse
 
-from rayem.resolution.sparse_rows import only_entries, unit_rows, with_entries
-from rayem.text import codes, folded, grams, incidence, words
+from rayem.matchers.steps import SHARD
+from rayem.resolution.sparse_rows import column_counts, unit_rows
+from rayem.text import codes, folded, grams, incidence, vocabulary_and_matrix, words
+from rayem.work import Mapper, in_process
 
 _SPELLED_CHARACTERS = 300
 """Character n-grams come from this much of the start of a value."""
@@ -41,13 +46,36 @@ def _named_values(text: pl.Expr) -> pl.Expr:
     return named.list.filter(pl.element().str.len_chars().is_between(1, _LONGEST_ITEM))
 
 
-def _token_matrix(tokens: pl.Series) -> sparse.csr_array:
-    """Return a binary matrix of a list column's rows by their tokens, in alphabetical order."""
-    flat = tokens.explode(empty_as_null=False, keep_nulls=False)
-    vocabulary = flat.unique().sort()
-    columns = flat.cast(pl.Enum(vocabulary)).to_physical().to_numpy()
-    rows = np.repeat(np.arange(len(tokens), dtype=np.int32), tokens.list.len().to_numpy())
-    return incidence(rows, columns, (len(tokens), len(vocabulary))).sign()
+def _tokenised(task: tuple[int, pl.Series]) -> tuple[int, list[tuple[pl.Series, sparse.csr_array]]]:
+    """Return a shard's number and, for each tokenisation, its vocabulary and its weighted matrix of values by that."""
+    text, values = pl.first(), task[1].to_frame()
+    kinds = [*_tokenisations(text), _code_grams(text), _named_values(text)]
+    parts = [vocabulary_and_matrix(values.select(kind).to_series()) for kind in kinds]
+    sizes = sum(np.diff(matrix.indptr) for _, matrix in parts[:3])
+    discount = np.minimum(_SHORT_VALUE / np.maximum(sizes, 1), 1).astype(np.float32) ** 0.7
+    # A named value says as much in a long list as in a short one, so it has no discount.
+    for (_, matrix), weight in zip(parts, (1, 1, 1, _CODE_GRAM_WEIGHT), strict=False):
+        matrix.data *= weight * np.repeat(discount, np.diff(matrix.indptr))
+    return task[0], parts
+
+
+def _token_weights(values: pl.Series, mapper: Mapper) -> sparse.csr_array:
+    """Return a matrix of values by tokens. Each tokenisation has its own columns, in alphabetical order."""
+    # A gathered copy through Arrow holds only its own text, where a slice would take all of it to the worker.
+    own = values.to_arrow(compat_level=pl.CompatLevel.oldest())
+    tasks = [(start, pl.Series(pa.concat_arrays([own.slice(start, SHARD)]))) for start in range(0, len(values), SHARD)]
+    shards = [parts for _, parts in sorted(mapper(_tokenised, tasks, "Tokenising"), key=lambda each: each[0])]
+    vocabularies = [pl.concat(tokens for tokens, _ in kind).unique().sort() for kind in zip(*shards, strict=True)]
+
+    def renumbered(tokens: pl.Series, matrix: sparse.csr_array, vocabulary: pl.Series) -> sparse.csr_array:
+        columns = vocabulary.search_sorted(tokens).to_numpy().astype(np.int32)[matrix.indices]
+        return sparse.csr_array((matrix.data, columns, matrix.indptr), (matrix.shape[0], len(vocabulary)))
+
+    rows = []
+    while shards:
+        parts = [renumbered(*part, vocabulary) for part, vocabulary in zip(shards.pop(0), vocabularies, strict=True)]
+        rows.append(sparse.hstack(parts, format="csr"))
+    return sparse.vstack(rows, format="csr")
 
 
 def _variety(column: pl.Series) -> float:
@@ -62,25 +90,17 @@ def text_columns(table: pl.DataFrame) -> list[pl.Series]:
     ]
 
 
-def _text_weights(columns: list[pl.Series]) -> sparse.csr_array:
+def _text_weights(columns: list[pl.Series], mapper: Mapper) -> sparse.csr_array:
     """Return each record's tokens from all its columns, so that a value counts in whichever column it stands."""
     # Each distinct value is tokenised once.
     values = pl.concat(columns).unique().sort()
-
-    def matrix(tokenisation: pl.Expr) -> sparse.csr_array:
-        return _token_matrix(values.to_frame().select(tokenisation).to_series())
-
-    parts = [matrix(each) for each in _tokenisations(pl.first())]
-    sizes = sum(np.diff(part.indptr) for part in parts)
-    discount = np.minimum(_SHORT_VALUE / np.maximum(sizes, 1), 1).astype(np.float32) ** 0.7
-    tokens = sparse.hstack([*parts, matrix(_code_grams(pl.first())) * _CODE_GRAM_WEIGHT], format="csr")
-    tokens.data *= np.repeat(discount, np.diff(tokens.indptr))
-    # A named value says as much in a long list as in a short one, so it has no discount.
-    tokens = sparse.hstack([tokens, matrix(_named_values(pl.first()))], format="csr")
-    weights = sparse.csr_array((len(columns[0]), tokens.shape[1]), dtype=np.float32)
-    for column in columns:
-        weights = weights.maximum(tokens[column.cast(pl.Enum(values)).to_physical().to_numpy()] * _variety(column))
-    return weights
+    tokens, rows = _token_weights(values, mapper), []
+    places = [(values.search_sorted(column).to_numpy(), _variety(column)) for column in columns]
+    for start in range(0, len(columns[0]), SHARD):
+        by_column = (tokens[own[start : start + SHARD]] * variety for own, variety in places)
+        rows.append(reduce(sparse.csr_array.maximum, by_column))
+    del tokens
+    return sparse.vstack(rows, format="csr")
 
 
 def _number_weights(column: pl.Series) -> sparse.csr_array:
@@ -90,7 +110,7 @@ def _number_weights(column: pl.Series) -> sparse.csr_array:
     return incidence(rows, codes.drop_nulls().to_numpy(), shape) * _variety(column)
 
 
-def record_vectors(table: pl.DataFrame) -> sparse.csr_array:
+def record_vectors(table: pl.DataFrame, mapper: Mapper = in_process) -> sparse.csr_array:
     """Return each record's TF-IDF vector, of unit length, with the rarest tokens in the first columns.
 
     A token in n of N records weighs log((N + 1) / n) ^ 1.1, less in a long value or in a column of few distinct values.
@@ -98,20 +118,26 @@ def record_vectors(table: pl.DataFrame) -> sparse.csr_array:
     """
     parts = [_number_weights(column) for column in table if column.dtype.is_numeric()]
     if texts := text_columns(table):
-        parts.append(_text_weights(texts))
+        parts.append(_text_weights(texts, mapper))
     weights = sparse.hstack(parts, format="csr", dtype=np.float32)
-    counts = np.bincount(weights.indices, minlength=weights.shape[1])
+    parts.clear()
+    counts = column_counts(weights)
     idf = (np.log((table.height + 1) / np.maximum(counts, 1)) ** 1.1).astype(np.float32)
-    weights = only_entries(with_entries(weights, weights.data * idf[weights.indices]), (counts > 1)[weights.indices])
+    weights.data *= (idf * (counts > 1))[weights.indices]
+    weights.eliminate_zeros()
     return unit_rows(rarest_first(weights))
 
 
 def rarest_first(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Sort a matrix's columns by their number of entries, and drop the empty ones but for one at the end."""
-    by_token = matrix.tocsc()
-    counts = np.diff(by_token.indptr)
-    ordered = by_token[:, np.argsort(counts, stable=True)[np.sum(counts == 0) :]].tocsr()
-    ordered.resize((ordered.shape[0], ordered.shape[1] + 1))
+    """Sort a matrix's columns by their number of entries, and drop the empty ones but for one at the end.
+
+    The result takes over the matrix's values, so the matrix must not be used again.
+    """
+    counts = column_counts(matrix)
+    empty, places = int(np.sum(counts == 0)), np.argsort(np.argsort(counts, stable=True)).astype(np.int32)
+    shape = (matrix.shape[0], matrix.shape[1] - empty + 1)
+    ordered = sparse.csr_array((matrix.data, (places - empty)[matrix.indices], matrix.indptr), shape)
+    ordered.sort_indices()
     return ordered
 
 

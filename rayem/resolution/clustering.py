@@ -1,19 +1,21 @@
 """Merge a table's records into clusters along their scored links."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from rayem.resolution.links import Links
+from rayem.work import Mapper, in_process
 
 Method = Literal["average", "components"]
 
-_UNSCORED_WEIGHT = 0.3
+UNSCORED_WEIGHT = 0.3
 """In an average, a pair that was not a candidate counts as this much of a pair with the lowest score."""
+_LINKS_PER_PART = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,9 @@ class Hierarchy:
     height: np.ndarray
 
     @classmethod
-    def of(cls, links: Links, lowest: float, method: Method, one_to_one: bool) -> "Hierarchy":
+    def of(
+        cls, links: Links, lowest: float, method: Method, one_to_one: bool, mapper: Mapper = in_process
+    ) -> "Hierarchy":
         """Return the merges above the threshold `lowest`. The clusters at a higher threshold do not depend on it.
 
         `components` joins two records whenever their link scores above the threshold, so one false link joins two
@@ -36,18 +40,18 @@ class Hierarchy:
         if one_to_one and links.sources is None:
             raise ValueError("one_to_one needs each record's source")
         sources = _source_bits(links.sources) if one_to_one and links.sources is not None else None
-        return (_average_linkage if method == "average" else _single_linkage)(links, lowest, sources)
+        if method == "components":
+            return _single_linkage(links, lowest, sources)
+        floor = 0.0 if np.all((links.score >= 0) & (links.score <= 1)) else float(links.score.min())
+        merge, parts = partial(_average_linkage, lowest, floor), _connected_parts(links, lowest, sources)
+        merges = (mapper if parts[1:] else in_process)(merge, parts, "Clustering")
+        return cls(links.records, *map(np.concatenate, zip(*merges, strict=True)))
 
     def clusters(self, threshold: float) -> np.ndarray:
         """Return each record's cluster number. Numbers start at 0 and have no gaps."""
         above = self.height > threshold
         edges = np.ones(above.sum(), bool), (self.first[above], self.second[above])
         return np.asarray(connected_components(sparse.coo_array(edges, shape=(self.records,) * 2), directed=False)[1])
-
-
-def clusterings(links: Links, thresholds: Sequence[float], method: Method, one_to_one: bool) -> Iterator[np.ndarray]:
-    """Yield each record's cluster number, for each threshold in turn."""
-    return map(Hierarchy.of(links, min(thresholds, default=np.inf), method, one_to_one).clusters, thresholds)
 
 
 def _source_bits(sources: np.ndarray) -> np.ndarray:
@@ -81,28 +85,55 @@ def _single_linkage(links: Links, lowest: float, sources: np.ndarray | None) -> 
     return Hierarchy(links.records, links.left[kept], links.right[kept], score[kept])
 
 
-def _average_linkage(links: Links, lowest: float, sources: np.ndarray | None) -> Hierarchy:
-    """Return the merges of average linkage (UPGMA) that lie above `lowest`.
+class _Part(NamedTuple):
+    """Some records that no cluster can reach beyond, with their links as places among those `records`."""
+
+    records: np.ndarray
+    sources: np.ndarray | None
+    left: np.ndarray
+    right: np.ndarray
+    score: np.ndarray
+
+
+def _connected_parts(links: Links, lowest: float, sources: np.ndarray | None) -> list[_Part]:
+    """Deal the connected components of the links above `lowest` into pieces of work.
+
+    Two clusters merge only if some link between them is above `lowest`, so the links across components have no say.
+    """
+    component = _single_linkage(links, lowest, None).clusters(lowest)
+    within = np.flatnonzero(component[links.left] == component[links.right])
+    of_link = component[links.left[within]]
+    part = (np.cumsum(np.bincount(of_link, minlength=links.records)) // _LINKS_PER_PART)[of_link]
+    parts = []
+    for number in np.unique(part) if len(part) else [0]:
+        own = within[part == number]
+        records, places = np.unique(np.append(links.left[own], links.right[own]), return_inverse=True)
+        left, right = places.astype(np.int32).reshape(2, -1)
+        parts.append(_Part(records, None if sources is None else sources[records], left, right, links.score[own]))
+    return parts
+
+
+def _average_linkage(lowest: float, floor: float, part: _Part) -> tuple[np.ndarray, ...]:
+    """Return the two records and the height of each merge of average linkage (UPGMA) that lies above `lowest`.
 
     Two clusters with n links of total score S between them, and m pairs that were not candidates, have the mean
-    (S + w m f) / (n + w m). Here w is `_UNSCORED_WEIGHT`, and the floor f is 0 for scores from 0 to 1, or else the
+    (S + w m f) / (n + w m). Here w is `UNSCORED_WEIGHT`, and the floor f is 0 for scores from 0 to 1, or else the
     lowest score. Clusters without a link between them never merge.
 
     Each round merges all the clusters that are each other's best partner. That gives the same tree as merging the best
     two at a time (Sumengen et al., "Scaling Hierarchical Agglomerative Clustering to Billion-sized Datasets", 2021).
     """
-    score = links.score.astype(np.float64)
-    floor = 0.0 if np.all((score >= 0) & (score <= 1)) else score.min()
     # Clusters are numbered afresh in each round. These arrays hold a record of each, its size and its last height.
-    member, size, height = np.arange(links.records), np.ones(links.records), np.full(links.records, np.inf)
+    member, size, height = part.records, np.ones(len(part.records)), np.full(len(part.records), np.inf)
     # The real part sums scores and the imaginary part counts links, so that one sparse matrix adds up both.
-    first, second, totals = links.left, links.right, score + 1j
+    first, second, totals = part.left, part.right, part.score.astype(np.float64) + 1j
+    sources = None if part.sources is None else part.sources.copy()
     merged = [(member[:0], member[:0], height[:0])]
     while len(totals):
         ends = np.minimum(first, second), np.maximum(first, second)
         summed = sparse.csr_array((totals, ends), shape=(len(member),) * 2).tocoo()
         first, second, totals = summed.row, summed.col, summed.data
-        unscored = _UNSCORED_WEIGHT * (size[first] * size[second] - totals.imag)
+        unscored = UNSCORED_WEIGHT * (size[first] * size[second] - totals.imag)
         means = (totals.real + unscored * floor) / (totals.imag + unscored)
         eligible = np.flatnonzero(means > lowest)
         if sources is not None:
@@ -131,7 +162,7 @@ def _average_linkage(links: Links, lowest: float, sources: np.ndarray | None) ->
         )
         between = (first != second) & (first >= 0) & (second >= 0)
         first, second, totals = first[between], second[between], totals[between]
-    return Hierarchy(links.records, *map(np.concatenate, zip(*merged, strict=True)))
+    return tuple(map(np.concatenate, zip(*merged, strict=True)))
 
 
 def _mutual_best(first: np.ndarray, second: np.ndarray, means: np.ndarray, member: np.ndarray) -> np.ndarray:

@@ -11,11 +11,8 @@ from scipy import sparse
 
 from rayem.resolution.links import Links
 from rayem.resolution.sparse_rows import (
-    entry_ranks,
-    entry_rows,
     largest_entries,
     only_entries,
-    row_products,
     with_entries,
 )
 
@@ -25,108 +22,102 @@ _WEAK = 0.02
 """A link of this probability or less does not make its records neighbours."""
 _OWN_WEIGHT = 0.05
 """In a mean over third records, the link itself counts this much, so that the mean exists where there are none."""
+_TINY = np.float32(1e-30)
+"""It keeps a link of probability 0 in a sparse matrix."""
+_LAST_KEY = np.iinfo(np.int64).max
 
 Feature = tuple[str, np.ndarray]
 """A feature's name, and its value for each link."""
 
 
-def link_features(links: Links, probability: np.ndarray) -> Iterator[Feature]:
-    """Yield the features of all links, given each link's `probability` of being a match.
+class LinkGraph:
+    """What the features need to know of all of a table's links. It is flat arrays, which a node's workers share."""
 
-    A stored second stage knows its features by their order here. A change to that order, or to what a feature means,
-    needs a new `second_stage.VERSION`.
-    """
-    graph = _Graph(links)
-    probability, similarity = probability.astype(np.float32), np.nan_to_num(links.similarity).clip(0).astype(np.float32)
-    yield from _rivals(graph, "probability", probability)
-    yield from _rivals(graph, "similarity", similarity)
-    yield from _shared_neighbours(graph, probability)
+    def __init__(self, links: Links, probability: np.ndarray) -> None:
+        """`probability` is each link's, of being a match."""
+        self._left, self._right = (side.astype(np.int32, copy=False) for side in (links.left, links.right))
+        self._candidates = np.add(*(np.bincount(side, minlength=links.records) for side in (self._left, self._right)))
+        similarity = np.nan_to_num(links.similarity).clip(0)
+        self._rivals = {"probability": _Rivals(links, probability), "similarity": _Rivals(links, similarity)}
+        one_way = sparse.csr_array(
+            (self._rivals["probability"].values + _TINY, (self._left, self._right)), (links.records,) * 2
+        )
+        strongest = largest_entries(one_way + one_way.T, _MOST_NEIGHBOURS)
+        self._scored = with_entries(strongest, np.ones(strongest.nnz, np.int8))
+        self._neighbours = only_entries(strongest, strongest.data > _WEAK)
+        self._squared_lengths = self._neighbours.power(2).sum(axis=1) + 1
 
+    def features(self, links: slice | np.ndarray) -> Iterator[Feature]:
+        """Yield the features of the links in these positions.
 
-class _Graph:
-    """The links as a symmetric sparse matrix of records by records, in which each link has an entry at either end."""
+        A stored second stage knows its features by their order here. A change to that order, or to what a feature
+        means, needs a new `second_stage.VERSION`.
+        """
+        ends = np.stack([self._left[links], self._right[links]])
+        for name, rivals in self._rivals.items():
+            yield from rivals.features(name, links, ends)
+        yield from self._shared_neighbours(ends, self._rivals["probability"].values[links])
 
-    def __init__(self, links: Links) -> None:
-        self.left, self.right, count = links.left, links.right, len(links.left)
-        rows = np.concatenate([links.left, links.right], dtype=np.int32)
-        columns = np.concatenate([links.right, links.left], dtype=np.int32)
-        ends = np.arange(2 * count, dtype=np.int32)
-        self._ends = sparse.csr_array((ends, (rows, columns)), shape=(links.records, links.records))
-        self._link_of_entry = self._ends.data % max(count, 1)
-        self._entry_of_end = np.empty_like(ends)
-        self._entry_of_end[self._ends.data] = ends
-        self._left_ends = only_entries(self._ends, self._ends.data < count)
+    def _shared_neighbours(self, ends: np.ndarray, probability: np.ndarray) -> Iterator[Feature]:
+        """Describe what third records say about each link.
 
-    def matrix(self, values: np.ndarray) -> sparse.csr_array:
-        """Return the matrix that holds each link's value in both of its entries."""
-        return with_entries(self._ends, values.astype(np.float32)[self._link_of_entry])
+        A third record supports the link (a, b) by p(a, c) p(b, c). It opposes it by (1 − p(a, c)) p(b, c), but only if
+        (a, c) was scored: a pair that was never a candidate is no evidence either way.
+        """
+        near = [self._neighbours[end] for end in ends]
+        support = near[0].multiply(near[1]).sum(axis=1)
+        yield "support", support
 
-    def at_entries(self, name: str, values: np.ndarray) -> Iterator[Feature]:
-        """Turn a value for each entry into two features: the lesser and the greater of a link's two."""
-        return _unordered(name, *values[self._entry_of_end].reshape(2, -1))
+        # These compare the two records' rows of probabilities, in which each record has 1 for itself.
+        overlap, (lighter, heavier) = support + 2 * probability, np.sort(self._squared_lengths[ends], axis=0)
+        yield "neighbours: cosine", overlap / np.sqrt(lighter * heavier)
+        yield "neighbours: shared part of the fewer", overlap / lighter
+        yield "neighbours: shared part of the more", overlap / heavier
 
-    def at_records(self, name: str, values: np.ndarray) -> Iterator[Feature]:
-        """Turn a value for each record into two features: the lesser and the greater of a link's two."""
-        return _unordered(name, values[self.left], values[self.right])
-
-    def dot_products(self, vectors: sparse.csr_array) -> np.ndarray:
-        """Return, for each link, the dot product of its two records' rows in `vectors`."""
-        products = np.empty(len(self.left), np.float32)
-        products[self._left_ends.data] = row_products(vectors, vectors, self._left_ends)
-        return products
-
-
-def _unordered(name: str, first: np.ndarray, second: np.ndarray) -> Iterator[Feature]:
-    yield f"{name}, lesser", np.minimum(first, second)
-    yield f"{name}, greater", np.maximum(first, second)
-
-
-def _rivals(graph: _Graph, name: str, values: np.ndarray) -> Iterator[Feature]:
-    """Compare each link's value with those of its rivals, which are the other links of the same record."""
-    matrix = graph.matrix(values)
-    rows, ranks = entry_rows(matrix), entry_ranks(matrix)
-    best, runner_up = np.zeros((2, matrix.shape[0]), np.float32)
-    best[rows[ranks == 0]], runner_up[rows[ranks == 1]] = matrix.data[ranks == 0], matrix.data[ranks == 1]
-    rival = np.where(ranks == 0, runner_up[rows], best[rows])
-    yield name, values
-    yield from graph.at_entries(f"{name}: rank", _ranks_with_ties(matrix, ranks))
-    yield from graph.at_entries(f"{name}: lead over the best rival", matrix.data - rival)
-    yield from graph.at_entries(f"{name}: share beside the best rival", matrix.data / (matrix.data + rival + 1e-9))
-    yield from graph.at_records(f"{name}: record's best", best)
-    yield from graph.at_records(f"{name}: record's sum", matrix.sum(axis=1))
+        evidence = np.stack([near[1 - side].multiply(self._scored[ends[side]]).sum(axis=1) for side in (0, 1)])
+        yield from _unordered("opposition", evidence - support)
+        mean = (support + _OWN_WEIGHT * probability) / (evidence + _OWN_WEIGHT)
+        yield from _unordered("mean probability with the other's neighbours", mean)
+        yield from _unordered("candidates", self._candidates[ends])
 
 
-def _ranks_with_ties(matrix: sparse.csr_array, ranks: np.ndarray) -> np.ndarray:
-    """Give equal entries of a row the best of their `ranks`, so that the order of the records does not part them."""
-    row_starts = np.repeat(matrix.indptr[:-1], np.diff(matrix.indptr))
-    places, ordered = row_starts + ranks, np.empty_like(matrix.data)
-    ordered[places] = matrix.data
-    run_starts = np.where(ordered != np.roll(ordered, 1), np.arange(matrix.nnz, dtype=np.int32), row_starts)
-    return np.asarray(np.maximum.accumulate(run_starts)[places] - row_starts)
+class _Rivals:
+    """One value of each link, beside those of its rivals, which are the other links of the same record."""
+
+    def __init__(self, links: Links, values: np.ndarray) -> None:
+        self.values, sides = np.abs(values, dtype=np.float32), (links.left, links.right)
+        self._sums = np.add(*(np.bincount(side, self.values, links.records) for side in sides)).astype(np.float32)
+        # Two more keys end the array, so that a record with fewer than two links can read past its own.
+        self._keys = np.concatenate([*(_sort_keys(side, self.values) for side in sides), [_LAST_KEY] * 2])
+        self._keys.sort()
+        self._starts = self._keys.searchsorted(np.arange(links.records + 1) << 32)
+        self._best, self._runner_up = (
+            (~self._keys[self._starts[:-1] + rank]).astype(np.uint32).view(np.float32) * (np.diff(self._starts) > rank)
+            for rank in (0, 1)
+        )
+
+    def features(self, name: str, links: slice | np.ndarray, ends: np.ndarray) -> Iterator[Feature]:
+        """Equal values share the best of their ranks, so that the order of the records does not part them."""
+        values = self.values[links]
+        keys = _sort_keys(ends, values).ravel()
+        # A search in rising order keeps to the memory that the last one read.
+        order, places = keys.argsort(), np.empty(len(keys), np.int64)
+        places[order] = self._keys.searchsorted(keys[order])
+        ranks = places.reshape(2, -1) - self._starts[ends]
+        rival = np.where(ranks == 0, self._runner_up[ends], self._best[ends])
+        yield name, values
+        yield from _unordered(f"{name}: rank", ranks)
+        yield from _unordered(f"{name}: lead over the best rival", values - rival)
+        yield from _unordered(f"{name}: share beside the best rival", values / (values + rival + 1e-9))
+        yield from _unordered(f"{name}: record's best", self._best[ends])
+        yield from _unordered(f"{name}: record's sum", self._sums[ends])
 
 
-def _shared_neighbours(graph: _Graph, probability: np.ndarray) -> Iterator[Feature]:
-    """Describe what third records say about each link.
+def _sort_keys(records: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return integers that sort by record, and then by falling value. A float from 0 up sorts as its bits do."""
+    return records.astype(np.int64) << 32 | ~values.view(np.uint32)
 
-    A third record supports the link (a, b) by p(a, c) p(b, c). It opposes it by (1 − p(a, c)) p(b, c), but only if
-    (a, c) was scored: a pair that was never a candidate is no evidence either way.
-    """
-    matrix = graph.matrix(probability)
-    strongest = largest_entries(matrix, _MOST_NEIGHBOURS)
-    scored = with_entries(strongest, np.ones_like(strongest.data))
-    neighbours = only_entries(strongest, strongest.data > _WEAK)
-    support = graph.dot_products(neighbours)
-    yield "support", support
 
-    # These compare the two records' rows of probabilities, in which each record has 1 for itself.
-    overlap = support + 2 * probability
-    (_, lighter), (_, heavier) = graph.at_records("squared length", neighbours.power(2).sum(axis=1) + 1)
-    yield "neighbours: cosine", overlap / np.sqrt(lighter * heavier)
-    yield "neighbours: shared part of the fewer", overlap / lighter
-    yield "neighbours: shared part of the more", overlap / heavier
-
-    evidence, supporting = row_products(scored, neighbours, matrix), graph.matrix(support).data
-    yield from graph.at_entries("opposition", evidence - supporting)
-    mean = (supporting + _OWN_WEIGHT * matrix.data) / (evidence + _OWN_WEIGHT)
-    yield from graph.at_entries("mean probability with the other's neighbours", mean)
-    yield from graph.at_records("candidates", np.diff(matrix.indptr))
+def _unordered(name: str, at_both_ends: np.ndarray) -> Iterator[Feature]:
+    yield f"{name}, lesser", np.minimum(*at_both_ends)
+    yield f"{name}, greater", np.maximum(*at_both_ends)

@@ -6,6 +6,7 @@ transductive, since a link's new score depends on the rest of the table.
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -14,15 +15,16 @@ from scipy.optimize import isotonic_regression
 
 from rayem.errors import InputError
 from rayem.matchers.classic.trees import Trees
-from rayem.resolution.link_features import link_features
+from rayem.resolution.link_features import LinkGraph
 from rayem.resolution.links import Links
+from rayem.work import Mapper, in_process
 
 VERSION = 2
 """Raise it when the features or their order change. A second stage that was stored with another one is refused."""
 
 _FEWEST_EXAMPLES = 20
 """The fewest matches, and the fewest non-matches, that trees are trained on."""
-_BATCH = 20_000
+_BATCH, _TASK = 25_000, 250_000
 _TREES = 150
 _PARAMETERS = {
     "objective": "binary",
@@ -63,20 +65,19 @@ class SecondStage:
         if min(matches, len(labels) - matches) < _FEWEST_EXAMPLES:
             return cls(np.array([[links.score.min(initial=0), links.score.max(initial=1)], [0, 1]], float), None)
         calibration = _calibration(links.score, train, labels)
-        features = [values[train] for _, values in link_features(links, np.interp(links.score, *calibration))]
+        features = [values for _, values in LinkGraph(links, np.interp(links.score, *calibration)).features(train)]
         examples = lightgbm.Dataset(np.array(features, np.float32).T, labels)
         booster = lightgbm.train(_PARAMETERS | {"seed": seed}, examples, _TREES)
         return cls(calibration, Trees(booster.model_to_string()))
 
-    def score(self, links: Links) -> np.ndarray:
+    def score(self, links: Links, mapper: Mapper = in_process) -> np.ndarray:
         """Return each link's probability of being a match. `links` must hold all of a table's links."""
         probability = np.asarray(np.interp(links.score, *self.calibration))
         if self.trees is None or not len(probability):
             return probability
-        features = [values.astype(np.float32, copy=False) for _, values in link_features(links, probability)]
-        for start in range(0, len(probability), _BATCH):
-            batch = slice(start, start + _BATCH)
-            probability[batch] = self.trees.probabilities(np.array([values[batch] for values in features]).T)
+        rescore = partial(_rescored, self.trees, LinkGraph(links, probability), len(probability))
+        for start, scores in mapper(rescore, range(0, len(probability), _TASK), "Second stage"):
+            probability[start : start + _TASK] = scores
         return probability
 
     def save(self, folder: Path) -> None:
@@ -92,6 +93,15 @@ class SecondStage:
         if stored["version"] != VERSION:
             raise InputError("The model's second stage was trained by another version of rayem. Train the model again.")
         return cls(np.array(stored["calibration"]), Trees(stored["trees"]) if stored["trees"] else None)
+
+
+def _rescored(trees: Trees, graph: LinkGraph, count: int, start: int) -> tuple[int, np.ndarray]:
+    """Return `start`, and the new scores of one task's links from there on. There are `count` links in all."""
+    batches = (
+        graph.features(slice(first, first + _BATCH)) for first in range(start, min(start + _TASK, count), _BATCH)
+    )
+    matrices = (np.array([values for _, values in features], np.float32).T for features in batches)
+    return start, np.concatenate(list(map(trees.probabilities, matrices)))
 
 
 def _calibration(scores: np.ndarray, train: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -15,6 +15,12 @@ def entry_rows(matrix: sparse.csr_array) -> np.ndarray:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
+def column_counts(matrix: sparse.csr_array) -> np.ndarray:
+    """Return the number of entries in each column."""
+    parts = np.array_split(matrix.indices, matrix.nnz // _SCRATCH + 1)
+    return np.asarray(sum(np.bincount(part, minlength=matrix.shape[1]) for part in parts))
+
+
 def entry_ranks(matrix: sparse.csr_array) -> np.ndarray:
     """Return each entry's rank in its row, from 0 for the largest. No entry may be negative.
 
@@ -37,16 +43,18 @@ def with_entries(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_arr
 
 def only_entries(matrix: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:
     """Return a matrix of the entries that the boolean array `kept` marks."""
-    places = np.flatnonzero(kept)
-    starts = np.searchsorted(places, matrix.indptr).astype(matrix.indptr.dtype)
-    return sparse.csr_array((matrix.data[places], matrix.indices[places], starts), shape=matrix.shape)
+    chosen = sparse.csr_array((kept.copy(), matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
+    chosen.eliminate_zeros()
+    return sparse.csr_array((matrix.data[kept], chosen.indices, chosen.indptr), shape=matrix.shape)
 
 
 def largest_entries(matrix: sparse.csr_array, count: int) -> sparse.csr_array:
     """Keep the `count` largest entries of each row."""
     sizes = np.diff(matrix.indptr)
-    kept = np.repeat(sizes <= count, sizes)
-    kept[~kept] = entry_ranks(matrix[np.flatnonzero(sizes > count)]) < count
+    kept, long = np.repeat(sizes <= count, sizes), np.flatnonzero(sizes > count)
+    # A few rows are ranked at a time, since ranking takes several times the memory of the entries.
+    batches = np.split(long, np.flatnonzero(np.diff(np.cumsum(sizes[long]) // _SCRATCH)) + 1)
+    kept[~kept] = np.concatenate([entry_ranks(matrix[rows]) < count for rows in batches])
     return only_entries(matrix, kept)
 
 
@@ -60,7 +68,11 @@ def largest_products(first: sparse.csr_array, second: sparse.csr_array, count: i
     """Return the `count` largest positive entries in each row of a matrix product, which is never held whole."""
     if not first.nnz or not second.nnz:
         return sparse.csr_array((first.shape[0], second.shape[1]), dtype=np.float32)
-    product = sparse.csr_array(sp_matmul_topn(sparse.csr_matrix(first), sparse.csr_matrix(second), count, threshold=0))
+    # The library takes no read-only arrays, so it is given a copy of just the rows of `second` that it will read.
+    used, columns = np.unique(first.indices, return_inverse=True)
+    arrays = first.data.copy(), columns.astype(np.int32), first.indptr.astype(np.int32)
+    factors = sparse.csr_matrix(arrays, (first.shape[0], len(used))), sparse.csr_matrix(second[used])
+    product = sparse.csr_array(sp_matmul_topn(*factors, count, threshold=0))
     product.sort_indices()
     return product
 
@@ -77,7 +89,9 @@ def walk_profiles(weights: sparse.csr_array, neighbours: int, width: int) -> spa
     scale = sparse.diags_array((edges.sum(axis=1) + np.float32(1e-3)) ** -0.5)
     step = scale @ edges @ scale + 0.15 * sparse.eye_array(edges.shape[0], dtype=np.float32)
     step = largest_entries(step.tocsr().sorted_indices(), width)
-    return unit_rows((step + largest_products(step, step, width)).sqrt())
+    batches = (step[start : start + _PARTNERS] for start in range(0, step.shape[0], _PARTNERS))
+    profiles = [unit_rows((rows + largest_products(rows, step, width)).sqrt()) for rows in batches]
+    return sparse.vstack(profiles, format="csr")
 
 
 def row_products(queries: sparse.csr_array, vectors: sparse.csr_array, pairs: sparse.csr_array) -> np.ndarray:

@@ -12,7 +12,7 @@ _CONFIG_FLAG = "--autoscaling-config="
 
 
 def _shape(resources: Mapping[str, float]) -> Shape:
-    return Shape(resources.get("CPU", 0), resources.get("GPU", 0))
+    return Shape(resources.get("CPU", 0), resources.get("GPU", 0), resources.get("memory", 0) / 1e9)
 
 
 def _running() -> Capacity:
@@ -59,7 +59,7 @@ def grown(config: Mapping[str, Any]) -> Capacity:
 def capacity(resources: Resources) -> Capacity:
     """Return the nodes to plan for: those the user stated, or else the larger of the running and the grown cluster."""
     if resources.nodes:
-        stated = (Shape(kind.cpus, kind.gpus) for kind in resources.nodes for _ in range(kind.count))
+        stated = (Shape(kind.cpus, kind.gpus, kind.gigabytes) for kind in resources.nodes for _ in range(kind.count))
         return Capacity((Shape(0), *stated))
     config = _autoscaling_config()
     possible = [grown(config)] if "available_node_types" in config else []

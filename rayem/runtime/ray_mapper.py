@@ -17,10 +17,13 @@ from rayem.work import Item, Progress, Result
 
 
 class _Worker:
-    """Fetches the function once, so that whatever it loads or caches serves every piece that it is given."""
+    """Fetches the function once, so that whatever it loads or caches serves every piece that it is given.
+
+    The NumPy arrays in it stay in the node's object store, where all its workers read one copy, and none may write.
+    """
 
     def __init__(self, function: list[ray.ObjectRef]) -> None:
-        self.function = cloudpickle.loads(ray.get(function[0]))
+        self.function = ray.get(function[0])
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         return pa.table({"result": pa.array(map(self._result, batch["item"].to_pylist()), pa.large_binary())})
@@ -78,7 +81,7 @@ class RayMapper:
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
         rows = [{"item": cloudpickle.dumps(item)} for item in items]
-        shared, size = ([ray.put(cloudpickle.dumps(function))],), min(self.most, len(rows))
+        shared, size = ([ray.put(function)],), min(self.most, len(rows))
         pool, tries = ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=2), self.retries
         how: dict[str, Any] = (
             {"fn": _Worker, "fn_constructor_args": shared, "max_restarts": tries, "max_task_retries": tries}
@@ -91,6 +94,7 @@ class RayMapper:
             compute=pool if self.actors else ray.data.TaskPoolStrategy(size=size),
             num_cpus=self.worker.cpus,
             num_gpus=self.worker.gpus,
+            memory=self.worker.for_ray.get("memory"),
             **how,
         )
         with self.progress(title, len(rows)) as advance:

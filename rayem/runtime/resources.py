@@ -1,4 +1,4 @@
-"""Plan CPUs and GPUs for trials, Train workers and Data actors together, so that nothing waits for ever.
+"""Plan CPUs, GPUs and memory for trials, Train workers and Data actors together, so that nothing waits for ever.
 
 Training and scoring never overlap, and a neural trial holds no CPU beyond its workers'. This module imports no Ray.
 """
@@ -6,7 +6,7 @@ Training and scoring never overlap, and a neural trial holds no CPU beyond its w
 import math
 from dataclasses import dataclass
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rayem.errors import InputError
 from rayem.matchers.base import Needs
@@ -17,6 +17,8 @@ class NodeType(Settings):
     count: int = Field(ge=1, le=10_000)
     cpus: PositiveFloat
     gpus: NonNegativeInt = 0
+    gigabytes: NonNegativeFloat = 0
+    """The memory that Ray has for workers there. With 0, memory is neither planned nor asked for."""
 
 
 class Resources(Settings):
@@ -28,6 +30,8 @@ class Resources(Settings):
     """Train workers per trial. By default, as many as the cluster has room for."""
     cpus_per_worker: PositiveFloat = 1
     gpus_per_worker: NonNegativeInt | None = None
+    gigabytes_per_worker: PositiveFloat | None = None
+    """The memory of each process that trains or scores. By default, what its matcher says that it needs."""
     concurrent_trials: PositiveInt | None = None
     scoring_actors: PositiveInt | None = None
     retries: NonNegativeInt = 3
@@ -48,9 +52,18 @@ class Shape:
 
     cpus: float
     gpus: float = 0
+    gigabytes: float = 0
+    """Memory. It is 0 for a node that does not state it, and for a worker that asks for none."""
 
     def __str__(self) -> str:
-        return f"{self.cpus:g} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
+        memory = f" with {self.gigabytes:,.1f} GB" if self.gigabytes else ""
+        return f"{self.cpus:g} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "") + memory
+
+    @property
+    def for_ray(self) -> dict[str, float]:
+        """The request under Ray's names."""
+        asked = {"CPU": self.cpus, "GPU": self.gpus, "memory": round(self.gigabytes * 1e9)}
+        return {name: amount for name, amount in asked.items() if amount}
 
 
 @dataclass(frozen=True)
@@ -61,13 +74,19 @@ class Capacity:
 
     @property
     def total(self) -> Shape:
-        return Shape(sum(node.cpus for node in self.nodes), sum(node.gpus for node in self.nodes))
+        memory = sum(node.gigabytes for node in self.nodes if node.cpus) * self.states_memory
+        return Shape(sum(node.cpus for node in self.nodes), sum(node.gpus for node in self.nodes), memory)
+
+    @property
+    def states_memory(self) -> bool:
+        """An autoscaler would never meet a request for memory with a node type that does not state any."""
+        return all(node.gigabytes for node in self.nodes if node.cpus)
 
     def slots(self, worker: Shape) -> int:
         """How many such workers fit at once. A worker cannot span nodes."""
 
         def fitting(node: Shape) -> int:
-            return math.floor(min(node.cpus / worker.cpus, node.gpus / worker.gpus if worker.gpus else math.inf) + 1e-9)
+            return math.floor(min(node.for_ray.get(name, 0) / each for name, each in worker.for_ray.items()) + 1e-9)
 
         return sum(map(fitting, self.nodes))
 
@@ -111,7 +130,8 @@ def place(capacity: Capacity, resources: Resources, trials: int, needs: Needs) -
         raise InputError(
             f"resources.gpus_per_worker is {gpus}, but a worker uses one GPU. Raise resources.workers instead."
         )
-    worker = Shape(resources.cpus_per_worker if needs.workers or needs.gpu else 1, gpus * needs.gpu)
+    memory = (resources.gigabytes_per_worker or needs.gigabytes) * capacity.states_memory
+    worker = Shape(resources.cpus_per_worker if needs.workers or needs.gpu else 1, gpus * needs.gpu, memory)
     workers = (resources.workers or 1) if needs.workers else 1
     slots = capacity.need(workers, worker, "Training")
     capacity.need(resources.scoring_actors or 1, worker, "Scoring")

@@ -52,7 +52,7 @@ def fit_distributed(trial: Trial, placement: Placement, callbacks: list) -> None
         scaling_config=ScalingConfig(
             num_workers=placement.workers,
             use_gpu=worker.gpus > 0,
-            resources_per_worker={"CPU": worker.cpus} | ({"GPU": worker.gpus} if worker.gpus else {}),
+            resources_per_worker=worker.for_ray,
         ),
         run_config=RunConfig(
             name=trial.name,

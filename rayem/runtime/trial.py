@@ -2,8 +2,8 @@
 
 import sys
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,9 +22,10 @@ from rayem.resolution.recipe import Recipe
 from rayem.runtime.cluster import this_node
 from rayem.schema import IMAGE, RECORD_ID
 from rayem.scoring.given_pairs import source_checksum
+from rayem.scoring.prepared import PreparedTable, has_steps, is_worth_preparing
 from rayem.scoring.records import RecordTable, record_table
 from rayem.settings import Settings
-from rayem.storage import Location, finished, read_manifest, write_manifest
+from rayem.storage import Location, fingerprint, finished, read_manifest, write_manifest
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ class Trial:
     """What the model's manifest says of the data: how it was read, and the columns' aliases."""
     recipe: Recipe | None = None
     """On a whole table, the steps around the matcher."""
+    records_key: str = ""
+    """The key of the records' ids and attributes."""
+    height: int = 0
+    """The number of records."""
 
     @cached_property
     def needs(self) -> Needs:
@@ -81,14 +86,43 @@ class Trial:
     def mark(self, status: str, **about: Any) -> None:
         write_manifest(self.model, "model", {"matcher": self.matcher, "status": status, **about}, complete=False)
 
+    @property
+    def _has_vectors(self) -> bool:
+        return self.pictures is not None and (self.pictures.encoder.frozen or self.is_trained)
+
+    @property
+    def prepared(self) -> PreparedTable | None:
+        """Where a large table is stored for the workers. Trials that read the same records share the folder."""
+        if not is_worth_preparing(self.height, self.matcher_class):
+            return None
+        own, trained = self.pictures, fingerprint(self.name, self.state.get("files"))
+        folder = (
+            self.out
+            / "prepared"
+            / fingerprint(self.records_key, self.attributes, own and (own.vectors.name, own.encoder.frozen or trained))
+        )
+        return PreparedTable(folder, self.height, own.folder if own else None, trained)
+
+    @property
+    def steps_folder(self) -> PreparedTable | None:
+        """`prepared`, if the matcher has steps to run there before it scores."""
+        return self.prepared if has_steps(self.matcher_class) else None
+
     def records(self, blank: str | None = None) -> RecordTable:
         """The benchmark's records as the matcher reads them; with `blank`, without the values of that attribute."""
+        if not blank and (prepared := self.prepared) and prepared.is_stored:
+            return prepared.mapped()
         table, pictures = self.benchmark.keyed_records(), self.pictures
         table = table.with_columns(table[blank].clear(table.height)) if blank else table
         if pictures is None:
             return record_table(table, self.attributes)
-        vectors = as_matrix(pictures.vectors.read_table()) if pictures.encoder.frozen or self.is_trained else None
+        vectors = as_matrix(pictures.vectors.read_table()) if self._has_vectors else None
         return record_table(table, self.attributes, with_pictures=True, images=pictures.folder, vectors=vectors)
+
+    @property
+    def fold_records(self) -> Callable[[], RecordTable]:
+        """What gives a fold's matcher its records. It must not find the steps' results that are this model's alone."""
+        return replace(prepared, model="").mapped if (prepared := self.prepared) else self.records
 
     def _fitting_rows(self, table: RecordTable) -> Iterator[np.ndarray]:
         """The left rows, right rows and labels of the training pairs, and then of the validation pairs."""

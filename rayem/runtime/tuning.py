@@ -138,7 +138,7 @@ def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | 
         if trial.pictures and not trial.pictures.encoder.frozen:
             trial.pictures.vectors.remove()
     halving = Halving(by_name, grace_epochs) if grace_epochs and any(trial.needs.epochs for trial in trials) else None
-    needs = _ON_THE_HEAD if distributed else {"CPU": placement.worker.cpus, "GPU": placement.worker.gpus}
+    needs = _ON_THE_HEAD if distributed else placement.worker.for_ray
     trainable = tune.with_parameters(_train, trials=by_name, placement=placement)
     state = trials[0].out / "tune"
     filesystem, path = state.resolve()

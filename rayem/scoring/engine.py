@@ -2,7 +2,8 @@
 
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,9 +13,10 @@ import polars as pl
 from rayem.datasets.record_keys import keyed, with_own_ids
 from rayem.errors import DamagedFileError, RunError, StorageError, WorkersLostError, cause, without_credentials
 from rayem.matchers.base import Matcher, Pairs, checked_scores
+from rayem.scoring.prepared import PreparedTable
 from rayem.scoring.records import RecordTable
 from rayem.storage import Location, write_manifest
-from rayem.work import Mapper
+from rayem.work import Mapper, in_process
 
 IDS = ["left_id", "right_id"]
 
@@ -44,6 +46,8 @@ class ScoringJob:
     workers_write: bool = True
     """Whether workers can reach the folder. Otherwise they send their scores to the driver, which writes them."""
     about: dict[str, Any] = field(default_factory=dict)
+    prepared: PreparedTable | None = None
+    """Where the matcher's steps are stored before it scores. `records` then maps them from there."""
     kept: dict[str, pl.DataFrame] = field(default_factory=dict)
 
     def store(self, part: str, scores: pl.DataFrame) -> None:
@@ -109,6 +113,27 @@ class _Scorer:
             self._latest[slot] = (key, make())
         return self._latest[slot][1]
 
+    @contextmanager
+    def _blaming(self, owner: str) -> Iterator[None]:
+        """What goes wrong in here is the failure of the owner's matcher, unless it is the storage's."""
+        try:
+            yield
+        except (StorageError, DamagedFileError):
+            raise
+        except Exception as error:
+            self._failures.setdefault(owner, Failure.of(error))
+
+    def prepare(self, task: tuple[int, int]) -> _Outcome:
+        """Run a job's steps on one shard of its records."""
+        number, shard = task
+        job = self.jobs[number]
+        table: RecordTable = self._made("records", job.records, job.records)
+        with self._blaming(job.owner):
+            if job.prepared and job.owner not in self._failures:
+                for step in self._made("matcher", job.matcher, lambda: job.matcher(table, "cpu")).steps:
+                    job.prepared.run_step(step, shard, table.records.table)
+        return _Outcome(number, "", failure=self._failures.get(job.owner))
+
     def __call__(self, task: tuple[int, Part]) -> _Outcome:
         number, part = task
         job = self.jobs[number]
@@ -118,14 +143,12 @@ class _Scorer:
         keys = self._made("pairs", (job.records, part.pair_keys), lambda: part.pair_keys(table))
         keys = np.array_split(keys, part.slices)[part.number]
         pairs = Pairs(table.records, keys >> 32, keys & 0xFFFFFFFF)
-        try:
+        with self._blaming(job.owner):
             matcher = self._made("matcher", job.matcher, lambda: job.matcher(table, self.device))
             started, used = time.perf_counter(), time.process_time()
             values = checked_scores(matcher, pairs) if len(pairs) else np.zeros(0)
-        except (StorageError, DamagedFileError):
-            raise
-        except Exception as error:
-            return _Outcome(number, part.name, failure=self._failures.setdefault(job.owner, Failure.of(error)))
+        if job.owner in self._failures:
+            return _Outcome(number, part.name, failure=self._failures[job.owner])
         cost = {
             "pairs": len(pairs),
             "seconds": time.perf_counter() - started,
@@ -139,17 +162,29 @@ class _Scorer:
 
 
 def run_jobs(
-    jobs: list[ScoringJob], mapper: Mapper, device: str = "cpu", node: Callable[[], str] = str
+    jobs: list[ScoringJob],
+    mapper: Mapper,
+    device: str = "cpu",
+    node: Callable[[], str] = str,
+    preparing: Mapper = in_process,
 ) -> dict[str, Failure]:
     """Score the parts that are not yet stored, and return the failure of each owner whose matcher failed.
 
     A fault of the storage, or of rayem itself, is no matcher's, and is raised. `node` names the node that it runs on.
+    The matchers' steps run first, by the mapper `preparing`.
     """
     stored = [{file.name for file in job.folder.children()} if job.folder else set() for job in jobs]
     tasks = [(n, part) for n, job in enumerate(jobs) for part in job.parts if f"{part.name}.parquet" not in stored[n]]
-    outcomes, owners = [], dict.fromkeys(job.owner for job in jobs)
+    outcomes: list[_Outcome] = []
+    owners = dict.fromkeys(job.owner for job in jobs)
+    scorer = _Scorer([replace(job, parts=[]) for job in jobs], device, node)
+    unprepared = {table: number for number, _ in tasks if (table := jobs[number].prepared) and table.shards > 1}
+    shards = [(number, shard) for table, number in unprepared.items() for shard in range(table.shards)]
     try:
-        for outcome in mapper(_Scorer([replace(job, parts=[]) for job in jobs], device, node), tasks, "Scoring"):
+        if shards:
+            outcomes += preparing(replace(scorer, _latest={}).prepare, shards, "Preparing records")
+        failed = {jobs[outcome.job].owner for outcome in outcomes if outcome.failure}
+        for outcome in mapper(scorer, [task for task in tasks if jobs[task[0]].owner not in failed], "Scoring"):
             if outcome.scores is not None:
                 jobs[outcome.job].store(outcome.part, outcome.scores)
             outcomes.append(replace(outcome, scores=None))
@@ -157,12 +192,13 @@ def run_jobs(
         if len(owners) == 1:
             return dict.fromkeys(owners, Failure(f"its scoring process kept dying ({error})"))
         # A process died and took the pool with it. A pool for each owner finds out whose it was.
-        apart = (run_jobs([job for job in jobs if job.owner == owner], mapper, device, node) for owner in owners)
+        by_owner = ([job for job in jobs if job.owner == owner] for owner in owners)
+        apart = (run_jobs(own, mapper, device, node, preparing) for own in by_owner)
         return {owner: failure for failures in apart for owner, failure in failures.items()}
     failures = {jobs[outcome.job].owner: outcome.failure for outcome in outcomes if outcome.failure}
     for number, job in enumerate(jobs):
         if job.folder and job.owner not in failures and "manifest.json" not in stored[number]:
-            own = [outcome for outcome in outcomes if outcome.job == number]
+            own = [outcome for outcome in outcomes if outcome.job == number and outcome.part]
             cost = {name: sum(each.cost[name] for each in own) for name in ("pairs", "seconds", "core_seconds")}
             about = {"trial": job.owner, "cost": cost, "nodes": sorted({each.node for each in own})}
             write_manifest(job.folder, "scores", job.about | about)

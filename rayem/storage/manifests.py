@@ -21,10 +21,11 @@ FORMAT_VERSIONS = {
     "table": 1,
     "resolution": 1,
     "candidates": 1,
+    "prepared": 1,
 }
 _NEEDED = {
     "benchmark": ("shards", "nested", "notices", "inputs"),
-    "table": ("inputs", "sourced"),
+    "table": ("inputs", "sourced", "candidate_files"),
     "model": ("matcher", "settings"),
     "run": ("tables", "trials", "settings", "data", "notices"),
 }
@@ -40,7 +41,10 @@ def fingerprint(*parts: Any) -> str:
 def table_checksum(table: pl.DataFrame) -> str:
     """A checksum of the values alone, whatever file they came from."""
     as_text = table.with_columns(pl.col(pl.Binary).bin.encode("base64"))
-    return hashlib.sha256(as_text.write_ndjson().encode()).hexdigest()
+    digest = hashlib.sha256()
+    for rows in as_text.iter_slices(100_000):
+        digest.update(rows.write_ndjson().encode())
+    return digest.hexdigest()
 
 
 @cache

@@ -110,6 +110,10 @@ class Tracker:
         for run in self._tagged("place", place, "AND attributes.status = 'RUNNING'"):
             self._end(run, status)
 
+    def has_finished(self, key: str, out: Location) -> bool:
+        """Whether the parent run with this key was logged to its end."""
+        return bool(self._tagged("key", fingerprint(key, fingerprint(str(out))), "AND attributes.status = 'FINISHED'"))
+
     @contextmanager
     def parent(self, key: str, out: Location, params: dict[str, Any]) -> Iterator["Run"]:
         """The caller holds the lock on `out`, so any run for it that is still RUNNING is a killed command's."""

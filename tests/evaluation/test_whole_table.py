@@ -13,7 +13,7 @@ from rayem.evaluation.inputs import MatcherScores, Population
 from rayem.evaluation.options import AuditOptions
 from rayem.evaluation.whole_table.truth import TableTruth, sampling_weights
 from rayem.pipeline.table_tests import table_sets
-from rayem.resolution.clustering import clusterings
+from rayem.resolution.clustering import Hierarchy
 from rayem.resolution.links import Links
 
 CELLS = {(True, True): "tp", (True, False): "fp", (False, True): "fn", (False, False): "tn"}
@@ -55,7 +55,7 @@ class Table:
         return Evaluator(population, options).run([MatcherScores("m", "m", tests, {})]).tables()
 
     def clusters(self, threshold):
-        return next(clusterings(self.links, [threshold], self.method, False))
+        return Hierarchy.of(self.links, threshold, self.method, False).clusters(threshold)
 
     def counted(self, scenario, threshold):
         """By group: the four cells, and where the missed matches were lost."""

@@ -8,7 +8,7 @@ from rayem.matchers.classic.boosted import Boosted
 from rayem.matchers.context import Context, validation_figures
 from rayem.matchers.neighbourhood import regions
 from rayem.matchers.neighbourhood.matcher import Neighbourhood
-from rayem.matchers.neighbourhood.survey import Surveyor
+from rayem.matchers.neighbourhood.survey import survey_of
 from rayem.matchers.neighbourhood.thinning import thinned
 
 
@@ -43,7 +43,7 @@ def test_neither_the_tables_order_nor_the_other_pairs_nor_the_sides_have_a_say(s
 
 
 def test_thinned_tables_have_true_labels_and_few_records_per_entity(sets):
-    survey = Surveyor(("title",))(sets["train"].records.table)
+    survey = survey_of(sets["train"].records.table.select("title"))
     rows, pairs = thinned(sets["train"], survey, 2, np.random.default_rng(0))
     left, right = sets["entity"][pairs.left_rows], sets["entity"][pairs.right_rows]
     assert ((left == right) == pairs.labels).all()
@@ -53,10 +53,10 @@ def test_thinned_tables_have_true_labels_and_few_records_per_entity(sets):
 
 
 def test_a_large_table_is_cut_into_regions_that_keep_entities_together(monkeypatch):
-    monkeypatch.setattr(regions, "REGION", 400)
+    monkeypatch.setattr(regions, "REGION", 500)
     records = generate_demo(2000)
-    survey = Surveyor(("title",))(records)
-    assert np.bincount(survey.region).max() <= 400
+    survey = survey_of(records.select("title"))
+    assert np.bincount(survey.region).max() <= 500
     assert sorted(survey.place) == list(range(2000))
     assert (survey.region[survey.neighbours] == survey.region[:, None]).all()
     entity = records["entity_id"].to_numpy()

@@ -3,7 +3,8 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from rayem.resolution.clustering import UNSCORED_WEIGHT, clusterings
+from rayem.resolution import clustering
+from rayem.resolution.clustering import UNSCORED_WEIGHT
 from rayem.resolution.links import Links
 
 THRESHOLDS = [0.8, 0.05, 0.5, 0.3]
@@ -20,6 +21,10 @@ def random_links(seed, with_sources):
     pairs = [pair for pair in combinations(range(records), 2) if sources is None or len(set(sources[[*pair]])) == 2]
     left, right = rng.permutation(pairs)[: rng.integers(10, 120)].T
     return links_of(records, left, right, rng.random(len(left)), sources)
+
+
+def clusterings(links, thresholds, method, one_to_one):
+    return map(clustering.Hierarchy.of(links, min(thresholds), method, one_to_one).clusters, thresholds)
 
 
 def as_sets(numbers):
@@ -97,3 +102,13 @@ def test_a_long_chain_and_a_large_star_of_equal_scores_become_one_cluster():
 def test_one_to_one_needs_sources():
     with pytest.raises(ValueError, match="source"):
         next(clusterings(random_links(0, False), [0.5], "average", True))
+
+
+def test_parts_that_are_clustered_apart_give_the_same_clusters(monkeypatch):
+    rng = np.random.default_rng(0)
+    left, right = np.nonzero(np.triu(rng.random((300, 300)) < 0.02, 1))
+    links = Links(300, left, right, rng.random(len(left)) ** 8, np.ones(len(left)), None)
+    whole = as_sets(*clusterings(links, [0.1], "average", False))
+    monkeypatch.setattr(clustering, "_LINKS_PER_PART", 5)
+    assert as_sets(*clusterings(links, [0.1], "average", False)) == whole
+    assert 100 < len(whole) < 290

@@ -6,8 +6,8 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from rayem.errors import InputError
-from rayem.resolution import second_stage, sparse_rows
-from rayem.resolution.link_features import link_features
+from rayem.resolution import second_stage
+from rayem.resolution.link_features import LinkGraph
 from rayem.resolution.links import Links
 from rayem.resolution.second_stage import SecondStage
 
@@ -109,13 +109,20 @@ def test_a_stage_with_other_features_is_refused(stage, tmp_path, monkeypatch):
         SecondStage.load(tmp_path)
 
 
-@pytest.mark.parametrize("partners_at_once", [7, 10_000])
-def test_features_equal_those_of_a_plain_loop(partners_at_once, monkeypatch):
-    monkeypatch.setattr(sparse_rows, "_PARTNERS", partners_at_once)
+def test_scores_do_not_depend_on_how_the_work_is_cut(example, stage, monkeypatch):
+    whole = stage.score(example[0])
+    monkeypatch.setattr(second_stage, "_BATCH", 500)
+    monkeypatch.setattr(second_stage, "_TASK", 1500)
+    assert np.array_equal(stage.score(example[0], lambda function, items, _: map(function, items[::-1])), whole)
+
+
+def test_features_equal_those_of_a_plain_loop():
     rng = np.random.default_rng(0)
     left, right = np.nonzero(np.triu(rng.random((150, 150)) < 0.1, 1))
     probability = rng.uniform(0.1, 1, len(left)).round(1)
-    features = dict(link_features(Links(150, left, right, probability, probability, None), probability))
+    features = dict(
+        LinkGraph(Links(150, left, right, probability, probability, None), probability).features(slice(None))
+    )
     linked = [{} for _ in range(150)]
     for a, b, value in zip(left, right, probability, strict=True):
         linked[a][b] = linked[b][a] = value

@@ -3,18 +3,21 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from rayem.evaluation.census import less
+from rayem.evaluation.census import Cells, less
 from rayem.evaluation.inputs import NOT_PROPOSED, Details, ScoredPairs, ScoredSet
 from rayem.evaluation.whole_table.entities import cluster_figures, worst_entities
 from rayem.evaluation.whole_table.losses import loss_table
 from rayem.evaluation.whole_table.truth import ScoredLinks, TableTruth
+from rayem.work import Mapper, in_process
 
 _SIZE_FLOOR = 0.3
 """Chosen on Splink's clusters at three thresholds: at 0, intervals from 200 entities held precision in 80% of draws."""
+_THRESHOLDS_PER_TASK = 16
 Loaders = list[Callable[[], ScoredPairs]]
 
 
@@ -91,7 +94,7 @@ class _Clusters(_TableSet):
         self.clusters = clusters
 
     @cached_property
-    def least_false_squares(self) -> float:  # type: ignore[override]
+    def least_false_squares(self) -> float:
         """A sample can miss the few large clusters that hold most false matches, and then looks far too certain.
 
         Their sizes are known without labels. A record whose cluster is larger than any known entity by x has at least
@@ -113,6 +116,40 @@ class _Clusters(_TableSet):
         return batches + [self._listed(first, second, together)] * bool(len(first))
 
 
+class _Level(NamedTuple):
+    threshold: float
+    largest: int
+    """The size of the largest cluster."""
+    pairs: tuple[pl.DataFrame, pl.DataFrame]
+    """The matches, and all the pairs, that are in one cluster."""
+
+
+class _Tested(NamedTuple):
+    """What a worker needs to count a clustering: every record's cell, and the tested records with their entities."""
+
+    cells: Cells
+    places: np.ndarray
+    entities: np.ndarray
+
+    def pairs_in(self, clusters: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+        parts = np.unique(clusters[self.places].astype(np.int64) << 32 | self.entities, return_inverse=True)[1]
+        # A cluster without a tested record has no pair that counts.
+        reached = np.zeros(clusters.max(initial=0) + 1, bool)
+        reached[clusters[self.places]] = True
+        others = np.flatnonzero(reached[clusters])
+        return self.cells.within(self.places, parts), self.cells.within(others, clusters[others])
+
+    def levels(self, clusters_at: Callable[[float], np.ndarray], falling: np.ndarray) -> list[_Level]:
+        levels: list[_Level] = []
+        count = 0
+        for threshold in falling:
+            sizes = np.bincount(clusters := clusters_at(threshold))
+            pairs = levels[-1].pairs if np.count_nonzero(sizes) == count else self.pairs_in(clusters)
+            levels.append(_Level(threshold, int(sizes.max()), pairs))
+            count = int(np.count_nonzero(sizes))
+        return levels
+
+
 class ClusterSet(_TableSet):
     """`table-clusters`: a pair is called a match when its records end in one cluster.
 
@@ -128,36 +165,29 @@ class ClusterSet(_TableSet):
         links: ScoredLinks | None,
         clusters_at: Callable[[float], np.ndarray],
         thresholds: np.ndarray,
+        mapper: Mapper = in_process,
     ) -> None:
+        """The `mapper` counts the clusterings, a few thresholds at a time."""
         super().__init__(truth, links)
-        self.clusters_at, self.thresholds = clusters_at, thresholds
+        self.clusters_at, self.thresholds, self._levels_mapper = clusters_at, thresholds, mapper
 
     @cached_property
     def _levels(self) -> tuple[pl.DataFrame, pl.DataFrame, list[int]]:
         """The matches and the non-matches with their scores, and the largest cluster's size at each threshold."""
-        truth, census, everyone = self.truth, self.truth.census, np.arange(len(self.truth.rows))
-        nothing = census.by_cells(everyone[:0], everyone[:0])
-        before, count, largest, matches, non_matches = (nothing, nothing), len(everyone), [], [], []
-
-        def note(together: tuple[pl.DataFrame, pl.DataFrame], score: float) -> None:
+        truth, census, falling = self.truth, self.truth.census, self.thresholds[::-1]
+        tested = _Tested(census.cells, truth.tested, truth.entity[truth.tested])
+        runs = [falling[start : start + _THRESHOLDS_PER_TASK] for start in range(0, len(falling), _THRESHOLDS_PER_TASK)]
+        counted = self._levels_mapper(partial(tested.levels, self.clusters_at), runs, "Counting clusters")
+        levels = sorted((level for run in counted for level in run), key=lambda level: -level.threshold)
+        steps = [(level.pairs, np.nextafter(level.threshold, np.inf)) for level in levels]
+        steps.append((tested.pairs_in(np.zeros(len(truth.rows), int)), self.thresholds[0]))
+        matches, non_matches, before = [], [], [steps[0][0][0].clear()] * 2
+        for together, score in steps:
             more_matches = less(together[0], before[0])
             matches.append(more_matches.with_columns(score=score))
             non_matches.append(less(together[1], before[1], more_matches).with_columns(score=score))
-
-        def pairs_in(clusters: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
-            parts = np.unique(
-                clusters[truth.tested].astype(np.int64) << 32 | truth.entity[truth.tested], return_inverse=True
-            )
-            return census.by_cells(truth.tested, parts[1]), census.by_cells(everyone, clusters)
-
-        for threshold in self.thresholds[::-1]:
-            sizes = np.bincount(clusters := self.clusters_at(threshold))
-            largest.append(int(sizes.max()))
-            if np.count_nonzero(sizes) < count:
-                note(together := pairs_in(clusters), np.nextafter(threshold, np.inf))
-                before, count = together, int(np.count_nonzero(sizes))
-        note(pairs_in(np.zeros(len(everyone), int)), self.thresholds[0])
-        return pl.concat(matches), pl.concat(non_matches), largest[::-1]
+            before = list(together)
+        return pl.concat(matches), pl.concat(non_matches), [level.largest for level in levels[::-1]]
 
     def _batches(self) -> Loaders:
         return self.truth.census.batches(self._levels[0], True) + self.truth.census.batches(self._levels[1], False)

@@ -11,9 +11,10 @@ from rayem.matchers.classic.trees import Trees
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
 from rayem.matchers.features.similarity import Similarities
+from rayem.matchers.features.token_sets import BATCH
 from rayem.matchers.picture_encoders import Encoder, PictureModel, PinnedPictureSettings, cosines
+from rayem.matchers.steps import Step
 
-_BATCH = 20_000
 Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Features, labels and weights."""
 
@@ -34,6 +35,10 @@ class Boosted(Matcher):
     def picture_encoder(self) -> Encoder | None:
         model = self.settings.picture_model
         return Encoder(model, self.settings.picture_revision) if model else None
+
+    @property
+    def steps(self) -> list[Step]:
+        return list(self.similarities.steps.values())
 
     def features(self, pairs: Pairs) -> np.ndarray:
         features = self.similarities.features(pairs)
@@ -84,7 +89,7 @@ class Boosted(Matcher):
             )
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        batches = (self.features(pairs[start : start + _BATCH]) for start in range(0, len(pairs), _BATCH))
+        batches = (self.features(pairs[start : start + BATCH]) for start in range(0, len(pairs), BATCH))
         return np.concatenate(list(map(self.trees.probabilities, batches)))
 
     def save(self, folder: Path) -> None:

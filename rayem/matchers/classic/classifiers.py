@@ -11,7 +11,8 @@ from scipy.special import expit
 from rayem.matchers.base import Matcher, Pairs
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context, validation_figures
-from rayem.matchers.features.magellan import compute, features_for
+from rayem.matchers.features.magellan import compute, features_for, steps_for
+from rayem.matchers.steps import Step
 
 _TRUSTED = ["numpy.dtype", "sklearn.tree._tree.Tree"]
 """The only types that a stored model may hold, beyond those that skops trusts by itself."""
@@ -49,6 +50,10 @@ class Classical(Matcher):
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Turn each row of features into a score from 0 to 1."""
         return np.asarray(self.model.predict_proba(features)[:, 1])
+
+    @property
+    def steps(self) -> list[Step]:
+        return steps_for(self.features)
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
         from sklearn.impute import SimpleImputer

@@ -14,7 +14,8 @@ from rayem.errors import suggestion
 from rayem.matchers.base import Matcher, Pairs
 from rayem.matchers.columns import ColumnSettings, chosen_columns
 from rayem.matchers.context import Context
-from rayem.matchers.features.magellan import SIMILARITIES, compute, mean_words
+from rayem.matchers.features.magellan import SIMILARITIES, compute, mean_words, steps_for
+from rayem.matchers.steps import Step
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}
 _CONDITION = re.compile(r"\s*(\w+)\((.+)\)\s*(>=|<=|==|>|<)\s*(-?\d*\.?\d+)\s*")
@@ -58,6 +59,11 @@ class Rules(Matcher):
             if column.count()
         )
         self.rules = self.settings.rules or (default_rule,)
+
+    @property
+    def steps(self) -> list[Step]:
+        conditions = [_parts(each) for rule in self.rules for each in rule]
+        return steps_for([(name, similarity) for similarity, name, _, _ in conditions])
 
     def score(self, pairs: Pairs) -> np.ndarray:
         """Score 1 where a rule holds, and 0 elsewhere. A condition on a missing value does not hold."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import polars as pl
 from pydantic import Field, PositiveInt
 
@@ -13,6 +12,7 @@ from rayem.matchers.base import Pairs
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, NeuralSettings
 from rayem.matchers.hub import model_revision
+from rayem.matchers.steps import Arrays, Step
 
 if TYPE_CHECKING:
     from torch import nn
@@ -79,10 +79,14 @@ class CrossEncoder(NeuralMatcher):
         self.pair = PairEncoder(encoder, self.template.second_type, settings.pooling, settings.mark_shared)
         return self.around(self.pair)
 
-    def tokens(self, records: pl.DataFrame) -> list[np.ndarray]:
+    @property
+    def steps(self) -> list[Step]:
+        return [Step("token ids", self.tokens)]
+
+    def tokens(self, records: pl.DataFrame) -> Arrays:
         from rayem.matchers.deep.networks.transformer import token_ids
 
-        return token_ids(self.tokenizer, self.texts(records), self.template.budget)
+        return {"ids": token_ids(self.tokenizer, self.texts(records), self.template.budget)}
 
     def examples(self, pairs: Pairs) -> Examples:
         return self.token_pairs(pairs)
@@ -90,7 +94,9 @@ class CrossEncoder(NeuralMatcher):
     def token_pairs(self, pairs: Pairs) -> TokenPairs:
         from rayem.matchers.deep.networks.transformer import TokenPairs
 
-        return TokenPairs(self.template, pairs.records.derive(self.tokens), pairs.left_rows, pairs.right_rows)
+        return TokenPairs(
+            self.template, pairs.records.prepared(self.steps[0])["ids"], pairs.left_rows, pairs.right_rows
+        )
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -12,6 +12,8 @@ from rayem.matchers.base import Pairs
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.deep.cross_encoder import SMALL_ENGLISH, CrossEncoder, CrossEncoderSettings
 from rayem.matchers.deep.neural_matcher import ModelName
+from rayem.matchers.steps import Arrays
+from rayem.ragged import Ragged
 
 if TYPE_CHECKING:
     from torch import nn
@@ -87,22 +89,27 @@ class Ditto(CrossEncoder):
             words.append([np.array(each.word_ids, np.int32) for each in encoded.encodings])
         return list(map(list, zip(*tokens, strict=True))), list(map(list, zip(*words, strict=True)))
 
-    def serialised(self, records: pl.DataFrame) -> tuple[Record, list[Record]]:
-        """Return the tokens of each attribute's `COL name VAL`, and each record's tokens, summarised if so set."""
-        from rayem.matchers.deep.networks.augmentation import summarised
+    def _headers(self, attributes: pl.Schema) -> Record:
+        """Return the tokens of each attribute's `COL name VAL`."""
         from rayem.matchers.deep.networks.transformer import token_ids
 
-        names = chosen_columns(records.schema, self.settings.columns)
-        headers = token_ids(self.tokenizer, [f"COL {name} VAL" for name in names], 16)
+        names = chosen_columns(attributes, self.settings.columns)
+        return list(token_ids(self.tokenizer, [f"COL {name} VAL" for name in names], 16))
+
+    def tokens(self, records: pl.DataFrame) -> Arrays:
+        """Return the token ids of every value, by the attribute's number. Records are summarised if so set."""
+        from rayem.matchers.deep.networks.augmentation import summarised
+
         tokens, words = self._tokenised(records)
-        if not self.settings.summarise:
-            return headers, tokens
-        half = self.template.budget // 2
-        idf, budget = self.network.idf.cpu().numpy(), max(half - sum(map(len, headers)), half // 2)
-        return headers, [summarised(*record, idf, budget) for record in zip(tokens, words, strict=True)]
+        if self.settings.summarise:
+            half, headers = self.template.budget // 2, self._headers(records.schema)
+            idf, budget = self.network.idf.cpu().numpy(), max(half - sum(map(len, headers)), half // 2)
+            tokens = [summarised(*record, idf, budget) for record in zip(tokens, words, strict=True)]
+        return {str(number): Ragged.of(values) for number, values in enumerate(zip(*tokens, strict=True))}
 
     def examples(self, pairs: Pairs) -> SerialisedPairs:
         from rayem.matchers.deep.networks.augmentation import SerialisedPairs
 
-        headers, records = pairs.records.derive(self.serialised)
-        return SerialisedPairs(self.template, headers, records, pairs.left_rows, pairs.right_rows, self.settings.mixda)
+        headers, tokens = self._headers(pairs.records.table.schema), pairs.records.prepared(self.steps[0])
+        values = [tokens[str(number)] for number in range(len(headers))]
+        return SerialisedPairs(self.template, headers, values, pairs.left_rows, pairs.right_rows, self.settings.mixda)

@@ -50,7 +50,8 @@ class NeuralMatcher(Matcher):
     @property
     def needs(self) -> Needs:
         # Below four examples each, workers would spend their time exchanging gradients.
-        return Needs(max(1, self.settings.batch_size // 4), gpu=True, epochs=self.settings.epochs, costly_to_fit=True)
+        workers = max(1, self.settings.batch_size // 4)
+        return Needs(workers, gpu=True, epochs=self.settings.epochs, costly_to_fit=True, gigabytes=1.2)
 
     def create(self, train: Pairs) -> nn.Module:
         """Make the network as it is before training."""

@@ -6,7 +6,6 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
 import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt
 
@@ -15,6 +14,7 @@ from rayem.matchers.columns import chosen_columns
 from rayem.matchers.deep import word_vectors
 from rayem.matchers.deep.neural_matcher import ModelName, NeuralMatcher, NeuralSettings
 from rayem.matchers.hub import model_revision
+from rayem.matchers.steps import Arrays, Step
 from rayem.storage import Location
 
 if TYPE_CHECKING:
@@ -71,18 +71,23 @@ class RecurrentMatcher(NeuralMatcher):
         model = getattr(recurrent, self.architecture)(table.shape[1], self.settings.width, len(self.columns))
         return recurrent.Recurrent(table, model)
 
-    def tokens(self, records: pl.DataFrame) -> list[list[np.ndarray]]:
-        """Return the token ids of every value, by attribute and then by record."""
+    @property
+    def steps(self) -> list[Step]:
+        return [Step("token ids", self.tokens)]
+
+    def tokens(self, records: pl.DataFrame) -> Arrays:
+        """Return the token ids of every value, by attribute."""
         from rayem.matchers.deep.networks.transformer import token_ids
 
         limit = self.settings.max_length
         texts = records.select(pl.col(name).cast(pl.String).fill_null("").str.head(20 * limit) for name in self.columns)
-        return [token_ids(self.tokenizer, column.str.to_lowercase().to_list(), limit) for column in texts]
+        return {column.name: token_ids(self.tokenizer, column.str.to_lowercase().to_list(), limit) for column in texts}
 
     def examples(self, pairs: Pairs) -> Examples:
         from rayem.matchers.deep.networks.recurrent import AttributePairs
 
-        return AttributePairs(pairs.records.derive(self.tokens), pairs.left_rows, pairs.right_rows)
+        tokens = pairs.records.prepared(self.steps[0])
+        return AttributePairs([tokens[name] for name in self.columns], pairs.left_rows, pairs.right_rows)
 
     def save(self, folder: Path) -> None:
         super().save(folder)

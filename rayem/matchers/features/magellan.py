@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import polars as pl
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Jaro, JaroWinkler, Levenshtein, Prefix
-from scipy import sparse
 
 from rayem.matchers.base import Pairs
-from rayem.text import codes, folded, grams, jaccard, token_matrix, words
+from rayem.matchers.features.token_sets import BATCH, TokenSets, token_step
+from rayem.matchers.steps import Step
+from rayem.text import codes, folded, grams, jaccard, words
 
 Feature = tuple[str, str]
 """A feature names an attribute, and the similarity by which its two values are compared."""
@@ -19,92 +20,102 @@ _EDIT_CHARACTERS = 200
 """Edit distances are quadratic, so they compare this many characters."""
 
 
-@dataclass
-class _Attribute:
-    """One column of every record, in the forms that similarities need. Each is made on first use."""
+_TOKENISATIONS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    "words": words,
+    "codes": codes,
+    "digits": lambda text: text.str.extract_all(r"\d+"),
+    "trigrams": lambda text: grams("##" + text + "$$", 3),
+}
 
-    column: pl.Series
+
+@cache
+def _step(attribute: str, tokenisation: str) -> Step:
+    return token_step(_TOKENISATIONS[tokenisation](folded(pl.col(attribute))))
+
+
+@dataclass
+class _Values:
+    """One attribute of some pairs, in the forms that similarities need. Each has a row for either side."""
+
+    pairs: Pairs
+    attribute: str
+    _overlaps: dict[str, tuple[np.ndarray, ...]] = field(default_factory=dict)
 
     @cached_property
-    def text(self) -> pl.Series:
-        return self.column.to_frame().select(folded(pl.first())).to_series()
+    def _distinct(self) -> tuple[pl.Series, np.ndarray]:
+        """The values of the pairs' distinct records, and each side's places among those."""
+        rows, places = np.unique(np.append(self.pairs.left_rows, self.pairs.right_rows), return_inverse=True)
+        return self.pairs.records.table[self.attribute].gather(rows), places.reshape(2, -1)
+
+    @cached_property
+    def _text(self) -> pl.Series:
+        return self._distinct[0].to_frame().select(folded(pl.first())).to_series()
+
+    def _by_side(self, values: pl.Series) -> np.ndarray:
+        return values.to_numpy()[self._distinct[1]]
 
     @cached_property
     def absent(self) -> np.ndarray:
-        return (self.text == "").to_numpy()
+        return self._by_side(self._text == "")
 
     @cached_property
     def identity(self) -> np.ndarray:
-        return self.text.rank("dense").to_numpy()
+        return self._by_side(self._text.rank("dense"))
 
     @cached_property
     def spellings(self) -> np.ndarray:
-        return self.text.str.head(_EDIT_CHARACTERS).to_numpy()
+        return self._by_side(self._text.str.head(_EDIT_CHARACTERS))
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        return self.column.cast(pl.Float64, strict=False).to_numpy()
+        return self._by_side(self._distinct[0].cast(pl.Float64, strict=False))
 
-    @cached_property
-    def words(self) -> sparse.csr_array:
-        return token_matrix(self.text.to_frame().select(words(pl.first())).to_series())
-
-    @cached_property
-    def codes(self) -> sparse.csr_array:
-        return token_matrix(self.text.to_frame().select(codes(pl.first())).to_series())
-
-    @cached_property
-    def digits(self) -> sparse.csr_array:
-        return token_matrix(self.text.str.extract_all(r"\d+"))
-
-    @cached_property
-    def trigrams(self) -> sparse.csr_array:
-        return token_matrix(self.text.to_frame().select(grams("##" + pl.first() + "$$", 3)).to_series())
+    def overlap(self, tokenisation: str) -> tuple[np.ndarray, ...]:
+        """The number of tokens that each pair shares, and that its left and its right record have."""
+        if tokenisation not in self._overlaps:
+            sets = TokenSets(self.pairs.records, _step(self.attribute, tokenisation))
+            sides = self.pairs.left_rows, self.pairs.right_rows
+            self._overlaps[tokenisation] = np.diff(sets.shared(*sides).indptr), *map(sets.ids.sizes, sides)
+        return self._overlaps[tokenisation]
 
 
-@dataclass
-class _Attributes:
-    table: pl.DataFrame
-    made: dict[str, _Attribute] = field(default_factory=dict)
+@dataclass(frozen=True)
+class _Overlap:
+    tokenisation: str
+    measure: Callable[..., np.ndarray]
 
-    def __getitem__(self, name: str) -> _Attribute:
-        return self.made.setdefault(name, _Attribute(self.table[name]))
-
-
-def _overlap(form: str, measure: Callable, values: _Attribute, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    tokens = getattr(values, form)
-    sizes = np.diff(tokens.indptr)
-    return np.asarray(measure(np.diff(tokens[left].multiply(tokens[right]).indptr), sizes[left], sizes[right]))
+    def __call__(self, values: _Values) -> np.ndarray:
+        return self.measure(*values.overlap(self.tokenisation))
 
 
-def _edit(scorer: Callable, scale: float, values: _Attribute, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return process.cpdist(values.spellings[left], values.spellings[right], scorer=scorer) * scale
+def _edit(scorer: Callable, scale: float, values: _Values) -> np.ndarray:
+    return process.cpdist(*values.spellings, scorer=scorer) * scale
 
 
-def _closeness(values: _Attribute, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    a, b = values.numbers[left], values.numbers[right]
+def _closeness(values: _Values) -> np.ndarray:
+    a, b = values.numbers
     return np.asarray(1 - np.abs(a - b) / np.maximum(np.maximum(np.abs(a), np.abs(b)), 1e-12))
 
 
-SIMILARITIES: dict[str, Callable[[_Attribute, np.ndarray, np.ndarray], np.ndarray]] = {
-    "exact": lambda values, left, right: values.identity[left] == values.identity[right],
+SIMILARITIES: dict[str, Callable[[_Values], np.ndarray]] = {
+    "exact": lambda values: np.equal(*values.identity),
     "closeness": _closeness,
-    "difference": lambda values, left, right: np.abs(values.numbers[left] - values.numbers[right]),
+    "difference": lambda values: np.abs(np.subtract(*values.numbers)),
     "edits": partial(_edit, Levenshtein.distance, 1),
     "levenshtein": partial(_edit, Levenshtein.normalized_similarity, 1),
     "jaro": partial(_edit, Jaro.similarity, 1),
     "jaro_winkler": partial(_edit, JaroWinkler.similarity, 1),
     "token_set": partial(_edit, fuzz.token_set_ratio, 0.01),
-    "trigram": partial(_overlap, "trigrams", jaccard),
-    "jaccard": partial(_overlap, "words", jaccard),
-    "shared_codes": partial(_overlap, "codes", lambda shared, a, b: shared),
-    "unshared_codes": partial(_overlap, "codes", lambda shared, a, b: np.minimum(a, b) - shared),
-    "digits": partial(_overlap, "digits", jaccard),
-    "shared_words": partial(_overlap, "words", lambda shared, a, b: shared),
+    "trigram": _Overlap("trigrams", jaccard),
+    "jaccard": _Overlap("words", jaccard),
+    "shared_codes": _Overlap("codes", lambda shared, a, b: shared),
+    "unshared_codes": _Overlap("codes", lambda shared, a, b: np.minimum(a, b) - shared),
+    "digits": _Overlap("digits", jaccard),
+    "shared_words": _Overlap("words", lambda shared, a, b: shared),
     "prefix": partial(_edit, Prefix.similarity, 1),
-    "unshared_words": partial(_overlap, "words", lambda shared, a, b: np.minimum(a, b) - shared),
-    "cosine": partial(_overlap, "words", lambda shared, a, b: shared / np.sqrt(np.maximum(a * b, 1))),
-    "overlap": partial(_overlap, "words", lambda shared, a, b: shared / np.maximum(np.minimum(a, b), 1)),
+    "unshared_words": _Overlap("words", lambda shared, a, b: np.minimum(a, b) - shared),
+    "cosine": _Overlap("words", lambda shared, a, b: shared / np.sqrt(np.maximum(a * b, 1))),
+    "overlap": _Overlap("words", lambda shared, a, b: shared / np.maximum(np.minimum(a, b), 1)),
 }
 _FOR_NUMBERS = ("exact", "closeness", "edits", "levenshtein")
 _COUNTS = ("shared_codes", "unshared_codes", "shared_words", "unshared_words", "digits", "prefix")
@@ -133,14 +144,19 @@ def features_for(records: pl.DataFrame) -> list[Feature]:
     return [(column.name, name) for column in records if column.count() for name in similarities(column)]
 
 
+def steps_for(features: Sequence[Feature]) -> list[Step]:
+    """Return the steps that tokenise the records for these features."""
+    used = [(name, SIMILARITIES[similarity]) for name, similarity in features]
+    return list(dict.fromkeys(_step(name, each.tokenisation) for name, each in used if isinstance(each, _Overlap)))
+
+
 def compute(features: Sequence[Feature], pairs: Pairs) -> np.ndarray:
     """Return a matrix of pairs by features, with NaN where either record has no value."""
-    attributes, left, right = pairs.records.derive(_Attributes), pairs.left_rows, pairs.right_rows
     matrix = np.empty((len(pairs), len(features)), np.float32)
-    for start in range(0, len(pairs), 100_000):
-        part = slice(start, start + 100_000)
+    for start in range(0, len(pairs), BATCH):
+        batch = slice(start, start + BATCH)
+        by_name = {name: _Values(pairs[batch], name) for name, _ in features}
         for place, (name, similarity) in enumerate(features):
-            values = attributes[name]
-            absent = values.absent[left[part]] | values.absent[right[part]]
-            matrix[part, place] = np.where(absent, np.nan, SIMILARITIES[similarity](values, left[part], right[part]))
+            values = by_name[name]
+            matrix[batch, place] = np.where(values.absent.any(axis=0), np.nan, SIMILARITIES[similarity](values))
     return matrix

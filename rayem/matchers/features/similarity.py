@@ -2,19 +2,22 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import JaroWinkler, Levenshtein
-from scipy import sparse
 
-from rayem.matchers.base import Pairs
+from rayem.matchers.base import Pairs, Records
 from rayem.matchers.features.column_kinds import Column, describe
-from rayem.text import codes, folded, grams, incidence, postings, words
+from rayem.matchers.features.token_sets import BATCH, TokenSets, TokenWeights, WeightedSets, token_step
+from rayem.matchers.steps import SHARD, Step
+from rayem.text import codes, folded, grams, vocabulary_and_matrix, words
 
 RARE = 5
 """Tokens in this many training records or fewer all get the top weight.
@@ -51,45 +54,10 @@ def views(columns: list[Column]) -> dict[str, pl.Expr]:
     return by_name
 
 
-@dataclass(frozen=True)
-class TokenSets:
-    """Every record's tokens in one view, as matrices of records by tokens.
-
-    A token's entry is its squared IDF in `weights`, and 1 in `present`. `mass` is the sum of each record's weights, and
-    `size` its number of tokens.
-    """
-
-    weights: sparse.csr_array
-    present: sparse.csr_array
-    mass: np.ndarray
-    size: np.ndarray
-
-    def compare(self, left: np.ndarray, right: np.ndarray) -> list[np.ndarray]:
-        """Return seven features of each pair, which are NaN where either record has no token.
-
-        They are the TF-IDF cosine, the shared part of the lighter record's weight, the Jaccard similarity, the number
-        of shared tokens, the greatest shared weight, the total shared weight, and the lighter record's unshared weight.
-        """
-        shared = self.weights[left].multiply(self.present[right])
-        count = np.diff(shared.indptr)
-        starts, some = shared.indptr[:-1][count > 0], count > 0
-        mass, rarest = np.zeros((2, len(left)), np.float32)
-        mass[some], rarest[some] = np.add.reduceat(shared.data, starts), np.maximum.reduceat(shared.data, starts)
-        light, heavy = np.minimum(self.mass[left], self.mass[right]), np.maximum(self.mass[left], self.mass[right])
-        light[light == 0] = np.nan
-        absent = light * 0
-        overlap = count / np.maximum(self.size[left] + self.size[right] - count, 1)
-        cosine = mass / np.sqrt(light * heavy)
-        return [cosine, mass / light, overlap + absent, count + absent, rarest + absent, mass + absent, light - mass]
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """A table of records in the forms that the features compare: token sets, numbers and short strings."""
-
-    sets: dict[str, TokenSets]
-    numbers: list[np.ndarray]
-    spellings: list[pl.Series]
+def _token_counts(records: pl.DataFrame, tokens: pl.Expr) -> pl.DataFrame:
+    """Return each `token` with the number of records that have it, as `len`."""
+    vocabulary, matrix = vocabulary_and_matrix(records.select(tokens).to_series())
+    return pl.DataFrame({"token": vocabulary, "len": np.bincount(matrix.indices, minlength=len(vocabulary))})
 
 
 class Similarities:
@@ -101,6 +69,11 @@ class Similarities:
     def __init__(self, columns: list[Column], weights: pl.DataFrame) -> None:
         self.columns = columns
         self.weights = weights
+        self._by_table: WeakKeyDictionary[Records, dict[str, WeightedSets]] = WeakKeyDictionary()
+
+    def __reduce__(self) -> tuple:
+        """A user's subclass of `boosted` may pickle it. What it holds for each table stays behind."""
+        return type(self), (self.columns, self.weights)
 
     @classmethod
     def fit(cls, records: pl.DataFrame) -> Self:
@@ -111,7 +84,8 @@ class Similarities:
         columns = describe(records)
         weights = [pl.DataFrame(schema={"view": pl.String, "token": pl.String, "weight": pl.Float32})]
         for name, tokens in views(columns).items():
-            counts = postings(records.select(tokens).to_series()).group_by("token").len().filter(pl.col("len") > RARE)
+            shards = pl.concat(_token_counts(shard, tokens) for shard in records.iter_slices(SHARD))
+            counts = shards.group_by("token").sum().filter(pl.col("len") > RARE)
             scaled = ((records.height + 1) / pl.col("len")).log() / np.log((records.height + 1) / RARE)
             weights.append(counts.select(view=pl.lit(name), token="token", weight=(scaled**2).cast(pl.Float32)))
         return cls(columns, pl.concat(weights).sort("view", "token"))
@@ -128,43 +102,40 @@ class Similarities:
     def _named(self, kind: str) -> list[str]:
         return [column.name for column in self.columns if column.kind == kind]
 
-    def prepare(self, records: pl.DataFrame) -> Prepared:
-        """Tokenise and weigh a table of records once, for all the pairs among them."""
-        sets = {}
-        for name, tokens in views(self.columns).items():
-            entries = postings(records.select(tokens).to_series())
-            # Sorted, so that a record's sums do not depend on which other records are in the table.
-            vocabulary = entries.select(pl.col("token").unique().sort()).with_row_index("column")
-            known = vocabulary.join(self.weights.filter(view=name), on="token", how="left", maintain_order="left")
-            entries = entries.join(vocabulary, on="token")
-            shape = (records.height, vocabulary.height + 1)
-            present = incidence(entries["row"].to_numpy(), entries["column"].to_numpy(), shape)
-            weights = present.copy()
-            weights.data = known["weight"].fill_null(1).to_numpy()[weights.indices]
-            sets[name] = TokenSets(weights, present, weights.sum(axis=1), np.diff(weights.indptr))
-        numbers = [records[name].cast(pl.Float64, strict=False).to_numpy() for name in self._named("number")]
-        spellings = [records.select(folded(pl.col(name)).str.head(100)).to_series() for name in self._named("short")]
-        return Prepared(sets, numbers, spellings)
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        """The step that tokenises each view."""
+        return {name: token_step(tokens) for name, tokens in views(self.columns).items()}
+
+    def _weighted(self, records: Records) -> dict[str, WeightedSets]:
+        if records not in self._by_table:
+            self._by_table[records] = {
+                name: WeightedSets(TokenSets(records, step), TokenWeights(*self.weights.filter(view=name)[:, 1:]))
+                for name, step in self.steps.items()
+            }
+        return self._by_table[records]
 
     def features(self, pairs: Pairs) -> np.ndarray:
         """Return a matrix of pairs by features, with NaN where either record has no value to compare."""
-        return np.array(list(self._features(pairs)), dtype=np.float32).T
+        batches = (pairs[start : start + BATCH] for start in range(0, max(len(pairs), 1), BATCH))
+        return np.hstack([np.array(list(self._features(batch)), dtype=np.float32) for batch in batches]).T
 
     def _features(self, pairs: Pairs) -> Iterator[np.ndarray]:
-        prepared, left, right = pairs.records.derive(self.prepare), pairs.left_rows, pairs.right_rows
-        compared = {name: sets.compare(left, right) for name, sets in prepared.sets.items()}
+        table, left, right = pairs.records.table, pairs.left_rows, pairs.right_rows
+        compared = {name: sets.compare(left, right) for name, sets in self._weighted(pairs.records).items()}
         for name, features in compared.items():
             yield from features[2:6:3] if name.endswith("/value") else features
         for name in self._named("name-value"):
             agreeing, both_name = compared[f"{name}/items"][3], compared[f"{name}/names"][3]
             yield both_name - agreeing
             yield agreeing / np.maximum(both_name, 1)
-        for values in prepared.numbers:
-            gap = np.abs(values[left] - values[right])
-            yield np.log1p(gap)
-            yield gap / np.maximum(np.abs(values[left]) + np.abs(values[right]), 1e-12)
-        for text in prepared.spellings:
-            sides = text.gather(left), text.gather(right)
+        for name in self._named("number"):
+            a, b = (table[name].gather(rows).cast(pl.Float64, strict=False).to_numpy() for rows in (left, right))
+            yield np.log1p(np.abs(a - b))
+            yield np.abs(a - b) / np.maximum(np.abs(a) + np.abs(b), 1e-12)
+        for name in self._named("short"):
+            spelled = folded(pl.first()).str.head(100)
+            sides = [table[name].gather(rows).to_frame().select(spelled).to_series() for rows in (left, right)]
             absent = np.where(((sides[0] == "") | (sides[1] == "")).to_numpy(), np.nan, 0)
             lists = sides[0].to_list(), sides[1].to_list()
             for scorer in (Levenshtein.distance, Levenshtein.normalized_similarity, JaroWinkler.similarity):

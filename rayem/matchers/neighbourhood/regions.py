@@ -1,5 +1,7 @@
 """Turn records into TF-IDF vectors, and cut a large table into regions that keep likely duplicates together."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -8,13 +10,17 @@ from scipy.cluster.hierarchy import DisjointSet
 from rayem.matchers.features.column_kinds import describe
 from rayem.matchers.features.similarity import views
 from rayem.text import token_matrix
+from rayem.work import Mapper
 
 REGION = 8000
 """The most records in a region. Every two in a region are compared, so this bounds the time and memory per record."""
+_LARGE_TABLE = 4
+"""A table of more than this many regions gets regions of half the size, which take a third of the time per record."""
 _WEIGHTS = {"words": 1.0, "characters": 1.0, "items": 0.8, "codes": 0.3, "names": 0.3, "value": 0.2, "numbers": 0.1}
 """The weight of each kind of view in a record's vector."""
 _MAX_TOKEN_RECORDS = 200
 """A token in more records than this does not help to find a record's duplicates in a large table."""
+_BATCH = 2000
 _MAX_SMALL_CLUSTER = 64
 """Likely duplicates are first merged into clusters of at most this many records."""
 
@@ -38,29 +44,33 @@ def record_vectors(records: pl.DataFrame) -> sparse.csr_array:
     return unit_rows(sparse.hstack(parts, format="csr"))
 
 
-def _likely_duplicates(vectors: sparse.csr_array) -> pl.DataFrame:
+def _nearest_by_rare_tokens(
+    vectors: sparse.csr_array, rare: sparse.csr_array, postings: sparse.csr_array, start: int
+) -> pl.DataFrame:
+    shared = (rare[start : start + _BATCH] @ postings).tocoo()
+    edges = pl.DataFrame({"left": shared.row + start, "right": shared.col, "rare": shared.data})
+    others = edges.filter(pl.col("left") != pl.col("right"))
+    edges = (
+        others.group_by("left")
+        .agg(pl.col("right").top_k_by(["rare", "right"], 20))
+        .explode("right", empty_as_null=False)
+    )
+    left, right = (vectors[side.to_numpy()] for side in edges)
+    edges = edges.with_columns(cosine=left.multiply(right).sum(axis=1))
+    return edges.sort("cosine", "right", descending=True).group_by("left").head(5)
+
+
+def _likely_duplicates(vectors: sparse.csr_array, mapper: Mapper) -> pl.DataFrame:
     """Link each record to its five nearest neighbours among those that share a rare token with it.
 
     The most similar links come first.
     """
     rare = vectors[:, np.bincount(vectors.indices, minlength=vectors.shape[1]) <= _MAX_TOKEN_RECORDS]
-    postings, batches = rare.T.tocsr(), []
-    for start in range(0, vectors.shape[0], 2000):
-        shared = (rare[start : start + 2000] @ postings).tocoo()
-        edges = pl.DataFrame({"left": shared.row + start, "right": shared.col, "rare": shared.data})
-        best = (
-            edges.filter(pl.col("left") != pl.col("right"))
-            .group_by("left")
-            .agg(pl.col("right").top_k_by(["rare", "right"], 20))
-        )
-        edges = best.explode("right", empty_as_null=False)
-        left, right = (vectors[side.to_numpy()] for side in edges)
-        edges = edges.with_columns(cosine=left.multiply(right).sum(axis=1))
-        batches.append(edges.sort("cosine", "right", descending=True).group_by("left").head(5))
-    return pl.concat(batches).sort("cosine", "left", "right", descending=True)
+    search, starts = partial(_nearest_by_rare_tokens, vectors, rare, rare.T.tocsr()), range(0, vectors.shape[0], _BATCH)
+    return pl.concat(mapper(search, starts, "Finding regions")).sort("cosine", "left", "right", descending=True)
 
 
-def regions(vectors: sparse.csr_array) -> list[np.ndarray]:
+def regions(vectors: sparse.csr_array, mapper: Mapper) -> list[np.ndarray]:
     """Return the rows of each region, the largest region first.
 
     Small clusters of likely duplicates form before the regions do, so that few of them are cut in two.
@@ -68,14 +78,15 @@ def regions(vectors: sparse.csr_array) -> list[np.ndarray]:
     count = vectors.shape[0]
     if count <= REGION:
         return [np.arange(count)]
-    clusters, edges = DisjointSet(range(count)), _likely_duplicates(vectors).select("left", "right").rows()
-    for limit in (_MAX_SMALL_CLUSTER, REGION):
+    clusters, edges = DisjointSet(range(count)), _likely_duplicates(vectors, mapper).select("left", "right").rows()
+    most = REGION // 2 if count > _LARGE_TABLE * REGION else REGION
+    for limit in (_MAX_SMALL_CLUSTER, most):
         for left, right in edges:
             if clusters.subset_size(left) + clusters.subset_size(right) <= limit:
                 clusters.merge(left, right)
     packed: list[list[int]] = []
     for cluster in sorted(clusters.subsets(), key=lambda rows: (-len(rows), min(rows))):
-        if not packed or len(packed[-1]) + len(cluster) > REGION:
+        if not packed or len(packed[-1]) + len(cluster) > most:
             packed.append([])
         packed[-1].extend(cluster)
     return sorted(map(np.sort, packed), key=len, reverse=True)

@@ -1,7 +1,7 @@
 """The nearest neighbours of every record in a table, and the features that a pair gets from them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from rayem.matchers.neighbourhood.regions import record_vectors, regions
-from rayem.matchers.neighbourhood.spaces import NEIGHBOURS, SPACES, circles, explore
-from rayem.schema import only
+from rayem.matchers.neighbourhood.spaces import NEIGHBOURS, SPACES, Nearest, circles, explore
+from rayem.work import Mapper, in_process
 
 _RANKS = (0, 1, 3, 7, 13)
 _FAR = np.array([1, NEIGHBOURS], np.float32)
@@ -34,6 +34,10 @@ class Survey:
     joins: np.ndarray
     """For each leaf position, the height and the size of the cluster that joins it to the next position."""
     region: np.ndarray
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def _neighbour_sets(self) -> list[list[sparse.csr_array]]:
@@ -112,27 +116,25 @@ def _dendrogram(similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return place, np.minimum(joins, _FAR)
 
 
-@dataclass(frozen=True)
-class Surveyor:
-    """Makes the `Survey` of a table from some of its columns.
+def _explored(task: tuple[int, sparse.csr_array]) -> tuple[int, list[Nearest], tuple[np.ndarray, np.ndarray]]:
+    """Return a region's number, its records' nearest neighbours in each space, and its dendrogram."""
+    spaces, similarity = explore(task[1])
+    return task[0], spaces, _dendrogram(similarity)
 
-    Surveyors of the same columns are equal, so every model that reads these columns of one table shares one survey.
-    """
 
-    columns: tuple[str, ...]
-
-    def __call__(self, records: pl.DataFrame) -> Survey:
-        records, count = only(records, self.columns), records.height
-        # By content, so that the order of the table has no say.
-        order = records.select(pl.struct(pl.all()).struct.json_encode()).to_series().arg_sort().to_numpy()
-        vectors, shape, done = record_vectors(records[order]), (len(SPACES), count, NEIGHBOURS), 0
-        place, region = np.zeros((2, count), np.int64)
-        survey = Survey(np.zeros(shape, np.int32), np.zeros(shape, np.float32), place, np.zeros((count, 2)), region)
-        for number, part in enumerate(regions(vectors)):
-            rows, (spaces, similarity) = order[part], explore(vectors[part])
-            for space, (neighbours, values) in enumerate(spaces):
-                survey.neighbours[space, rows], survey.similarity[space, rows] = rows[neighbours], values
-            places, survey.joins[done : done + len(rows)] = _dendrogram(similarity)
-            place[rows], region[rows] = places + done, number
-            done += len(rows)
-        return survey
+def survey_of(records: pl.DataFrame, mapper: Mapper = in_process) -> Survey:
+    """Survey a table by all its columns. The `mapper` explores the regions."""
+    # By content, so that the order of the table has no say.
+    order = records.select(pl.struct(pl.all()).struct.json_encode()).to_series().arg_sort().to_numpy()
+    count, vectors = records.height, record_vectors(records[order])
+    shape, (place, region) = (len(SPACES), count, NEIGHBOURS), np.zeros((2, count), np.int64)
+    survey = Survey(np.zeros(shape, np.int32), np.zeros(shape, np.float32), place, np.zeros((count, 2)), region)
+    parts = regions(vectors, mapper)
+    starts, tasks = np.cumsum([0, *map(len, parts)]), [(number, vectors[part]) for number, part in enumerate(parts)]
+    for number, spaces, (places, joins) in mapper(_explored, tasks, "Surveying"):
+        rows = order[parts[number]]
+        for space, (neighbours, values) in enumerate(spaces):
+            survey.neighbours[space, rows], survey.similarity[space, rows] = rows[neighbours], values
+        survey.joins[starts[number] : starts[number + 1]] = joins
+        place[rows], region[rows] = places + starts[number], number
+    return survey

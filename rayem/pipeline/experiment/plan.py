@@ -61,6 +61,13 @@ class Plan:
     def reads_pictures(self) -> bool:
         return any(each.matcher.picture_encoder for each in self.matchers)
 
+    @property
+    def request_key(self) -> str | None:
+        """The key of all that the sweep is asked, known before any work. Pictures in files must be read to have one."""
+        if self.source.images and (self.reads_pictures or self.config.whole_table):
+            return None
+        return keys.sweep_key(self.source.key, [each.key for each in self.matchers], self.config)
+
     def design(self, work: Location) -> Design:
         """Whatever the design stores goes under `work`."""
         if isinstance(self.source, TableSource):
@@ -74,7 +81,8 @@ class Plan:
 
     def trials(self, design: Design, pictures: CheckedPictures | None, out: Location) -> list[Trial]:
         """The trials of a design that has been written. Their models and scores go under `out`."""
-        records_key, trials = keys.attributes_key(design.stored.keyed_records(), self.source.attributes), {}
+        records = design.stored.keyed_records()
+        records_key, trials = keys.attributes_key(records, self.source.attributes), {}
         about = {"read": self.source.notices.readings, "aliases": self.config.columns.aliases}
         for each, variant, seed in self.variants(design):
             kind, encoder, ratio = type(each.matcher), each.matcher.picture_encoder, variant.train_ratio
@@ -101,6 +109,8 @@ class Plan:
                 own,
                 about,
                 variant.recipe,
+                records_key,
+                records.height,
             )
         return list(trials.values())
 

@@ -1,7 +1,7 @@
 """Train trials and run scoring jobs on the cluster, each kind of matcher on the resources that it needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rayem.matchers.base import Needs
@@ -13,6 +13,7 @@ from rayem.runtime.cluster import this_node
 from rayem.runtime.resources import Capacity, Placement, Resources, place
 from rayem.runtime.trial import Trial, ship
 from rayem.scoring.engine import Failure, ScoringJob, run_jobs
+from rayem.scoring.prepared import has_table_steps
 
 
 def _pool(needs: Needs) -> tuple[bool, bool]:
@@ -23,10 +24,12 @@ def _pool(needs: Needs) -> tuple[bool, bool]:
 def placements(trials: Sequence[Needs], capacity: Capacity, resources: Resources) -> dict[tuple[bool, bool], Placement]:
     """A placement for each pool of trials, from every trial's needs."""
     pools = {pool: [needs for needs in trials if _pool(needs) == pool] for pool in sorted(set(map(_pool, trials)))}
-    return {
-        pool: place(capacity, resources, len(own), min(own, key=lambda n: n.workers or 0))
-        for pool, own in pools.items()
-    }
+    return {pool: place(capacity, resources, len(own), _for_all(own)) for pool, own in pools.items()}
+
+
+def _for_all(trials: list[Needs]) -> Needs:
+    """Needs that suit each of these trials: the fewest workers, with the most memory."""
+    return replace(min(trials, key=lambda each: each.workers or 0), gigabytes=max(each.gigabytes for each in trials))
 
 
 @dataclass
@@ -56,13 +59,23 @@ class Runner:
             trial for trial in self.trials if trial.bracket in ahead and trial.state.get("grace_epochs") == grace
         ]
         todo = [trial for trial in self.trials if not trial.is_trained and trial not in stopped]
+        self._prepare(todo)
         for pool, placement in self._placed.items():
             if own := [trial for trial in todo if _pool(trial.needs) == pool]:
                 train_trials(own, placement, grace, self.invocation.terminal.progress)
         self._log({trial.name: trial.state.get("traceback", "") for trial in todo})
         trained = [trial for trial in self.trials if trial.is_trained]
         self._embed(trained)
+        self._prepare(trained)
         return trained
+
+    def _prepare(self, trials: list[Trial]) -> None:
+        """Store each large table for the workers, with what its matchers work out from all its records."""
+        for trial in trials:
+            if (prepared := trial.prepared) and not prepared.is_stored:
+                prepared.store(trial.records())
+            if prepared and has_table_steps(trial.matcher_class):
+                prepared.run_table_steps(trial.matcher_class(trial.settings), self.invocation.cpu_mapper(self.capacity))
 
     def _embed(self, trials: list[Trial]) -> None:
         from rayem.runtime.ray_mapper import RayMapper
@@ -82,7 +95,8 @@ class Runner:
         for pool, placement in self._placed.items():
             names = {trial.name for trial in self.trials if _pool(trial.needs) == pool}
             mapper = RayMapper.of_scorers(placement, self.invocation.terminal.progress)
-            failures |= run_jobs([job for job in jobs if job.owner in names], mapper, placement.device, this_node)
+            own, preparing = [job for job in jobs if job.owner in names], self.invocation.cpu_mapper(self.capacity)
+            failures |= run_jobs(own, mapper, placement.device, this_node, preparing)
         self._log({name: failure.traceback for name, failure in failures.items()})
         return {name: failure.message for name, failure in failures.items()}
 

@@ -82,7 +82,8 @@ class BenchmarkSets:
         key = keys.scores_key(benchmark, name, ratios, blank, kind.pairs_per_task)
         records = partial(trial.records, blank) if blank else trial.records
         about = {"set": name, "ratios": ratios, "blank": blank}
-        return ScoringJob(trial.name, records, trial.loaded, parts, scores_folder(trial, name, key), about=about)
+        folder, prepared = scores_folder(trial, name, key), None if blank else trial.steps_folder
+        return ScoringJob(trial.name, records, trial.loaded, parts, folder, about=about, prepared=prepared)
 
     def pairs(self, name: str, ratio: float, job: ScoringJob | None = None) -> ScoredSet:
         """The set with the job's scores. Without a job every pair scores 0, which is enough to count them."""
@@ -131,7 +132,7 @@ class BenchmarkScores(TrialScores):
         )
         parts, fit = [Part(f"fold-{number}", partial(_fold_pairs, pairs))], partial(trial.fitted_without, held_out)
         folder = scores_folder(trial, "valid-folds", keys.fold_key(held_out, pairs))
-        return pairs, ScoringJob(trial.name, trial.records, fit, parts, folder, about={"set": "valid-folds"})
+        return pairs, ScoringJob(trial.name, trial.fold_records, fit, parts, folder, about={"set": "valid-folds"})
 
     def jobs(self, *, with_tests: bool = True) -> list[ScoringJob]:
         own = [job for name, job in self._jobs.items() if with_tests or name.startswith("valid")]

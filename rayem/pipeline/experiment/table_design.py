@@ -11,7 +11,7 @@ import polars as pl
 from rayem.benchmarks import giveaways
 from rayem.benchmarks.roles import FEWEST_MATCHED, TEST, TRAIN, VALID, deal, matched
 from rayem.benchmarks.stored import rows_of
-from rayem.benchmarks.whole_table import SHARES, WholeTable, store_table
+from rayem.benchmarks.whole_table import MOST_TRAINING_PAIRS, SHARES, WholeTable, store_table
 from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
 from rayem.errors import InputError
@@ -90,6 +90,7 @@ class TableDesign(Design):
                 f"and test. At least {FEWEST_MATCHED * sum(SHARES.values())} are needed, with {FEWEST_MATCHED} in each "
                 "part. Label more entities."
             )
+        table.check_memory()
         if config.columns.one_to_one:
             self._check_one_to_one()
         source.notices.read(
@@ -160,9 +161,14 @@ class TableDesign(Design):
             about = source.about | {"blocker": self.table.blocker.model_dump(mode="json")}
             store_table(folder, self.table.records, self._roles, self.table.candidates(capacity), about)
         self.stored = WholeTable.open(folder)
-        fewest = self.stored.candidates(min(source.config.resolution.neighbours or [0]))
+        self._mapper = self.table.mapper(capacity)
+        fewest = min(source.config.resolution.neighbours or [0])
         for role, name in ((TRAIN, "training"), (VALID, "validation")):
             labels = self.stored.pairs_of(role, fewest)["label"]
+            if role == TRAIN and len(labels) == MOST_TRAINING_PAIRS:
+                source.notices.add(
+                    f"Matchers train on {len(labels):,} candidates, those of a sample of the training entities."
+                )
             if labels.n_unique() < 2:
                 raise InputError(
                     f"{source.origin}: the {len(labels):,} candidates of the {name} entities hold no "
@@ -176,7 +182,7 @@ class TableDesign(Design):
         return keys.fitting_key(self.table.key_at(variant.recipe.blocker), labels, variant.recipe)
 
     def scores(self, trials: Sequence[Trial]) -> list[TableScores]:
-        return [TableScores(trial, self.stored, self.table, self.tests, self._truths) for trial in trials]
+        return [TableScores(trial, self.stored, self.table, self.tests, self._truths, self._mapper) for trial in trials]
 
     def evaluator(self, trials: Sequence[Trial], options: AuditOptions) -> Evaluator:
         source, records = self._source, self.table.records

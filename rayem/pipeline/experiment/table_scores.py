@@ -1,7 +1,7 @@
 """One trial on a whole table: its candidates are scored, rescored by a second stage, and clustered."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -27,24 +27,34 @@ from rayem.runtime.trial import Trial
 from rayem.schema import ENTITY_ID, RECORD_ID
 from rayem.scoring.engine import Part, ScoringJob, joined_scores
 from rayem.scoring.records import RecordTable
+from rayem.storage import fingerprint
+from rayem.work import Mapper
 
 FOLDS = 3
 
 
 @dataclass(frozen=True)
 class _Candidates:
-    """A table's candidates, or only those with a record of some roles. A worker reads them once for all its parts."""
+    """One file of a table's candidates, or only those with a record of some roles."""
 
     table: WholeTable
     neighbours: int | None
-    roles: tuple[str, ...] = ()
+    roles: tuple[str, ...]
+    file: int
 
     def read(self) -> pl.DataFrame:
-        pairs, wanted = self.table.candidates(self.neighbours), self.table.has_role(*self.roles)
-        return pairs.filter(wanted[pairs["left"]] | wanted[pairs["right"]]) if self.roles else pairs
+        pairs = self.table.candidates(self.neighbours, self.file)
+        if not self.roles:
+            return pairs
+        wanted = self.table.has_role(*self.roles)
+        return pairs.filter(wanted[pairs["left"]] | wanted[pairs["right"]])
 
     def __call__(self, table: RecordTable) -> np.ndarray:
         return _pair_keys(self.read(), table)
+
+
+def _all_pair_keys(files: tuple[_Candidates, ...], table: RecordTable) -> np.ndarray:
+    return np.concatenate([file(table) for file in files])
 
 
 def _pair_keys(pairs: pl.DataFrame, table: RecordTable) -> np.ndarray:
@@ -66,24 +76,40 @@ def labelled_set(trial: Trial) -> ScoredSet:
 
 class TableScores(TrialScores):
     def __init__(
-        self, trial: Trial, stored: WholeTable, table: BlockedTable, tests: list[Test], truths: dict[str, TableTruth]
+        self,
+        trial: Trial,
+        stored: WholeTable,
+        table: BlockedTable,
+        tests: list[Test],
+        truths: dict[str, TableTruth],
+        mapper: Mapper,
     ) -> None:
         """`truths` has the validation and the test entities by the time that the trial is evaluated."""
         assert trial.recipe is not None
         self.trial, self._recipe, self._stored, self._table = trial, trial.recipe, stored, table
-        self._tests, self._truths = tests, truths
+        self._tests, self._truths, self._mapper = tests, truths, mapper
 
-    def _candidates(self, with_tests: bool) -> _Candidates:
+    def _candidates(self, with_tests: bool) -> tuple[_Candidates, ...]:
         """Without clusters, no pair matters but those of the records that are evaluated."""
         roles = () if self._recipe.clustering else (VALID, TEST) if with_tests else (VALID,)
-        return _Candidates(self._stored, self._recipe.blocker.neighbours, roles)
+        return tuple(_Candidates(self._stored, self._recipe.blocker.neighbours, roles, n) for n in self._stored.files)
 
-    def _job(self, candidates: _Candidates) -> ScoringJob:
-        trial, kind, pairs = self.trial, self.trial.matcher_class, candidates.read()
-        count = 1 if kind.needs_candidates else -(-pairs.height // kind.pairs_per_task)
-        parts = [Part(f"part-{number:05}", candidates, number, count) for number in range(count)]
-        folder = scores_folder(trial, "candidates", keys.table_scores_key(pairs, count))
-        return ScoringJob(trial.name, trial.records, trial.loaded, parts, folder, about={"set": "candidates"})
+    def _job(self, files: tuple[_Candidates, ...]) -> ScoringJob:
+        trial, kind, parts, checksums = self.trial, self.trial.matcher_class, [], []
+        for file in files:
+            pairs = file.read()
+            count = max(-(-pairs.height // kind.pairs_per_task), 1)
+            parts += [Part(f"part-{file.file:05}-{number:05}", file, number, count) for number in range(count)]
+            checksums.append(keys.table_scores_key(pairs, count))
+        parts = [Part("all", partial(_all_pair_keys, files))] if kind.needs_candidates else parts
+        folder, about = scores_folder(trial, "candidates", fingerprint(checksums)), {"set": "candidates"}
+        return ScoringJob(
+            trial.name, trial.records, trial.loaded, parts, folder, about=about, prepared=trial.steps_folder
+        )
+
+    @cached_property
+    def _training_pairs(self) -> pl.DataFrame:
+        return self._stored.pairs_of(TRAIN, self._recipe.blocker.neighbours)
 
     def _folds(self) -> list[tuple[pl.DataFrame, ScoringJob]]:
         """Some training pairs for each fold, and the job that scores them with a matcher that has not seen them."""
@@ -92,7 +118,7 @@ class TableScores(TrialScores):
             pl.Series(self._stored.has_role(TRAIN)), records[ENTITY_ID].clear(records.height)
         )
         fold = deal(training, dict.fromkeys(map(str, range(FOLDS)), 1), trial.seed + 2**31)
-        pairs = self._stored.pairs_of(TRAIN, self._candidates(True).read())
+        pairs = self._training_pairs
         of_pair = fold.gather(pairs["left"]).fill_null(fold.gather(pairs["right"]))
         for name in map(str, range(self._recipe.folds)):
             own, held_out = pairs.filter(of_pair == name), records[RECORD_ID].filter(fold == name)
@@ -101,41 +127,51 @@ class TableScores(TrialScores):
                 partial(trial.fitted_without, held_out),
             )
             folder = scores_folder(trial, "train-folds", keys.fold_key(held_out, own))
-            folds.append((own, ScoringJob(trial.name, trial.records, fit, parts, folder, about={"set": "train-folds"})))
+            folds.append(
+                (own, ScoringJob(trial.name, trial.fold_records, fit, parts, folder, about={"set": "train-folds"}))
+            )
         return folds
 
     def jobs(self, *, with_tests: bool = True) -> list[ScoringJob]:
         folds = self._folds() if self._recipe.folds and not has_stage(self.trial.model) else []
         return [*(job for _, job in folds), self._job(self._candidates(with_tests))]
 
-    def _scores(self, pairs: pl.DataFrame, job: ScoringJob) -> np.ndarray:
-        return joined_scores(self._table.with_ids(pairs), job.scores())
+    def _scores(self, pairs: pl.DataFrame, job: ScoringJob, prefix: str = "") -> np.ndarray:
+        return joined_scores(self._table.with_ids(pairs), job.scores(prefix))
 
-    def _second_stage(self, links: Links, candidates: pl.DataFrame) -> SecondStage:
+    def _links(self, with_tests: bool) -> Links:
+        """The candidates with the matcher's scores, which are joined to them file by file."""
+        job, scored = self._job(files := self._candidates(with_tests)), []
+        for file in files:
+            pairs = file.read().drop("rank")
+            prefix = "" if self.trial.matcher_class.needs_candidates else f"part-{file.file:05}-"
+            scored.append(pairs.with_columns(score=self._scores(pairs, job, prefix)))
+        pairs = pl.concat(scored, rechunk=True)
+        return self._table.links(pairs, pairs["score"].to_numpy())
+
+    def _second_stage(self, links: Links) -> SecondStage:
         """A matcher's scores for its own training pairs flatter it, so the stage learns from the folds' scores."""
         if not has_stage(self.trial.model):
             scores, learned = links.score.copy(), []
             for pairs, job in self._folds():
                 scores[pairs["place"]] = self._scores(pairs, job)
                 learned.append(pairs)
-            train = pl.concat(learned).sort("place") if learned else self._stored.pairs_of(TRAIN, candidates)
+            train = pl.concat(learned).sort("place") if learned else self._training_pairs
             places, labels = train["place"].to_numpy(), train["label"].to_numpy()
             save_stage(SecondStage.fit(replace(links, score=scores), places, labels, self.trial.seed), self.trial.model)
         return load_stage(self.trial.model)
 
     def for_evaluation(self, options: AuditOptions, *, with_tests: bool = True) -> MatcherScores:
-        trial, recipe, candidates = self.trial, self._recipe, self._candidates(with_tests)
-        pairs = candidates.read()
-        links = self._table.links(pairs, self._scores(pairs, self._job(candidates)))
-        own = LinkSet(self._truths[VALID], ScoredLinks(links.left, links.right, links.score))
-        threshold = tune(Validation(own), [], options).tuned.threshold
+        trial, recipe, links = self.trial, self._recipe, self._links(with_tests)
+        own = ScoredLinks(links.left, links.right, links.score)
+        threshold = tune(Validation(LinkSet(self._truths[VALID], own)), [], options).tuned.threshold
         self._of_pairs = {"pair_threshold": threshold}
         if recipe.clustering:
             self._of_pairs["accepted_per_record"] = int(np.sum(links.score > threshold)) / links.records
         if recipe.second_stage:
-            links = replace(links, score=self._second_stage(links, pairs).score(links))
+            links = replace(links, score=self._second_stage(links).score(links, self._mapper))
         truths = [self._truths[role] for role in (VALID, TEST if with_tests else VALID)]
-        held_out, tested = table_sets(links, truths, recipe.clustering, recipe.one_to_one, options)
+        held_out, tested = table_sets(links, truths, recipe.clustering, recipe.one_to_one, options, self._mapper)
         return MatcherScores(
             trial.name,
             trial.matcher,

@@ -9,6 +9,7 @@ from torch import nn
 
 from rayem.matchers.deep.networks.examples import Inputs
 from rayem.matchers.deep.networks.transformer import PairEncoder, PairTemplate
+from rayem.ragged import Ragged
 
 Record = list[np.ndarray]
 """A record is a list of each attribute's tokens."""
@@ -71,15 +72,15 @@ class SerialisedPairs:
     template: PairTemplate
     headers: Record
     """The tokens of `COL name VAL` for each attribute."""
-    records: list[Record]
+    attributes: list[Ragged]
+    """The token ids of every value, by attribute and then by record."""
     left: np.ndarray
     right: np.ndarray
     mix: bool
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        sizes = np.array([sum(map(len, record)) for record in self.records])
-        return sizes[self.left] + sizes[self.right]
+        return np.sum([each.sizes(rows) for each in self.attributes for rows in (self.left, self.right)], axis=0)
 
     def pairs(self, chosen: np.ndarray) -> np.ndarray:
         return chosen
@@ -89,7 +90,8 @@ class SerialisedPairs:
 
     def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
         """In training with MixDA, each pair's augmented copy follows in the batch's second half."""
-        pairs = [(self.records[a], self.records[b]) for a, b in zip(self.left[chosen], self.right[chosen], strict=True)]
+        sides = ([[each[row] for each in self.attributes] for row in rows[chosen]] for rows in (self.left, self.right))
+        pairs = list(zip(next(sides), next(sides), strict=True))
         extra = {}
         if self.mix and augment is not None:
             pairs += [augmented(*pair, augment) for pair in pairs]

@@ -9,6 +9,7 @@ from torch import nn
 
 from rayem.matchers.deep.networks.examples import Inputs, padded
 from rayem.matchers.deep.networks.layers import BiGru, Highway, attention, classifier, gated, other_side, pooled
+from rayem.ragged import Ragged
 
 Embedded = list[tuple[torch.Tensor, torch.Tensor]]
 """For each attribute, the word vectors and the mask of the left records and then the right ones."""
@@ -18,15 +19,15 @@ Embedded = list[tuple[torch.Tensor, torch.Tensor]]
 class AttributePairs:
     """The `Examples` of the recurrent matchers: pairs whose attributes are tokenised separately."""
 
-    tokens: list[list[np.ndarray]]
+    tokens: list[Ragged]
     """The token ids of every value, by attribute and then by record."""
     left: np.ndarray
     right: np.ndarray
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        sizes = np.sum([[len(each) for each in attribute] for attribute in self.tokens], axis=0)
-        return np.maximum(sizes[self.left], sizes[self.right])
+        left, right = (sum(each.sizes(rows) for each in self.tokens) for rows in (self.left, self.right))
+        return np.maximum(left, right)
 
     def pairs(self, chosen: np.ndarray) -> np.ndarray:
         return chosen

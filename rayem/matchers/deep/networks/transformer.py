@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from rayem.matchers.deep.networks.examples import Inputs, padded
+from rayem.ragged import Ragged
 
 
 class PairTemplate:
@@ -41,10 +42,10 @@ class PairTemplate:
         return {"ids": ids, "mask": mask, "types": (mask & (places >= torch.tensor(starts)[:, None])).long()}
 
 
-def token_ids(tokenizer: Any, texts: list[str], limit: int) -> list[np.ndarray]:
+def token_ids(tokenizer: Any, texts: list[str], limit: int) -> Ragged:
     """Return each text's token ids, without special tokens. A special token that a record spells out stays text."""
     encoded = tokenizer(texts, add_special_tokens=False, split_special_tokens=True, truncation=True, max_length=limit)
-    return [np.array(ids, dtype=np.int32) for ids in encoded["input_ids"]]
+    return Ragged.of(encoded["input_ids"])
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,13 @@ class TokenPairs:
     """The `Examples` of a cross-encoder. `tokens` holds each record's ids, and `left` and `right` index it."""
 
     template: PairTemplate
-    tokens: list[np.ndarray]
+    tokens: Ragged
     left: np.ndarray
     right: np.ndarray
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        sizes = np.fromiter(map(len, self.tokens), np.int64, len(self.tokens))
-        return sizes[self.left] + sizes[self.right]
+        return self.tokens.sizes(self.left) + self.tokens.sizes(self.right)
 
     def pairs(self, chosen: np.ndarray) -> np.ndarray:
         return chosen

@@ -1,0 +1,119 @@
+"""Arrays that are written in shards, joined once on each node, and mapped read-only by all its processes."""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from rayem.errors import DamagedFileError, cause
+from rayem.ragged import Ragged
+from rayem.storage.location import Location
+from rayem.storage.manifests import fingerprint
+
+_WHOLE, _VALUES, _SIZES = "whole ", "values ", "sizes "
+_JOINED, _INDEX = "joined", "arrays.json"
+_KEPT_SECONDS = 24 * 3600
+"""A node removes its copy of something in object storage once it has gone unused for this long."""
+
+
+def on_this_node(source: Location, fill: Callable[[Path], None]) -> Path:
+    """Return a local folder that `fill` has made from `source`. The first process to ask makes it, and others wait."""
+    if source.is_local:
+        folder = Path(source.uri) / _JOINED
+    else:
+        folder = Path(tempfile.gettempdir(), f"rayem-prepared-{Path.home().name}", fingerprint(source.uri))
+        folder.parent.mkdir(mode=0o700, exist_ok=True)
+        for old in folder.parent.glob("[!.]*/"):
+            if old != folder and old.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                shutil.rmtree(old, ignore_errors=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        if not folder.exists():
+            partial = folder.with_name(f".{folder.name}.partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            fill(partial)
+            partial.rename(folder)
+    os.utime(folder)
+    return folder
+
+
+class FlatArrays:
+    """A folder of `count` shards. Each has the same arrays, and they are joined along their first axis."""
+
+    def __init__(self, folder: Location, count: int) -> None:
+        self.folder = folder
+        self._shards = [folder / f"shard-{number:05}.safetensors" for number in range(count)]
+
+    def has(self, number: int) -> bool:
+        return self._shards[number].exists() or (self.folder / _JOINED).exists()
+
+    @property
+    def is_whole(self) -> bool:
+        present = set(self.folder.children())
+        return present.issuperset(self._shards) or (self.folder / _JOINED).exists()
+
+    def write(self, number: int, arrays: Mapping[str, Any]) -> None:
+        flat = {}
+        for name, array in arrays.items():
+            if isinstance(array, Ragged):
+                flat |= {_VALUES + name: array.values, _SIZES + name: np.diff(array.starts).astype(np.int64)}
+            else:
+                flat[_WHOLE + name] = array
+        self._shards[number].write(save({name: np.ascontiguousarray(array) for name, array in flat.items()}))
+
+    def mapped(self) -> dict[str, Any]:
+        """The joined arrays. On a disk they take the place of the shards."""
+        folder = on_this_node(self.folder, self._join)
+        flat: dict[str, np.ndarray] = {}
+        for shard in self._shards if self.folder.is_local else ():
+            Path(shard.uri).unlink(missing_ok=True)
+        for number, (name, dtype, shape) in enumerate(Location.of(folder / _INDEX).read_json()):
+            file = folder / f"{number}.bin"
+            try:
+                flat[name] = np.memmap(file, dtype, "r", shape=tuple(shape)) if all(shape) else np.zeros(shape, dtype)
+            except (ValueError, FileNotFoundError) as error:
+                raise DamagedFileError.of(file, cause(error)) from None
+        flat = {name: np.asarray(array) for name, array in flat.items()}
+        plain = {name.removeprefix(_WHOLE): array for name, array in flat.items() if name.startswith(_WHOLE)}
+        ragged = [name.removeprefix(_VALUES) for name in flat if name.startswith(_VALUES)]
+        return plain | {name: Ragged(flat[_SIZES + name], flat[_VALUES + name]) for name in ragged}
+
+    def _join(self, folder: Path) -> None:
+        """Append each array to a file of its own. The sizes of a `Ragged` become its starts."""
+        kinds: dict[str, tuple[str, list[int]]] = {}
+        ends: dict[str, int] = {}
+        with ExitStack() as opened:
+            files: dict[str, Any] = {}
+            for shard in self._shards:
+                for name, array in self._read(shard).items():
+                    if name.startswith(_SIZES):
+                        array = np.cumsum(np.append(ends.get(name, 0), array))[name in ends :]
+                        ends[name] = array[-1]
+                    if name not in files:
+                        files[name] = opened.enter_context((folder / f"{len(files)}.bin").open("wb"))
+                        kinds[name] = array.dtype.str, [0, *array.shape[1:]]
+                    dtype, shape = kinds[name]
+                    if (array.dtype.str, [*array.shape[1:]]) != (dtype, shape[1:]):
+                        raise ValueError(
+                            f"the array {name.partition(' ')[2]!r} differs in type or width between shards"
+                        )
+                    files[name].write(array.data)
+                    shape[0] += len(array)
+        (folder / _INDEX).write_text(json.dumps([(name, *kind) for name, kind in kinds.items()]))
+
+    @staticmethod
+    def _read(shard: Location) -> dict[str, np.ndarray]:
+        try:
+            return load(shard.read())
+        except SafetensorError as error:
+            raise DamagedFileError.of(shard, cause(error)) from None
