@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import polars as pl
+import ray
 
 import rayem
 from jobs.studies.whole_tables import FILES, RealTable
@@ -36,6 +37,7 @@ def trial(table: RealTable, seed: int, out: Path) -> dict[str, float]:
 if __name__ == "__main__":
     data, folder, seeds = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 4
     rows = []
+    ray.init(include_dashboard=False, log_to_driver=False)
     for seed in range(seeds):
         for name in sys.argv[4:] or list(FILES)[:5]:
             rows.append(

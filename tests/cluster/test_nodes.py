@@ -13,6 +13,8 @@ import pytest
 from polars.testing import assert_frame_equal
 from pyarrow import fs
 
+from rayem.datasets.generators.demo import generate_demo
+from rayem.matchers.steps import SHARD
 from rayem.pipeline.run import Run
 from rayem.storage import Location, read_manifest
 from tests.cluster.servers import Machine, free_port, until
@@ -159,6 +161,22 @@ def test_a_lost_node_is_survived_in_training_and_in_scoring(site, early_output, 
     assert_as_undisturbed(site, "node", local)
 
 
+def test_a_node_lost_while_records_are_prepared_changes_no_count(site, early_output):
+    generate_demo(SHARD + 2000).write_parquet(records := site.machine.home / "table.parquet")
+    matchers = [{"name": "tests.cluster.trapped:Prepared", "settings": {"trees": 20}}]
+    table = {"data": str(records), "seeds": 0, "whole_table": True, "build": {}, "resolution": {"neighbours": 2}}
+    site.machine.sweep(*site.flags("calm-table", matchers, **table)).finish()
+    driver, note = site.trap("prepare", *site.flags("table", matchers, **table))
+    (lost,) = [node for node in site.workers if pid_of(note) in [each.pid for each in node.family()]]
+    lost.kill()
+    note.unlink()
+    site.workers.append(site.machine.start_worker())
+    driver.finish()
+    assert_frame_equal(stored("table").results[COUNTS], stored("calm-table").results[COUNTS])
+    assert_frame_equal(stored("table").fairness, stored("calm-table").fairness)
+    assert stored("table").results["tp"].min() > 0
+
+
 def test_a_second_sweep_is_kept_out_and_a_killed_one_is_finished(site, early_output, local):
     flags = site.flags("driver", resources={"concurrent_trials": 1})
     driver, _ = site.trap("fit-1", *flags)
@@ -218,8 +236,6 @@ def test_no_credential_is_written_anywhere(site, job):
 
 
 def test_pictures_come_from_object_storage(site, early_output):
-    from rayem.datasets.generators.demo import generate_demo
-
     records = generate_demo(300, pictures=True)
     for name, picture in records.select("record_id", "image").iter_rows():
         Location.of(f"s3://bucket/shop/images/{name}.jpg").write(picture)

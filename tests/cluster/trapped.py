@@ -4,6 +4,7 @@ import os
 import time
 from pathlib import Path
 
+from rayem import Step
 from rayem.matchers.classic.boosted import Boosted
 from rayem.matchers.deep.cross_encoder import CrossEncoder
 
@@ -32,6 +33,20 @@ class Trees(Boosted):
         step("score")
         # Long enough for a second actor to get its share.
         time.sleep(0.2)
+        return super().score(pairs)
+
+
+class Prepared(Boosted):
+    @property
+    def steps(self):
+        return [*super().steps, Step("trap", self.trap)]
+
+    def trap(self, records):
+        step("prepare")
+        return {"price": records["price"].to_numpy()}
+
+    def score(self, pairs):
+        assert len(pairs.records.prepared(self.steps[-1])["price"]) == pairs.records.table.height
         return super().score(pairs)
 
 

@@ -10,8 +10,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import rayem
+from rayem.benchmarks import whole_table
+from rayem.benchmarks.whole_table import WholeTable
 from rayem.datasets.generators.demo import generate_demo
-from rayem.pipeline import blocking, resolving
+from rayem.pipeline import blocking, memory, resolving
+from rayem.storage import Location
 
 DEMO = generate_demo(1500)
 REVIEWED = DEMO["entity_id"].unique().sort().gather_every(5).implode()
@@ -255,3 +258,28 @@ def test_a_dry_run_lists_a_trial_for_each_recipe(sweep):
     assert preview.trials["neighbours", "clustering"].rows() == list(
         itertools.product((5, 10), ("average", "components"))
     )
+
+
+def test_a_finished_sweep_says_so_without_ray(sweep, tmp_path, monkeypatch, capfd):
+    first = sweep(out=tmp_path / "run", scenarios="table-links")
+    monkeypatch.setattr("rayem.pipeline.invocation.connected", lambda *_: pytest.fail("Ray was started"))
+    assert sweep(out=tmp_path / "run", scenarios="table-links").results.equals(first.results)
+    assert "finished already" in capfd.readouterr().err
+    with pytest.raises(pytest.fail.Exception):
+        sweep(out=tmp_path / "run", scenarios="table-links", group="market")
+
+
+def test_a_table_that_the_driver_cannot_hold_is_refused_with_the_numbers(sweep, monkeypatch):
+    monkeypatch.setattr(memory, "_BYTES_PER_NEIGHBOUR", 1e9)
+    with pytest.raises(rayem.InputError, match=r"1,500 records with 8 neighbours each need about 12,000\.\d GB"):
+        sweep()
+
+
+def test_many_training_pairs_are_sampled_by_entity(run, monkeypatch):
+    table = WholeTable.open(Location.of(run.manifest["table"]))
+    every = table.pairs_of("train", None)
+    monkeypatch.setattr(whole_table, "MOST_TRAINING_PAIRS", every.height // 2)
+    some, entity = table.pairs_of("train", None), table.keyed_records()["entity_id"]
+    assert some.equals(every.join(some, on="place", how="semi", maintain_order="left"))
+    kept, whole = (entity.gather(each.filter(label=1)["left"]).value_counts() for each in (some, every))
+    assert kept.height - 1 <= kept.join(whole, on=kept.columns).height < 0.7 * whole.height

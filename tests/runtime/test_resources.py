@@ -36,3 +36,12 @@ def test_workers_follow_the_cluster():
 def test_a_request_that_can_never_be_met_is_refused_with_the_numbers(resources, message):
     with pytest.raises(InputError, match=message):
         place(Capacity((Shape(2), Shape(2))), Resources(**resources), 1, NEURAL)
+
+
+def test_memory_limits_the_workers_and_is_asked_for_only_where_nodes_state_it():
+    stated, silent = Capacity((Shape(0), Shape(16, 0, 5))), Capacity((Shape(16, 0, 5), Shape(4)))
+    plan = place(stated, Resources(), 20, Needs(gigabytes=2))
+    assert (plan.scorers, plan.concurrent_trials, plan.worker.for_ray) == (2, 2, {"CPU": 1, "memory": 2e9})
+    assert place(silent, Resources(), 20, Needs(gigabytes=2)).worker.for_ray == {"CPU": 1}
+    with pytest.raises(InputError, match=r"1 CPU with 6\.0 GB, but .* at most 16 CPU with 5\.0 GB"):
+        place(stated, Resources(gigabytes_per_worker=6), 1, Needs())

@@ -80,7 +80,7 @@ class WeightedSets:
         self._totals = np.full(len(sets.ids), np.nan, np.float32)
 
     def _total(self, rows: np.ndarray) -> np.ndarray:
-        if len(new := np.unique(rows[np.isnan(self._totals[rows])])):
+        if len(new := pl.Series(rows[np.isnan(self._totals[rows])]).unique().to_numpy()):
             self._totals[new] = self._weights.sums_and_greatest(self._sets.matrix[new])[0]
         return self._totals[rows]
 
