@@ -19,7 +19,7 @@ from tests.conftest import ROOT
 
 FIXTURES = ROOT / "tests" / "fixtures"
 PAIRS, RECORDS = FIXTURES / "v1" / "benchmark" / "pairs" / "open", FIXTURES / "v1" / "benchmark" / "records.parquet"
-SCORE = ["score", "models/boosted", PAIRS, "--records", RECORDS, "--out", "scores.parquet"]
+SCORE = ["score", "models/boosted", PAIRS, "--records", RECORDS, "--out", "scored.parquet"]
 GATE = ["gate", "run", "--min-f1", 0]
 
 

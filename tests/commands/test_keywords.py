@@ -11,7 +11,7 @@ from rayem.commands import keywords
 from rayem.pipeline.config import Config
 
 PAIRS = pl.DataFrame({"label": [1, 0], "score": [0.9, 0.1]})
-SECTIONS = ("columns", "read", "build", "audit", "gate", "generate")
+SECTIONS = ("columns", "read", "build", "audit", "gate", "generate", "resolution", "sample")
 
 
 def test_every_public_name_resolves():
