@@ -19,7 +19,7 @@ from rayem.matchers.deep.networks.precision import mixed_type
 from rayem.matchers.deep.networks.transformer import PairTemplate, token_ids
 from rayem.matchers.deep.recurrent import HierMatcher, RecurrentSettings
 from rayem.matchers.features import magellan
-from rayem.matchers.features.column_kinds import describe
+from rayem.matchers.features.column_kinds import amount, describe
 from rayem.matchers.stored import StoredModel, save_model
 from rayem.storage import Location
 from rayem.text import folded, words
@@ -50,6 +50,24 @@ def test_column_kinds():
         "name-value",
         "number",
     ]
+
+
+def test_amounts_are_read_from_text_with_a_unit():
+    values = ["$1,299.00", "12.5 gbp", "-3", "€ 7", "12 oz", "2 for 3", "n123", "", None]
+    assert amount(pl.Series(values)).to_list() == [1299, 12.5, -3, 7, 12, None, None, None, None]
+
+
+def test_boosted_learns_from_prices_that_are_text():
+    def pairs(seed):
+        rng = np.random.default_rng(seed)
+        labels, price = rng.integers(2, size=600), rng.uniform(100, 900, 600)
+        other = price * np.where(labels, rng.uniform(0.9, 1.1, 600), rng.uniform(1.2, 1.4, 600))
+        records = Records(pl.DataFrame({"price": [f"{each:.2f} gbp" for each in [*price, *other]]}))
+        return Pairs(records, np.arange(600), 600 + np.arange(600), labels)
+
+    matcher, test = Boosted(), pairs(2)
+    matcher.fit(pairs(0), pairs(1), Context())
+    assert np.mean((matcher.score(test) > 0.5) == test.labels) > 0.97
 
 
 def test_boosted_is_the_same_with_the_sides_swapped():

@@ -30,6 +30,7 @@ class BoostedSettings(PinnedPictureSettings, ColumnSettings):
 class Boosted(Matcher):
     settings_type = BoostedSettings
     settings: BoostedSettings
+    version = 2
 
     @property
     def picture_encoder(self) -> Encoder | None:

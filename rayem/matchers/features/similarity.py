@@ -14,7 +14,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import JaroWinkler, Levenshtein
 
 from rayem.matchers.base import Pairs, Records
-from rayem.matchers.features.column_kinds import Column, describe
+from rayem.matchers.features.column_kinds import Column, amount, describe
 from rayem.matchers.features.token_sets import BATCH, TokenSets, TokenWeights, WeightedSets, token_step
 from rayem.matchers.steps import SHARD, Step
 from rayem.text import codes, folded, grams, vocabulary_and_matrix, words
@@ -58,6 +58,11 @@ def _token_counts(records: pl.DataFrame, tokens: pl.Expr) -> pl.DataFrame:
     """Return each `token` with the number of records that have it, as `len`."""
     vocabulary, matrix = vocabulary_and_matrix(records.select(tokens).to_series())
     return pl.DataFrame({"token": vocabulary, "len": np.bincount(matrix.indices, minlength=len(vocabulary))})
+
+
+def _differences(a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
+    yield np.log1p(np.abs(a - b))
+    yield np.abs(a - b) / np.maximum(np.abs(a) + np.abs(b), 1e-12)
 
 
 class Similarities:
@@ -131,8 +136,9 @@ class Similarities:
             yield agreeing / np.maximum(both_name, 1)
         for name in self._named("number"):
             a, b = (table[name].gather(rows).cast(pl.Float64, strict=False).to_numpy() for rows in (left, right))
-            yield np.log1p(np.abs(a - b))
-            yield np.abs(a - b) / np.maximum(np.abs(a) + np.abs(b), 1e-12)
+            yield from _differences(a, b)
+        for name in (column.name for column in self.columns if column.amounts):
+            yield from _differences(*(amount(table[name].gather(rows)).to_numpy() for rows in (left, right)))
         for name in self._named("short"):
             spelled = folded(pl.first()).str.head(100)
             sides = [table[name].gather(rows).to_frame().select(spelled).to_series() for rows in (left, right)]
