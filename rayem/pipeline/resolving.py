@@ -32,7 +32,7 @@ CLUSTERS, LINKS = "clusters.parquet", "links"
 _MUCH_LARGER = 3
 """A table with this many times the records of the tested one gets a warning."""
 _OTHER_DENSITY = 2
-"""So does one in which the matcher accepts this many times more, or fewer, pairs per record."""
+"""So does one in which the matcher finds this many times more, or fewer, clear matches per record."""
 _RETEST = "To learn how good the result is, run `rayem sweep --whole-table` on labelled entities of this table."
 
 
@@ -108,18 +108,17 @@ class Resolution:
         if different := [name for name, differs in differences.items() if differs]:
             add(f"The model was tested with {' and '.join(different)}, so its forecast may not hold here. {_RETEST}")
 
-    def _compare_density(self, accepted: float) -> None:
+    def _compare_density(self, scores: np.ndarray) -> None:
         """A second stage learns how many duplicates a record usually has, and goes on expecting as many."""
-        tested = self._model.manifest.get("accepted_per_record")
-        if tested and not 1 / _OTHER_DENSITY < accepted / tested < _OTHER_DENSITY:
-            fewer = (
-                " so it may merge records that only look alike."
-                if accepted < tested
-                else " so the forecast may not hold."
-            )
+        manifest = self._model.manifest
+        if not (tested := manifest.get("clear_per_record")):
+            return
+        here = int(np.sum(scores >= manifest["clear_score"])) / self._table.records.height
+        if not 1 / _OTHER_DENSITY < here / tested < _OTHER_DENSITY:
+            danger = "it may merge records that only look alike" if here < tested else "the forecast may not hold"
             self._invocation.notices.add(
-                f"The matcher accepts {accepted:.2g} pairs per record here, and accepted {tested:.2g} in the tested "
-                f"table. The model expects tables like that one,{fewer} {_RETEST}"
+                f"The matcher finds {here:.2g} clear matches per record here, and found {tested:.2g} in the tested "
+                f"table. The model expects tables like that one, so {danger}. {_RETEST}"
             )
 
     def write(self, out: Location, identity: dict[str, Any]) -> None:
@@ -139,7 +138,7 @@ class Resolution:
                 kept.write_table(table.find(out))
             candidates, mapper = kept.read_table(), table.mapper(capacity)
             first = self._scores(candidates, out)
-            self._compare_density(int(np.sum(first > model.pair_threshold)) / table.records.height)
+            self._compare_density(first)
             links = table.links(candidates, first)
             links = replace(links, score=self._stage.score(links, mapper)) if self._stage else links
             merges = Hierarchy.of(links, model.threshold, self._clustering, self._one_to_one, mapper)

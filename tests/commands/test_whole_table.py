@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+import uuid
 
 import numpy as np
 import polars as pl
@@ -132,19 +133,18 @@ def test_training_sees_no_held_out_record_and_costly_matchers_a_sample(sweep, tm
             (tmp_path / "fit.json").write_text(json.dumps([seen, int(train.labels.sum()), len(train)]))
 
         def score(self, pairs):
-            pl.DataFrame({"a": pairs.left["serial"], "b": pairs.right["serial"]}).write_parquet(
-                tmp_path / "scored.parquet"
-            )
+            scored = pl.DataFrame({"a": pairs.left["serial"], "b": pairs.right["serial"]})
+            scored.write_parquet(tmp_path / f"scored-{uuid.uuid4()}.parquet")
             return super().score(pairs)
 
     records = RECORDS.with_columns(serial="n" + pl.col("record_id"))
-    own = rayem.candidates(RECORDS, neighbours=30)
+    own = rayem.candidates(RECORDS, neighbours=80)
     run = sweep(records, matchers=Watched, scenarios="table-links", candidates=pl.concat([own, own]), neighbours=None)
     role = {f"n{record}": each for record, each in roles_of(run).rows()}
     seen, matches, pairs = json.loads((tmp_path / "fit.json").read_text())
     assert ({role[each] for each in seen}, pairs) == ({"train", None}, 4 * matches)
     held_out = [pair for pair in own.rows() if {role[f"n{pair[0]}"], role[f"n{pair[1]}"]} & {"valid", "test"}]
-    assert set(pl.read_parquet(tmp_path / "scored.parquet").rows()) == {(f"n{a}", f"n{b}") for a, b, _ in held_out}
+    assert set(pl.read_parquet(tmp_path / "scored-*.parquet").rows()) == {(f"n{a}", f"n{b}") for a, b, _ in held_out}
     assert set(run.results["scenario"]) == {"table-links"}
 
 
@@ -204,19 +204,25 @@ def test_resolve_warns_where_the_forecast_may_not_hold(run, tmp_path, capfd):
         rayem.resolve(damaged, RECORDS)
 
 
-@pytest.mark.parametrize("kind", ["identical", "empty", "distinct", "single"])
+@pytest.mark.parametrize("kind", ["identical", "empty", "distinct", "twos", "single"])
 def test_odd_tables_are_resolved_with_a_warning(run, kind, capfd):
     one = DEMO.head(1).drop("entity_id")
     table = {
         "identical": one[np.zeros(3000, int)],
         "empty": pl.concat([one.clear(3000), one]),
         "distinct": DEMO.unique("entity_id", keep="first", maintain_order=True),
+        "twos": DEMO.filter(pl.int_range(pl.len()).over("entity_id") < 2),
         "single": one,
     }[kind].with_columns(record_id=pl.int_range(pl.len()))
     sizes = rayem.resolve(model_of(run), table)["predicted_entity"].unique_counts()
     assert sizes.sum() == table.height
     assert kind != "empty" or sizes.max() == 1
     assert kind == "identical" or "may merge records that only look alike" in capfd.readouterr().err
+
+
+def test_another_table_like_the_tested_one_gets_no_warning(run, capfd):
+    rayem.resolve(model_of(run), generate_demo(1500, seed=5))
+    assert "Note" not in capfd.readouterr().err
 
 
 def test_candidates_on_ray_equal_those_in_one_process(monkeypatch, cluster, tmp_path):

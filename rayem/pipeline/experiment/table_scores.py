@@ -166,8 +166,10 @@ class TableScores(TrialScores):
         own = ScoredLinks(links.left, links.right, links.score)
         threshold = tune(Validation(LinkSet(self._truths[VALID], own)), [], options).tuned.threshold
         self._of_pairs = {"pair_threshold": threshold}
-        if recipe.clustering:
-            self._of_pairs["accepted_per_record"] = int(np.sum(links.score > threshold)) / links.records
+        if recipe.clustering and len(accepted := links.score[links.score > threshold]):
+            # A matcher that met few non-matches accepts look-alikes in any table, so only its clear matches count.
+            clear = float(np.quantile(accepted, 0.25, method="lower"))
+            self._of_pairs |= {"clear_score": clear, "clear_per_record": int(np.sum(accepted >= clear)) / links.records}
         if recipe.second_stage:
             links = replace(links, score=self._second_stage(links).score(links, self._mapper))
         truths = [self._truths[role] for role in (VALID, TEST if with_tests else VALID)]
