@@ -9,14 +9,14 @@ import pytest
 import rayem
 from rayem import InputError
 from rayem.errors import without_credentials
-from rayem.storage import FORMAT_VERSIONS, Location, finished, locked, locks, write_manifest
+from rayem.storage import FORMAT_VERSIONS, Location, finished, locked, locks, read_manifest, write_manifest
 
 
 @pytest.mark.parametrize("kind", FORMAT_VERSIONS)
 def test_a_newer_format_gets_a_message(tmp_path, kind):
-    write_manifest(Location.of(tmp_path), kind, {})
-    assert finished(Location.of(tmp_path), kind)["format_version"] == FORMAT_VERSIONS[kind]
-    assert finished(Location.of(tmp_path), "other") is None
+    write_manifest(Location.of(tmp_path), kind, {}, complete=False)
+    assert read_manifest(Location.of(tmp_path), kind)["format_version"] == FORMAT_VERSIONS[kind]
+    assert read_manifest(Location.of(tmp_path), "other") is None
     (tmp_path / "manifest.json").write_text(json.dumps({"format": f"rayem.{kind}", "format_version": 99}))
     with pytest.raises(InputError, match="Upgrade rayem"):
         finished(Location.of(tmp_path), kind)

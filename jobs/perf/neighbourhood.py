@@ -1,20 +1,26 @@
-"""The survey of a generated table, by its size, beside comparing every two of its records in one region.
+"""A sweep of `neighbourhood` on a generated table, beside the first release's: its time, its memory and its F1.
 
-python -m jobs.perf.neighbourhood [RECORDS ...]
+python -m jobs.perf.neighbourhood FOLDER [RECORDS [now|released ...]]
+
+The benchmark is small, so that most of the time goes to the survey of the table.
 """
 
 import sys
+import tempfile
+from pathlib import Path
 
-from jobs.perf.measuring import measure
+import polars as pl
 
-SURVEY = """
-from rayem.datasets.generators.demo import generate_demo
-from rayem.matchers.neighbourhood import regions, survey
-regions.REGION = {region} or regions.REGION
-survey.Surveyor(("title", "category"))(generate_demo({size}))
-"""
+from jobs.perf.large_table import RECORDS, generated
+from jobs.perf.measuring import first_release, rayem
 
-sizes = list(map(int, sys.argv[1:] or ["16000", "126277"]))
-print(f"{sizes[0]:,} in one region:", measure(sys.executable, "-c", SURVEY.format(region=sizes[0], size=sizes[0])))
-for size in sizes:
-    print(f"{size:,} in regions:", measure(sys.executable, "-c", SURVEY.format(region=0, size=size)))
+folder = Path(sys.argv[1]).resolve()
+records = generated(folder, int(sys.argv[2]) if sys.argv[2:] else RECORDS // 10)
+flags = ["--matchers", "neighbourhood", "--scenarios", "open", "--matches", 2000, "--train-matches", 5000]
+for name in sys.argv[3:] or ["now", "released"]:
+    with tempfile.TemporaryDirectory(dir=folder) as out:
+        source = first_release(folder) if name == "released" else None
+        cost = rayem("sweep", "--data", records, *flags, "--out", f"{out}/run", source=source)
+        results = pl.read_parquet(f"{out}/run/results.parquet").filter(policy="tuned")
+    figures = ", ".join(f"{100 * f1:.2f} at 1:{ratio}" for ratio, f1 in results["test_ratio", "f1"].rows())
+    print(f"{name}: {cost}; F1 {figures}", flush=True)

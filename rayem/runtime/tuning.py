@@ -37,8 +37,10 @@ def _train(config: dict[str, str], trials: dict[str, Trial], placement: Placemen
         else:
             trial.fit(context)
     except Exception as error:
-        failure = Failure.of(error)
-        trial.mark("failed", error=failure.message, traceback=failure.traceback)
+        # A trial that ASHA stopped may live long enough to see its workers taken away.
+        if trial.state.get("status") != "stopped":
+            failure = Failure.of(error)
+            trial.mark("failed", error=failure.message, traceback=failure.traceback)
     tune.report({"step": 0})
 
 

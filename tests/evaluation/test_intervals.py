@@ -72,7 +72,7 @@ def test_paired_resamples_see_a_small_steady_gain_and_no_gain_in_noise():
     batches = {"base": batch, "better": better, "rival": ScoredPairs(batch.left, batch.right, batch.match, rival.score)}
     tables = evaluate({"g": ["a"] * 200}, batches, units=np.arange(200)).tables()
     assert tables["results"]["f1_low"][1] < tables["results"]["f1"][0]
-    assert tables["comparisons"].filter(matcher="base").select("other_matcher", "differ").rows() == [
+    assert tables["comparisons"].filter(matcher="base", measure="f1").select("other_matcher", "differ").rows() == [
         ("better", True),
         ("rival", False),
     ]

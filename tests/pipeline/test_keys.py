@@ -91,7 +91,9 @@ def test_a_changed_setting_gives_new_work_from_its_own_level_on(tmp_path, settin
 def test_a_changed_setting_gives_new_work_on_a_whole_table(tmp_path, monkeypatch, settings, levels):
     monkeypatch.setitem(SETTINGS, "build", {})
     monkeypatch.setitem(SETTINGS, "whole_table", True)
-    assert changed(keys_of(tmp_path), keys_of(tmp_path, settings)) == levels
+    enough_for_a_second_stage = generate_demo(1000)
+    before, after = (keys_of(tmp_path, each, enough_for_a_second_stage) for each in (None, settings))
+    assert changed(before, after) == levels
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Real Ray Train and Tune on two CPU workers."""
 
+from types import SimpleNamespace
+
 import polars as pl
 import pytest
 
@@ -77,3 +79,16 @@ def test_gnem_is_scored_afresh_at_each_ratio(sweep):
 def test_turning_asha_off_finishes_the_trial_that_it_stopped(sweep, two_workers):
     run = sweep("two", {"workers": 2}, grid=GRID, asha_grace_epochs=None, batch_size=16, score_batch_size=7)
     assert [trial["status"] for trial in run.manifest["trials"]] == ["finished", "finished"]
+
+
+def test_a_stopped_trial_that_sees_its_workers_go_stays_stopped(monkeypatch):
+    from rayem.runtime import tuning
+
+    marks = []
+    trial = SimpleNamespace(seed=0, needs=rayem.Needs(workers=2), mark=lambda status, **_: marks.append(status))
+    monkeypatch.setattr(tuning, "fit_distributed", lambda *_: 1 / 0)
+    monkeypatch.setattr(tuning.tune, "report", lambda _: None)
+    for state, expected in (({"status": "stopped"}, []), ({}, ["failed"])):
+        trial.state = state
+        tuning._train({"trial": "a"}, {"a": trial}, SimpleNamespace(device="cpu"))
+        assert marks == expected
