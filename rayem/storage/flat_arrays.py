@@ -63,7 +63,7 @@ class FlatArrays:
         return present.issuperset(self._shards) or (self.folder / _JOINED).exists()
 
     def write(self, number: int, arrays: Mapping[str, Any]) -> None:
-        flat = {}
+        flat: dict[str, np.ndarray] = {}
         for name, array in arrays.items():
             if isinstance(array, Ragged):
                 flat |= {_VALUES + name: array.values, _SIZES + name: np.diff(array.starts).astype(np.int64)}
