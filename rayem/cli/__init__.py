@@ -155,7 +155,8 @@ def sample(scores: Annotated[str, typer.Argument(help="A tool's scored candidate
     """Pick the pairs most worth reviewing, and write them as a spreadsheet to fill in."""
     if not flags["out"]:
         raise InputError("No file for the sheet. Name one with --out SHEET.xlsx, or SHEET.csv.")
-    pairs, again = rayem.sample(scores, **flags).height, shlex.join([flags["out"], "--scores", scores])
+    pairs, threshold = rayem.sample(scores, **flags).height, flags["threshold"]
+    again = shlex.join([flags["out"], "--scores", scores, *["--threshold", str(threshold)] * (threshold is not None)])
     print(f"{pairs:,} pairs are in {flags['out']}. Fill in `label` from the top, with yes, no or unsure.")
     print(f"Then run: rayem audit {again} --out RUN")
 

@@ -39,7 +39,7 @@ def judge_id_spaces(
     """
     if columns.id_spaces:
         return IdSpaces(columns.id_spaces == "one", "the settings say so")
-    known = [side.select(RECORD_ID, content=_content(side)).unique() for side in (left, right)]
+    known = [side.select(RECORD_ID, content=_content(side)).unique() for side in (left.unique(), right.unique())]
     same = (pl.col("content") == pl.col("content_right")).any()
     both = known[0].join(known[1], on=RECORD_ID).group_by(RECORD_ID).agg(same=same)
     differing = both.filter(~pl.col("same"))[RECORD_ID]

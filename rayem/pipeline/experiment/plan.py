@@ -21,6 +21,7 @@ from rayem.pipeline.sources import Source, open_source
 from rayem.runtime.trial import Trial, TrialPictures
 from rayem.schema import TABLE_SCENARIOS, only
 from rayem.storage import Location
+from rayem.tracking.runs import loading_mlflow
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Plan:
         config, matchers = invocation.config, configured_matchers(invocation.config)
         if config.build.per:
             raise InputError("build.per makes several benchmarks. Run `rayem build --per`, then use each of them.")
-        source = open_source(config, invocation.notices, invocation.tables, invocation.truth)
+        with loading_mlflow():
+            source = open_source(config, invocation.notices, invocation.tables, invocation.truth)
         if config.whole_table:
             source = TableSource.of(source, invocation)
         else:
