@@ -76,6 +76,8 @@ class RayMapper:
             if isinstance(error, ray.exceptions.RayError):
                 raise WorkersLostError(cause(error)) from None
             raise
+        # A finished dataset is a cycle of references, which would keep its pieces in the object store.
+        gc.collect()
 
     def _results(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         context = ray.data.DataContext.get_current()

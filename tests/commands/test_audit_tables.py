@@ -96,6 +96,22 @@ def test_the_gate_fails_a_group_that_fell_and_lists_one_too_small_to_judge(audit
     assert command("gate", run.folder, "--max-drop", 0.06)[0] == 2
 
 
+def test_a_fall_is_caught_among_entities_of_very_uneven_sizes_and_one_large_loss_is_not(audit):
+    rng = np.random.default_rng(0)
+    entity = np.repeat(np.arange(2000), 2 + rng.lognormal(1, 0.7, 2000).astype(int))
+    apart, north = -2 - np.arange(len(entity)), entity < 200
+    old = np.where(rng.random(len(entity)) < 0.15, apart, entity)
+    versions = {
+        "worse": np.where(north & (entity % 4 == 0), apart, old),
+        "unlucky": np.where(entity == np.bincount(entity[north]).argmax(), apart, old),
+    }
+    records = pl.DataFrame({"person": entity, "g": np.minimum(entity // 200, 9), "old": old} | versions)
+    run = audit(records.with_row_index("id"), predicted=["old", *versions], group="g")
+    for name, failed in (("worse", 1), ("unlucky", 0)):
+        missed = rayem.gate(run, matcher=name, baseline="old", max_drop=0.02).missed
+        assert sum("recall of g '0'" in line for line in missed) == failed
+
+
 @pytest.mark.parametrize("with_ids", [True, False])
 def test_a_groups_paired_interval_is_as_wide_as_mcnemars(tmp_path, with_ids):
     rng = np.random.default_rng(0)

@@ -14,7 +14,7 @@ from rayem.evaluation.fairness.groups import Grouping
 from rayem.evaluation.inputs import Population
 from rayem.evaluation.measures import ACCURACY, Rate, quotient
 from rayem.evaluation.uncertainty.comparisons import Decisions, difference
-from rayem.evaluation.uncertainty.intervals import GROUPS, Z_95, estimate
+from rayem.evaluation.uncertainty.intervals import GROUPS, Z_95, Interval, estimate
 from rayem.schema import GROUP_KEYS
 from rayem.work import in_process
 
@@ -74,6 +74,22 @@ class _Rival:
         return np.clip(np.nan_to_num(quotient(shared, np.sqrt(self.spread * other.spread))) + same, -1, 1)
 
 
+def _sharpened(gap: np.ndarray, low: np.ndarray, high: np.ndarray, first: _Rival, second: _Rival) -> Interval:
+    """A difference in recall, with a closer limit on the side of 0 where a paired test shows that it is not 0.
+
+    MOVER starts from each matcher's own interval, which is wide where a few large entities hold most matches. But if
+    two matchers are equally good, each unit's difference d in matches found is as likely to have either sign. Then
+    Σ d / √Σ d² has tails no heavier than a normal's, however uneven the units are (Efron, 1969).
+    """
+    found = [each.counts.found(each.view.members) for each in (first, second)]
+    margin = Z_95 * quotient(np.sqrt((found[0] - found[1]).power(2).sum(axis=0)), first.support)
+    low, high = (
+        np.where(gap > margin, np.maximum(low, gap - margin), low),
+        np.where(gap < -margin, np.minimum(high, gap + margin), high),
+    )
+    return gap, low, high
+
+
 def _rows(rivals: list[Decisions], population: Population) -> Iterator[pl.DataFrame]:
     groupings, joint = population.groupings, {}
     if population.units is None:
@@ -89,6 +105,8 @@ def _rows(rivals: list[Decisions], population: Population) -> Iterator[pl.DataFr
                 gap, low, high = difference(
                     own[a].interval, own[b].interval, own[a].correlation(own[b], joint.get((a, b, at)))
                 )
+                if measure == "recall" and not joint:
+                    gap, low, high = _sharpened(gap, low, high, own[a], own[b])
                 figures = {"difference": gap, "difference_low": low, "difference_high": high}
                 figures["support"] = np.nan_to_num(np.minimum(own[a].support, own[b].support)).round().astype(np.int64)
                 names = {"matcher": rivals[a].matcher, "other_matcher": rivals[b].matcher, "measure": measure}
