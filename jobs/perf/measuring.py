@@ -14,7 +14,7 @@ import psutil
 
 FIRST_RELEASE = "b3eb2b9"
 _EVERY = 1
-"""The seconds between two readings of memory. A reading takes CPU time from what is measured."""
+"""The most seconds between two readings of memory. A reading takes CPU time from what is measured."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def measure(*command: object, may_refuse: bool = False, source: Path | None = No
                 used[each.pid] = sum(each.cpu_times()[:2])
         peak = max(peak, memory)
         with contextlib.suppress(psutil.TimeoutExpired):
-            if process.wait(_EVERY) not in (0, 2 * may_refuse):
+            if process.wait(min((time.perf_counter() - started) / 10 + 0.05, _EVERY)) not in (0, 2 * may_refuse):
                 raise SystemExit(f"{command} failed")
             return Cost(time.perf_counter() - started, sum(used.values()), peak / 1e9)
 

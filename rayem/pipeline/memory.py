@@ -6,7 +6,7 @@ import psutil
 from rayem.errors import InputError
 
 _AT_REST = 0.8e9
-_COPIES_OF_THE_TEXT, _BYTES_PER_NEIGHBOUR = 8, 130
+_COPIES_OF_THE_TEXT, _BYTES_PER_NEIGHBOUR = 8, 190
 """From the peaks in `jobs/perf/whole_table.py`, with what the driver puts into Ray's object store."""
 
 
