@@ -5,7 +5,6 @@ import os
 import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,26 +38,13 @@ class TrialLog:
     error: str | None = None
 
 
-def _load_mlflow() -> None:
-    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-    # With MLflow's own limits, a server that hangs would hold a command for a quarter of an hour.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
-
-
-@contextmanager
-def loading_mlflow() -> Iterator[None]:
-    """Import MLflow, which takes seconds, beside the work in this context. A `Tracker` raises whatever goes wrong."""
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(_load_mlflow)
-        yield
-
-
 class Tracker:
     def __init__(self, uri: str, experiment: str) -> None:
-        _load_mlflow()
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        # With MLflow's own limits, a server that hangs would hold a command for a quarter of an hour.
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
+        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         from mlflow import MlflowClient
 
         for name in ("mlflow", "alembic", "urllib3"):

@@ -21,7 +21,6 @@ from rayem.pipeline.sources import Source, open_source
 from rayem.runtime.trial import Trial, TrialPictures
 from rayem.schema import TABLE_SCENARIOS, only
 from rayem.storage import Location
-from rayem.tracking.runs import loading_mlflow
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,7 @@ class Plan:
         config, matchers = invocation.config, configured_matchers(invocation.config)
         if config.build.per:
             raise InputError("build.per makes several benchmarks. Run `rayem build --per`, then use each of them.")
-        with loading_mlflow():
-            source = open_source(config, invocation.notices, invocation.tables, invocation.truth)
+        source = open_source(config, invocation.notices, invocation.tables, invocation.truth)
         if config.whole_table:
             source = TableSource.of(source, invocation)
         else:
