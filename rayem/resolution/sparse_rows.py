@@ -1,6 +1,7 @@
 """Rank, shorten and multiply the rows of sparse matrices."""
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 from sparse_dot_topn import sp_matmul_topn
 
@@ -72,7 +73,8 @@ def largest_products(first: sparse.csr_array, second: sparse.csr_array, count: i
     used, columns = np.unique(first.indices, return_inverse=True)
     arrays = first.data.copy(), columns.astype(np.int32), first.indptr.astype(np.int32)
     factors = sparse.csr_matrix(arrays, (first.shape[0], len(used))), sparse.csr_matrix(second[used])
-    product = sparse.csr_array(sp_matmul_topn(*factors, count, threshold=0))
+    # Polars has a thread for each core in the driver, and one in a Ray worker.
+    product = sparse.csr_array(sp_matmul_topn(*factors, count, threshold=0, n_threads=pl.thread_pool_size()))
     product.sort_indices()
     return product
 
