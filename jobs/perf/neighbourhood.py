@@ -16,11 +16,12 @@ from jobs.perf.measuring import first_release, rayem
 
 folder = Path(sys.argv[1]).resolve()
 records = generated(folder, int(sys.argv[2]) if sys.argv[2:] else RECORDS // 10)
-flags = ["--matchers", "neighbourhood", "--scenarios", "open", "--matches", 2000, "--train-matches", 5000]
+settings = folder / "neighbourhood.yaml"
+settings.write_text("{matchers: neighbourhood, build: {scenarios: open, matches: 2000, train_matches: 5000}}")
 for name in sys.argv[3:] or ["now", "released"]:
     with tempfile.TemporaryDirectory(dir=folder) as out:
         source = first_release(folder) if name == "released" else None
-        cost = rayem("sweep", "--data", records, *flags, "--out", f"{out}/run", source=source)
+        cost = rayem("sweep", settings, "--data", records, "--out", f"{out}/run", source=source)
         results = pl.read_parquet(f"{out}/run/results.parquet").filter(policy="tuned")
     figures = ", ".join(f"{100 * f1:.2f} at 1:{ratio}" for ratio, f1 in results["test_ratio", "f1"].rows())
     print(f"{name}: {cost}; F1 {figures}", flush=True)
