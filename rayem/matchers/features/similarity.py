@@ -139,8 +139,10 @@ class Similarities:
             yield from _differences(a, b)
         for name in (column.name for column in self.columns if column.amounts):
             yield from _differences(*(amount(table[name].gather(rows)).to_numpy() for rows in (left, right)))
+        if not (short := self._named("short")):
+            return
         distinct, places = np.unique(np.append(left, right), return_inverse=True)
-        for name in self._named("short"):
+        for name in short:
             spelled = table[name].gather(distinct).to_frame().select(folded(pl.first()).str.head(100)).to_series()
             sides = [spelled.gather(side) for side in np.split(places, 2)]
             absent = np.where(((sides[0] == "") | (sides[1] == "")).to_numpy(), np.nan, 0)
