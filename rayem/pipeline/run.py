@@ -35,8 +35,9 @@ class Run:
             state = "this run did not finish; run its command again" if read_manifest(folder, "run") else "not a run"
             raise InputError(f"{folder}: {state}. Give the --out folder of a finished sweep or audit.")
         present = {file.name for file in folder.children()}
-        for name in (name for name in manifest["tables"] if f"{name}.parquet" not in present):
-            raise DamagedFileError.of(folder / f"{name}.parquet", "the run's manifest lists it, but it is not there")
+        for file in (f"{name}.parquet" for name in manifest["tables"]):
+            if file not in present:
+                raise DamagedFileError.of(folder / file, "the run's manifest lists it, but it is not there")
         return cls(folder, manifest)
 
     def __repr__(self) -> str:

@@ -81,8 +81,8 @@ def _sharpened(gap: np.ndarray, low: np.ndarray, high: np.ndarray, first: _Rival
     two matchers are equally good, each unit's difference d in matches found is as likely to have either sign. Then
     Σ d / √Σ d² has tails no heavier than a normal's, however uneven the units are (Efron, 1969).
     """
-    found = [each.counts.found(each.view.members) for each in (first, second)]
-    margin = Z_95 * quotient(np.sqrt((found[0] - found[1]).power(2).sum(axis=0)), first.support)
+    by_unit = first.counts.true_positives(first.view.members) - second.counts.true_positives(second.view.members)
+    margin = Z_95 * quotient(np.sqrt(by_unit.power(2).sum(axis=0)), first.support)
     low, high = (
         np.where(gap > margin, np.maximum(low, gap - margin), low),
         np.where(gap < -margin, np.minimum(high, gap + margin), high),

@@ -122,7 +122,7 @@ class ClassCounts:
         residual = rate.top - np.nan_to_num(rate.of(members.T @ self.counts))[:, None] * rate.bottom
         return sum((cell @ members) @ sparse.diags_array(residual[:, at]) for at, cell in enumerate(self._by_unit))
 
-    def found(self, members: sparse.csr_array) -> sparse.csr_array:
+    def true_positives(self, members: sparse.csr_array) -> sparse.csr_array:
         """A matrix of units by groups, with each unit's true positives in each group."""
         return self._by_unit[0] @ members
 
