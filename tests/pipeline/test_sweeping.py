@@ -37,10 +37,11 @@ def run(arguments):
     return rayem.sweep({"audit": {"ensemble_min_matches": 3}}, **arguments)
 
 
-def tracked(tracking_uri, name):
+def tracked(tracking_uri, out):
+    """The runs of the command that wrote to `out`. Other tests' runs share the database, and some their names."""
     client = mlflow.MlflowClient(tracking_uri)
     experiment = [client.get_experiment_by_name("rayem").experiment_id]
-    (parent,) = client.search_runs(experiment, f"run_name = '{name}'")
+    (parent,) = client.search_runs(experiment, f"tags.`rayem.out` = '{out}'")
     return client, parent, client.search_runs(experiment, f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
 
 
@@ -93,7 +94,7 @@ def test_blanking_the_title_costs_most(run):
 
 
 def test_mlflow_has_a_parent_and_a_child_per_trial(run, tracking_uri):
-    client, parent, children = tracked(tracking_uri, "run")
+    client, parent, children = tracked(tracking_uri, run.folder)
     assert [each.info.status for each in (parent, *children)] == ["FINISHED"] * 5
     assert (
         len(
@@ -133,7 +134,7 @@ def test_running_again_repeats_nothing(run, arguments, tracking_uri):
     before = written()
     assert_frame_equal(rayem.sweep({"audit": {"ensemble_min_matches": 3}}, **arguments).results, run.results)
     assert written() == before
-    assert len(tracked(tracking_uri, "run")[2]) == 4
+    assert len(tracked(tracking_uri, run.folder)[2]) == 4
 
 
 def test_test_labels_decide_nothing(small_benchmark, tracking_uri, tmp_path, cluster):
@@ -171,7 +172,8 @@ def test_failed_trials_are_marked_and_the_others_finish(small_benchmark, trackin
     assert status == 1
     assert all(text in out for text in ("no such luck", "TooFew.score returned an array of shape (3,)", "kept dying"))
     assert pl.read_parquet(tmp_path / "failing" / "results.parquet")["matcher"].unique().to_list() == [f"{OWN}:Overlap"]
-    statuses = {each.info.run_name.split("-")[0]: each.info.status for each in tracked(tracking_uri, "failing")[2]}
+    children = tracked(tracking_uri, tmp_path / "failing")[2]
+    statuses = {each.info.run_name.split("-")[0]: each.info.status for each in children}
     assert statuses == {"Raises": "FAILED", "TooFew": "FAILED", "Dies": "FAILED", "Overlap": "FINISHED"}
     log = (tmp_path / "failing" / "logs" / "ray.log").read_text()
     assert 'raise KeyError("no such luck")' in log
@@ -211,7 +213,7 @@ def test_train_then_score_in_another_process_and_through_mlflow(small_benchmark,
     assert scores["left_id"].equals(pairs["left_id"])
     assert scores["match"].equals(scores["score"] > model.threshold)
     assert model.threshold != 0.5
-    (child,) = tracked(tracking_uri, "model")[2]
+    (child,) = tracked(tracking_uri, model.folder)[2]
     predicted = mlflow.pyfunc.load_model(f"{child.info.artifact_uri}/model").predict(pairs.to_pandas())
     assert np.array_equal(predicted["score"], scores["score"])
     assert not (tmp_path / "model" / "work").exists()
