@@ -18,13 +18,14 @@ test: install
 	scripts/install-tools.sh chromium
 	$(RUN) pytest --ignore tests/cluster --ignore tests/release
 
-# Several nodes, the autoscaler, S3, an MLflow server, and faults.
+# Several nodes, the autoscaler, S3, GCS, an MLflow server, and faults.
 test-cluster: install
 	scripts/install-tools.sh minio
 	$(RUN) pytest tests/cluster
 
 # The README's commands, the notebooks, and the package in new environments.
 test-release: install
+	scripts/install-tools.sh python3.14
 	$(RUN) pytest tests/release
 
 lint: install

@@ -1,4 +1,4 @@
-# One sweep on Kubernetes, by KubeRay. docs/clusters.md has the steps. Fill in each REPLACE.
+# One sweep on Kubernetes, by KubeRay 1.6.0 or later. docs/clusters.md has the steps. Fill in each REPLACE.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -6,12 +6,14 @@ metadata:
 spec:
   entrypoint: >-
     python jobs/sweep.py deploy/rayjob-nodes.yaml --data s3://REPLACE/records.parquet --matchers boosted,cross-encoder
-    --out s3://REPLACE/runs/first --tracking-uri http://REPLACE:5000
+    --out s3://REPLACE/runs/first --tracking-uri http://mlflow:5000
   shutdownAfterJobFinishes: true
   # The same command resumes, so a second cluster finishes what a lost head began.
   backoffLimit: 2
   rayClusterSpec:
     rayVersion: "2.61.0"
+    # Ray refuses to start without a token. KubeRay makes one, and gives it to every container and to the submitter.
+    authOptions: {mode: token}
     enableInTreeAutoscaling: true
     autoscalerOptions: {version: v2, idleTimeoutSeconds: 300}
     headGroupSpec:
@@ -22,7 +24,9 @@ spec:
           serviceAccountName: rayem
           containers:
             - name: head
-              image: &image REPLACE/rayem:0.1.0
+              image: &image REPLACE/rayem:0.2.0
+              # For a private or gated model: kubectl create secret generic rayem-hub --from-literal=HF_TOKEN=...
+              envFrom: &hub [{secretRef: {name: rayem-hub, optional: true}}]
               resources:
                 limits: {cpu: "4", memory: 32Gi}
     workerGroupSpecs:
@@ -38,6 +42,7 @@ spec:
               - name: worker
                 image: *image
                 env: &env [{name: POLARS_MAX_THREADS, value: "1"}]
+                envFrom: *hub
                 resources:
                   limits: {cpu: "15", memory: 56Gi}
       - groupName: gpu
@@ -53,5 +58,6 @@ spec:
               - name: worker
                 image: *image
                 env: *env
+                envFrom: *hub
                 resources:
                   limits: {cpu: "46", memory: 170Gi, nvidia.com/gpu: "4"}

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rayem.commands.audit import audit
     from rayem.commands.build import build
     from rayem.commands.candidates import candidates
+    from rayem.commands.check import check
     from rayem.commands.data import data
     from rayem.commands.gate import gate
     from rayem.commands.inspect import inspect
@@ -42,6 +43,7 @@ __all__ += [
     "audit",
     "build",
     "candidates",
+    "check",
     "data",
     "gate",
     "inspect",

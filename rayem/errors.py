@@ -32,6 +32,10 @@ class WorkersLostError(RunError):
     """A worker's process died, and died again each time that it was restarted."""
 
 
+class NoNodeError(RunError):
+    """The cluster did not get a node that some work needs, within the time that the settings allow."""
+
+
 def without_credentials(text: str) -> str:
     """Any URI's password, signature or token, starred out."""
     return _SECRET_OPTION.sub(r"\1***", _PASSWORD.sub("://***@", text))

@@ -1,16 +1,22 @@
 #!/bin/sh
-# Installs a program that the tests need beside Python's packages, unless it is on PATH: minio or chromium.
+# Installs a program that the tests need beside Python's packages, unless it is on PATH: minio, python3.14 or chromium.
 set -eu
 cd "$(dirname "$0")/.."
 PATH="$PWD/.tools/bin:$PATH"
 
-case "$1" in
-minio)
-    command -v minio > /dev/null && exit
+# Takes the program's name and its package's. Each package gets a folder of its own under .tools.
+from_conda_forge() {
+    "$1" --version > /dev/null 2>&1 && return
     conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-        { echo "The cluster tests need MinIO. Put minio on PATH, or install micromamba or conda." >&2; exit 1; }
-    "$conda" create --yes --quiet --prefix "$PWD/.tools" --override-channels --channel conda-forge minio-server
-    ;;
+        { echo "The tests need $1. Put it on PATH, or install micromamba or conda." >&2; exit 1; }
+    "$conda" create --yes --quiet --prefix "$PWD/.tools/$1" --override-channels --channel conda-forge "$2"
+    mkdir -p .tools/bin
+    ln -sf "../$1/bin/$1" .tools/bin/
+}
+
+case "$1" in
+minio) from_conda_forge minio minio-server ;;
+python3.14) from_conda_forge python3.14 'python=3.14.*=*_cp314' ;;
 chromium)
     command -v chromedriver > /dev/null && exit
     if [ "$(id -u)" = 0 ] && command -v apt-get > /dev/null; then

@@ -66,8 +66,7 @@ def main() -> None:
             optimizer.zero_grad()
 
     def train() -> None:
-        for batch in epoch_batches(PAIRS.lengths, 32, RNG):
-            trainer.step(batch, RNG)
+        trainer.steps(epoch_batches(PAIRS.lengths, 32, RNG), RNG)
 
     @torch.inference_mode()
     def score_plainly() -> None:

@@ -2,9 +2,10 @@
 
 python -m jobs.perf.neighbourhood FOLDER [RECORDS [now|released ...]]
 
-The benchmark is small, so that most of the time goes to the survey of the table.
+The benchmark has every entity, so that the whole table is surveyed, and few pairs, so that this takes most of the time.
 """
 
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -17,7 +18,9 @@ from jobs.perf.measuring import first_release, rayem
 folder = Path(sys.argv[1]).resolve()
 records = generated(folder, int(sys.argv[2]) if sys.argv[2:] else RECORDS // 10)
 settings = folder / "neighbourhood.yaml"
-settings.write_text("{matchers: neighbourhood, build: {scenarios: open, matches: 2000, train_matches: 5000}}")
+entities = pl.read_parquet(records)["entity_id"].n_unique()
+build = {"scenarios": "open", "matches": 2000, "open_entities": entities // 5, "train_entities": entities * 795 // 1000}
+settings.write_text(json.dumps({"matchers": "neighbourhood", "build": build | {"train_matches": entities}}))
 for name in sys.argv[3:] or ["now", "released"]:
     with tempfile.TemporaryDirectory(dir=folder) as out:
         source = first_release(folder) if name == "released" else None

@@ -22,6 +22,7 @@ app.add_typer(data_app, name="data")
 _INTERRUPTED = 130
 _DATA = "A name such as demo or ember/all, a benchmark folder, or a records file for each source."
 _Tables = Annotated[list[str], typer.Argument(help="A table of records, or one for each source.")]
+_ConfigFile = Annotated[str | None, typer.Argument(metavar="[CONFIG.yaml]", show_default=False)]
 _RECORDS = Flag("FILE", "The records that the pairs' ids name. Repeat it for each source.", True)
 
 
@@ -35,7 +36,7 @@ def _version(version: Annotated[bool, typer.Option("--version", help="Print the 
 @app.command()
 @with_flags(keywords.SweepKeywords, data=Flag("DATA", f"{_DATA} Default: demo.", True))
 def sweep(
-    file: Annotated[str | None, typer.Argument(metavar="[CONFIG.yaml]", show_default=False)] = None,
+    file: _ConfigFile = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the trials, pairs and resources, and stop.")
     ] = False,
@@ -44,15 +45,30 @@ def sweep(
     """Train matchers, test them on every scenario and ratio, audit them, and track it all in MLflow."""
     from rayem.cli import printing
 
-    config = flags.pop("config")
-    if file and config:
-        raise InputError(f"Both {file} and --config {config} are given. Give one configuration.")
+    config = _one_config(file, flags.pop("config"))
     if dry_run:
-        printing.preview(rayem.sweep(file or config, dry_run=True, **flags))
+        printing.preview(rayem.sweep(config, dry_run=True, **flags))
         return
-    run = rayem.sweep(file or config, **flags)
+    run = rayem.sweep(config, **flags)
     printing.run(run)
     raise typer.Exit(1 if run.failures else 0)
+
+
+def _one_config(file: str | None, flag: str | None) -> str | None:
+    if file and flag:
+        raise InputError(f"Both {file} and --config {flag} are given. Give one configuration.")
+    return file or flag
+
+
+@app.command()
+@with_flags(keywords.CheckKeywords)
+def check(file: _ConfigFile = None, **flags: Any) -> None:
+    """Try versions, storage, MLflow, the hub and every kind of network on each node type of the cluster."""
+    from rayem.cli import printing
+
+    outcomes = rayem.check(_one_config(file, flags.pop("config")), **flags)
+    printing.checks(outcomes)
+    raise typer.Exit(0 if outcomes["passed"].all() else 1)
 
 
 @app.command()

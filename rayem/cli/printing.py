@@ -36,6 +36,13 @@ def preview(plan: Preview) -> None:
     _show(frame("Trials", plan.trials), frame("Pairs", plan.pairs), *plan.resources)
 
 
+def checks(outcomes: pl.DataFrame) -> None:
+    result = pl.when("passed").then(pl.lit("ok")).otherwise(pl.lit("FAILED")).alias("result")
+    failed = outcomes.height - outcomes["passed"].sum()
+    verdict = f"{failed} of {outcomes.height} checks failed." if failed else f"All {outcomes.height} checks passed."
+    _show(frame("The cluster", outcomes.select("node", "check", result, "detail")), verdict)
+
+
 def benchmark(built: Benchmark) -> None:
     rows = [(name, ratio, *built.counts(name, ratio)) for name, ratio in built.set_ratios]
     table = pl.DataFrame(rows, schema=["set", "ratio", "matches", "non-matches"], orient="row")

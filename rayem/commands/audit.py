@@ -108,7 +108,7 @@ def _tables(inputs: AuditInputs, invocation: Invocation) -> dict[str, pl.DataFra
             capacity = cluster.enter_context(invocation.cluster(invocation.out))
             if is_shared(capacity, config, work):
                 cluster.callback(work.remove)
-                mapper = invocation.cpu_mapper(capacity)
+                mapper = invocation.workers.cpu_mapper(capacity)
                 for each in reader.sets.values():
                     each.move_to(work)
         tables = reader.evaluate(mapper).tables()
@@ -130,7 +130,7 @@ def _store(name: str, checksums: dict[str, str], tables: dict[str, pl.DataFrame]
     run = store_run(out, tables, _IDENTITY | about | {"trials": list(map(asdict, logs))} | invocation.notices.stored)
     if config.tracking_uri:
         try:
-            tracker = Tracker(invocation.tracking_uri(out), config.experiment)
+            tracker = Tracker(invocation.tracking_uri(out), config.experiment).connect(invocation.notices)
         except InputError as error:
             raise RunError(f"{error} The results are kept in {out}.") from None
         with tracker.parent(run.manifest["key"], out, settings | {"data": data}) as parent:

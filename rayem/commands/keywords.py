@@ -209,6 +209,12 @@ class SampleKeywords(Reading, Sourcing, Writing, Blocking, total=False):
     resources: Section
 
 
+class CheckKeywords(Tracking, total=False):
+    out: Annotated[Path | None, Flag("PATH", "A folder where sweeps will write. Nothing is left there.")]
+    matchers: Annotated[Matchers, Flag("A,B", "Also check that every node reaches these matchers' pretrained models.")]
+    resources: Section
+
+
 class GateKeywords(TypedDict, total=False):
     matcher: Annotated[str | None, Flag("NAME", "Default: every matcher of the run.")]
     min_f1: Annotated[float | None, Flag("X", "The least F1, from 0 to 1.")]

@@ -22,7 +22,7 @@ from rayem.pipeline import keys
 from rayem.pipeline.config import ConfigSource
 from rayem.pipeline.experiment.benchmark_design import BenchmarkDesign
 from rayem.pipeline.experiment.design import TrialScores
-from rayem.pipeline.experiment.experiment import Experiment, check_cluster, running
+from rayem.pipeline.experiment.experiment import Experiment, check_cluster, placements, running
 from rayem.pipeline.experiment.matchers import wants_ensemble
 from rayem.pipeline.experiment.plan import Plan
 from rayem.pipeline.experiment.table_design import TableDesign
@@ -100,7 +100,8 @@ def _preview(plan: Plan, out: Location, invocation: Invocation) -> Preview:
     with tempfile.TemporaryDirectory() as scratch:
         design = plan.design(Location.of(scratch))
         with invocation.cluster(Location.of(scratch)) as capacity:
-            placed = check_cluster(plan, design, capacity, out, invocation.tracking_uri(out))
+            check_cluster(plan, design, capacity, out, invocation.tracking_uri(out))
+            placed = placements(plan, design, capacity)
     trials = [
         {"matcher": each.name, "train_ratio": ratio, "seed": seed}
         | ({"neighbours": recipe.blocker.neighbours, "clustering": recipe.clustering} if recipe else {})

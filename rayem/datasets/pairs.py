@@ -21,15 +21,15 @@ CLERICAL = "clerical_match_score"
 LABEL_NAMES = ("label", "gold", "is_match", "y_true", CLERICAL)
 SCORE_NAMES = ("score", "scores", "match_probability", "match_score", "probability", "proba", "prob", "y_score")
 DECISION_NAMES = ("preds", "pred", "prediction", "predictions", "predicted", "decision", "y_pred")
-_SIDES = [
-    (re.compile(left, re.IGNORECASE), re.compile(right, re.IGNORECASE))
-    for left, right in (
-        ("left_(.+)", "right_(.+)"),
-        ("ltable[_.](.+)", "rtable[_.](.+)"),
-        ("(.+)_left", "(.+)_right"),
-        ("(.+)_l", "(.+)_r"),
-    )
-]
+SIDE_NAMES = (
+    ("left_{}", "right_{}"),
+    ("ltable_{}", "rtable_{}"),
+    ("ltable.{}", "rtable.{}"),
+    ("{}_left", "{}_right"),
+    ("{}_l", "{}_r"),
+)
+"""The ways in which pair files name a column on each of their two sides."""
+_SIDES = [[re.compile(side.replace(".", r"\.").format("(.+)"), re.IGNORECASE) for side in both] for both in SIDE_NAMES]
 
 
 _NUMBERED_ID = re.compile(r"(?i)(.*id)([_. ]?)(?:1|a|x)")

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import threading
 import warnings
 from dataclasses import dataclass, replace
 
@@ -22,6 +23,8 @@ MAX_BYTES = 100 << 20
 MISSING, BROKEN, TOO_LARGE = "missing", "broken", f"above the limit of {MAX_PIXELS:,} pixels or {MAX_BYTES >> 20} MiB"
 _FORMATS = ("JPEG", "PNG", "WEBP")
 _ESCAPES = r"^/|^[A-Za-z]:|://|(^|/)\.\.(/|$)|\x00"
+_WARNINGS = threading.Lock()
+"""Threads decode side by side, and Python's filters of warnings are one for the process."""
 
 
 class UnusableError(Exception):
@@ -86,7 +89,7 @@ class Pictures:
 
 def _opened(content: bytes) -> Image.Image:
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        with _WARNINGS, warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             picture = Image.open(io.BytesIO(content), formats=_FORMATS)
     except Image.DecompressionBombError:
         raise UnusableError(TOO_LARGE) from None

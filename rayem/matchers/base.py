@@ -12,6 +12,7 @@ import polars as pl
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.columns import ColumnSettings, chosen_columns
 from rayem.matchers.context import Context
+from rayem.matchers.hub import Pretrained, model_revision
 from rayem.matchers.picture_encoders import Embedder, Encoder
 from rayem.matchers.steps import Arrays, Step, TableStep
 from rayem.settings import Settings
@@ -120,6 +121,8 @@ class Needs:
     """Whether three more fits for folds are too dear, unless the sweep says `folds: always`."""
     gigabytes: float = 0.6
     """The memory of each process that trains or scores it, beside the prepared records that a node shares."""
+    gpu_workers: int | None = None
+    """The most workers that `fit` can keep busy on GPUs, where that is fewer than `workers`."""
 
 
 class Matcher:
@@ -144,6 +147,8 @@ class Matcher:
     """Set it to have `fit` given the whole validation set, and not only its pairs at the training ratio."""
     pairs_per_task: ClassVar[int] = 100_000
     """The most pairs that `score` is given at once. Each such part is stored as soon as it is scored."""
+    embeds_on = "cpu"
+    """The device on which `embed` runs the picture encoder."""
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings: Any = settings or self.settings_type()
@@ -158,6 +163,11 @@ class Matcher:
         return None
 
     @property
+    def pretrained(self) -> Sequence[Pretrained]:
+        """The pretrained models that training loads, beside the picture encoder. Every node must reach them."""
+        return ()
+
+    @property
     def steps(self) -> Sequence[Step]:
         """The steps whose results `score` reads by `pairs.records.prepared(step)`. It is asked after `load`."""
         return ()
@@ -170,7 +180,7 @@ class Matcher:
     def _embedder(self) -> Embedder:
         if self.picture_encoder is None:
             raise AttributeError(f"{type(self).__name__} has no picture_encoder")
-        return Embedder(self.picture_encoder.pinned())
+        return Embedder(self.picture_encoder.pinned(), self.embeds_on)
 
     def embed(self, pictures: Pictures) -> np.ndarray:
         return self._embedder(pictures)
@@ -179,7 +189,7 @@ class Matcher:
         """Raise InputError for what can be known before training. Return the versions of outside files that it uses."""
         if isinstance(self.settings, ColumnSettings):
             chosen_columns(attributes, self.settings.columns)
-        return []
+        return [model_revision(*each) for each in self.pretrained]
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
         """Learn from `train`. `valid` is at the training ratio, for early stopping."""

@@ -15,6 +15,7 @@ from scipy.special import expit, logit
 from rayem.errors import InputError
 from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.context import Context, validation_figures
+from rayem.matchers.hub import Pretrained
 from rayem.matchers.registry import configured, matcher_class
 from rayem.matchers.steps import Step
 from rayem.settings import Settings
@@ -103,6 +104,10 @@ class Cascade(Matcher):
     @property
     def needs(self) -> Needs:
         return self.parts["neural"].needs
+
+    @property
+    def pretrained(self) -> list[Pretrained]:
+        return [each for part in self.parts.values() for each in part.pretrained]
 
     @property
     def steps(self) -> list[Step]:

@@ -13,7 +13,7 @@ from pydantic import AfterValidator
 
 from rayem.datasets.pictures import Pictures
 from rayem.errors import InputError
-from rayem.matchers.hub import absolute_if_local, model_revision
+from rayem.matchers.hub import absolute_if_local, config_file, model_revision
 from rayem.settings import Settings
 from rayem.storage import Location
 
@@ -56,6 +56,7 @@ class Encoder:
         from rayem.matchers.deep.networks.vision import PictureEncoder
 
         if "://" not in self.model:
+            config_file(self.model, self.revision)
             return PictureEncoder(self.model, self.revision)
         with Location(self.model).on_disk() as folder:
             return PictureEncoder(folder)

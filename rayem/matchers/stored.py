@@ -79,6 +79,10 @@ class StoredModel:
             return None
         return encoder.pinned() if encoder.frozen else Encoder(str(self.folder / "files" / FINE_TUNED), frozen=False)
 
+    @property
+    def wants_gpu(self) -> bool:
+        return self.untrained.needs.gpu or self.untrained.picture_encoder is not None
+
     @cached_property
     def training_records(self) -> pl.DataFrame | None:
         """The table that a transductive matcher read. Other models keep none, nor do those of format version 1."""
@@ -86,6 +90,7 @@ class StoredModel:
 
     def load(self, device: str = "cpu") -> Matcher:
         matcher = self.untrained
+        matcher.embeds_on = device
         with (self.folder / "files").on_disk() as files:
             present = _files(files)
             for name, checksum in self.manifest.get("files", {}).items():

@@ -54,6 +54,11 @@ def source_files(modules: list[str]) -> dict[str, Path]:
     return files
 
 
+def imported_packages(modules: list[str]) -> set[str]:
+    """The top-level names of all that these modules, and the user's own behind them, import."""
+    return {name.partition(".")[0] for file in source_files(modules).values() for name in _imports(file, "")}
+
+
 def code_checksum(kind: type[Matcher]) -> str:
     """A checksum of the user's files, and of the class as this process holds it, which may be newer or older."""
     modules = class_modules(kind)

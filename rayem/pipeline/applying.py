@@ -11,6 +11,7 @@ from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.pictures import folder_near
 from rayem.datasets.record_sets import RecordFiles
 from rayem.datasets.records import RecordSet
+from rayem.matchers.base import Needs
 from rayem.matchers.picture_encoders import Embedder, as_matrix
 from rayem.matchers.stored import StoredModel
 from rayem.pipeline import keys
@@ -18,7 +19,6 @@ from rayem.pipeline.cluster_paths import check_shared, reaches
 from rayem.pipeline.config import Config
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
-from rayem.runtime.resources import place
 from rayem.runtime.trial import ship
 from rayem.scoring.engine import run_jobs
 from rayem.scoring.given_pairs import GivenPairs
@@ -48,26 +48,26 @@ def scored_chunks(
     given: GivenPairs, parts: Location, invocation: Invocation, log: Location | None = None
 ) -> Generator[pl.DataFrame, None, None]:
     """The pairs with their scores, in their own order. Finished work is kept in `parts`, and used again from there."""
-    model, table, device, checked = given.model, given.record_table(), "cpu", None
+    model, table, checked = given.model, given.record_table(), None
     pictures, tasks = table.records.known_pictures, given.chunks.height / model.matcher_class.pairs_per_task
     mapper: Mapper = invocation.terminal.mapper
-    preparing, kind = None, model.matcher_class
+    capacity, preparing, kind = None, None, model.matcher_class
     is_large = tasks > _TASKS_IN_PROCESS or (has_table_steps(kind) and is_worth_preparing(len(table.ids), kind))
     with ExitStack() as cluster:
         if is_large or len(pictures or ()) > PICTURES_IN_PROCESS or "RAY_ADDRESS" in os.environ:
             capacity = cluster.enter_context(invocation.cluster(log or parts.parent))
-            from rayem.runtime.ray_mapper import RayMapper
-
             needed = {"The model": model.folder, "--images": pictures.folder if pictures else None}
             check_shared(capacity, invocation.config, needed)
             ship(model.matcher_class)
-            pool = place(capacity, invocation.config.resources, 1, replace(model.untrained.needs, workers=None))
-            mapper, device = RayMapper.of_scorers(pool, invocation.terminal.progress), pool.device
+            mapper, device = invocation.workers.scorers(capacity, replace(model.untrained.needs, workers=None))
             if is_worth_preparing(len(table.ids), kind) and reaches(capacity, invocation.config, parts):
-                preparing = invocation.cpu_mapper(capacity)
+                preparing = invocation.workers.cpu_mapper(capacity)
+        else:
+            device = invocation.workers.own_device(model.wants_gpu)
         if pictures and model.picture_encoder:
             checked = CheckedPictures.of(pictures, None, invocation)
-            table = given.record_table(as_matrix(checked.vectors(Embedder(model.picture_encoder, device), mapper)))
+            embedding, on = invocation.workers.scorers(capacity, Needs(gpu=True)) if capacity else (mapper, device)
+            table = given.record_table(as_matrix(checked.vectors(Embedder(model.picture_encoder, on), embedding)))
         key = keys.given_records_key(model, table, checked.checksum if checked else None)
         prepared = preparing and PreparedTable(parts / key, len(table.ids), pictures.folder if pictures else None, key)
         if prepared and preparing:

@@ -28,7 +28,7 @@ from rayem.resolution.blocking_tokens import record_vectors
 from rayem.resolution.links import Links
 from rayem.resolution.recipe import Blocker
 from rayem.resolution.sparse_rows import row_products
-from rayem.runtime.resources import Capacity, place
+from rayem.runtime.resources import Capacity
 from rayem.schema import IMAGE, RECORD_ID, only
 from rayem.storage import Location, table_checksum
 from rayem.work import Mapper
@@ -176,7 +176,11 @@ class BlockedTable:
 
     def mapper(self, capacity: Capacity | None) -> Mapper:
         """The mapper for the steps that touch the whole table: Ray's for a large one, given a cluster."""
-        return self.invocation.cpu_mapper(capacity) if capacity and self.is_large else self.invocation.terminal.mapper
+        return (
+            self.invocation.workers.cpu_mapper(capacity)
+            if capacity and self.is_large
+            else self.invocation.terminal.mapper
+        )
 
     def candidates(self, capacity: Capacity | None) -> pl.DataFrame:
         """`left`, `right`, `similarity` and `rank`, sorted by rows. With a `capacity`, Ray does what is large."""
@@ -195,13 +199,10 @@ class BlockedTable:
     def _vectors(self, capacity: Capacity | None) -> np.ndarray | None:
         if self.pictures is None or (encoder := self.blocker.encoder) is None:
             return None
-        if capacity is None:
-            return as_matrix(self.pictures.vectors(Embedder(encoder), self.invocation.terminal.mapper))
-        from rayem.runtime.ray_mapper import RayMapper
-
-        pool = place(capacity, self.invocation.config.resources, 1, Needs(gpu=True))
-        mapper = RayMapper.of_scorers(pool, self.invocation.terminal.progress)
-        return as_matrix(self.pictures.vectors(Embedder(encoder, pool.device), mapper))
+        workers = self.invocation.workers
+        here = self.invocation.terminal.mapper
+        mapper, device = workers.scorers(capacity, Needs(gpu=True)) if capacity else (here, workers.own_device(True))
+        return as_matrix(self.pictures.vectors(Embedder(encoder, device), mapper))
 
     def _similarities(self, pairs: pl.DataFrame, vectors: np.ndarray | None) -> np.ndarray:
         """The similarity that rayem's own blocker would give these sorted pairs. A second stage reads it."""

@@ -12,9 +12,10 @@ from rayem.errors import InputError, RunError, cause
 from rayem.notices import Notices
 from rayem.pipeline.cluster_paths import check_shared
 from rayem.pipeline.config import Config
+from rayem.pipeline.workers import Workers
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import connected, job_copy
-from rayem.runtime.resources import Capacity, Shape
+from rayem.runtime.resources import Capacity
 from rayem.storage import Location, check_output, claim_output, locked, read_manifest
 from rayem.tracking.runs import SQLITE
 from rayem.work import Mapper
@@ -31,6 +32,7 @@ class Invocation:
 
     def __post_init__(self) -> None:
         self.notices = Notices(self.terminal.show_notice)
+        self.workers = Workers(self.config.resources, self.terminal, self.notices)
         self.truth = self.truth or (Location.of(self.config.truth) if self.config.truth else None)
         if self.candidates is None and self.config.resolution.candidates:
             self.candidates = Location.of(self.config.resolution.candidates)
@@ -82,13 +84,6 @@ class Invocation:
         """Ray runs, with its log under `out`, for as long as the context is open."""
         return connected(self.config.resources, self.log_file(out), self.terminal.say)
 
-    def cpu_mapper(self, capacity: Capacity) -> Mapper:
-        """A mapper that runs Ray Data tasks of one CPU each."""
-        from rayem.runtime.ray_mapper import RayMapper
-
-        most = capacity.need(1, Shape(1), "Ray Data")
-        return RayMapper(Shape(1), most, self.config.resources.retries, self.terminal.progress, actors=False)
-
     @contextmanager
     def mapper_for(self, pairs: int, needed: dict[str, Location | None], out: Location) -> Iterator[Mapper | None]:
         """None, and no Ray, for work that is quicker in this process. `needed` is what workers would read or write."""
@@ -97,7 +92,7 @@ class Invocation:
             return
         with self.cluster(out) as capacity:
             check_shared(capacity, self.config, needed)
-            yield self.cpu_mapper(capacity)
+            yield self.workers.cpu_mapper(capacity)
 
 
 @contextmanager

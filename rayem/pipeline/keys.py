@@ -14,6 +14,7 @@ from rayem.benchmarks.stored import Benchmark
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.values import readable
 from rayem.matchers.base import Matcher
+from rayem.matchers.hub import without_job_folder
 from rayem.matchers.picture_encoders import Encoder
 from rayem.matchers.stored import StoredModel
 from rayem.matchers.user_code import code_checksum
@@ -46,13 +47,15 @@ def stored_benchmark_key(benchmark: Benchmark, records: pl.DataFrame) -> str:
 
 
 def encoder_key(encoder: Encoder) -> str:
-    return fingerprint(encoder.model, encoder.revision, _EMBEDDING_VERSION)
+    return fingerprint(without_job_folder(encoder.model), encoder.revision, _EMBEDDING_VERSION)
 
 
 def matcher_key(name: str, matcher: Matcher, outside: list[str]) -> str:
     """The key of an algorithm, its code and settings, and the versions of the `outside` files that it uses."""
     encoder = matcher.picture_encoder and encoder_key(matcher.picture_encoder.pinned())
     settings = matcher.settings.model_dump(mode="json")
+    # Without a checksum from `check`, a file's path is all that tells its versions apart.
+    settings = without_job_folder(settings) if outside or encoder else settings
     return fingerprint(name, matcher.version, code_checksum(type(matcher)), settings, outside, encoder)
 
 
@@ -69,7 +72,9 @@ def pairs_key(benchmark: Benchmark, *sets: str) -> str:
 def candidates_key(records: pl.DataFrame, blocker: Blocker, own: str | None, pictures: str | None) -> str:
     """The key of a table's candidates, from the checksums of the user's `own` pairs and of the pictures, if any."""
     read = [name for name in records.columns if find_column([name], [*blocker.attributes, blocker.source or ""])]
-    return fingerprint(attributes_key(records, read), blocker.model_dump(mode="json"), own, pictures)
+    return fingerprint(
+        attributes_key(records, read), without_job_folder(blocker.model_dump(mode="json")), own, pictures
+    )
 
 
 def table_key(source: str, candidates: str) -> str:
@@ -79,7 +84,7 @@ def table_key(source: str, candidates: str) -> str:
 
 def fitting_key(candidates: str, labels: pl.DataFrame, recipe: Recipe) -> str:
     """The key of what a trial learns from on a whole table. The `labels` are those of training and validation."""
-    return fingerprint(candidates, table_checksum(labels), recipe.model_dump(mode="json"))
+    return fingerprint(candidates, table_checksum(labels), without_job_folder(recipe.model_dump(mode="json")))
 
 
 def resolution_key(model: StoredModel, records: pl.DataFrame, candidates: str, one_to_one: bool) -> str:

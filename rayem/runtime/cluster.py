@@ -8,11 +8,13 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from importlib import import_module
 from pathlib import Path
 
-from rayem.errors import InputError, cause
+from rayem.errors import InputError, NoNodeError, cause
 from rayem.runtime.growth import capacity
-from rayem.runtime.resources import Capacity, Resources
+from rayem.runtime.resources import Capacity, Resources, Shape
+from rayem.runtime.waiting import on_a_worker
 
 _DEFAULTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -23,6 +25,7 @@ _DEFAULTS = {
     "RAY_AIR_NEW_OUTPUT": "0",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
 }
+_WARMED_WORKERS = 2
 
 
 @contextmanager
@@ -98,19 +101,23 @@ def _start_locally(resources: Resources) -> None:
     finally:
         if threads is None:
             del os.environ["POLARS_MAX_THREADS"]
+    # Ray hands these processes to the first trial and scorers. They import while the driver opens MLflow.
+    for _ in range(min(int(ray.cluster_resources().get("CPU", 0)), _WARMED_WORKERS)):
+        ray.remote(_import_for_work).remote()
+
+
+def _import_for_work() -> None:
+    for module in ("rayem.runtime.ray_mapper", "rayem.runtime.tuning", "lightgbm"):
+        import_module(module)
 
 
 def _wait_for_a_worker(minutes: float, say: Callable[[str], None]) -> None:
     """A task that waits for a CPU is also what makes an autoscaler add one."""
-    import ray
-
     say(f"The cluster has no worker yet. Waiting up to {minutes:g} minutes for one ...")
-    task = ray.remote(num_cpus=1)(lambda: None).remote()
-    if not ray.wait([task], timeout=60 * minutes)[0]:
-        ray.cancel(task)
-        raise InputError(
-            f"No worker joined the cluster in {minutes:g} minutes. Add one, or raise resources.wait_minutes."
-        )
+    try:
+        on_a_worker(int, Shape(1), minutes)
+    except NoNodeError as error:
+        raise InputError(f"No worker joined the cluster. {error}") from None
 
 
 def is_joinable() -> bool:

@@ -11,19 +11,19 @@ from rayem.runtime.resources import Capacity, Resources, Shape
 _CONFIG_FLAG = "--autoscaling-config="
 
 
-def _shape(resources: Mapping[str, float]) -> Shape:
+def shape_of(resources: Mapping[str, float]) -> Shape:
     return Shape(resources.get("CPU", 0), resources.get("GPU", 0), resources.get("memory", 0) / 1e9)
 
 
-def _running() -> Capacity:
+def running() -> Capacity:
     import ray
 
-    return Capacity(tuple(_shape(node["Resources"]) for node in ray.nodes() if node["Alive"]))
+    return Capacity(tuple(shape_of(node["Resources"]) for node in ray.nodes() if node["Alive"]))
 
 
 def awaited(worker: Shape, count: int = 1) -> str:
     """Return a message for the user if the running nodes cannot hold these workers, or else an empty string."""
-    return "" if _running().slots(worker) >= count else f"Waiting for the autoscaler to add {count} × {worker}."
+    return "" if running().slots(worker) >= count else f"Waiting for the autoscaler to add {count} × {worker}."
 
 
 def _autoscaling_config() -> dict[str, Any]:
@@ -49,18 +49,26 @@ def grown(config: Mapping[str, Any]) -> Capacity:
     Workers with GPUs are taken first, then the largest.
     """
     kinds, max_workers = config["available_node_types"], config.get("max_workers", 2)
-    shapes = {name: _shape(kind.get("resources", {})) for name, kind in kinds.items()}
+    shapes = {name: shape_of(kind.get("resources", {})) for name, kind in kinds.items()}
     head = config["head_node_type"]
     counts = {name: kind.get("max_workers", 0 if name == head else max_workers) for name, kind in kinds.items()}
     workers = [shapes[name] for name, count in counts.items() for _ in range(min(count, max_workers))]
-    return Capacity((shapes[head], *sorted(workers, key=lambda node: (-node.gpus, -node.cpus))[:max_workers]))
+    return _growing(shapes[head], sorted(workers, key=lambda node: (-node.gpus, -node.cpus)), max_workers)
+
+
+def _growing(head: Shape, workers: list[Shape], most: int) -> Capacity:
+    """Work without GPUs counts on one GPU node only if no other node has a CPU."""
+    cpu_nodes = [head, *[node for node in workers if not node.gpus][:most]]
+    if not any(node.cpus for node in cpu_nodes):
+        cpu_nodes += workers[:1]
+    return Capacity((head, *workers[:most]), tuple(cpu_nodes))
 
 
 def capacity(resources: Resources) -> Capacity:
     """Return the nodes to plan for: those the user stated, or else the larger of the running and the grown cluster."""
     if resources.nodes:
-        stated = (Shape(kind.cpus, kind.gpus, kind.gigabytes) for kind in resources.nodes for _ in range(kind.count))
-        return Capacity((Shape(0), *stated))
+        stated = [Shape(kind.cpus, kind.gpus, kind.gigabytes) for kind in resources.nodes for _ in range(kind.count)]
+        return _growing(Shape(0), stated, len(stated))
     config = _autoscaling_config()
     possible = [grown(config)] if "available_node_types" in config else []
-    return max([_running(), *possible], key=lambda each: (each.total.cpus, len(each.nodes)))
+    return max([*possible, running()], key=lambda each: (each.total.cpus, len(each.nodes)))

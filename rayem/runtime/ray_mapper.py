@@ -8,12 +8,17 @@ from typing import Any
 
 import pyarrow as pa
 import ray
+import ray.data
 from ray import cloudpickle
 
 from rayem.errors import WorkersLostError, cause
-from rayem.runtime.growth import awaited
-from rayem.runtime.resources import Placement, Shape
+from rayem.runtime.growth import awaited, running
+from rayem.runtime.resources import WAIT_MINUTES, Placement, Shape
+from rayem.runtime.waiting import bounded_wait
 from rayem.work import Item, Progress, Result
+
+_PIECES_PER_NEW_GPU = 500
+"""A GPU finishes fewer pieces of work than this before the autoscaler could start a node for another."""
 
 
 class _Worker:
@@ -32,7 +37,6 @@ class _Worker:
         try:
             return cloudpickle.dumps(self.function(cloudpickle.loads(item)))
         except Exception as error:
-            # The driver raises it as it is. So an error from Ray itself always means that a worker was lost.
             error.add_note(f"In a worker:\n{traceback.format_exc()}")
             return cloudpickle.dumps(error)
 
@@ -59,38 +63,46 @@ class RayMapper:
     progress: Progress
     actors: bool = True
     """A pool of actors suits a model. Tasks suit quick passes, since they reuse processes that have started already."""
+    wait_minutes: float = WAIT_MINUTES
 
     @classmethod
     def of_scorers(cls, placement: Placement, progress: Progress) -> "RayMapper":
-        return cls(placement.worker, placement.scorers, placement.retries, progress)
+        return cls(placement.worker, placement.scorers, placement.retries, progress, True, placement.wait_minutes)
 
     def __call__(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         try:
-            yield from self._results(function, items, title) if items else ()
+            with bounded_wait(self.worker, 1, self.wait_minutes):
+                yield from self._results(function, items, title) if items else ()
         except (Exception, KeyboardInterrupt) as error:
             # Ray Data ends its actors by dropping their handles. A traceback would keep those, and so the CPUs.
             linked: BaseException | None = error
             while linked:
                 linked = linked.with_traceback(None).__context__ or linked.__cause__
             gc.collect()
-            if isinstance(error, ray.exceptions.RayError):
-                raise WorkersLostError(cause(error)) from None
             raise
         # A finished dataset is a cycle of references, which would keep its pieces in the object store.
         gc.collect()
 
     def _results(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
-        context = ray.data.DataContext.get_current()
-        context.enable_progress_bars = context.print_on_execution_start = False
         rows = [{"item": cloudpickle.dumps(item)} for item in items]
         shared, size = ([ray.put(function)],), min(self.most, len(rows))
+        if self.worker.gpus:
+            size = min(size, max(running().slots(self.worker), len(rows) // _PIECES_PER_NEW_GPU, 1))
+        pieces = ray.data.from_items(rows, override_num_blocks=len(rows))
+        context = pieces.context
+        context.enable_progress_bars = context.print_on_execution_start = False
+        # Ray Data would end work that finishes no piece in half an hour, and ask for nodes beyond the plan.
+        context.execution_no_progress_timeout_s = -1
+        context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
+            cpu=size * self.worker.cpus, gpu=size * self.worker.gpus
+        )
         pool, tries = ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=2), self.retries
         how: dict[str, Any] = (
             {"fn": _Worker, "fn_constructor_args": shared, "max_restarts": tries, "max_task_retries": tries}
             if self.actors
             else {"fn": _as_task, "fn_args": shared, "max_retries": tries}
         )
-        results = ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
+        results = pieces.map_batches(
             batch_size=1,
             batch_format="pyarrow",
             compute=pool if self.actors else ray.data.TaskPoolStrategy(size=size),
@@ -101,9 +113,17 @@ class RayMapper:
         )
         with self.progress(title, len(rows)) as advance:
             advance(0, awaited(self.worker))
-            for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-                for result in map(cloudpickle.loads, pa.table(batch)["result"].to_pylist()):
-                    if isinstance(result, Exception):
-                        raise result
-                    advance(1, "")
-                    yield result
+            for result in map(cloudpickle.loads, _pickled_results(results)):
+                if isinstance(result, Exception):
+                    raise result
+                advance(1, "")
+                yield result
+
+
+def _pickled_results(results: ray.data.Dataset) -> Iterator[bytes]:
+    """Workers return the function's own errors, so whatever Ray Data raises means that it lost them."""
+    try:
+        for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            yield from pa.table(batch)["result"].to_pylist()
+    except Exception as error:
+        raise WorkersLostError(cause(error)) from None

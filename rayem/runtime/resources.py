@@ -12,6 +12,9 @@ from rayem.errors import InputError
 from rayem.matchers.base import Needs
 from rayem.settings import Settings
 
+WAIT_MINUTES = 20.0
+_MOST_CPUS_PER_GPU = 4
+
 
 class NodeType(Settings):
     count: int = Field(ge=1, le=10_000)
@@ -27,8 +30,9 @@ class Resources(Settings):
     cpus: PositiveInt | None = None
     """The CPUs of local mode. A running cluster has what it has."""
     workers: PositiveInt | None = None
-    """Train workers per trial. By default, as many as the cluster has room for."""
-    cpus_per_worker: PositiveFloat = 1
+    """Train workers per trial. By default, as many as its batches keep busy and one node has room for."""
+    cpus_per_worker: PositiveFloat | None = None
+    """By default 1. A worker with a GPU gets its share of the node's CPUs, up to four, to prepare its batches."""
     gpus_per_worker: NonNegativeInt | None = None
     gigabytes_per_worker: PositiveFloat | None = None
     """The memory of each process that trains or scores. By default, what its matcher says that it needs."""
@@ -40,8 +44,8 @@ class Resources(Settings):
     """Set it where every node mounts the same disk, so that plain paths serve on a cluster."""
     nodes: tuple[NodeType, ...] = ()
     """The workers that the cluster can grow to, where its autoscaler's file cannot be read."""
-    wait_minutes: PositiveFloat = 10
-    """How long to wait for the first worker of a cluster that does not say what it can grow to."""
+    wait_minutes: PositiveFloat = WAIT_MINUTES
+    """How long work waits while no running node could take it."""
     distribute_above: NonNegativeInt = 5_000_000
     """Up to this many pairs are built or counted in the driver, which is quicker than starting workers."""
 
@@ -71,6 +75,17 @@ class Capacity:
     """Every node that the cluster has, or that its autoscaler may add."""
 
     nodes: tuple[Shape, ...]
+    cpu_nodes: tuple[Shape, ...] | None = None
+    """Where the cluster can grow, the nodes that work without GPUs may count on."""
+
+    @property
+    def for_cpu_work(self) -> "Capacity":
+        """A plan that counted the CPUs of GPU nodes would make the autoscaler start those."""
+        return self if self.cpu_nodes is None else Capacity(self.cpu_nodes)
+
+    @property
+    def cpus_per_gpu(self) -> int:
+        return max(1, min((int(node.cpus // node.gpus) for node in self.nodes if node.gpus), default=1))
 
     @property
     def total(self) -> Shape:
@@ -89,6 +104,9 @@ class Capacity:
             return math.floor(min(node.for_ray.get(name, 0) / each for name, each in worker.for_ray.items()) + 1e-9)
 
         return sum(map(fitting, self.nodes))
+
+    def slots_on_one_node(self, worker: Shape) -> int:
+        return max(Capacity((node,)).slots(worker) for node in set(self.nodes))
 
     def need(self, count: int, worker: Shape, setting: str) -> int:
         """`slots`, or a refusal where they are fewer than `count`."""
@@ -110,6 +128,7 @@ class Placement:
     concurrent_trials: int
     scorers: int
     retries: int
+    wait_minutes: float
 
     @property
     def device(self) -> str:
@@ -130,12 +149,19 @@ def place(capacity: Capacity, resources: Resources, trials: int, needs: Needs) -
         raise InputError(
             f"resources.gpus_per_worker is {gpus}, but a worker uses one GPU. Raise resources.workers instead."
         )
-    memory = (resources.gigabytes_per_worker or needs.gigabytes) * capacity.states_memory
-    worker = Shape(resources.cpus_per_worker if needs.workers or needs.gpu else 1, gpus * needs.gpu, memory)
+    gpus *= needs.gpu
+    room = capacity if gpus else capacity.for_cpu_work
+    cpus = resources.cpus_per_worker or (min(room.cpus_per_gpu, _MOST_CPUS_PER_GPU) if gpus else 1)
+    memory = (resources.gigabytes_per_worker or needs.gigabytes) * room.states_memory
+    worker = Shape(cpus if needs.workers or needs.gpu else 1, gpus, memory)
     workers = (resources.workers or 1) if needs.workers else 1
-    slots = capacity.need(workers, worker, "Training")
-    capacity.need(resources.scoring_actors or 1, worker, "Scoring")
+    slots = room.need(workers, worker, "Training")
+    room.need(resources.scoring_actors or 1, worker, "Scoring")
+    at_once = min(trials, resources.concurrent_trials or trials)
     if needs.workers and resources.workers is None:
-        workers = max(1, min(slots // min(trials, resources.concurrent_trials or trials), needs.workers))
-    at_once = min(trials, slots // workers, resources.concurrent_trials or trials)
-    return Placement(worker, workers, at_once, resources.scoring_actors or slots, resources.retries)
+        busy = needs.gpu_workers if gpus and needs.gpu_workers else needs.workers
+        workers = max(1, min(slots // at_once, busy, room.slots_on_one_node(worker)))
+    scorers = resources.scoring_actors or slots
+    return Placement(
+        worker, workers, min(at_once, slots // workers), scorers, resources.retries, resources.wait_minutes
+    )

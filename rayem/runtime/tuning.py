@@ -1,11 +1,7 @@
 """Train a sweep's trials with Ray Tune. Trials report validation figures only."""
 
-import signal
-import threading
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +15,7 @@ from rayem.runtime.growth import awaited
 from rayem.runtime.resources import Placement
 from rayem.runtime.training import GROUP, fit_distributed, release_workers
 from rayem.runtime.trial import Trial
+from rayem.runtime.waiting import bounded_wait
 from rayem.scoring.engine import Failure
 from rayem.work import Advance, Progress
 
@@ -118,17 +115,6 @@ class _Watcher(tune.Callback):
         self._advance(int(not again), f"{trial.name} lost its process, and starts again." * again)
 
 
-@contextmanager
-def _own_ctrl_c() -> Iterator[None]:
-    """Tune leaves its handler in place when it ends, where it would swallow the next Ctrl-C."""
-    before = signal.getsignal(signal.SIGINT)
-    try:
-        yield
-    finally:
-        if before is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, before)
-
-
 def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | None, progress: Progress) -> None:
     """Train trials that share a placement. Each ends with a status in its model folder; a failure stops no other.
 
@@ -144,7 +130,8 @@ def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | 
     trainable = tune.with_parameters(_train, trials=by_name, placement=placement)
     state = trials[0].out / "tune"
     filesystem, path = state.resolve()
-    with progress("Training", len(trials)) as advance, _own_ctrl_c():
+    waiting = bounded_wait(placement.worker, placement.workers, placement.wait_minutes)
+    with progress("Training", len(trials)) as advance, waiting:
         advance(0, awaited(placement.worker, placement.workers))
         tune.Tuner(
             tune.with_resources(trainable, tune.PlacementGroupFactory([needs])),
@@ -161,9 +148,9 @@ def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | 
                 callbacks=[_Watcher(by_name, halving, advance)],
             ),
         ).fit()
-    # Tune answers Ctrl-C by returning as if it had finished.
-    if not all(trial.state for trial in trials):
-        raise KeyboardInterrupt
+        # Tune answers Ctrl-C by returning as if it had finished.
+        if not all(trial.state for trial in trials):
+            raise KeyboardInterrupt
     state.remove()
     for trial in trials:
         if trial.state["status"] != "failed":

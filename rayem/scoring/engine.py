@@ -15,7 +15,7 @@ from rayem.errors import DamagedFileError, RunError, StorageError, WorkersLostEr
 from rayem.matchers.base import Matcher, Pairs, checked_scores
 from rayem.scoring.prepared import PreparedTable
 from rayem.scoring.records import RecordTable
-from rayem.storage import Location, write_manifest
+from rayem.storage import MANIFEST, Location, write_manifest
 from rayem.work import Mapper, in_process
 
 IDS = ["left_id", "right_id"]
@@ -49,6 +49,11 @@ class ScoringJob:
     prepared: PreparedTable | None = None
     """Where the matcher's steps are stored before it scores. `records` then maps them from there."""
     kept: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+    @property
+    def is_finished(self) -> bool:
+        present = {file.name for file in self.folder.children()} if self.folder else set()
+        return present >= {MANIFEST, *(f"{part.name}.parquet" for part in self.parts)}
 
     def store(self, part: str, scores: pl.DataFrame) -> None:
         if self.folder:
@@ -197,7 +202,7 @@ def run_jobs(
         return {owner: failure for failures in apart for owner, failure in failures.items()}
     failures = {jobs[outcome.job].owner: outcome.failure for outcome in outcomes if outcome.failure}
     for number, job in enumerate(jobs):
-        if job.folder and job.owner not in failures and "manifest.json" not in stored[number]:
+        if job.folder and job.owner not in failures and MANIFEST not in stored[number]:
             own = [outcome for outcome in outcomes if outcome.job == number and outcome.part]
             cost = {name: sum(each.cost[name] for each in own) for name in ("pairs", "seconds", "core_seconds")}
             about = {"trial": job.owner, "cost": cost, "nodes": sorted({each.node for each in own})}

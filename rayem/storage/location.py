@@ -107,8 +107,12 @@ class Location:
     def children(self) -> list["Location"]:
         """What the folder holds, by name, without hidden and half-written files. Empty if it does not exist."""
         filesystem, path = self.resolve()
-        entries = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
-        return sorted(self / info.base_name for info in entries if not info.base_name.startswith("."))
+        # In Google Cloud Storage, Arrow shows a subfolder only by the files in it, unless a marker was made for it.
+        selector = fs.FileSelector(path, allow_not_found=True, recursive=filesystem.type_name == "gcs")
+        entries = filesystem.get_file_info(selector)
+        inner = (info.path[len(path) :].lstrip("/") if selector.recursive else info.base_name for info in entries)
+        names = {each.partition("/")[0] for each in inner}
+        return sorted(self / name for name in names if name and not name.startswith("."))
 
     def make_folder(self) -> None:
         """Other stores make a file's folders along with it."""
@@ -118,7 +122,12 @@ class Location:
     def remove(self) -> None:
         filesystem, path = self.resolve()
         if self.is_folder():
-            filesystem.delete_dir(path)
+            try:
+                filesystem.delete_dir(path)
+            except FileNotFoundError:
+                # In Google Cloud Storage, Arrow deletes the files, and then fails on a marker that never was.
+                if self.exists():
+                    raise
         elif self.exists():
             filesystem.delete_file(path)
 

@@ -1,7 +1,6 @@
 """A stored model as an MLflow model. Logged models name this module as their loader, so it must keep its name."""
 
 import tempfile
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,15 @@ import polars as pl
 
 from rayem.datasets.formats.in_memory import as_input
 from rayem.datasets.options import Columns, ReadOptions
-from rayem.datasets.pairs import read_pair_chunks
+from rayem.datasets.pairs import SIDE_NAMES, read_pair_chunks
+from rayem.matchers.devices import own_device
 from rayem.matchers.stored import StoredModel
 from rayem.matchers.user_code import class_modules, source_files
+from rayem.schema import IMAGE, RECORD_ID, SOURCE
 from rayem.scoring.engine import run_jobs
 from rayem.scoring.given_pairs import GivenPairs
 from rayem.storage import Location
+from rayem.tracking.environment import own_wheel, requirements, wheel_name
 from rayem.work import in_process
 
 _CLASS = "matcher-class.pkl"
@@ -24,10 +26,10 @@ _CLASS = "matcher-class.pkl"
 
 class _Predictor:
     def __init__(self, model: StoredModel) -> None:
-        self.model, self.matcher = model, model.load()
+        self.model, self.matcher = model, model.load(own_device(model.wants_gpu))
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
-        """From a pandas or Polars table with `left_` and `right_` columns to a pandas one with `score` and `match`."""
+        """From a table with `left_` and `right_` columns to a pandas one with `score` and `match`."""
         pairs = read_pair_chunks(as_input(model_input, "pairs"), Columns(), ReadOptions())
         decisions: list[pl.DataFrame] = []
         with tempfile.TemporaryDirectory() as scratch:
@@ -45,11 +47,27 @@ def _load_pyfunc(path: str) -> _Predictor:
     )
 
 
+def _signature(model: StoredModel) -> Any:
+    """MLflow drops the columns that a signature lacks, so it lists each under every name that rayem reads it by.
+
+    They have any type, since MLflow refuses whole numbers for doubles. rayem checks the values as `rayem score` does.
+    """
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, Schema
+    from mlflow.types.schema import AnyType
+
+    names = [*model.manifest["attributes"], *[IMAGE] * bool(model.untrained.picture_encoder), "id", RECORD_ID, SOURCE]
+    columns = dict.fromkeys(side.format(name) for sides in SIDE_NAMES for name in names for side in sides)
+    outputs = Schema([ColSpec("double", "score"), ColSpec("boolean", "match")])
+    return ModelSignature(Schema([ColSpec(AnyType(), column, required=False) for column in columns]), outputs)
+
+
 def save_as_mlflow_model(model: StoredModel, target: Path) -> None:
     """A user's matcher travels with its source, so that the model loads where that is not installed."""
     import mlflow.pyfunc
 
     kind = model.matcher_class
+    is_pickled = kind.__module__ == "__main__" or kind.__qualname__ != kind.__name__
     with model.folder.on_disk() as folder, tempfile.TemporaryDirectory() as scratch:
         # Only Python files are copied. A package's folder may also hold data or credentials.
         for name, file in source_files(class_modules(kind)).items():
@@ -62,7 +80,9 @@ def save_as_mlflow_model(model: StoredModel, target: Path) -> None:
             loader_module=__name__,
             data_path=str(folder),
             code_paths=list(map(str, Path(scratch).iterdir())) or None,
-            pip_requirements=[f"rayem>={metadata.version('rayem')}"],
+            pip_requirements=requirements(model, is_pickled=is_pickled),
+            signature=_signature(model),
         )
-    if kind.__module__ == "__main__" or kind.__qualname__ != kind.__name__:
+    Location.of(target / wheel_name()).write(own_wheel())
+    if is_pickled:
         (target / "data" / folder.name / _CLASS).write_bytes(cloudpickle.dumps(kind))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import polars as pl
 from filelock import FileLock
@@ -16,8 +16,10 @@ from filelock import FileLock
 from rayem.errors import InputError, RunError, cause, without_credentials
 from rayem.evaluation.headline import ranked
 from rayem.matchers.stored import StoredModel
+from rayem.notices import Notices
 from rayem.schema import ENSEMBLE
 from rayem.storage import Location, fingerprint
+from rayem.tracking.database import ARTIFACTS, follow_move, holds_finished_run
 from rayem.tracking.names import Point, flattened, history_metrics, trial_metrics
 from rayem.tracking.pyfunc import save_as_mlflow_model
 
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 SQLITE = "sqlite:///"
 _STATUSES = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
+_NOT_THERE = "Give --tracking-uri a running server, or sqlite:///FILE in a writable folder."
+_UNKNOWN_HOST = "The server answers only to names that it knows: add this host and port to its --allowed-hosts."
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,13 @@ class TrialLog:
 
 
 class Tracker:
+    """Making one is quick. `connect` imports MLflow, and must come before anything is logged."""
+
     def __init__(self, uri: str, experiment: str) -> None:
+        self._database = Path(uri.removeprefix(SQLITE)).resolve() if uri.startswith(SQLITE) else None
+        self.uri, self._name = f"{SQLITE}{self._database}" if self._database else uri, experiment
+
+    def connect(self, notices: Notices) -> Self:
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         # With MLflow's own limits, a server that hangs would hold a command for a quarter of an hour.
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
@@ -49,8 +59,6 @@ class Tracker:
 
         for name in ("mlflow", "alembic", "urllib3"):
             logging.getLogger(name).setLevel(logging.ERROR)
-        self._database = Path(uri.removeprefix(SQLITE)).resolve() if uri.startswith(SQLITE) else None
-        self.uri = f"{SQLITE}{self._database}" if self._database else uri
         try:
             if self._database:
                 self._database.parent.mkdir(parents=True, exist_ok=True)
@@ -59,21 +67,33 @@ class Tracker:
                 FileLock(self._database.with_name(f".{self._database.name}.lock")) if self._database else nullcontext()
             ):
                 self.client = MlflowClient(self.uri)
-                self._experiment = self._open_experiment(experiment)
+                self._experiment = self._open_experiment(notices)
         except Exception as error:
-            raise InputError(
-                f"MLflow at {self.address} cannot be used ({cause(error)[:300]}). Give --tracking-uri a running "
-                "server, or sqlite:///FILE in a writable folder."
-            ) from None
+            remedy = _UNKNOWN_HOST if "Invalid Host header" in str(error) else _NOT_THERE
+            raise InputError(f"MLflow at {self.address} cannot be used ({cause(error)[:300]}). {remedy}") from None
+        return self
 
-    def _open_experiment(self, name: str) -> str:
-        if (experiment := self.client.get_experiment_by_name(name)) is not None:
-            if experiment.lifecycle_stage != "active":
-                raise ValueError(f"the experiment {name!r} is deleted; restore it, or set `experiment`")
-            return str(experiment.experiment_id)
-        # Beside the database, because MLflow's default is under whichever folder the process runs in.
-        artifacts = (self._database.parent / "mlartifacts").as_uri() if self._database else None
-        return str(self.client.create_experiment(name, artifacts))
+    def _open_experiment(self, notices: Notices) -> str:
+        if (experiment := self.client.get_experiment_by_name(self._name)) is None:
+            artifacts = (self._database.parent / ARTIFACTS).as_uri() if self._database else None
+            return str(self.client.create_experiment(self._name, artifacts))
+        if experiment.lifecycle_stage != "active":
+            raise ValueError(f"the experiment {self._name!r} is deleted; restore it, or set `experiment`")
+        if self._database and (
+            moved := follow_move(self._database, experiment.experiment_id, experiment.artifact_location)
+        ):
+            notices.add(moved)
+        return str(experiment.experiment_id)
+
+    def try_out(self) -> None:
+        """Log a run with an artifact, and delete it again."""
+        run = self._call(self.client.create_run, self._experiment, None, {"rayem.role": "check"}, "check")
+        try:
+            with self._artifacts(run, {}) as folder:
+                (folder / "check.txt").write_text("`rayem check` wrote this.\n")
+        finally:
+            self._end(run, "FINISHED")
+            self._call(self.client.delete_run, run.info.run_id)
 
     @property
     def address(self) -> str:
@@ -112,7 +132,10 @@ class Tracker:
 
     def has_finished(self, key: str, out: Location) -> bool:
         """Whether the parent run with this key was logged to its end."""
-        return bool(self._tagged("key", fingerprint(key, fingerprint(str(out))), "AND attributes.status = 'FINISHED'"))
+        key = fingerprint(key, fingerprint(str(out)))
+        if self._database:
+            return holds_finished_run(self._database, self._name, key)
+        return bool(self.connect(Notices())._tagged("key", key, "AND attributes.status = 'FINISHED'"))
 
     @contextmanager
     def parent(self, key: str, out: Location, params: dict[str, Any]) -> Iterator["Run"]:

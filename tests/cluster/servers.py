@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,7 +15,7 @@ from pathlib import Path
 import psutil
 import requests
 
-from tests.conftest import ROOT
+from tests.conftest import ROOT, lacking
 
 
 def free_port():
@@ -118,10 +119,12 @@ class Machine(contextlib.ExitStack):
         node.until(lambda: "Ray runtime started" in node.output, "a worker")
         return node
 
-    def start_s3(self):
-        """MinIO, with a bucket named `bucket`."""
+    def start_s3(self, bucket="bucket"):
+        """MinIO. A process keeps one client for each bucket's name, so two servers need two names."""
+        if not shutil.which("minio"):
+            lacking("minio is not on PATH; `make test-cluster` installs it")
         port, secret = free_port(), secrets.token_hex(20)
-        (self.home / "s3" / "bucket").mkdir(parents=True)
+        (self.home / "s3" / bucket).mkdir(parents=True)
         own = {"MINIO_ROOT_USER": "tests", "MINIO_ROOT_PASSWORD": secret, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
         server = self.start("minio", "server", "--quiet", "--address", f"127.0.0.1:{port}", self.home / "s3", **own)
         server.until(lambda: answers(f"http://127.0.0.1:{port}/minio/health/cluster"), "S3")
@@ -130,7 +133,14 @@ class Machine(contextlib.ExitStack):
         self.environment |= access
         return access
 
-    def start_mlflow(self, port):
+    def start_gcs(self):
+        """An emulator of Google Cloud Storage. Returns the URI of its bucket, which needs no credential."""
+        where = ["--host", "127.0.0.1", "--port", port := free_port()]
+        server = self.start("gcp-storage-emulator", "start", *where, "--in-memory", "--default-bucket", "bucket")
+        server.until(lambda: answers(f"http://127.0.0.1:{port}/"), "GCS")
+        return f"gs://anonymous@bucket?scheme=http&endpoint_override=127.0.0.1:{port}"
+
+    def start_mlflow(self, port, *options):
         stores = [
             "--backend-store-uri",
             f"sqlite:///{self.home}/mlflow.db",
@@ -138,7 +148,7 @@ class Machine(contextlib.ExitStack):
             "s3://bucket/mlflow",
         ]
         where = ["--host", "127.0.0.1", "--port", port, "--workers", 1]
-        server = self.start("mlflow", "server", *where, *stores, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+        server = self.start("mlflow", "server", *where, *stores, *options, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
         server.until(lambda: answers(f"http://127.0.0.1:{port}/health"), "MLflow")
         return server
 

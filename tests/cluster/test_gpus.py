@@ -5,11 +5,12 @@ import os
 from functools import partialmethod
 
 import numpy as np
+import pytest
 import ray
-from ray.train.torch import TorchConfig
-from ray.train.v2.torch import torch_trainer
+from ray.train.torch import TorchConfig, TorchTrainer
 
 import rayem
+from rayem.matchers import devices
 from rayem.runtime import tuning
 from rayem.storage import read_manifest
 
@@ -34,23 +35,42 @@ class Witness(rayem.Matcher):
         return np.zeros(len(pairs))
 
 
-def test_each_worker_and_scorer_gets_a_gpu_of_its_own(small_benchmark, tracking_uri, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def sweep(small_benchmark, tracking_uri, tmp_path_factory):
+    def run(config, **keywords):
+        flags = {"train_ratios": 3, "scenarios": "open", "test_ratios": 3, "tracking_uri": tracking_uri}
+        return rayem.sweep(config, data=small_benchmark, out=tmp_path_factory.mktemp("gpus"), **flags, **keywords)
+
+    ray.init("local", num_cpus=4, num_gpus=2, include_dashboard=False)
+    yield run
+    ray.shutdown()
+
+
+def test_each_worker_and_scorer_gets_a_gpu_of_its_own(sweep, monkeypatch):
     trainable = tuning._train
 
     def on_logical_gpus(config, trials, placement):
         # Ray would choose NCCL, which needs real GPUs.
-        trainer = torch_trainer.TorchTrainer
-        trainer.__init__ = partialmethod(trainer.__init__, torch_config=TorchConfig("gloo"))
+        TorchTrainer.__init__ = partialmethod(TorchTrainer.__init__, torch_config=TorchConfig("gloo"))
         trainable(config, trials, placement)
 
     monkeypatch.setattr(tuning, "_train", on_logical_gpus)
-    ray.init("local", num_cpus=4, num_gpus=2, include_dashboard=False)
-    try:
-        flags = {"train_ratios": 3, "scenarios": "open", "out": tmp_path / "run", "tracking_uri": tracking_uri}
-        run = rayem.sweep({"resources": {"workers": 2}}, data=small_benchmark, matchers=f"{__name__}:Witness", **flags)
-    finally:
-        ray.shutdown()
+    monkeypatch.setattr(devices, "gpu_problem", lambda: None)
+    run = sweep({"resources": {"workers": 2}}, matchers=f"{__name__}:Witness")
     assert not run.failures
     (model,) = (run.folder / "models").children()
     assert read_manifest(model, "model")["workers"] == 2
     assert sorted(json.loads((model / "files" / "seen.json").read())) == [[0], [1]]
+
+
+def test_a_gpu_that_torch_cannot_use_leaves_the_work_to_the_cpus(sweep, tiny_model):
+    """That is what Ray shows of a Mac's GPU, or of one with an old driver."""
+    if devices.gpu_problem() is None:
+        pytest.skip("torch can use this machine's GPU")
+    matchers = [{"name": "cross-encoder", "settings": {"model": tiny_model, "epochs": 1, "max_length": 16}}]
+    run = sweep({"resources": {"workers": 1, "scoring_actors": 1}}, matchers=matchers)
+    assert not run.failures
+    assert any("so the CPUs do its work" in notice for notice in run.notices)
+    assert read_manifest((run.folder / "models").children()[0], "model")["device"] == "cpu"
+    with pytest.raises(rayem.InputError, match="asks for a GPU, but torch"):
+        sweep({"resources": {"gpus_per_worker": 1}}, matchers=matchers)

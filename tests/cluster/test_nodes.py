@@ -2,8 +2,8 @@
 
 import json
 import os
+import re
 import secrets
-import shutil
 import signal
 from dataclasses import dataclass
 
@@ -15,10 +15,10 @@ from pyarrow import fs
 
 from rayem.datasets.generators.demo import generate_demo
 from rayem.matchers.steps import SHARD
+from rayem.pipeline.checks import NETWORKS
 from rayem.pipeline.run import Run
 from rayem.storage import Location, read_manifest
 from tests.cluster.servers import Machine, free_port, until
-from tests.conftest import lacking
 
 TREES = "tests.cluster.trapped:Trees"
 PASSWORD = secrets.token_hex(12)
@@ -67,8 +67,6 @@ def stored(name):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, small_benchmark):
-    if not shutil.which("minio"):
-        lacking("minio is not on PATH; `make test-cluster` installs it")
     with Machine(tmp_path_factory.mktemp("site")) as machine, pytest.MonkeyPatch.context() as patch:
         (machine.home / "traps").mkdir()
         machine.environment |= {"TRAPS": str(machine.home / "traps"), "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1"}
@@ -117,6 +115,17 @@ def test_a_job_on_three_nodes_gives_the_local_counts(site, job, local):
     folders = [each for trial in (stored("job").folder / "scores").children() for each in trial.children()]
     assert len({node for folder in folders for node in read_manifest(folder, "scores")["nodes"]}) == 2
     assert b"<html" in (stored("job").folder / "report.html").read()
+
+
+def test_the_check_tries_each_node_type_and_leaves_nothing(site, early_output):
+    output = site.machine.submit("--", "python", "jobs/check.py", *site.flags("checked")).finish()
+    passed = re.findall(r"^ (driver|1 CPU|workers) +(.+?) +ok ", output, re.MULTILINE)
+    assert passed == [
+        *(("driver", name) for name in ("versions", "storage", "MLflow", "hub")),
+        *(("1 CPU", name) for name in ("versions", "storage", "hub", *NETWORKS)),
+        ("workers", "Ray Train"),
+    ]
+    assert not Location.of("s3://bucket/checked").exists()
 
 
 def test_a_finished_sweep_neither_trains_nor_scores_again(site, job, local):

@@ -54,3 +54,11 @@ class Forgets(rayem.Matcher):
 
     def score(self, pairs):
         return np.full(len(pairs), self.value)
+
+
+class OnTrainWorkers(Overlap):
+    needs = rayem.Needs(workers=1)
+
+
+class OnGpus(Overlap):
+    distributed = True

@@ -19,9 +19,9 @@ def test_what_runs_at_once_always_fits(nodes, trials, needs):
     assert plan.worker.gpus == (needs.gpu and capacity.total.gpus > 0)
 
 
-def test_workers_follow_the_cluster():
+def test_workers_follow_the_cluster_and_stay_on_one_node():
     assert [place(Capacity(CLUSTERS[1]), Resources(), trials, NEURAL).workers for trials in (1, 2)] == [2, 1]
-    assert place(Capacity(CLUSTERS[3]), Resources(), 1, NEURAL).workers == 6
+    assert place(Capacity(CLUSTERS[3]), Resources(), 1, NEURAL).workers == 4
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 from rayem.matchers.base import Pairs
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, NeuralSettings
-from rayem.matchers.hub import model_revision
+from rayem.matchers.hub import Pretrained, check_text_model
 from rayem.matchers.steps import Arrays, Step
 
 if TYPE_CHECKING:
@@ -40,8 +40,14 @@ class CrossEncoder(NeuralMatcher):
     settings_type = CrossEncoderSettings
     settings: CrossEncoderSettings
 
+    @property
+    def pretrained(self) -> list[Pretrained]:
+        return [Pretrained(self.settings.model, self.settings.revision)]
+
     def check(self, attributes: pl.Schema) -> list[str]:
-        return [*super().check(attributes), model_revision(self.settings.model, self.settings.revision)]
+        versions = super().check(attributes)
+        check_text_model(self.pretrained[0], self.settings.layers)
+        return versions
 
     def around(self, pair: PairEncoder) -> nn.Module:
         """Build the network that turns the encoder's vectors into logits."""
@@ -56,25 +62,27 @@ class CrossEncoder(NeuralMatcher):
         return records.select(joined.str.head(20 * self.settings.max_length)).to_series().to_list()
 
     def create(self, train: Pairs) -> nn.Module:
-        import torch
-        from transformers import AutoModel, AutoTokenizer
+        from transformers import AutoTokenizer
 
-        model, revision = self.settings.model, self.settings.revision
-        depth: dict[str, Any] = {"num_hidden_layers": self.settings.layers} if self.settings.layers else {}
-        encoder = AutoModel.from_pretrained(model, revision=revision, dtype=torch.float32, **depth)
+        from rayem.matchers.deep.networks.text_models import pretrained_encoder
+
+        model, revision = self.pretrained[0]
+        encoder, self.config = pretrained_encoder(model, revision, self.settings.layers)
         encoder.get_input_embeddings().requires_grad_(not self.settings.freeze_embeddings)
         return self._assemble(encoder, AutoTokenizer.from_pretrained(model, revision=revision))
 
     def restore(self, folder: Path) -> nn.Module:
-        from transformers import AutoConfig, AutoModel, AutoTokenizer
+        from transformers import AutoTokenizer
 
-        encoder = AutoModel.from_config(AutoConfig.from_pretrained(folder / "encoder"))
+        from rayem.matchers.deep.networks.text_models import empty_encoder
+
+        encoder, self.config = empty_encoder(folder / "encoder")
         return self._assemble(encoder, AutoTokenizer.from_pretrained(folder / "encoder"))
 
     def _assemble(self, encoder: Any, tokenizer: Any) -> nn.Module:
         from rayem.matchers.deep.networks.transformer import PairEncoder, PairTemplate
 
-        self.config, self.tokenizer, settings = encoder.config, tokenizer, self.settings
+        self.tokenizer, settings = tokenizer, self.settings
         self.template = PairTemplate(tokenizer, self.settings.max_length)
         self.pair = PairEncoder(encoder, self.template.second_type, settings.pooling, settings.mark_shared)
         return self.around(self.pair)

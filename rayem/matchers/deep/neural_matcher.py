@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
-from rayem.matchers.hub import absolute_if_local
+from rayem.matchers.hub import absolute_if_local, config_file
 from rayem.settings import Settings
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 ModelName = Annotated[str, AfterValidator(absolute_if_local)]
 _WEIGHTS = "network.safetensors"
+_FEWEST_EXAMPLES = (4, 32)
+"""With fewer examples of a batch, a worker on CPUs or on a GPU would spend its time exchanging gradients."""
 
 
 class TrainingSettings(Settings):
@@ -49,9 +51,8 @@ class NeuralMatcher(Matcher):
 
     @property
     def needs(self) -> Needs:
-        # Below four examples each, workers would spend their time exchanging gradients.
-        workers = max(1, self.settings.batch_size // 4)
-        return Needs(workers, gpu=True, epochs=self.settings.epochs, costly_to_fit=True, gigabytes=1.2)
+        on_cpus, on_gpus = (max(1, self.settings.batch_size // fewest) for fewest in _FEWEST_EXAMPLES)
+        return Needs(on_cpus, True, self.settings.epochs, costly_to_fit=True, gigabytes=1.2, gpu_workers=on_gpus)
 
     def create(self, train: Pairs) -> nn.Module:
         """Make the network as it is before training."""
@@ -67,10 +68,13 @@ class NeuralMatcher(Matcher):
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
         import torch
 
-        from rayem.matchers.deep.networks.loop import Labelled, Schedule, Trainer
+        from rayem.matchers.deep.networks.loop import Labelled, Schedule, Trainer, refused_together
 
         torch.manual_seed(context.seed)
-        self.network, self.device = self.create(train), torch.device(context.device)
+        with refused_together(context):
+            for each in self.pretrained:
+                config_file(*each)
+            self.network, self.device = self.create(train), torch.device(context.device)
         for module in self.network.modules():
             if isinstance(module, torch.nn.Dropout) and self.settings.dropout is not None:
                 module.p = self.settings.dropout
@@ -92,9 +96,9 @@ class NeuralMatcher(Matcher):
         )
 
     def save(self, folder: Path) -> None:
-        from safetensors.torch import save_model
+        from rayem.matchers.deep.networks.weights import save_weights
 
-        save_model(self.network, str(folder / _WEIGHTS))
+        save_weights(self.network, folder / _WEIGHTS)
 
     def load(self, folder: Path, device: str) -> None:
         import torch

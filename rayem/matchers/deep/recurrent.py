@@ -13,7 +13,7 @@ from rayem.matchers.base import Pairs
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.deep import word_vectors
 from rayem.matchers.deep.neural_matcher import ModelName, NeuralMatcher, NeuralSettings
-from rayem.matchers.hub import model_revision
+from rayem.matchers.hub import Pretrained, check_text_model
 from rayem.matchers.steps import Arrays, Step
 from rayem.storage import Location
 
@@ -40,10 +40,15 @@ class RecurrentMatcher(NeuralMatcher):
     architecture: ClassVar[str]
     """The name of the network's class in `rayem.matchers.deep.networks.recurrent`."""
 
+    @property
+    def pretrained(self) -> list[Pretrained]:
+        return [] if self.settings.fasttext else [Pretrained(self.settings.model, self.settings.revision)]
+
     def check(self, attributes: pl.Schema) -> list[str]:
-        super().check(attributes)
+        versions = super().check(attributes)
         if self.settings.fasttext is None:
-            return [model_revision(self.settings.model, self.settings.revision)]
+            check_text_model(self.pretrained[0], None)
+            return versions
         word_vectors.fasttext_width(Path(self.settings.fasttext))
         return [Location.of(self.settings.fasttext).checksum()]
 

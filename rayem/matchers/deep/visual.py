@@ -58,7 +58,7 @@ class Visual(NeuralMatcher):
         return Encoder(self.settings.picture_model, self.settings.picture_revision, not self.settings.fine_tune)
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
-        self._valid = valid
+        self._valid, self.embeds_on = valid, context.device
         super().fit(train, valid, context)
         del self._valid
         self.network.compare.encoder = None
@@ -69,7 +69,7 @@ class Visual(NeuralMatcher):
         records, valid = train.records, self._valid
         self.prior = float(np.log((train.labels.sum() + 1) / ((1 - train.labels).sum() + 1)))
         if self.settings.fine_tune:
-            self.tuned, train, valid = self.picture_encoder.load(), train[:_CALIBRATED_ON], valid[:0]
+            self.tuned, train, valid = self.picture_encoder.load().to(self.embeds_on), train[:_CALIBRATED_ON], valid[:0]
             rows = np.union1d(train.left_rows, train.right_rows)
             embedded = self.tuned.embed(records.pictures[rows].decoded, len(rows))
             vectors = np.full((len(records.pictures), embedded.shape[1]), np.nan, np.float32)

@@ -74,7 +74,7 @@ class BenchmarkDesign(Design):
 
     def write(self, capacity: Capacity | None) -> None:
         mapper, limit = (
-            self._invocation.cpu_mapper(capacity) if capacity else None,
+            self._invocation.workers.cpu_mapper(capacity) if capacity else None,
             self._source.config.resources.distribute_above,
         )
         large = self._source.pairs_to_build > limit

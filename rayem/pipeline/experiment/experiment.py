@@ -9,7 +9,7 @@ from rayem.datasets.pictures import pictures_of
 from rayem.pipeline.cluster_paths import check_settings, check_shared, check_tracking
 from rayem.pipeline.experiment.design import Design, TrialScores
 from rayem.pipeline.experiment.plan import Plan
-from rayem.pipeline.experiment.runner import Runner, placements
+from rayem.pipeline.experiment.runner import Runner, pools
 from rayem.pipeline.experiment.table_design import TableDesign
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
@@ -55,10 +55,8 @@ class Experiment:
         return [each for each in scores if each.trial.name not in errors], logs
 
 
-def check_cluster(
-    plan: Plan, design: Design, capacity: Capacity, out: Location, tracking_uri: str
-) -> dict[tuple[bool, bool], Placement]:
-    """Refuse what the cluster cannot reach or fit, and return where the trials would run.
+def check_cluster(plan: Plan, design: Design, capacity: Capacity, out: Location, tracking_uri: str) -> None:
+    """Refuse what the cluster cannot reach or fit.
 
     A records file or a published benchmark may be local: the driver alone reads it, and stores it under `out`.
     """
@@ -70,8 +68,13 @@ def check_cluster(
     for each in plan.matchers:
         check_settings(capacity, config, each.name, each.matcher.settings)
     check_tracking(capacity, config, tracking_uri)
-    needs = [each.matcher.needs for each, _, _ in plan.variants(design)]
-    return placements(needs, capacity, config.resources)
+    placements(plan, design, capacity)
+
+
+def placements(plan: Plan, design: Design, capacity: Capacity) -> dict[tuple[bool, bool], Placement]:
+    """Where each pool of trials would run, as far as that can be told without starting a node."""
+    planned = pools([each.matcher.needs for each, _, _ in plan.variants(design)])
+    return {pool: plan.invocation.workers.placement(capacity, *own, start_nodes=False) for pool, own in planned.items()}
 
 
 @contextmanager
@@ -83,10 +86,11 @@ def running(plan: Plan, work: Location, out: Location, invocation: Invocation) -
     invocation.notices.announce()
     with invocation.cluster(work) as capacity:
         check_cluster(plan, design, capacity, out, tracker.uri)
+        tracker.connect(invocation.notices)
         design.write(capacity)
         if plan.reads_pictures:
             files = pictures_of(design.stored.keyed_records(), source.images, source.origin)
-            pictures = CheckedPictures.of(files, invocation.cpu_mapper(capacity), invocation)
+            pictures = CheckedPictures.of(files, invocation.workers.cpu_mapper(capacity), invocation)
         runner = Runner(invocation, capacity, plan.trials(design, pictures, work), pictures, invocation.log_file(work))
         yield Experiment(plan, design, runner, tracker)
     invocation.terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")

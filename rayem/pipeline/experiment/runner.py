@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rayem.errors import NoNodeError
 from rayem.matchers.base import Needs
 from rayem.matchers.picture_encoders import Embedder
 from rayem.matchers.stored import StoredModel
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
 from rayem.runtime.cluster import this_node
-from rayem.runtime.resources import Capacity, Placement, Resources, place
+from rayem.runtime.resources import Capacity, Placement
 from rayem.runtime.trial import Trial, ship
 from rayem.scoring.engine import Failure, ScoringJob, run_jobs
 from rayem.scoring.prepared import has_table_steps
@@ -21,10 +22,10 @@ def _pool(needs: Needs) -> tuple[bool, bool]:
     return bool(needs.workers), needs.gpu
 
 
-def placements(trials: Sequence[Needs], capacity: Capacity, resources: Resources) -> dict[tuple[bool, bool], Placement]:
-    """A placement for each pool of trials, from every trial's needs."""
-    pools = {pool: [needs for needs in trials if _pool(needs) == pool] for pool in sorted(set(map(_pool, trials)))}
-    return {pool: place(capacity, resources, len(own), _for_all(own)) for pool, own in pools.items()}
+def pools(trials: Sequence[Needs]) -> dict[tuple[bool, bool], tuple[int, Needs]]:
+    """Each pool's number of trials, and the needs that suit them all."""
+    members = {pool: [needs for needs in trials if _pool(needs) == pool] for pool in sorted(set(map(_pool, trials)))}
+    return {pool: (len(own), _for_all(own)) for pool, own in members.items()}
 
 
 def _for_all(trials: list[Needs]) -> Needs:
@@ -41,9 +42,11 @@ class Runner:
     log: Path
 
     def __post_init__(self) -> None:
-        self._placed = placements(
-            [trial.needs for trial in self.trials], self.capacity, self.invocation.config.resources
-        )
+        self._pools = pools([trial.needs for trial in self.trials])
+
+    def _placement(self, pool: tuple[bool, bool]) -> Placement:
+        """Asking for it may start a GPU node, so that waits until the pool has work."""
+        return self.invocation.workers.placement(self.capacity, *self._pools[pool])
 
     def train(self) -> list[Trial]:
         """Train what is not yet trained, and return the trials that have a model."""
@@ -60,9 +63,13 @@ class Runner:
         ]
         todo = [trial for trial in self.trials if not trial.is_trained and trial not in stopped]
         self._prepare(todo)
-        for pool, placement in self._placed.items():
+        for pool in self._pools:
             if own := [trial for trial in todo if _pool(trial.needs) == pool]:
-                train_trials(own, placement, grace, self.invocation.terminal.progress)
+                try:
+                    train_trials(own, self._placement(pool), grace, self.invocation.terminal.progress)
+                except NoNodeError as error:
+                    for trial in (trial for trial in own if not trial.is_trained):
+                        trial.mark("failed", error=str(error))
         self._log({trial.name: trial.state.get("traceback", "") for trial in todo})
         trained = [trial for trial in self.trials if trial.is_trained]
         self._embed(trained)
@@ -75,28 +82,29 @@ class Runner:
             if (prepared := trial.prepared) and not prepared.is_stored:
                 prepared.store(trial.records())
             if prepared and has_table_steps(trial.matcher_class):
-                prepared.run_table_steps(trial.matcher_class(trial.settings), self.invocation.cpu_mapper(self.capacity))
+                prepared.run_table_steps(
+                    trial.matcher_class(trial.settings), self.invocation.workers.cpu_mapper(self.capacity)
+                )
 
     def _embed(self, trials: list[Trial]) -> None:
-        from rayem.runtime.ray_mapper import RayMapper
-
         for trial in trials:
             if (own := trial.pictures) and self.pictures and not own.vectors.exists():
-                pool = place(self.capacity, self.invocation.config.resources, 1, Needs(gpu=True))
+                mapper, device = self.invocation.workers.scorers(self.capacity, Needs(gpu=True))
                 tuned = None if own.encoder.frozen else StoredModel(trial.model, trial.matcher_class).picture_encoder
-                mapper = RayMapper.of_scorers(pool, self.invocation.terminal.progress)
-                own.vectors.write_table(self.pictures.vectors(Embedder(tuned or own.encoder, pool.device), mapper))
+                own.vectors.write_table(self.pictures.vectors(Embedder(tuned or own.encoder, device), mapper))
 
     def score(self, jobs: list[ScoringJob]) -> dict[str, str]:
         """Run the trials' jobs, and return the error of each trial that failed in them."""
-        from rayem.runtime.ray_mapper import RayMapper
-
         failures: dict[str, Failure] = {}
-        for pool, placement in self._placed.items():
+        workers = self.invocation.workers
+        for pool, (_, needs) in self._pools.items():
             names = {trial.name for trial in self.trials if _pool(trial.needs) == pool}
-            mapper = RayMapper.of_scorers(placement, self.invocation.terminal.progress)
-            own, preparing = [job for job in jobs if job.owner in names], self.invocation.cpu_mapper(self.capacity)
-            failures |= run_jobs(own, mapper, placement.device, this_node, preparing)
+            if own := [job for job in jobs if job.owner in names and not job.is_finished]:
+                try:
+                    mapper, device = workers.scorers(self.capacity, needs)
+                    failures |= run_jobs(own, mapper, device, this_node, workers.cpu_mapper(self.capacity))
+                except NoNodeError as error:
+                    failures |= {job.owner: Failure(str(error)) for job in own if not job.is_finished}
         self._log({name: failure.traceback for name, failure in failures.items()})
         return {name: failure.message for name, failure in failures.items()}
 

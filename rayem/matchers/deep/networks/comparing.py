@@ -40,8 +40,8 @@ class PicturePairs:
         if isinstance(self.source, np.ndarray):
             pictures, usable = torch.from_numpy(self.source[rows]).nan_to_num(), ~np.isnan(self.source[rows, 0])
         else:
-            decoded = [self.source[0](row) for row in rows]
-            pictures, usable = self.source[1].pixels(decoded), np.array([each is not None for each in decoded])
+            decode, encoder = self.source
+            pictures, usable = encoder.pixels(decode, rows)
         present = usable[sides].all(axis=0)
         if augment is not None and self.hidden:
             present &= augment.random(len(chosen)) >= self.hidden

@@ -1,11 +1,17 @@
 """What the training loop and scoring need to know about a network's inputs."""
 
-from typing import Protocol
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Protocol, TypeVar
 
 import numpy as np
 import torch
 
 Inputs = dict[str, torch.Tensor]
+Batch = TypeVar("Batch")
+Prepared = TypeVar("Prepared")
+_BATCHES_AHEAD = 2
 
 
 class Examples(Protocol):
@@ -32,3 +38,20 @@ def padded(rows: list[np.ndarray], fill: int = 0) -> torch.Tensor:
 
 def on_device(inputs: Inputs, device: torch.device) -> Inputs:
     return {name: tensor.to(device, non_blocking=True) for name, tensor in inputs.items()}
+
+
+def ahead(prepare: Callable[[Batch], Prepared], batches: Iterable[Batch], device: torch.device) -> Iterator[Prepared]:
+    """Yield `prepare` of each batch, in order. While a GPU computes, one thread prepares its next batches.
+
+    On CPUs that thread would only take time from the network.
+    """
+    if device.type == "cpu":
+        yield from map(prepare, batches)
+        return
+    waiting: deque[Future[Prepared]] = deque()
+    with ThreadPoolExecutor(1) as thread:
+        for batch in batches:
+            waiting.append(thread.submit(prepare, batch))
+            if len(waiting) > _BATCHES_AHEAD:
+                yield waiting.popleft().result()
+        yield from (each.result() for each in waiting)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from rayem.matchers.deep.networks.examples import Examples, on_device
+from rayem.matchers.deep.networks.examples import Examples, ahead, on_device
 
 
 def logit_sums(
@@ -17,10 +17,11 @@ def logit_sums(
     network.eval()
     sums = np.zeros((2, pair_count))
     order = chosen[np.argsort(examples.lengths[chosen], kind="stable")]
+    batches = [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
+    prepared = ahead(lambda batch: examples.inputs(batch, None), batches, device)
     with torch.inference_mode():
-        for start in range(0, len(order), batch_size):
-            batch = order[start : start + batch_size]
-            logits = network(**on_device(examples.inputs(batch, None), device))
+        for batch, inputs in zip(batches, prepared, strict=True):
+            logits = network(**on_device(inputs, device))
             np.add.at(sums[0], examples.pairs(batch), logits.float().cpu().numpy())
             np.add.at(sums[1], examples.pairs(batch), 1)
     return sums

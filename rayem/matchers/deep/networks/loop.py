@@ -2,6 +2,8 @@
 
 import math
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,9 @@ import torch
 from torch import distributed, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from rayem.errors import InputError
 from rayem.matchers.context import Context, Figures, validation_figures
-from rayem.matchers.deep.networks.examples import Examples, on_device
+from rayem.matchers.deep.networks.examples import Examples, Inputs, ahead, on_device
 from rayem.matchers.deep.networks.inference import logit_sums
 from rayem.matchers.deep.networks.precision import autocast, mixed_type
 
@@ -46,6 +49,20 @@ def epoch_batches(lengths: np.ndarray, size: int, rng: np.random.Generator) -> l
     order = rng.permutation(len(lengths))
     order = order[np.lexsort((lengths[order], np.arange(len(order)) // (20 * size)))]
     return [order[start : start + size] for start in rng.permutation(np.arange(0, len(order), size))]
+
+
+@contextmanager
+def refused_together(context: Context) -> Iterator[None]:
+    """Raise any one worker's `InputError` on them all. The others would wait for it in their first exchange."""
+    refusals: list[InputError | None] = [None] * context.workers
+    try:
+        yield
+    except InputError as error:
+        refusals[context.rank] = error
+    if context.workers > 1:
+        distributed.all_gather_object(refusals, refusals[context.rank])
+    for refusal in filter(None, refusals):
+        raise refusal
 
 
 class Trainer:
@@ -86,14 +103,24 @@ class Trainer:
             self._report(figures, best)
         self.network.load_state_dict(best, strict=False)
 
-    def step(self, batch: np.ndarray, augment: np.random.Generator) -> torch.Tensor:
-        """Take one optimiser step on a batch, and return this worker's summed loss."""
-        examples, share = self.train.examples, batch[self.context.rank :: self.context.workers]
-        # A worker left without examples must still join the gradient exchange.
-        weight, share = (1.0, share) if len(share) else (0.0, batch[:1])
+    def steps(self, batches: list[np.ndarray], augment: np.random.Generator) -> torch.Tensor:
+        """Take an optimiser step on each batch, and return this worker's summed loss."""
+
+        def inputs(batch: np.ndarray) -> Inputs:
+            return self.train.examples.inputs(self._share(batch), augment)
+
+        prepared = ahead(inputs, batches, self.device)
+        return torch.stack([self._step(batch, own) for batch, own in zip(batches, prepared, strict=True)]).sum()
+
+    def _share(self, batch: np.ndarray) -> np.ndarray:
+        """A worker left without examples must still join the gradient exchange, and does so with weight 0."""
+        return batch[self.context.rank :: self.context.workers] if self.context.rank < len(batch) else batch[:1]
+
+    def _step(self, batch: np.ndarray, inputs: Inputs) -> torch.Tensor:
+        examples, share, weight = self.train.examples, self._share(batch), float(self.context.rank < len(batch))
         labels = torch.from_numpy(self.train.labels[examples.pairs(share)].astype(np.float32)).to(self.device)
         with autocast(self.schedule.precision, self.device):
-            logits = self.parallel(**on_device(examples.inputs(share, augment), self.device))
+            logits = self.parallel(**on_device(inputs, self.device))
         loss = weight * binary_cross_entropy_with_logits(logits.float(), labels, reduction="sum")
         # Workers' gradients are averaged, so this gives the mean over the whole batch however it is divided.
         self.scaler.scale(loss * self.context.workers / len(examples.pairs(batch))).backward()
@@ -112,7 +139,7 @@ class Trainer:
         torch.manual_seed(int(worker_rng.integers(2**31)))
         lengths = self.train.examples.lengths
         batches = epoch_batches(lengths, self.schedule.batch_size, np.random.default_rng([self.context.seed, epoch]))
-        total = self._summed(torch.stack([self.step(batch, worker_rng) for batch in batches]).sum())
+        total = self._summed(self.steps(batches, worker_rng))
         if not total.isfinite():
             raise FloatingPointError(f"the loss is not finite in epoch {epoch}; lower the learning rate")
         return float(total) / len(self.train.examples.pairs(np.arange(len(lengths))))

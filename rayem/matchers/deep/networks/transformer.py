@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from rayem.matchers.deep.networks.examples import Inputs, padded
+from rayem.matchers.deep.networks.text_models import reads_left_to_right
 from rayem.ragged import Ragged
 
 
@@ -71,13 +72,15 @@ class TokenPairs:
 class PairEncoder(nn.Module):
     """Encodes each pair as one vector: the mean over its tokens' states, or its first token's state.
 
-    With `mark_shared`, a learned vector is added to each token that the other record holds too. A small encoder
-    otherwise spends many epochs on finding out that equal tokens matter.
+    A decoder's first token has seen no other, so its last takes that place. With `mark_shared`, a learned vector is
+    added to each token that the other record holds too. A small encoder otherwise spends many epochs on finding out
+    that equal tokens matter.
     """
 
     def __init__(self, encoder: Any, second_type: int, pooling: str, mark_shared: bool = False) -> None:
         super().__init__()
         self.encoder, self.second_type, self.pooling = encoder, second_type, pooling
+        self.left_to_right = reads_left_to_right(encoder)
         self.width: int = encoder.config.hidden_size
         self.typed = getattr(encoder.config, "type_vocab_size", 0) > 1
         table = encoder.get_input_embeddings().weight.detach()
@@ -93,9 +96,13 @@ class PairEncoder(nn.Module):
             shared = ((ids[:, :, None] == ids[:, None, :]) & across).any(-1, keepdim=True)
             inputs["inputs_embeds"] = self.encoder.get_input_embeddings()(ids) + shared * self.mark
         states: torch.Tensor = self.encoder(attention_mask=mask, **inputs).last_hidden_state
+        # A tokenizer without special tokens gives two empty records no token at all.
+        lengths = mask.sum(1).clamp(min=1)
         if self.pooling == "first":
-            return states[:, 0]
-        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+            return (
+                states[torch.arange(len(ids), device=ids.device), lengths - 1] if self.left_to_right else states[:, 0]
+            )
+        return (states * mask[..., None]).sum(1) / lengths[:, None]
 
 
 class CrossEncoderNetwork(nn.Module):

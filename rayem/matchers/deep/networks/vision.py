@@ -1,12 +1,16 @@
 """A pretrained picture encoder from timm or Hugging Face, with its own preprocessing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import nn
+
+from rayem.matchers.deep.networks.examples import ahead
 
 Decoder = Callable[[int], Any]
 """A function from a row to its Pillow image, or to None where the row has no picture that can be used."""
@@ -25,13 +29,18 @@ class PictureEncoder(nn.Module):
         """Batch statistics stay as pretrained, so that neither the batch nor the worker count changes a vector."""
         return super().train(False)
 
-    def pixels(self, pictures: list[Any]) -> torch.Tensor:
-        """Preprocess Pillow images into one tensor. A black picture stands in for each None."""
+    def pixels(self, decode: Decoder, rows: Iterable[int]) -> tuple[torch.Tensor, np.ndarray]:
+        """Decode and preprocess pictures on all this worker's CPUs. Return their pixels, and which can be used."""
         from PIL import Image
 
-        filled = [Image.new("RGB", (32, 32)) if each is None else each for each in pictures]
-        pixel_values: torch.Tensor = self.processor(filled, return_tensors="pt")["pixel_values"]
-        return pixel_values
+        def of_row(row: int) -> tuple[torch.Tensor, bool]:
+            picture = decode(row)
+            filled = Image.new("RGB", (32, 32)) if picture is None else picture
+            return self.processor([filled], return_tensors="pt")["pixel_values"], picture is not None
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            pixels, usable = zip(*threads.map(of_row, rows), strict=True)
+        return torch.cat(pixels), np.array(usable)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         tower = getattr(self.model, "vision_model", self.model)
@@ -46,13 +55,13 @@ class PictureEncoder(nn.Module):
     @torch.inference_mode()
     def embed(self, decode: Decoder, count: int) -> np.ndarray:
         """Return a vector for each of `count` rows. It is all NaN where the picture cannot be used."""
-        device, batches = next(self.parameters()).device, []
-        for start in range(0, count, _BATCH):
-            pictures = [decode(row) for row in range(start, min(start + _BATCH, count))]
-            vectors = self(self.pixels(pictures).to(device)).float().cpu().numpy()
-            vectors[[each is None for each in pictures]] = np.nan
-            batches.append(vectors)
-        return np.concatenate(batches)
+        device, embedded = next(self.parameters()).device, []
+        batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
+        for pixels, usable in ahead(partial(self.pixels, decode), batches, device):
+            vectors = self(pixels.to(device)).float().cpu().numpy()
+            vectors[~usable] = np.nan
+            embedded.append(vectors)
+        return np.concatenate(embedded)
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
