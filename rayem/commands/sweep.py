@@ -22,7 +22,7 @@ from rayem.pipeline import keys
 from rayem.pipeline.config import ConfigSource
 from rayem.pipeline.experiment.benchmark_design import BenchmarkDesign
 from rayem.pipeline.experiment.design import TrialScores
-from rayem.pipeline.experiment.experiment import Experiment, check_cluster, placements, running
+from rayem.pipeline.experiment.experiment import WITHOUT_RAY, Experiment, check_cluster, placements, running
 from rayem.pipeline.experiment.matchers import wants_ensemble
 from rayem.pipeline.experiment.plan import Plan
 from rayem.pipeline.experiment.table_design import TableDesign
@@ -99,6 +99,7 @@ def _preview(plan: Plan, out: Location, invocation: Invocation) -> Preview:
     invocation.notices.announce()
     with tempfile.TemporaryDirectory() as scratch:
         design = plan.design(Location.of(scratch))
+        remarks = [WITHOUT_RAY] * plan.is_small(design)
         with invocation.cluster(Location.of(scratch)) as capacity:
             check_cluster(plan, design, capacity, out, invocation.tracking_uri(out))
             placed = placements(plan, design, capacity)
@@ -108,22 +109,21 @@ def _preview(plan: Plan, out: Location, invocation: Invocation) -> Preview:
         | {"settings": each.matcher.settings.model_dump_json(exclude_defaults=True)}
         for each, (ratio, recipe), seed in plan.variants(design)
     ]
-    driver = []
     if isinstance(design, TableDesign):
         needed = driver_gigabytes(design.table.text, design.table.neighbours_each)
-        driver = [f"The driver needs about {needed:,.1f} GB for the whole table."]
+        remarks.append(f"The driver needs about {needed:,.1f} GB for the whole table.")
     return Preview(
         pl.DataFrame(trials, infer_schema_length=None),
         design.sizes(),
         [f"The cluster has up to {capacity.total} on {len(capacity.nodes)} node(s)."]
         + [f"{'Neural' if any(pool) else 'Other'} matchers: {placement}." for pool, placement in placed.items()]
-        + driver,
+        + remarks,
     )
 
 
 def _run(plan: Plan, out: Location, invocation: Invocation) -> Run:
     with invocation.owning(out, "run", _IDENTITY):
-        return _finished_already(plan, out, invocation) or _run_on_ray(plan, out, invocation)
+        return _finished_already(plan, out, invocation) or _run_anew(plan, out, invocation)
 
 
 def _finished_already(plan: Plan, out: Location, invocation: Invocation) -> Run | None:
@@ -143,7 +143,7 @@ def _finished_already(plan: Plan, out: Location, invocation: Invocation) -> Run 
     return run
 
 
-def _run_on_ray(plan: Plan, out: Location, invocation: Invocation) -> Run:
+def _run_anew(plan: Plan, out: Location, invocation: Invocation) -> Run:
     with running(plan, out, out, invocation) as experiment:
         trials = experiment.runner.trials
         key = keys.sweep_key(plan.source.key, [trial.name for trial in trials], plan.config)

@@ -30,6 +30,8 @@ BUILT_IN = {
     "visual": "deep.visual:Visual",
     "multimodal": "deep.visual:Multimodal",
 }
+QUICK = {"boosted"}
+"""The matchers that fit a small benchmark in about a second, and score 100,000 pairs in another."""
 
 
 _given_classes: dict[str, type[Matcher]] = {}

@@ -24,7 +24,6 @@ from rayem.scoring.engine import run_jobs
 from rayem.scoring.given_pairs import GivenPairs
 from rayem.scoring.prepared import PreparedTable, has_steps, has_table_steps, is_worth_preparing
 from rayem.storage import Location
-from rayem.work import Mapper
 
 _TASKS_IN_PROCESS, PICTURES_IN_PROCESS = 20, 300
 """Up to this many tasks, and pictures, are done sooner than Ray could start and share them out."""
@@ -50,7 +49,6 @@ def scored_chunks(
     """The pairs with their scores, in their own order. Finished work is kept in `parts`, and used again from there."""
     model, table, checked = given.model, given.record_table(), None
     pictures, tasks = table.records.known_pictures, given.chunks.height / model.matcher_class.pairs_per_task
-    mapper: Mapper = invocation.terminal.mapper
     capacity, preparing, kind = None, None, model.matcher_class
     is_large = tasks > _TASKS_IN_PROCESS or (has_table_steps(kind) and is_worth_preparing(len(table.ids), kind))
     with ExitStack() as cluster:
@@ -59,14 +57,12 @@ def scored_chunks(
             needed = {"The model": model.folder, "--images": pictures.folder if pictures else None}
             check_shared(capacity, invocation.config, needed)
             ship(model.matcher_class)
-            mapper, device = invocation.workers.scorers(capacity, replace(model.untrained.needs, workers=None))
             if is_worth_preparing(len(table.ids), kind) and reaches(capacity, invocation.config, parts):
                 preparing = invocation.workers.cpu_mapper(capacity)
-        else:
-            device = invocation.workers.own_device(model.wants_gpu)
+        mapper, device = invocation.workers.scorers(capacity, replace(model.untrained.needs, workers=None))
         if pictures and model.picture_encoder:
             checked = CheckedPictures.of(pictures, None, invocation)
-            embedding, on = invocation.workers.scorers(capacity, Needs(gpu=True)) if capacity else (mapper, device)
+            embedding, on = invocation.workers.scorers(capacity, Needs(gpu=True))
             table = given.record_table(as_matrix(checked.vectors(Embedder(model.picture_encoder, on), embedding)))
         key = keys.given_records_key(model, table, checked.checksum if checked else None)
         prepared = preparing and PreparedTable(parts / key, len(table.ids), pictures.folder if pictures else None, key)

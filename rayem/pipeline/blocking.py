@@ -176,11 +176,7 @@ class BlockedTable:
 
     def mapper(self, capacity: Capacity | None) -> Mapper:
         """The mapper for the steps that touch the whole table: Ray's for a large one, given a cluster."""
-        return (
-            self.invocation.workers.cpu_mapper(capacity)
-            if capacity and self.is_large
-            else self.invocation.terminal.mapper
-        )
+        return self.invocation.workers.cpu_mapper(capacity if self.is_large else None)
 
     def candidates(self, capacity: Capacity | None) -> pl.DataFrame:
         """`left`, `right`, `similarity` and `rank`, sorted by rows. With a `capacity`, Ray does what is large."""
@@ -199,9 +195,7 @@ class BlockedTable:
     def _vectors(self, capacity: Capacity | None) -> np.ndarray | None:
         if self.pictures is None or (encoder := self.blocker.encoder) is None:
             return None
-        workers = self.invocation.workers
-        here = self.invocation.terminal.mapper
-        mapper, device = workers.scorers(capacity, Needs(gpu=True)) if capacity else (here, workers.own_device(True))
+        mapper, device = self.invocation.workers.scorers(capacity, Needs(gpu=True))
         return as_matrix(self.pictures.vectors(Embedder(encoder, device), mapper))
 
     def _similarities(self, pairs: pl.DataFrame, vectors: np.ndarray | None) -> np.ndarray:

@@ -21,10 +21,6 @@ class Workers:
     _gpus_work: bool | NoNodeError | None = field(default=None, init=False)
     """What a trial on a GPU showed. It is None until one was made."""
 
-    def own_device(self, wants_gpu: bool) -> str:
-        """The device for work that stays in this process."""
-        return devices.own_device(wants_gpu and self.resources.gpus_per_worker != 0)
-
     def placement(self, capacity: Capacity, trials: int, needs: Needs, *, start_nodes: bool = True) -> Placement:
         """Where the trials run. A GPU is tried first, unless that takes a new node and `start_nodes` is off."""
         planned = place(capacity, self.resources, trials, needs)
@@ -52,15 +48,19 @@ class Workers:
             self.notices.add(f"Ray counts a GPU, but {problem}, so the CPUs do its work. See docs/clusters.md#gpus.")
         return not problem
 
-    def scorers(self, capacity: Capacity, needs: Needs) -> tuple[Mapper, str]:
-        """A mapper whose actors meet these needs, and the device that they have."""
+    def scorers(self, capacity: Capacity | None, needs: Needs) -> tuple[Mapper, str]:
+        """A mapper whose actors meet these needs, and their device. Without a cluster, it works in this process."""
+        if capacity is None:
+            return self.terminal.mapper, devices.own_device(needs.gpu and self.resources.gpus_per_worker != 0)
         from rayem.runtime.ray_mapper import RayMapper
 
         placed = self.placement(capacity, 1, needs)
         return RayMapper.of_scorers(placed, self.terminal.progress), placed.device
 
-    def cpu_mapper(self, capacity: Capacity) -> Mapper:
-        """A mapper that runs Ray Data tasks of one CPU each."""
+    def cpu_mapper(self, capacity: Capacity | None) -> Mapper:
+        """A mapper that runs Ray Data tasks of one CPU each. Without a cluster, it works in this process."""
+        if capacity is None:
+            return self.terminal.mapper
         from rayem.runtime.ray_mapper import RayMapper
 
         most, settings = capacity.for_cpu_work.need(1, Shape(1), "Ray Data"), self.resources

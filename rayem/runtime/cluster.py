@@ -8,7 +8,6 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from importlib import import_module
 from pathlib import Path
 
 from rayem.errors import InputError, NoNodeError, cause
@@ -25,7 +24,6 @@ _DEFAULTS = {
     "RAY_AIR_NEW_OUTPUT": "0",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
 }
-_WARMED_WORKERS = 2
 
 
 @contextmanager
@@ -101,14 +99,6 @@ def _start_locally(resources: Resources) -> None:
     finally:
         if threads is None:
             del os.environ["POLARS_MAX_THREADS"]
-    # Ray hands these processes to the first trial and scorers. They import while the driver opens MLflow.
-    for _ in range(min(int(ray.cluster_resources().get("CPU", 0)), _WARMED_WORKERS)):
-        ray.remote(_import_for_work).remote()
-
-
-def _import_for_work() -> None:
-    for module in ("rayem.runtime.ray_mapper", "rayem.runtime.tuning", "lightgbm"):
-        import_module(module)
 
 
 def _wait_for_a_worker(minutes: float, say: Callable[[str], None]) -> None:
@@ -120,15 +110,18 @@ def _wait_for_a_worker(minutes: float, say: Callable[[str], None]) -> None:
         raise InputError(f"No worker joined the cluster. {error}") from None
 
 
+def _is_connected() -> bool:
+    return (ray := sys.modules.get("ray")) is not None and ray.is_initialized()
+
+
 def is_joinable() -> bool:
     """Whether a cluster is running already. Ray is not imported to find out."""
-    return "RAY_ADDRESS" in os.environ or ((ray := sys.modules.get("ray")) is not None and ray.is_initialized())
+    return "RAY_ADDRESS" in os.environ or _is_connected()
 
 
 def this_node() -> str:
-    import ray
-
-    return str(ray.get_runtime_context().get_node_id())
+    """The id of the Ray node that this process is on. It is empty without Ray."""
+    return str(sys.modules["ray"].get_runtime_context().get_node_id()) if _is_connected() else ""
 
 
 def job_copy() -> Path | None:

@@ -11,11 +11,10 @@ import ray.train
 from ray.train import Checkpoint
 from ray.util.placement_group import PlacementGroup, remove_placement_group
 
-from rayem.errors import InputError, cause
+from rayem.errors import InputError
 from rayem.matchers.context import Context, Figures
 from rayem.runtime.resources import Placement
 from rayem.runtime.trial import Trial
-from rayem.scoring.engine import Failure
 from rayem.storage import Location
 
 GROUP = "placement_group"
@@ -46,7 +45,7 @@ def _fit_trial(trial: Trial, context: Context) -> None:
     except (FloatingPointError, InputError) as error:
         # Every worker meets these alike, and would again if Train restarted it.
         if context.rank == 0:
-            trial.mark("failed", error=cause(error), traceback=Failure.of(error).traceback, history=context.history)
+            trial.mark_failed(error, history=context.history)
 
 
 def fit_distributed(trial: Trial, placement: Placement, callbacks: list) -> None:

@@ -21,6 +21,7 @@ from rayem.matchers.user_code import class_modules
 from rayem.resolution.recipe import Recipe
 from rayem.runtime.cluster import this_node
 from rayem.schema import IMAGE, RECORD_ID
+from rayem.scoring.engine import Failure
 from rayem.scoring.given_pairs import source_checksum
 from rayem.scoring.prepared import PreparedTable, has_steps, is_worth_preparing
 from rayem.scoring.records import RecordTable, record_table
@@ -183,6 +184,10 @@ class Trial:
             (self.model / RECORDS).write_table(whole)
             about["source_table"] = source_checksum(self.benchmark.all_records(), self.attributes)
         save_model(matcher, self.matcher, self.model, about)
+
+    def mark_failed(self, error: Exception, **about: Any) -> None:
+        failure = Failure.of(error)
+        self.mark("failed", error=failure.message, traceback=failure.traceback, **about)
 
     def loaded(self, table: RecordTable, device: str) -> Matcher:
         return StoredModel(self.model, self.matcher_class).load(device)

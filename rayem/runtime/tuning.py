@@ -16,7 +16,6 @@ from rayem.runtime.resources import Placement
 from rayem.runtime.training import GROUP, fit_distributed, release_workers
 from rayem.runtime.trial import Trial
 from rayem.runtime.waiting import bounded_wait
-from rayem.scoring.engine import Failure
 from rayem.work import Advance, Progress
 
 METRIC = "valid_average_precision"
@@ -36,8 +35,7 @@ def _train(config: dict[str, str], trials: dict[str, Trial], placement: Placemen
     except Exception as error:
         # A trial that ASHA stopped may live long enough to see its workers taken away.
         if trial.state.get("status") != "stopped":
-            failure = Failure.of(error)
-            trial.mark("failed", error=failure.message, traceback=failure.traceback)
+            trial.mark_failed(error)
     tune.report({"step": 0})
 
 

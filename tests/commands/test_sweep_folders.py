@@ -1,5 +1,8 @@
 """Where a sweep writes, and what a later command makes of an earlier one's folder."""
 
+import subprocess
+import sys
+
 import polars as pl
 import pytest
 
@@ -39,3 +42,11 @@ def test_a_bug_while_logging_is_not_called_a_failure_of_mlflow(tmp_path, monkeyp
     monkeypatch.setattr(runs, "trial_metrics", lambda tables: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         rayem.audit(PAIRS, out=tmp_path, tracking_uri=tracking_uri)
+
+
+def test_a_small_sweep_starts_no_ray_and_counts_as_one_on_ray_does(small_benchmark, tracking_uri, tmp_path, cluster):
+    flags = {"data": str(small_benchmark.folder), "train_ratios": 3, "tracking_uri": tracking_uri}
+    sweep = f"import sys, rayem; rayem.sweep(out='here', **{flags}); print({{'ray', 'mlflow'}} & set(sys.modules))"
+    loaded = [subprocess.check_output([sys.executable, "-c", sweep], cwd=tmp_path, text=True) for _ in range(2)]
+    assert loaded == ["{'mlflow'}\n", "set()\n"]
+    assert rayem.report(tmp_path / "here").results.equals(rayem.sweep(out=tmp_path / "on-ray", **flags).results)

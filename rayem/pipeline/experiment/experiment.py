@@ -1,7 +1,7 @@
 """A plan put to work: its pairs are written, Ray runs, and its trials can be trained, scored and logged."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ from rayem.pipeline.sources import StoredSource
 from rayem.runtime.resources import Capacity, Placement
 from rayem.storage import Location
 from rayem.tracking.runs import Tracker, TrialLog
+
+WITHOUT_RAY = "This work is small, and will be done sooner without Ray. Give any setting under `resources` to use it."
 
 
 @dataclass(frozen=True)
@@ -79,14 +81,17 @@ def placements(plan: Plan, design: Design, capacity: Capacity) -> dict[tuple[boo
 
 @contextmanager
 def running(plan: Plan, work: Location, out: Location, invocation: Invocation) -> Iterator[Experiment]:
-    """The benchmark, models and scores go into `work`. Ray runs for as long as the context is open."""
+    """The benchmark, models and scores go into `work`. Any Ray runs for as long as the context is open."""
     source, pictures = plan.source, None
     invocation.notices.announce()
-    design, tracker = plan.design(work), Tracker(invocation.tracking_uri(out), plan.config.experiment)
+    design = plan.design(work)
+    tracker = Tracker(invocation.tracking_uri(out), plan.config.experiment).connect(invocation.notices)
     invocation.notices.announce()
-    with invocation.cluster(work) as capacity:
-        check_cluster(plan, design, capacity, out, tracker.uri)
-        tracker.connect(invocation.notices)
+    if is_small := plan.is_small(design):
+        invocation.terminal.say(WITHOUT_RAY)
+    with nullcontext() if is_small else invocation.cluster(work) as capacity:
+        if capacity:
+            check_cluster(plan, design, capacity, out, tracker.uri)
         design.write(capacity)
         if plan.reads_pictures:
             files = pictures_of(design.stored.keyed_records(), source.images, source.origin)

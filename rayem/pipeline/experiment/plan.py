@@ -9,6 +9,8 @@ from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
 from rayem.errors import InputError
 from rayem.evaluation.fairness.groups import make_groupings
+from rayem.matchers.registry import QUICK
+from rayem.matchers.steps import SHARD
 from rayem.pipeline import keys
 from rayem.pipeline.config import Config
 from rayem.pipeline.experiment.benchmark_design import BenchmarkDesign
@@ -18,9 +20,12 @@ from rayem.pipeline.experiment.table_design import TableDesign, TableSource
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
 from rayem.pipeline.sources import Source, open_source
+from rayem.runtime.cluster import is_joinable
 from rayem.runtime.trial import Trial, TrialPictures
 from rayem.schema import TABLE_SCENARIOS, only
 from rayem.storage import Location
+
+_SMALL_TRIALS, _SMALL_PAIRS = 4, 1_500_000
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,17 @@ class Plan:
         """The matcher, the way to train it and the seed of each trial."""
         ways = [(each, variant) for each in self.matchers for variant in design.variants(each.matcher)]
         return [(each, variant, seed) for (each, variant), seed in product(ways, self.config.seeds)]
+
+    def is_small(self, design: Design) -> bool:
+        """Whether this process would finish the sweep about as soon as Ray had started and shared it out.
+
+        A cluster that is there already is always used, and a user's own code always gets processes of its own.
+        """
+        trials, quick = len(self.variants(design)), all(each.name in QUICK for each in self.matchers)
+        if not quick or self.reads_pictures or self.config.resources.model_fields_set or is_joinable():
+            return False
+        pairs = trials * int(design.sizes()["pairs"].sum())
+        return trials <= _SMALL_TRIALS and pairs <= _SMALL_PAIRS and self.source.records.height <= SHARD
 
     def trials(self, design: Design, pictures: CheckedPictures | None, out: Location) -> list[Trial]:
         """The trials of a design that has been written. Their models and scores go under `out`."""

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from rayem.errors import NoNodeError
 from rayem.matchers.base import Needs
+from rayem.matchers.context import Context
 from rayem.matchers.picture_encoders import Embedder
 from rayem.matchers.stored import StoredModel
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
 from rayem.runtime.cluster import this_node
-from rayem.runtime.resources import Capacity, Placement
+from rayem.runtime.resources import Capacity
 from rayem.runtime.trial import Trial, ship
 from rayem.scoring.engine import Failure, ScoringJob, run_jobs
 from rayem.scoring.prepared import has_table_steps
@@ -33,27 +34,32 @@ def _for_all(trials: list[Needs]) -> Needs:
     return replace(min(trials, key=lambda each: each.workers or 0), gigabytes=max(each.gigabytes for each in trials))
 
 
+def _fit_here(trial: Trial) -> None:
+    trial.model.remove()
+    try:
+        trial.fit(Context(trial.seed))
+    except OSError:
+        raise
+    except Exception as error:
+        trial.mark_failed(error)
+
+
 @dataclass
 class Runner:
     invocation: Invocation
-    capacity: Capacity
+    capacity: Capacity | None
+    """Without a cluster, the work is done in this process. That is only for small work, which reads no pictures."""
     trials: list[Trial]
     pictures: CheckedPictures | None
     log: Path
 
     def __post_init__(self) -> None:
         self._pools = pools([trial.needs for trial in self.trials])
-
-    def _placement(self, pool: tuple[bool, bool]) -> Placement:
-        """Asking for it may start a GPU node, so that waits until the pool has work."""
-        return self.invocation.workers.placement(self.capacity, *self._pools[pool])
+        for trial in self.trials if self.capacity else ():
+            ship(trial.matcher_class)
 
     def train(self) -> list[Trial]:
         """Train what is not yet trained, and return the trials that have a model."""
-        from rayem.runtime.tuning import train_trials
-
-        for trial in self.trials:
-            ship(trial.matcher_class)
         self._embed([trial for trial in self.trials if trial.pictures and trial.pictures.encoder.frozen])
         grace = self.invocation.config.asha_grace_epochs
         # A trial that ASHA stopped stays so only under the same rule, and while a rival that finished is in the sweep.
@@ -63,18 +69,29 @@ class Runner:
         ]
         todo = [trial for trial in self.trials if not trial.is_trained and trial not in stopped]
         self._prepare(todo)
-        for pool in self._pools:
-            if own := [trial for trial in todo if _pool(trial.needs) == pool]:
-                try:
-                    train_trials(own, self._placement(pool), grace, self.invocation.terminal.progress)
-                except NoNodeError as error:
-                    for trial in (trial for trial in own if not trial.is_trained):
-                        trial.mark("failed", error=str(error))
+        if self.capacity:
+            self._train_on_ray(todo, self.capacity)
+        else:
+            list(self.invocation.terminal.mapper(_fit_here, todo, "Training"))
         self._log({trial.name: trial.state.get("traceback", "") for trial in todo})
         trained = [trial for trial in self.trials if trial.is_trained]
         self._embed(trained)
         self._prepare(trained)
         return trained
+
+    def _train_on_ray(self, trials: list[Trial], capacity: Capacity) -> None:
+        from rayem.runtime.tuning import train_trials
+
+        config, terminal = self.invocation.config, self.invocation.terminal
+        for pool, (count, needs) in self._pools.items():
+            if own := [trial for trial in trials if _pool(trial.needs) == pool]:
+                try:
+                    # This may start a GPU node, so it waits until the pool has work.
+                    placement = self.invocation.workers.placement(capacity, count, needs)
+                    train_trials(own, placement, config.asha_grace_epochs, terminal.progress)
+                except NoNodeError as error:
+                    for trial in (trial for trial in own if not trial.is_trained):
+                        trial.mark("failed", error=str(error))
 
     def _prepare(self, trials: list[Trial]) -> None:
         """Store each large table for the workers, with what its matchers work out from all its records."""
@@ -110,6 +127,7 @@ class Runner:
 
     def _log(self, tracebacks: dict[str, str]) -> None:
         for name in filter(tracebacks.get, tracebacks):
+            self.log.parent.mkdir(parents=True, exist_ok=True)
             with self.log.open("a", encoding="utf-8") as log:
                 log.write(f"{name} failed:\n{tracebacks[name]}\n")
             self.invocation.terminal.say(f"{name} failed. Its traceback is in {self.log}.")
