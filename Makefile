@@ -1,4 +1,4 @@
-# Each target sets up .venv first. PYTHON names the interpreter to make it from: 3.11 or later.
+# Each target sets up .venv first. PYTHON names the interpreter to make it from: 3.11 to 3.14.
 PYTHON ?= python3
 RUN = . scripts/offline.sh && PATH="$(CURDIR)/.venv/bin:$$PATH:$(CURDIR)/.tools/bin"
 
