@@ -68,7 +68,7 @@ def test_cpu_work_counts_on_no_gpu_node_unless_there_is_no_other(config):
         return place(grown(config | changes), Resources(), 1, Needs()).scorers
 
     only_gpus = {name: kind for name, kind in config["available_node_types"].items() if name != "cpu"}
-    assert [scorers(), scorers(max_workers=4), scorers(available_node_types=only_gpus)] == [16 * 16, 4 * 16, 48]
+    assert [scorers(), scorers(max_workers=4), scorers(available_node_types=only_gpus)] == [16 * 16 - 1, 4 * 16 - 1, 47]
 
 
 def test_the_kubernetes_files_hold_only_fields_that_their_schemas_have():

@@ -63,5 +63,5 @@ class Workers:
             return self.terminal.mapper
         from rayem.runtime.ray_mapper import RayMapper
 
-        most, settings = capacity.for_cpu_work.need(1, Shape(1), "Ray Data"), self.resources
+        most, settings = capacity.pool_size(Shape(1), "Ray Data"), self.resources
         return RayMapper(Shape(1), most, settings.retries, self.terminal.progress, False, settings.wait_minutes)

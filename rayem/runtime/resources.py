@@ -83,6 +83,11 @@ class Capacity:
         """A plan that counted the CPUs of GPU nodes would make the autoscaler start those."""
         return self if self.cpu_nodes is None else Capacity(self.cpu_nodes)
 
+    def pool_size(self, worker: Shape, setting: str) -> int:
+        """The most such workers for Ray Data. It asks for one more than it runs, which must not start a GPU node."""
+        room = self if worker.gpus else self.for_cpu_work
+        return max(room.need(1, worker, setting) - (room.total.gpus < self.total.gpus), 1)
+
     @property
     def cpus_per_gpu(self) -> int:
         return max(1, min((int(node.cpus // node.gpus) for node in self.nodes if node.gpus), default=1))
@@ -161,7 +166,7 @@ def place(capacity: Capacity, resources: Resources, trials: int, needs: Needs) -
     if needs.workers and resources.workers is None:
         busy = needs.gpu_workers if gpus and needs.gpu_workers else needs.workers
         workers = max(1, min(slots // at_once, busy, room.slots_on_one_node(worker)))
-    scorers = resources.scoring_actors or slots
+    scorers = resources.scoring_actors or capacity.pool_size(worker, "Scoring")
     return Placement(
         worker, workers, min(at_once, slots // workers), scorers, resources.retries, resources.wait_minutes
     )

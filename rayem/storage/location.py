@@ -112,7 +112,7 @@ class Location:
         entries = filesystem.get_file_info(selector)
         inner = (info.path[len(path) :].lstrip("/") if selector.recursive else info.base_name for info in entries)
         names = {each.partition("/")[0] for each in inner}
-        return sorted(self / name for name in names if name and not name.startswith("."))
+        return [self / name for name in sorted(names) if name and not name.startswith(".")]
 
     def make_folder(self) -> None:
         """Other stores make a file's folders along with it."""

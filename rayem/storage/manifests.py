@@ -4,6 +4,7 @@ import hashlib
 import json
 from functools import cache
 from importlib import metadata
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -49,7 +50,8 @@ def table_checksum(table: pl.DataFrame) -> str:
 
 @cache
 def package_versions() -> dict[str, str]:
-    return {name: package.version for name in _PACKAGES for package in metadata.distributions(name=name)}
+    """Of two installed versions of a package, the first on the path is the one that is imported."""
+    return {name: package.version for name in _PACKAGES for package in islice(metadata.distributions(name=name), 1)}
 
 
 def write_manifest(folder: Location, kind: str, body: dict[str, Any], *, complete: bool = True) -> None:

@@ -17,6 +17,14 @@ import requests
 
 from tests.conftest import ROOT, lacking
 
+_THREADED_GCS = """
+import http.server
+from gcp_storage_emulator.__main__ import main
+http.server.HTTPServer = http.server.ThreadingHTTPServer
+main()
+"""
+"""The emulator serves one request at a time, and Arrow makes a second while it is still reading a large file."""
+
 
 def free_port():
     with socket.socket() as probe:
@@ -136,7 +144,7 @@ class Machine(contextlib.ExitStack):
     def start_gcs(self):
         """An emulator of Google Cloud Storage. Returns the URI of its bucket, which needs no credential."""
         where = ["--host", "127.0.0.1", "--port", port := free_port()]
-        server = self.start("gcp-storage-emulator", "start", *where, "--in-memory", "--default-bucket", "bucket")
+        server = self.start("python", "-c", _THREADED_GCS, "start", *where, "--in-memory", "--default-bucket", "bucket")
         server.until(lambda: answers(f"http://127.0.0.1:{port}/"), "GCS")
         return f"gs://anonymous@bucket?scheme=http&endpoint_override=127.0.0.1:{port}"
 

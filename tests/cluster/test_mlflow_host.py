@@ -20,7 +20,7 @@ def test_the_server_for_kubernetes_answers_to_the_name_that_the_job_calls_it_by(
         assert [requests.get(search, headers={"Host": each}).status_code for each in (name, "other:5000")] == [200, 403]
 
         monkeypatch.setattr(
-            "mlflow.tracking.request_header.registry.resolve_request_headers", lambda: {"Host": "other"}
+            "mlflow.tracking.request_header.registry.resolve_request_headers", lambda *_: {"Host": "other"}
         )
         with pytest.raises(rayem.InputError, match="add this host and port to its --allowed-hosts"):
             Tracker(f"http://127.0.0.1:{port}", "rayem").connect(Notices())

@@ -125,7 +125,8 @@ def test_the_check_tries_each_node_type_and_leaves_nothing(site, early_output):
         *(("1 CPU", name) for name in ("versions", "storage", "hub", *NETWORKS)),
         ("workers", "Ray Train"),
     ]
-    assert not Location.of("s3://bucket/checked").exists()
+    filesystem, path = Location.of("s3://bucket/checked").resolve()
+    assert not filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True, recursive=True))
 
 
 def test_a_finished_sweep_neither_trains_nor_scores_again(site, job, local):
