@@ -18,9 +18,10 @@ test: install
 	scripts/install-tools.sh chromium
 	$(RUN) pytest --ignore tests/cluster --ignore tests/release
 
-# Several nodes, the autoscaler, S3, GCS, an MLflow server, and faults.
+# Several nodes, the autoscaler, S3, GCS, servers of MLflow and of a language model, and faults.
 test-cluster: install
 	scripts/install-tools.sh minio
+	scripts/install-tools.sh llama-server
 	$(RUN) pytest tests/cluster
 
 # The README's commands, the notebooks, and the package in new environments.

@@ -21,16 +21,22 @@ if TYPE_CHECKING:
     from rayem.commands.train import train
     from rayem.matchers.base import Matcher, Needs, Pairs, Records
     from rayem.matchers.context import Context
+    from rayem.matchers.paid.answers import Answer
+    from rayem.matchers.paid.limits import PaidSettings, TryAgainError
+    from rayem.matchers.paid.matcher import PaidMatcher
     from rayem.matchers.steps import Step
     from rayem.pipeline.run import Run
     from rayem.ragged import Ragged
     from rayem.settings import Settings
 
 __all__ = [
+    "Answer",
     "Context",
     "InputError",
     "Matcher",
     "Needs",
+    "PaidMatcher",
+    "PaidSettings",
     "Pairs",
     "Ragged",
     "Records",
@@ -38,6 +44,7 @@ __all__ = [
     "RunError",
     "Settings",
     "Step",
+    "TryAgainError",
 ]
 __all__ += [
     "audit",
@@ -56,6 +63,8 @@ __all__ += [
 ]
 _HOMES = {"Context": "matchers.context", "Run": "pipeline.run", "Settings": "settings"}
 _HOMES |= {"Ragged": "ragged", "Step": "matchers.steps"}
+_HOMES |= {"Answer": "matchers.paid.answers", "PaidMatcher": "matchers.paid.matcher"}
+_HOMES |= dict.fromkeys(("PaidSettings", "TryAgainError"), "matchers.paid.limits")
 
 
 def __getattr__(name: str) -> Any:

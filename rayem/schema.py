@@ -40,6 +40,7 @@ TABLES = (
     "groups",
     "losses",
     "entities",
+    "costs",
 )
 """The tables that a run may hold."""
 
@@ -102,6 +103,16 @@ FAIRNESS = _schema(
         **dict.fromkeys(("disparity", "disparity_low", "disparity_high"), pl.Float64),
         "exceeds": pl.Boolean,
         "verdict": pl.String,
+    }
+)
+
+COSTS = _schema(
+    {
+        **{name: KEYS[name] for name in ("trial", "matcher", "train_ratio", "seed")},
+        "train_seconds": pl.Float64,
+        "pairs": pl.Int64,
+        **dict.fromkeys(("seconds_per_million", "tokens_per_million", "money_per_million"), pl.Float64),
+        **dict.fromkeys(("answers", "unreadable_answers"), pl.Int64),
     }
 )
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs a program that the tests need beside Python's packages, unless it is on PATH: minio, python3.14 or chromium.
+# Installs a program that the tests need beside Python's packages, unless it is on PATH.
 set -eu
 cd "$(dirname "$0")/.."
 PATH="$PWD/.tools/bin:$PATH"
@@ -16,6 +16,7 @@ from_conda_forge() {
 
 case "$1" in
 minio) from_conda_forge minio minio-server ;;
+llama-server) from_conda_forge llama-server 'llama.cpp=*=cpu_*' ;;
 python3.14) from_conda_forge python3.14 'python=3.14.*=*_cp314' ;;
 chromium)
     command -v chromedriver > /dev/null && exit

@@ -34,6 +34,12 @@ def run(result: Run) -> None:
 
 def preview(plan: Preview) -> None:
     _show(frame("Trials", plan.trials), frame("Pairs", plan.pairs), *plan.resources)
+    if plan.requests.height:
+        money = pl.Series("money", [None if each is None else f"{each:,.2f}" for each in plan.requests["money"]])
+        _show(
+            "",
+            frame("Paid requests, at most: answers kept from earlier runs are free", plan.requests.with_columns(money)),
+        )
 
 
 def checks(outcomes: pl.DataFrame) -> None:

@@ -36,7 +36,7 @@ def check(config: ConfigSource = None, **keywords: Unpack[CheckKeywords]) -> pl.
     invocation = invoke(config, keywords, CheckKeywords, "")
     out = invocation.out if invocation.config.out else invocation.lasting("runs/check")
     matchers = [each.matcher for each in configured_matchers(invocation.config)]
-    encoders = [Pretrained(each.model, each.revision) for matcher in matchers if (each := matcher.picture_encoder)]
+    encoders = [Pretrained(each.model, each.revision) for matcher in matchers if (each := matcher.encoder)]
     models, folder = [*(each for matcher in matchers for each in matcher.pretrained), *encoders], _scratch_in(out)
     with invocation.cluster(invocation.lasting("runs/check")) as capacity:
         rows = [(_DRIVER, *each) for each in _of_driver(invocation, capacity, out, folder, models)]

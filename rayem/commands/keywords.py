@@ -102,6 +102,9 @@ class Blocking(TypedDict, total=False):
     resolution: Section
     neighbours: Annotated[Numbers | None, Flag("K", "The nearest neighbours of each record. Default: 20.")]
     picture_model: str
+    text_model: Annotated[
+        str | None, Flag("MODEL", "Find the neighbours by this sentence-embedding model, not TF-IDF.")
+    ]
 
 
 class OwnCandidates(TypedDict, total=False):
@@ -146,6 +149,7 @@ class Auditing(Grouping, total=False):
 
 class SweepKeywords(Fitting, Auditing, total=False):
     matchers: Annotated[Matchers, Flag("A,B", "Names, or package.module:Class. Default: boosted.")]
+    worker_hour_price: float | None
     blank_attributes: Annotated[bool, Flag("", "Measure the F1 that each group loses without each attribute.")]
 
 

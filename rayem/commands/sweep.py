@@ -21,6 +21,7 @@ from rayem.matchers.stored import StoredModel
 from rayem.pipeline import keys
 from rayem.pipeline.config import ConfigSource
 from rayem.pipeline.experiment.benchmark_design import BenchmarkDesign
+from rayem.pipeline.experiment.costs import cost_table, planned_requests
 from rayem.pipeline.experiment.design import TrialScores
 from rayem.pipeline.experiment.experiment import WITHOUT_RAY, Experiment, check_cluster, placements, running
 from rayem.pipeline.experiment.matchers import wants_ensemble
@@ -45,6 +46,8 @@ class Preview:
     trials: pl.DataFrame
     pairs: pl.DataFrame
     resources: list[str]
+    requests: pl.DataFrame
+    """What each paid matcher may ask: its `service`, `requests`, `tokens` and `money`."""
 
 
 @overload
@@ -116,8 +119,9 @@ def _preview(plan: Plan, out: Location, invocation: Invocation) -> Preview:
         pl.DataFrame(trials, infer_schema_length=None),
         design.sizes(),
         [f"The cluster has up to {capacity.total} on {len(capacity.nodes)} node(s)."]
-        + [f"{'Neural' if any(pool) else 'Other'} matchers: {placement}." for pool, placement in placed.items()]
+        + [f"{pool} matchers: {placement}." for pool, placement in placed.items()]
         + remarks,
+        planned_requests(plan, design),
     )
 
 
@@ -184,6 +188,8 @@ def _evaluate(experiment: Experiment, scores: list[TrialScores], invocation: Inv
     tables = evaluator.run(matchers, with_ensemble=wants_ensemble(invocation.config)).tables()
     for each, matcher in zip(scores, matchers, strict=True):
         each.save_thresholds(evaluator, matcher)
+    if (costs := cost_table(scores, invocation.config.worker_hour_price, invocation.notices)).height:
+        tables["costs"] = costs
     if options.show_records:
         tables |= thumbnails(tables, source.records, source.images)
     if options.blank_attributes and scores and isinstance(design, BenchmarkDesign):

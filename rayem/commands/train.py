@@ -9,11 +9,13 @@ from rayem.datasets.pictures import pictures_of
 from rayem.errors import InputError, RunError
 from rayem.evaluation.options import AuditOptions
 from rayem.matchers.base import Matcher
+from rayem.matchers.paid.notices import unreadable
 from rayem.matchers.stored import StoredModel
 from rayem.pipeline import keys
 from rayem.pipeline.config import ConfigSource
 from rayem.pipeline.experiment.experiment import Experiment, running
 from rayem.pipeline.experiment.plan import Plan
+from rayem.scoring.engine import summed_cost
 from rayem.storage import MANIFEST, Location, check_output, finished, table_checksum, write_manifest
 
 
@@ -65,6 +67,7 @@ def _train(experiment: Experiment, out: Location, identity: dict[str, str], pare
     chosen = next(each for each in scores if each.trial.name == best.trial)
     chosen.save_thresholds(evaluator, best)
     trial = chosen.trial
+    experiment.plan.source.notices.add(*unreadable(trial.name, summed_cost(chosen.jobs(with_tests=False))))
     models = {trial.name: StoredModel(trial.model, trial.matcher_class)}
     experiment.tracker.log_trials(parent, logs, evaluator.findings.tables(), models)
     trial.model.copy_folder_to(out, but=MANIFEST)

@@ -4,18 +4,24 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 import polars as pl
+from scipy.sparse.csgraph import connected_components
 
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.columns import ColumnSettings, chosen_columns
 from rayem.matchers.context import Context
+from rayem.matchers.encoders import Content, Embedder, Encoder, TextEncoder
 from rayem.matchers.hub import Pretrained, model_revision
-from rayem.matchers.picture_encoders import Embedder, Encoder
 from rayem.matchers.steps import Arrays, Step, TableStep
 from rayem.settings import Settings
+from rayem.text import incidence
+
+if TYPE_CHECKING:
+    from rayem.matchers.paid.broker import Broker
+    from rayem.matchers.paid.matcher import PaidMatcher
 
 T = TypeVar("T")
 
@@ -45,10 +51,10 @@ class Records:
             raise AttributeError("only a matcher with a picture_encoder is given pictures")
         return self.known_pictures
 
-    def vectors(self, embed: Callable[[Pictures], np.ndarray]) -> np.ndarray:
-        """The pictures' vectors, NaN without a picture: those that a sweep stored, or else what `embed` gives."""
+    def vectors(self, embed: Callable[[Any], np.ndarray]) -> np.ndarray:
+        """Each record's vector, NaN without a picture: those that a sweep stored, or else what `embed` gives."""
         if self.known_vectors is None and embed not in self._derived:
-            self._derived[embed] = embed(self.pictures)
+            self._derived[embed] = embed(self.table if self.known_pictures is None else self.known_pictures)
         return self._derived[embed] if self.known_vectors is None else self.known_vectors
 
     def prepared(self, step: Step | TableStep) -> Arrays:
@@ -102,6 +108,13 @@ class Pairs:
         return self.records.table[self.right_rows]
 
     @property
+    def entities(self) -> np.ndarray:
+        """A number for each record, which those that these pairs' matches connect have in common."""
+        count, matches = self.records.table.height, self[self.labels == 1]
+        links = incidence(matches.left_rows, matches.right_rows, (count, count))
+        return np.asarray(connected_components(links, directed=False)[1])
+
+    @property
     def distinct_records(self) -> pl.DataFrame:
         """Each record of these pairs once: what to fit vocabularies and statistics on."""
         return self.records.table[np.union1d(self.left_rows, self.right_rows)]
@@ -123,6 +136,8 @@ class Needs:
     """The memory of each process that trains or scores it, beside the prepared records that a node shares."""
     gpu_workers: int | None = None
     """The most workers that `fit` can keep busy on GPUs, where that is fewer than `workers`."""
+    scorers: int | None = None
+    """The most processes that `score` can keep busy, where something else than they sets its pace."""
 
 
 class Matcher:
@@ -147,11 +162,25 @@ class Matcher:
     """Set it to have `fit` given the whole validation set, and not only its pairs at the training ratio."""
     pairs_per_task: ClassVar[int] = 100_000
     """The most pairs that `score` is given at once. Each such part is stored as soon as it is scored."""
+    part_classes: ClassVar[tuple[type["Matcher"], ...]] = ()
+    """The classes of the matchers that it is made of. Their code goes wherever its own does."""
     embeds_on = "cpu"
-    """The device on which `embed` runs the picture encoder."""
+    """The device on which `embed` runs the encoder."""
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings: Any = settings or self.settings_type()
+
+    @classmethod
+    def class_for(cls, settings: Any) -> type["Matcher"]:
+        """The class to use with these settings. Override it where the attributes above depend on them."""
+        return cls
+
+    def pinned_settings(self) -> Settings:
+        """The settings, with the very version of the encoder. A stored model only names a frozen one."""
+        settings: Settings = self.settings
+        if self.encoder and self.encoder.revision_setting in type(settings).model_fields:
+            return settings.model_copy(update={self.encoder.revision_setting: self.encoder.pinned().revision})
+        return settings
 
     @property
     def needs(self) -> Needs:
@@ -163,8 +192,27 @@ class Matcher:
         return None
 
     @property
+    def text_encoder(self) -> TextEncoder | None:
+        """The same for vectors of the records' text. A matcher has one kind of vectors at most."""
+        return None
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.picture_encoder or self.text_encoder
+
+    @property
+    def paid_parts(self) -> "dict[PaidMatcher, float]":
+        """Its parts that pay for answers, each with the largest share of the pairs that it is asked about."""
+        return {}
+
+    def ask_through(self, broker: "Broker", trial: str) -> None:
+        """Have its paid parts ask this broker, and spend from this trial's budget."""
+        for part in self.paid_parts:
+            part.ask_through(broker, trial)
+
+    @property
     def pretrained(self) -> Sequence[Pretrained]:
-        """The pretrained models that training loads, beside the picture encoder. Every node must reach them."""
+        """The pretrained models that training loads, beside the encoder. Every node must reach them."""
         return ()
 
     @property
@@ -178,12 +226,12 @@ class Matcher:
 
     @cached_property
     def _embedder(self) -> Embedder:
-        if self.picture_encoder is None:
-            raise AttributeError(f"{type(self).__name__} has no picture_encoder")
-        return Embedder(self.picture_encoder.pinned(), self.embeds_on)
+        if self.encoder is None:
+            raise AttributeError(f"{type(self).__name__} has no picture_encoder or text_encoder")
+        return Embedder(self.encoder.pinned(), self.embeds_on)
 
-    def embed(self, pictures: Pictures) -> np.ndarray:
-        return self._embedder(pictures)
+    def embed(self, content: Content) -> np.ndarray:
+        return self._embedder(content)
 
     def check(self, attributes: pl.Schema) -> list[str]:
         """Raise InputError for what can be known before training. Return the versions of outside files that it uses."""

@@ -1,109 +1,117 @@
-"""`cascade`: a cheap matcher settles the clear pairs, and a neural one those in a band between."""
+"""`cascade`: a cheap matcher settles the clear pairs, and a costly one those in a band between. Any two will do."""
 
 import json
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from itertools import product
+from dataclasses import asdict, replace
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field, PositiveFloat, model_validator
-from scipy.special import expit, logit
+from pydantic import Field, PositiveFloat
+from scipy.special import expit
 
 from rayem.errors import InputError
-from rayem.matchers.base import Matcher, Needs, Pairs
+from rayem.matchers.base import Matcher, Needs, Pairs, checked_scores
+from rayem.matchers.cascade_band import Band, choose_band, within_reach
 from rayem.matchers.context import Context, validation_figures
+from rayem.matchers.encoders import Encoder, TextEncoder
 from rayem.matchers.hub import Pretrained
+from rayem.matchers.paid.matcher import PaidMatcher
 from rayem.matchers.registry import configured, matcher_class
-from rayem.matchers.steps import Step
+from rayem.matchers.steps import Step, TableStep
 from rayem.settings import Settings
-
-_TOLERANCE = 0.0025
-"""The F1 that a narrower band may lose on validation."""
-_EDGES = 16
-PASSED_ON = (1 / 3, 2 / 3)
-"""A cascade's score lies between these exactly when its neural part judged the pair."""
 
 
 class CascadeSettings(Settings):
-    cheap: Literal["boosted", "random-forest", "logistic"] = "boosted"
+    cheap: str = "boosted"
     cheap_settings: dict[str, Any] = Field(default_factory=dict)
-    neural: Literal["cross-encoder", "ditto", "deepmatcher", "hiermatcher", "mcan"] = "cross-encoder"
+    neural: str = "cross-encoder"
+    """The costly part. It may be any matcher, such as `llm` or the user's own."""
     neural_settings: dict[str, Any] = Field(default_factory=dict)
     ratio: PositiveFloat = 100
-    """The band is chosen for this many non-matches per match."""
+    """On a benchmark, the band is chosen for this many non-matches per match. A whole table has its own ratio."""
     max_share: float = Field(0.05, gt=0, le=1)
-    """The largest share of the pairs, at that ratio, that the neural part may be given."""
-
-    def part(self, which: str) -> Matcher:
-        name, settings = (self.cheap, self.cheap_settings) if which == "cheap" else (self.neural, self.neural_settings)
-        return configured(matcher_class(name), settings, f"{which}_settings")
-
-    @model_validator(mode="after")
-    def _parts_are_valid(self) -> Self:
-        try:
-            parts = [self.part(which) for which in ("cheap", "neural")]
-        except InputError as error:
-            raise ValueError(str(error)) from None
-        if any(part.picture_encoder for part in parts):
-            raise ValueError("a cascade's parts cannot read pictures. Leave out picture_model.")
-        return self
+    """The largest share of the pairs, at that ratio, that the costly part may be given."""
 
 
-@dataclass(frozen=True)
-class Band:
-    """Cheap scores above `low` and up to `high` are passed on. There the neural logit has the share `trust`."""
-
-    low: float
-    high: float
-    trust: float
-
-    def holds(self, cheap: np.ndarray) -> np.ndarray:
-        return (cheap > self.low) & (cheap <= self.high)
-
-    def scores(self, cheap: np.ndarray, neural: np.ndarray) -> np.ndarray:
-        """The lowest third of the scale is below the band, and the highest above it."""
-        logits = logit(np.clip([cheap, neural], 1e-9, 1 - 1e-9))
-        within = np.where(self.holds(cheap), expit([1 - self.trust, self.trust] @ logits), expit(logits[0]))
-        return np.asarray((within + (cheap > self.low) + (cheap > self.high)) / 3)
+def _parts(settings: CascadeSettings, classes: tuple[type[Matcher], ...]) -> dict[str, Matcher]:
+    cheap, neural = classes or map(matcher_class, (settings.cheap, settings.neural))
+    return {
+        "cheap": configured(cheap, settings.cheap_settings, "cascade: cheap_settings"),
+        "neural": configured(neural, settings.neural_settings, "cascade: neural_settings"),
+    }
 
 
-def choose_band(cheap: np.ndarray, neural: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Band:
-    """The band that passes on fewest pairs, of those near the best F1. `neural` is NaN for pairs beyond the budget."""
-    reach = cheap[~np.isnan(neural)]
-    floor = cheap[np.isnan(neural)].max(initial=-1)
-    among_matches = cheap[(labels == 1) & (cheap > floor)]
-    steps = [np.quantile(each, np.linspace(0, 1, _EDGES)) for each in (reach, among_matches) if len(each)]
-    edges = np.unique(np.concatenate([[floor], *steps]))
-    bands = [Band(0.5, 0.5, 0)]
-    bands += [Band(low, high, trust) for low, high, trust in product(edges, edges, (0.5, 0.75, 1)) if low < high]
-    # The pairs out of reach are the lowest in every band, so only the matches among them count.
-    own = (cheap > floor) | (labels == 1)
-    cheap, neural, labels, weights = cheap[own], np.nan_to_num(neural[own]), labels[own], weights[own]
-    merits = []
-    for band in bands:
-        order = np.argsort(-band.scores(cheap, neural), kind="stable")
-        order = order[cheap[order] > floor]
-        merits.append(np.max(2 * np.cumsum(labels[order]) / (np.cumsum(weights[order]) + labels.sum()), initial=0))
-    good = [band for band, merit in zip(bands, merits, strict=True) if merit >= max(merits) - _TOLERANCE]
-    return min(good, key=lambda band: weights[band.holds(cheap)].sum())
+def _parts_table_steps(cascade: "Cascade", attributes: pl.Schema) -> list[TableStep]:
+    return [step for part in cascade.parts.values() for step in part.table_steps(attributes)]
+
+
+@cache
+def _made_of(classes: tuple[type[Matcher], ...]) -> type[Matcher]:
+    """Takes a cascade's class and its parts'. The subclass is, for instance, transductive if either part is."""
+    base, parts = classes[0], classes[1:]
+    own: dict[str, Any] = {"__module__": base.__module__, "part_classes": parts}
+    own |= {name: any(getattr(part, name) for part in parts) for name in ("transductive", "needs_candidates")}
+    own["pairs_per_task"] = min(base.pairs_per_task, parts[0].pairs_per_task)
+    if any(part.table_steps is not Matcher.table_steps for part in parts):
+        own["table_steps"] = _parts_table_steps
+    return type(base.__name__, (base,), own)
 
 
 class Cascade(Matcher):
     settings_type = CascadeSettings
     settings: CascadeSettings
+    version = 2
     validates_on_unseen = validates_at_test_ratio = True
     pairs_per_task = 25_000
+    scales: dict[str, tuple[float, float]]
+    """The mean and spread on validation of each part whose scores do not lie between 0 and 1."""
+
+    @classmethod
+    def class_for(cls, settings: CascadeSettings) -> type[Matcher]:
+        parts = _parts(settings, cls.part_classes).values()
+        encoders = {part.encoder for part in parts if part.encoder}
+        if len(encoders) > 1 or not all(encoder.frozen for encoder in encoders):
+            raise InputError("cascade: its parts can share one frozen encoder's vectors, but not tune it or have two.")
+        return cls if cls.part_classes else _made_of((cls, *map(type, parts)))
 
     @cached_property
     def parts(self) -> dict[str, Matcher]:
-        return {which: self.settings.part(which) for which in ("cheap", "neural")}
+        return _parts(self.settings, self.part_classes)
+
+    def pinned_settings(self) -> Settings:
+        pinned = {
+            f"{which}_settings": part.pinned_settings().model_dump(mode="json", exclude_unset=True)
+            for which, part in self.parts.items()
+            if part.encoder
+        }
+        return self.settings.model_copy(update=pinned)
 
     @property
     def needs(self) -> Needs:
-        return self.parts["neural"].needs
+        """Ray Train and ASHA follow the costly part. The cheap one is fitted after it, by the first worker alone."""
+        cheap, neural = (part.needs for part in self.parts.values())
+        return replace(
+            neural,
+            gpu=cheap.gpu or neural.gpu,
+            costly_to_fit=cheap.costly_to_fit or neural.costly_to_fit,
+            gigabytes=max(cheap.gigabytes, neural.gigabytes),
+            scorers=cheap.scorers,
+        )
+
+    @property
+    def picture_encoder(self) -> Encoder | None:
+        return self.parts["cheap"].picture_encoder or self.parts["neural"].picture_encoder
+
+    @property
+    def text_encoder(self) -> TextEncoder | None:
+        return self.parts["cheap"].text_encoder or self.parts["neural"].text_encoder
+
+    @property
+    def paid_parts(self) -> dict[PaidMatcher, float]:
+        passed = {part: share * self.settings.max_share for part, share in self.parts["neural"].paid_parts.items()}
+        return self.parts["cheap"].paid_parts | passed
 
     @property
     def pretrained(self) -> list[Pretrained]:
@@ -111,7 +119,10 @@ class Cascade(Matcher):
 
     @property
     def steps(self) -> list[Step]:
-        return [step for part in self.parts.values() for step in part.steps]
+        """A model's own steps are stored by their names, so the parts' are prepared only if no two share one."""
+        steps = [step for part in self.parts.values() for step in part.steps]
+        names = [step.name for step in steps if step.depends_on is None]
+        return [step for step in steps if step.depends_on or names.count(step.name) == 1]
 
     def check(self, attributes: pl.Schema) -> list[str]:
         return [each for part in self.parts.values() for each in (*part.check(attributes), str(part.version))]
@@ -122,31 +133,42 @@ class Cascade(Matcher):
         self.parts["neural"].fit(train, few, context)
         if context.rank:
             return
-        self.parts["cheap"].fit(train, few, Context(context.seed))
-        cheap, neural = self.parts["cheap"].score(valid), np.full(len(valid), np.nan)
-        weights = np.where(labels == 1, 1, self.settings.ratio * matches / (len(valid) - matches))
-        order = np.argsort(-cheap, kind="stable")
-        beyond = cheap[order[np.cumsum(weights[order]) > self.settings.max_share * weights.sum()]].max(initial=-1)
-        if (reach := cheap > beyond).any():
-            neural[reach] = self.parts["neural"].score(valid[reach])
+        self.parts["cheap"].fit(train, few, Context(context.seed, context.device, whole_table=context.whole_table))
+        self.scales, unlabelled = {}, replace(valid, known_labels=None)
+        cheap, neural = self._scores("cheap", unlabelled, learn_scale=True), np.full(len(valid), np.nan)
+        stands_for = 1 if context.whole_table else self.settings.ratio * matches / (len(valid) - matches)
+        weights = np.where(labels == 1, 1, stands_for)
+        if (reach := within_reach(cheap, labels, weights, self.settings.max_share)).any():
+            neural[reach] = self._scores("neural", unlabelled[reach], learn_scale=True)
         self.chosen = choose_band(cheap, neural, labels, weights)
-        context.history[-1]["cheap_valid_f1"] = validation_figures(self.parts["cheap"].score(few), few.labels)[
-            "valid_f1"
-        ]
+        if context.history:
+            alone = self._scores("cheap", replace(few, known_labels=None))
+            context.history[-1]["cheap_valid_f1"] = validation_figures(alone, few.labels)["valid_f1"]
+
+    def _scores(self, which: str, pairs: Pairs, *, learn_scale: bool = False) -> np.ndarray:
+        scores = checked_scores(self.parts[which], pairs)
+        if learn_scale and not 0 <= scores.min() <= scores.max() <= 1:
+            self.scales[which] = float(scores.mean()), float(scores.std()) or 1
+        if which not in self.scales:
+            return np.clip(scores, 0, 1)
+        mean, spread = self.scales[which]
+        return np.asarray(expit((scores - mean) / spread))
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        cheap, neural = self.parts["cheap"].score(pairs), np.zeros(len(pairs))
+        cheap, neural = self._scores("cheap", pairs), np.zeros(len(pairs))
         if (passed := self.chosen.holds(cheap)).any():
-            neural[passed] = self.parts["neural"].score(pairs[passed])
+            neural[passed] = self._scores("neural", pairs[passed])
         return self.chosen.scores(cheap, neural)
 
     def save(self, folder: Path) -> None:
-        (folder / "band.json").write_text(json.dumps(asdict(self.chosen)))
+        (folder / "band.json").write_text(json.dumps(asdict(self.chosen) | {"scales": self.scales}))
         for which, part in self.parts.items():
             (folder / which).mkdir()
             part.save(folder / which)
 
     def load(self, folder: Path, device: str) -> None:
-        self.chosen = Band(**json.loads((folder / "band.json").read_text()))
+        band = json.loads((folder / "band.json").read_text())
+        self.scales, self.chosen = band.pop("scales", {}), Band(**band)
         for which, part in self.parts.items():
-            part.load(folder / which, device)
+            part.embeds_on = device
+            part.load(folder / which, device if part.needs.gpu else "cpu")

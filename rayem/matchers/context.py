@@ -24,6 +24,8 @@ class Context:
     """The last checkpoint that was reported, when training resumes after a failure."""
     on_report: Callable[[Figures, Path | None], None] | None = None
     history: list[Figures] = field(default_factory=list)
+    whole_table: bool = False
+    """Whether the pairs are a whole table's candidates, whose ratio is the real one, and no benchmark's sample."""
 
     def report(self, figures: Figures, checkpoint: Path | None = None) -> None:
         """Record one step of the loss curve. Every worker must call it equally often."""

@@ -14,6 +14,8 @@ BUILT_IN = {
     "neighbourhood": "neighbourhood.matcher:Neighbourhood",
     "cascade": "cascade:Cascade",
     "cross-encoder": "deep.cross_encoder:CrossEncoder",
+    "embedding": "deep.embedding:Embedding",
+    "llm": "paid.llm:Llm",
     "rules": "classic.rules:Rules",
     "decision-tree": "classic.classifiers:DecisionTree",
     "svm": "classic.classifiers:Svm",
@@ -74,4 +76,5 @@ def checked_class(given: Any, name: str) -> type[Matcher]:
 
 def configured(kind: type[Matcher], settings: Mapping[str, Any], origin: str) -> Matcher:
     """An untrained matcher with these settings. `origin` names them in a message."""
-    return kind(kind.settings_type.parse(settings, origin))
+    parsed = kind.settings_type.parse(settings, origin)
+    return kind.class_for(parsed)(parsed)

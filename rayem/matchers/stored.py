@@ -10,7 +10,7 @@ import polars as pl
 
 from rayem.errors import DamagedFileError, InputError, cause
 from rayem.matchers.base import Matcher
-from rayem.matchers.picture_encoders import FINE_TUNED, Encoder
+from rayem.matchers.encoders import Encoder
 from rayem.matchers.registry import BUILT_IN, configured, matcher_class
 from rayem.storage import Location, finished, write_manifest
 
@@ -47,7 +47,8 @@ class StoredModel:
             raise InputError(f"{folder}: not a finished model. Give a folder from `rayem train` or a run's models/.")
         chosen = (folder / THRESHOLDS).read_json() if (folder / THRESHOLDS).exists() else {}
         self.folder, self.manifest = folder, manifest | chosen
-        self.matcher_class = kind or matcher_class(manifest["matcher"])
+        named = kind or matcher_class(manifest["matcher"])
+        self.matcher_class = type(configured(named, manifest["settings"], str(folder)))
 
     def __repr__(self) -> str:
         return f"StoredModel({self.folder})"
@@ -73,15 +74,19 @@ class StoredModel:
         return configured(self.matcher_class, self.manifest["settings"], str(self.folder))
 
     @cached_property
-    def picture_encoder(self) -> Encoder | None:
+    def encoder(self) -> Encoder | None:
         """The encoder that the model scores with: its own where training changed that, and else the pretrained one."""
-        if (encoder := self.untrained.picture_encoder) is None:
+        if (encoder := self.untrained.encoder) is None:
             return None
-        return encoder.pinned() if encoder.frozen else Encoder(str(self.folder / "files" / FINE_TUNED), frozen=False)
+        return encoder.pinned() if encoder.frozen else encoder.tuned_in(self.folder / "files")
+
+    @property
+    def reads_pictures(self) -> bool:
+        return self.untrained.picture_encoder is not None
 
     @property
     def wants_gpu(self) -> bool:
-        return self.untrained.needs.gpu or self.untrained.picture_encoder is not None
+        return self.untrained.needs.gpu or self.untrained.encoder is not None
 
     @cached_property
     def training_records(self) -> pl.DataFrame | None:

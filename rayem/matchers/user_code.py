@@ -21,9 +21,13 @@ _imported: dict[str, dict[str, str]] = {}
 """For each module that a matcher was named in, the checksum of every user's module behind it when it was imported."""
 
 
+def with_parts(kind: type[Matcher]) -> list[type[Matcher]]:
+    return [kind, *(each for part in kind.part_classes for each in with_parts(part))]
+
+
 def class_modules(kind: type[Matcher]) -> list[str]:
-    """The modules outside rayem that define the class and its parents."""
-    names = [parent.__module__ for parent in kind.__mro__ if issubclass(parent, Matcher)]
+    """The modules outside rayem that define the class, its parts and their parents."""
+    names = [parent.__module__ for each in with_parts(kind) for parent in each.__mro__ if issubclass(parent, Matcher)]
     return [name for name in dict.fromkeys(names) if name.partition(".")[0] != "rayem"]
 
 
@@ -64,7 +68,7 @@ def code_checksum(kind: type[Matcher]) -> str:
     modules = class_modules(kind)
     # The rest of a script or a notebook is no part of its matcher.
     files = _checksums([name for name in modules if name != "__main__"])
-    return str(joblib.hash([files, _described(kind, modules, set())]))
+    return str(joblib.hash([files, *(_described(each, modules, set()) for each in with_parts(kind))]))
 
 
 def _checksums(modules: list[str]) -> dict[str, str]:

@@ -1,9 +1,11 @@
 """Apply a stored model to given pairs: in this process where they are few, and otherwise on Ray."""
 
 import os
+from collections import Counter
 from collections.abc import Generator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -12,16 +14,18 @@ from rayem.datasets.pictures import folder_near
 from rayem.datasets.record_sets import RecordFiles
 from rayem.datasets.records import RecordSet
 from rayem.matchers.base import Needs
-from rayem.matchers.picture_encoders import Embedder, as_matrix
+from rayem.matchers.encoders import Embedder, TextEncoder, as_matrix
+from rayem.matchers.paid.notices import unreadable
 from rayem.matchers.stored import StoredModel
 from rayem.pipeline import keys
 from rayem.pipeline.cluster_paths import check_shared, reaches
 from rayem.pipeline.config import Config
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
+from rayem.pipeline.vectors import TEXTS_IN_PROCESS, text_vectors
 from rayem.runtime.trial import ship
 from rayem.scoring.engine import run_jobs
-from rayem.scoring.given_pairs import GivenPairs
+from rayem.scoring.given_pairs import GivenPairs, loaded
 from rayem.scoring.prepared import PreparedTable, has_steps, has_table_steps, is_worth_preparing
 from rayem.storage import Location
 
@@ -52,7 +56,8 @@ def scored_chunks(
     capacity, preparing, kind = None, None, model.matcher_class
     is_large = tasks > _TASKS_IN_PROCESS or (has_table_steps(kind) and is_worth_preparing(len(table.ids), kind))
     with ExitStack() as cluster:
-        if is_large or len(pictures or ()) > PICTURES_IN_PROCESS or "RAY_ADDRESS" in os.environ:
+        many_texts = isinstance(model.encoder, TextEncoder) and len(table.ids) > TEXTS_IN_PROCESS
+        if is_large or many_texts or len(pictures or ()) > PICTURES_IN_PROCESS or "RAY_ADDRESS" in os.environ:
             capacity = cluster.enter_context(invocation.cluster(log or parts.parent))
             needed = {"The model": model.folder, "--images": pictures.folder if pictures else None}
             check_shared(capacity, invocation.config, needed)
@@ -60,10 +65,15 @@ def scored_chunks(
             if is_worth_preparing(len(table.ids), kind) and reaches(capacity, invocation.config, parts):
                 preparing = invocation.workers.cpu_mapper(capacity)
         mapper, device = invocation.workers.scorers(capacity, replace(model.untrained.needs, workers=None))
-        if pictures and model.picture_encoder:
-            checked = CheckedPictures.of(pictures, None, invocation)
+        if model.encoder:
             embedding, on = invocation.workers.scorers(capacity, Needs(gpu=True))
-            table = given.record_table(as_matrix(checked.vectors(Embedder(model.picture_encoder, on), embedding)))
+            if isinstance(model.encoder, TextEncoder):
+                vectors = text_vectors(table.records.table, model.encoder, embedding, on, invocation.terminal)
+            else:
+                checked = CheckedPictures.of(table.records.pictures, None, invocation)
+                vectors = checked.vectors(Embedder(model.encoder, on), embedding)
+            table = given.record_table(as_matrix(vectors))
+        load = partial(loaded, model, cluster.enter_context(invocation.workers.broker(capacity, [model.untrained])))
         key = keys.given_records_key(model, table, checked.checksum if checked else None)
         prepared = preparing and PreparedTable(parts / key, len(table.ids), pictures.folder if pictures else None, key)
         if prepared and preparing:
@@ -72,9 +82,12 @@ def scored_chunks(
             table = prepared.mapped()
             if has_table_steps(kind):
                 prepared.run_table_steps(model.load(), preparing)
+        cost = Counter[str]()
         for chunks in given.rounds():
-            job = given.job(chunks, table)
+            job = given.job(chunks, table, load)
             job = replace(job, folder=parts / keys.given_scores_key(key, table, job))
             if prepared:
                 job = replace(job, records=prepared.mapped, prepared=prepared if has_steps(kind) else None)
             yield from given.decisions(chunks, job, run_jobs([job], mapper, device, preparing=preparing or mapper))
+            cost.update(job.cost)
+        invocation.notices.add(*unreadable(model.manifest["matcher"], cost))

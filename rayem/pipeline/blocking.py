@@ -16,13 +16,15 @@ from rayem.datasets.records import RecordSet
 from rayem.datasets.values import as_text, readable, refuse_rows
 from rayem.errors import InputError
 from rayem.matchers.base import Needs
-from rayem.matchers.picture_encoders import Embedder, Encoder, as_matrix, cosines
+from rayem.matchers.encoders import Embedder, Encoder, as_matrix, cosines
+from rayem.matchers.hub import Pretrained, check_text_model, model_revision
 from rayem.pipeline import keys
 from rayem.pipeline.applying import PICTURES_IN_PROCESS
 from rayem.pipeline.cluster_paths import check_shared
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.memory import check_driver
 from rayem.pipeline.pictures import CheckedPictures
+from rayem.pipeline.vectors import TEXTS_IN_PROCESS, text_vectors
 from rayem.resolution.blocking import DEFAULT_NEIGHBOURS, nearest_neighbours
 from rayem.resolution.blocking_tokens import record_vectors
 from rayem.resolution.links import Links
@@ -47,7 +49,9 @@ def blocker_for(
     if invocation.candidates and options.neighbours:
         raise InputError("--candidates takes the place of the nearest neighbours, so --neighbours cannot apply.")
     column = find_column(table.columns, [IMAGE])
-    if (images or (column and table[column].dtype == pl.Binary)) and _lacks_text(readable(only(table, attributes))):
+    if options.text_model and attributes:
+        check_text_model(Pretrained(options.text_model), None)
+    elif (images or (column and table[column].dtype == pl.Binary)) and _lacks_text(readable(only(table, attributes))):
         encoder = Encoder(options.picture_model).pinned()
     elif not attributes:
         raise InputError(f"{given.origin}: the records have no attribute or picture to find their neighbours by.")
@@ -58,6 +62,8 @@ def blocker_for(
         neighbours=None if invocation.candidates else max(options.neighbours or [DEFAULT_NEIGHBOURS]),
         picture_model=encoder and encoder.model,
         picture_revision=encoder and encoder.revision,
+        text_model=options.text_model if attributes else None,
+        text_revision=model_revision(options.text_model) if options.text_model and attributes else None,
     )
 
 
@@ -139,7 +145,8 @@ class BlockedTable:
             return f"the {self.own_pairs.height:,} given"
         by = [*self.blocker.attributes, *["pictures"] * bool(self.blocker.encoder)]
         within = "" if self.sources is None else f" in another {self.blocker.source}"
-        return f"each record's {self.blocker.neighbours} nearest neighbours{within}, by {', '.join(by)}"
+        model = f" in the vectors of {self.blocker.text_model}" * bool(self.blocker.text_model)
+        return f"each record's {self.blocker.neighbours} nearest neighbours{within}, by {', '.join(by)}{model}"
 
     def _read(self, file: Input) -> pl.DataFrame:
         config, notices, parts = self.invocation.config, self.invocation.notices, []
@@ -185,7 +192,8 @@ class BlockedTable:
             pairs = pairs.with_columns(similarity=self._similarities(pairs, vectors), rank=pl.lit(1, pl.Int32))
         else:
             mapper = self.mapper(capacity)
-            pairs = nearest_neighbours(self.text, self.sources, self.blocker.neighbours or 0, mapper, vectors)
+            text = pl.DataFrame() if self.blocker.text_model else self.text
+            pairs = nearest_neighbours(text, self.sources, self.blocker.neighbours or 0, mapper, vectors)
         if self.sources is None:
             return pairs
         turned = pl.when(pl.Series(self.sources[pairs["left"]] > self.sources[pairs["right"]]))
@@ -193,6 +201,9 @@ class BlockedTable:
         return pairs.with_columns(**sides).sort("left", "right")
 
     def _vectors(self, capacity: Capacity | None) -> np.ndarray | None:
+        if text_encoder := self.blocker.text_encoder:
+            mapper, device = self.invocation.workers.scorers(capacity, Needs(gpu=True))
+            return as_matrix(text_vectors(self.text, text_encoder.pinned(), mapper, device, self.invocation.terminal))
         if self.pictures is None or (encoder := self.blocker.encoder) is None:
             return None
         mapper, device = self.invocation.workers.scorers(capacity, Needs(gpu=True))
@@ -221,7 +232,10 @@ class BlockedTable:
         """The candidates, for a command that has not started Ray. It starts here only if the work is large."""
         self.check_memory()
         searched = self.records.height if self.own_pairs is None else 0
-        if searched <= RECORDS_IN_PROCESS and (self.pictures is None or self.records.height <= PICTURES_IN_PROCESS):
+        embedded_here = (
+            PICTURES_IN_PROCESS if self.pictures else TEXTS_IN_PROCESS if self.blocker.text_model else np.inf
+        )
+        if searched <= RECORDS_IN_PROCESS and self.records.height <= embedded_here:
             return self.candidates(None)
         with self.invocation.cluster(out) as capacity:
             check_shared(capacity, self.invocation.config, {"--images": self.images if self.pictures else None})

@@ -31,6 +31,7 @@ _WORDS = _STEPS | {"model": SMALL_ENGLISH, "width": 16}
 NETWORKS: dict[str, dict[str, Any]] = {
     **dict.fromkeys(("cross-encoder", "ditto", "gnem"), _TEXT),
     **dict.fromkeys(("deepmatcher", "hiermatcher", "mcan"), _WORDS),
+    "embedding": _STEPS | {"model": SMALL_ENGLISH, "max_length": 16, "fine_tune": True},
     "visual": _STEPS | {"picture_model": _SMALL_VISION, "fine_tune": True},
     "multimodal": _TEXT | {"picture_model": _SMALL_VISION},
 }

@@ -6,7 +6,7 @@ from os import PathLike, fspath
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from rayem.benchmarks.options import BuildOptions
 from rayem.datasets.formats.tables import read_text
@@ -54,6 +54,8 @@ class Config(Settings):
     asha_grace_epochs: PositiveInt | None = 1
     folds: Literal["auto", "always", "never"] = "auto"
     """Whether folds give `open` its threshold where there is no `valid-open`. `auto` spares costly matchers."""
+    worker_hour_price: PositiveFloat | None = None
+    """What an hour of one scoring worker costs, for the table of costs."""
     out: str | None = None
     tracking_uri: str | None = None
     experiment: str = "rayem"

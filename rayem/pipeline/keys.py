@@ -14,8 +14,8 @@ from rayem.benchmarks.stored import Benchmark
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.values import readable
 from rayem.matchers.base import Matcher
+from rayem.matchers.encoders import Encoder, TextEncoder
 from rayem.matchers.hub import without_job_folder
-from rayem.matchers.picture_encoders import Encoder
 from rayem.matchers.stored import StoredModel
 from rayem.matchers.user_code import code_checksum
 from rayem.pipeline.config import Config
@@ -47,12 +47,17 @@ def stored_benchmark_key(benchmark: Benchmark, records: pl.DataFrame) -> str:
 
 
 def encoder_key(encoder: Encoder) -> str:
-    return fingerprint(without_job_folder(encoder.model), encoder.revision, _EMBEDDING_VERSION)
+    return fingerprint(without_job_folder(encoder.model), encoder.revision, _EMBEDDING_VERSION, *encoder.options)
+
+
+def text_vectors_key(encoder: TextEncoder, records: str) -> str:
+    """The key of the texts that an encoder makes of the records with this key."""
+    return fingerprint(records, encoder.columns, encoder.prefix)
 
 
 def matcher_key(name: str, matcher: Matcher, outside: list[str]) -> str:
     """The key of an algorithm, its code and settings, and the versions of the `outside` files that it uses."""
-    encoder = matcher.picture_encoder and encoder_key(matcher.picture_encoder.pinned())
+    encoder = matcher.encoder and encoder_key(matcher.encoder.pinned())
     settings = matcher.settings.model_dump(mode="json")
     # Without a checksum from `check`, a file's path is all that tells its versions apart.
     settings = without_job_folder(settings) if outside or encoder else settings

@@ -1,32 +1,27 @@
 """Check the pictures that matchers will read, embed each once per encoder, and shrink some for the report."""
 
-import uuid
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import polars as pl
 
 from rayem.datasets.pictures import BROKEN, Pictures, pictures_of
 from rayem.errors import InputError
 from rayem.evaluation.headline import headline
-from rayem.matchers.picture_encoders import Embedder
+from rayem.matchers.encoders import Embedder
 from rayem.pipeline.invocation import Invocation
-from rayem.pipeline.keys import encoder_key
+from rayem.pipeline.vectors import vectors_of
 from rayem.schema import RECORD_ID
-from rayem.storage import Location, cache_folder, table_checksum
+from rayem.storage import Location, table_checksum
 from rayem.work import Mapper
 
-_SURVEYED, _EMBEDDED = 500, 128
-"""The pictures that one task checks, and that one task embeds."""
+_SURVEYED = 500
+"""The pictures that one task checks."""
 _SURVEY_HERE = 20_000
 
 
 def _surveyed(part: tuple[int, Pictures]) -> pl.DataFrame:
     return part[1].survey().with_row_index("row", part[0])
-
-
-def _embedded(embed: Embedder, part: tuple[pl.Series, Pictures]) -> pl.DataFrame:
-    return pl.DataFrame({"checksum": part[0], "vector": embed(part[1])})
 
 
 @dataclass(frozen=True)
@@ -53,29 +48,11 @@ class CheckedPictures:
         return table_checksum(self.survey)[:12]
 
     def vectors(self, embedder: Embedder, mapper: Mapper) -> pl.DataFrame:
-        """A vector for each picture. A frozen encoder's are cached by the pictures' content, for every later run."""
-        cache = (
-            Location.of(cache_folder() / "vectors" / encoder_key(embedder.encoder)) if embedder.encoder.frozen else None
-        )
-        wanted = self.survey.drop_nulls("checksum").unique("checksum", keep="first", maintain_order=True)
-        vectors = [
-            file.read_table().join(wanted, on="checksum", how="semi") for file in (cache.children() if cache else [])
-        ]
-        todo = wanted.join(pl.concat(vectors), on="checksum", how="anti", maintain_order="left") if vectors else wanted
-        self.invocation.terminal.say(
-            f"Pictures: {wanted.height - todo.height:,} have vectors already, {todo.height:,} do not."
-        )
-        parts = [(part["checksum"], self.pictures[part["row"].to_numpy()]) for part in todo.iter_slices(_EMBEDDED)]
-        for part in mapper(partial(_embedded, embedder), parts, "Embedding pictures"):
-            vectors.append(part)
-            if cache:
-                (cache / f"{uuid.uuid4().hex}.parquet").write_table(part)
-        table = self.survey.join(
-            pl.concat(vectors).unique("checksum"), on="checksum", how="left", maintain_order="left"
-        )
+        """A vector for each picture."""
+        vectors = vectors_of(self.pictures, self.survey["checksum"], embedder, mapper, self.invocation.terminal)
         undecoded = pl.when(pl.col("vector").arr.first().is_nan()).then(pl.lit(BROKEN))
-        self._report(table.select(pl.coalesce("problem", undecoded)).to_series())
-        return table.select("vector")
+        self._report(vectors.select(pl.coalesce(self.survey["problem"], undecoded)).to_series())
+        return vectors
 
     def _report(self, problems: pl.Series) -> None:
         if not (count := problems.count()):

@@ -127,7 +127,7 @@ class Resolution:
         candidates_key = table.key_at(table.blocker)
         key = keys.resolution_key(model, table.records, candidates_key, self._one_to_one)
         held = finished(out, "resolution")
-        if held and held.get("key") == key and not model.picture_encoder and (out / CLUSTERS).exists():
+        if held and held.get("key") == key and not model.reads_pictures and (out / CLUSTERS).exists():
             notices.add(*held["notices"])
             return
         write_manifest(out, "resolution", identity, complete=False)

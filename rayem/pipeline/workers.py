@@ -1,12 +1,16 @@
 """The workers that a command gets on its cluster. They have GPUs only where torch can use those."""
 
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from rayem.errors import InputError, NoNodeError
 from rayem.matchers import devices
-from rayem.matchers.base import Needs
+from rayem.matchers.base import Matcher, Needs
+from rayem.matchers.paid.broker import Broker, LocalBroker
 from rayem.notices import Notices
 from rayem.reporting.terminal import Terminal
+from rayem.runtime.broker import shared_broker
 from rayem.runtime.growth import awaited
 from rayem.runtime.resources import Capacity, Placement, Resources, Shape, place
 from rayem.runtime.waiting import on_a_worker
@@ -65,3 +69,9 @@ class Workers:
 
         most, settings = capacity.pool_size(Shape(1), "Ray Data"), self.resources
         return RayMapper(Shape(1), most, settings.retries, self.terminal.progress, False, settings.wait_minutes)
+
+    def broker(self, capacity: Capacity | None, matchers: Iterable[Matcher]) -> AbstractContextManager[Broker | None]:
+        """The broker of these matchers' paid questions, if they have any."""
+        if not any(matcher.paid_parts for matcher in matchers):
+            return nullcontext()
+        return shared_broker() if capacity else nullcontext(LocalBroker())

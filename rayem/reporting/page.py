@@ -50,6 +50,7 @@ def report_html(digest: Digest, manifest: dict[str, Any]) -> str:
     if digest.top.height:
         named_tables = {
             "matchers": tables.matcher_table(digest),
+            "costs": tables.cost_table(digest),
             "f1": tables.f1_table(digest),
             "losses": tables.loss_table(digest).head(_ROWS),
             "entities": tables.entity_table(digest, _ROWS),

@@ -99,6 +99,23 @@ def matcher_table(digest: Digest) -> pl.DataFrame:
     return table.select(name for name in header if (table[name] != "-").any())
 
 
+def cost_table(digest: Digest) -> pl.DataFrame:
+    """What each matcher costs for a million pairs. A column that no matcher has a figure for is left out."""
+    if not digest.table("costs").height:
+        return pl.DataFrame()
+    names = {f"{name}_per_million": name for name in ("seconds", "tokens", "money")}
+    rows = [
+        [row["matcher"], with_range(row, "f1")]
+        + [
+            "-" if row[name] is None else f"{row[name]:,.0f}" if row[name] >= 100 else f"{row[name]:.3g}"
+            for name in names
+        ]
+        for row in digest.top.join(digest.table("costs"), on="trial", maintain_order="left").iter_rows(named=True)
+    ]
+    table = _text(["matcher", "F1", *names.values()], rows)
+    return table.select(name for name in table.columns if (table[name] != "-").any())
+
+
 def worst_table(digest: Digest, most: int) -> pl.DataFrame:
     rows = [
         [

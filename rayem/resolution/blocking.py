@@ -82,7 +82,7 @@ def _spaces(table: pl.DataFrame, vectors: np.ndarray | None, mapper: Mapper) -> 
     if by_picture.any():
         dense = np.where(has_picture[:, None], vectors, 0).astype(np.float32)
         dense /= np.maximum(np.linalg.norm(dense, axis=1, keepdims=True), 1e-20)
-        spaces.append(Space("pictures", np.flatnonzero(by_picture), picture_tokens(dense, has_picture), dense))
+        spaces.append(Space("vectors", np.flatnonzero(by_picture), picture_tokens(dense, has_picture), dense))
     return spaces
 
 

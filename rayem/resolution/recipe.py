@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from rayem.matchers.picture_encoders import Encoder, PictureModel
+from rayem.matchers.encoders import Encoder, ModelName, PictureModel, TextEncoder
 from rayem.resolution.blocking import DEFAULT_NEIGHBOURS
 from rayem.resolution.blocking import VERSION as BLOCKER_VERSION
 from rayem.resolution.clustering import Method
@@ -26,6 +26,8 @@ class ResolutionOptions(Settings):
     second_stage: bool = True
     picture_model: PictureModel = "facebook/dinov2-small"
     """The encoder whose vectors find the neighbours of records that have no text."""
+    text_model: ModelName | None = None
+    """A sentence-embedding model whose vectors find every record's neighbours, in place of TF-IDF."""
 
 
 class Blocker(Settings):
@@ -41,6 +43,12 @@ class Blocker(Settings):
     picture_model: str | None = None
     picture_revision: str | None = None
     version: int = BLOCKER_VERSION
+    text_model: str | None = None
+    text_revision: str | None = None
+
+    @property
+    def text_encoder(self) -> TextEncoder | None:
+        return TextEncoder(self.text_model, self.text_revision) if self.text_model else None
 
     @property
     def encoder(self) -> Encoder | None:

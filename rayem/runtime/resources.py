@@ -166,7 +166,8 @@ def place(capacity: Capacity, resources: Resources, trials: int, needs: Needs) -
     if needs.workers and resources.workers is None:
         busy = needs.gpu_workers if gpus and needs.gpu_workers else needs.workers
         workers = max(1, min(slots // at_once, busy, room.slots_on_one_node(worker)))
-    scorers = resources.scoring_actors or capacity.pool_size(worker, "Scoring")
+    pool = capacity.pool_size(worker, "Scoring")
+    scorers = resources.scoring_actors or min(pool, needs.scorers or pool)
     return Placement(
         worker, workers, min(at_once, slots // workers), scorers, resources.retries, resources.wait_minutes
     )

@@ -15,7 +15,8 @@ from rayem.benchmarks.stored import Benchmark, rows_of
 from rayem.benchmarks.whole_table import WholeTable
 from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.context import Context
-from rayem.matchers.picture_encoders import Encoder, as_matrix
+from rayem.matchers.encoders import Encoder, TextEncoder, as_matrix
+from rayem.matchers.paid.broker import Broker
 from rayem.matchers.stored import RECORDS, StoredModel, save_model
 from rayem.matchers.user_code import class_modules
 from rayem.resolution.recipe import Recipe
@@ -30,13 +31,17 @@ from rayem.storage import Location, fingerprint, finished, read_manifest, write_
 
 
 @dataclass(frozen=True)
-class TrialPictures:
-    """The pictures that a trial reads."""
+class TrialVectors:
+    """The vectors that a trial reads, of its records' pictures or text."""
 
     encoder: Encoder
-    folder: Location | None
-    vectors: Location
-    """The file of their vectors, row for row with the records. Trials with one frozen encoder share it."""
+    file: Location
+    """It has a row for each record. Trials with one frozen encoder share it."""
+    images: Location | None = None
+
+    @property
+    def of_pictures(self) -> bool:
+        return not isinstance(self.encoder, TextEncoder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +57,7 @@ class Trial:
     benchmark: Benchmark | WholeTable
     attributes: list[str]
     out: Location
-    pictures: TrialPictures | None = None
+    vectors: TrialVectors | None = None
     about: dict[str, Any] = field(default_factory=dict)
     """What the model's manifest says of the data: how it was read, and the columns' aliases."""
     recipe: Recipe | None = None
@@ -61,6 +66,7 @@ class Trial:
     """The key of the records' ids and attributes."""
     height: int = 0
     """The number of records."""
+    broker: Broker | None = None
 
     @cached_property
     def needs(self) -> Needs:
@@ -88,21 +94,17 @@ class Trial:
         write_manifest(self.model, "model", {"matcher": self.matcher, "status": status, **about}, complete=False)
 
     @property
-    def _has_vectors(self) -> bool:
-        return self.pictures is not None and (self.pictures.encoder.frozen or self.is_trained)
-
-    @property
     def prepared(self) -> PreparedTable | None:
         """Where a large table is stored for the workers. Trials that read the same records share the folder."""
         if not is_worth_preparing(self.height, self.matcher_class):
             return None
-        own, trained = self.pictures, fingerprint(self.name, self.state.get("files"))
+        own, trained = self.vectors, fingerprint(self.name, self.state.get("files"))
         folder = (
             self.out
             / "prepared"
-            / fingerprint(self.records_key, self.attributes, own and (own.vectors.name, own.encoder.frozen or trained))
+            / fingerprint(self.records_key, self.attributes, own and (own.file.name, own.encoder.frozen or trained))
         )
-        return PreparedTable(folder, self.height, own.folder if own else None, trained)
+        return PreparedTable(folder, self.height, own.images if own else None, trained)
 
     @property
     def steps_folder(self) -> PreparedTable | None:
@@ -113,17 +115,27 @@ class Trial:
         """The benchmark's records as the matcher reads them; with `blank`, without the values of that attribute."""
         if not blank and (prepared := self.prepared) and prepared.is_stored:
             return prepared.mapped()
-        table, pictures = self.benchmark.keyed_records(), self.pictures
+        own = self.vectors
+        is_known = own and (own.encoder.frozen or self.is_trained) and (own.of_pictures or not blank)
+        return self.read_records(blank, as_matrix(own.file.read_table()) if own and is_known else None)
+
+    def read_records(self, blank: str | None = None, vectors: np.ndarray | None = None) -> RecordTable:
+        table, own = self.benchmark.keyed_records(), self.vectors
         table = table.with_columns(table[blank].clear(table.height)) if blank else table
-        if pictures is None:
-            return record_table(table, self.attributes)
-        vectors = as_matrix(pictures.vectors.read_table()) if self._has_vectors else None
-        return record_table(table, self.attributes, with_pictures=True, images=pictures.folder, vectors=vectors)
+        with_pictures, images = bool(own and own.of_pictures), own.images if own else None
+        return record_table(table, self.attributes, with_pictures=with_pictures, images=images, vectors=vectors)
 
     @property
     def fold_records(self) -> Callable[[], RecordTable]:
-        """What gives a fold's matcher its records. It must not find the steps' results that are this model's alone."""
+        """What gives a fold's matcher its records. It must find nothing that this very model made."""
+        if self.vectors and not self.vectors.encoder.frozen:
+            return self.read_records
         return replace(prepared, model="").mapped if (prepared := self.prepared) else self.records
+
+    def _connected(self, matcher: Matcher) -> Matcher:
+        if self.broker:
+            matcher.ask_through(self.broker, self.name)
+        return matcher
 
     def _fitting_rows(self, table: RecordTable) -> Iterator[np.ndarray]:
         """The left rows, right rows and labels of the training pairs, and then of the validation pairs."""
@@ -156,7 +168,8 @@ class Trial:
     def fit(self, context: Context) -> None:
         """Fit the matcher and store it. With Ray Train this runs on every worker, and the first stores the model."""
         started, used = time.perf_counter(), time.process_time()
-        matcher, table = self.matcher_class(self.settings), self.records()
+        matcher, table = self._connected(self.matcher_class(self.settings)), self.records()
+        context.whole_table = self.recipe is not None
         train, valid = self._labelled(table)
         matcher.fit(train, valid, context)
         if context.rank:
@@ -164,7 +177,7 @@ class Trial:
         about = self.about | {
             "status": "finished",
             "attributes": {name: str(kind) for name, kind in train.records.table.schema.items()},
-            "images": self.pictures and self.pictures.folder and str(self.pictures.folder),
+            "images": self.vectors and self.vectors.images and str(self.vectors.images),
             "train_ratio": self.train_ratio,
             "seed": self.seed,
             "train_pairs": len(train),
@@ -179,7 +192,7 @@ class Trial:
         if self.recipe:
             about["resolution"] = self.recipe.model_dump(mode="json")
         if matcher.transductive:
-            pictures = [table.records.pictures.values.alias(IMAGE)] if self.pictures else []
+            pictures = [table.records.pictures.values.alias(IMAGE)] if matcher.picture_encoder else []
             whole = pl.DataFrame([table.ids.alias(RECORD_ID), *table.records.table]).with_columns(pictures)
             (self.model / RECORDS).write_table(whole)
             about["source_table"] = source_checksum(self.benchmark.all_records(), self.attributes)
@@ -190,12 +203,12 @@ class Trial:
         self.mark("failed", error=failure.message, traceback=failure.traceback, **about)
 
     def loaded(self, table: RecordTable, device: str) -> Matcher:
-        return StoredModel(self.model, self.matcher_class).load(device)
+        return self._connected(StoredModel(self.model, self.matcher_class).load(device))
 
     def fitted_without(self, held_out: pl.Series, table: RecordTable, device: str) -> Matcher:
         """The matcher of one fold: fitted without the records that have these ids, and never stored."""
-        matcher = self.matcher_class(self.settings)
-        matcher.fit(*self._labelled(table, held_out), Context(self.seed, device))
+        matcher = self._connected(self.matcher_class(self.settings))
+        matcher.fit(*self._labelled(table, held_out), Context(self.seed, device, whole_table=self.recipe is not None))
         return matcher
 
 

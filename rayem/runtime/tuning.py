@@ -121,8 +121,8 @@ def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | 
     by_name, distributed = {trial.name: trial for trial in trials}, bool(trials[0].needs.workers)
     for trial in trials:
         trial.model.remove()
-        if trial.pictures and not trial.pictures.encoder.frozen:
-            trial.pictures.vectors.remove()
+        if trial.vectors and not trial.vectors.encoder.frozen:
+            trial.vectors.file.remove()
     halving = Halving(by_name, grace_epochs) if grace_epochs and any(trial.needs.epochs for trial in trials) else None
     needs = _ON_THE_HEAD if distributed else placement.worker.for_ray
     trainable = tune.with_parameters(_train, trials=by_name, placement=placement)

@@ -1,7 +1,9 @@
 """Score pairs in parts. Each part is stored under a name of its own, so a command that was cut short resumes."""
 
+import json
 import time
 import traceback
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,10 +17,12 @@ from rayem.errors import DamagedFileError, RunError, StorageError, WorkersLostEr
 from rayem.matchers.base import Matcher, Pairs, checked_scores
 from rayem.scoring.prepared import PreparedTable
 from rayem.scoring.records import RecordTable
-from rayem.storage import MANIFEST, Location, write_manifest
+from rayem.storage import MANIFEST, Location, finished, write_manifest
 from rayem.work import Mapper, in_process
 
 IDS = ["left_id", "right_id"]
+Cost = Counter[str]
+_COST = "rayem.cost"
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,25 @@ class ScoringJob:
     prepared: PreparedTable | None = None
     """Where the matcher's steps are stored before it scores. `records` then maps them from there."""
     kept: dict[str, pl.DataFrame] = field(default_factory=dict)
+    kept_cost: Cost = field(default_factory=Counter)
+
+    @property
+    def cost(self) -> Cost:
+        """The sums over all parts, once the job is finished: `pairs`, `seconds`, `core_seconds`, and any paid usage."""
+        return Counter((finished(self.folder, "scores") or {}).get("cost", {})) if self.folder else self.kept_cost
 
     @property
     def is_finished(self) -> bool:
         present = {file.name for file in self.folder.children()} if self.folder else set()
         return present >= {MANIFEST, *(f"{part.name}.parquet" for part in self.parts)}
 
-    def store(self, part: str, scores: pl.DataFrame) -> None:
+    def store(self, part: str, scores: pl.DataFrame, cost: Cost) -> None:
+        """A part carries its own cost, so that none is lost when a command is cut short."""
         if self.folder:
-            (self.folder / f"{part}.parquet").write_table(with_own_ids(scores))
+            (self.folder / f"{part}.parquet").write_table(with_own_ids(scores), {_COST: json.dumps(cost)})
         else:
             self.kept[part] = scores
+            self.kept_cost.update(cost)
 
     def files(self, *prefixes: str) -> list[Location]:
         """The files of the stored parts whose names start with any of these."""
@@ -70,6 +82,13 @@ class ScoringJob:
         """The scores of the parts whose names start with this, wherever they are."""
         kept = [scores for name, scores in self.kept.items() if name.startswith(prefix)]
         return kept or [file.read_table() for file in self.files(prefix)]
+
+
+def summed_cost(jobs: Iterable[ScoringJob]) -> Cost:
+    total: Cost = Counter()
+    for job in jobs:
+        total.update(job.cost)
+    return total
 
 
 def joined_scores(pairs: pl.DataFrame, parts: Iterable[pl.DataFrame]) -> np.ndarray:
@@ -97,7 +116,7 @@ class _Outcome:
     job: int
     part: str
     scores: pl.DataFrame | None = None
-    cost: dict[str, float] = field(default_factory=dict)
+    cost: Cost = field(default_factory=Counter)
     node: str = ""
     failure: Failure | None = None
 
@@ -150,20 +169,26 @@ class _Scorer:
         pairs = Pairs(table.records, keys >> 32, keys & 0xFFFFFFFF)
         with self._blaming(job.owner):
             matcher = self._made("matcher", job.matcher, lambda: job.matcher(table, self.device))
+            _paid_usage(matcher)
             started, used = time.perf_counter(), time.process_time()
             values = checked_scores(matcher, pairs) if len(pairs) else np.zeros(0)
         if job.owner in self._failures:
             return _Outcome(number, part.name, failure=self._failures[job.owner])
-        cost = {
-            "pairs": len(pairs),
-            "seconds": time.perf_counter() - started,
-            "core_seconds": time.process_time() - used,
-        }
+        cost, seconds = _paid_usage(matcher), time.perf_counter() - started
+        cost.update({"pairs": len(pairs), "seconds": seconds, "core_seconds": time.process_time() - used})
         left, right = table.ids.gather(pairs.left_rows), table.ids.gather(pairs.right_rows)
         scores = pl.DataFrame({"left_id": left, "right_id": right, "score": values})
         if job.workers_write:
-            job.store(part.name, scores)
+            job.store(part.name, scores, cost)
         return _Outcome(number, part.name, None if job.workers_write else scores, cost, self.node())
+
+
+def _paid_usage(matcher: Matcher) -> Cost:
+    """What the matcher's paid parts have asked since the last call."""
+    usage: Cost = Counter()
+    for part in matcher.paid_parts:
+        usage.update(part.take_usage())
+    return usage
 
 
 def run_jobs(
@@ -191,7 +216,7 @@ def run_jobs(
         failed = {jobs[outcome.job].owner for outcome in outcomes if outcome.failure}
         for outcome in mapper(scorer, [task for task in tasks if jobs[task[0]].owner not in failed], "Scoring"):
             if outcome.scores is not None:
-                jobs[outcome.job].store(outcome.part, outcome.scores)
+                jobs[outcome.job].store(outcome.part, outcome.scores, outcome.cost)
             outcomes.append(replace(outcome, scores=None))
     except WorkersLostError as error:
         if len(owners) == 1:
@@ -204,7 +229,10 @@ def run_jobs(
     for number, job in enumerate(jobs):
         if job.folder and job.owner not in failures and MANIFEST not in stored[number]:
             own = [outcome for outcome in outcomes if outcome.job == number and outcome.part]
-            cost = {name: sum(each.cost[name] for each in own) for name in ("pairs", "seconds", "core_seconds")}
+            earlier = [file.read_notes().get(_COST, "{}") for file in job.files("") if file.name in stored[number]]
+            cost = Counter(dict.fromkeys(("pairs", "seconds", "core_seconds"), 0))
+            for each in (*(outcome.cost for outcome in own), *map(json.loads, earlier)):
+                cost.update(each)
             about = {"trial": job.owner, "cost": cost, "nodes": sorted({each.node for each in own})}
             write_manifest(job.folder, "scores", job.about | about)
     return failures

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,6 +17,8 @@ from rayem.datasets.records import RecordSet
 from rayem.datasets.values import as_attributes, readable, refuse_rows, without_no_values
 from rayem.errors import InputError, RunError
 from rayem.matchers.base import Matcher
+from rayem.matchers.paid.broker import Broker
+from rayem.matchers.paid.notices import recipients
 from rayem.matchers.stored import StoredModel
 from rayem.notices import Notices
 from rayem.schema import IMAGE, RECORD_ID, SOURCE, only
@@ -43,8 +44,11 @@ class _Listed:
         return self.keys
 
 
-def _loaded(model: StoredModel, table: RecordTable, device: str) -> Matcher:
-    return model.load(device)
+def loaded(model: StoredModel, broker: Broker | None, table: RecordTable, device: str) -> Matcher:
+    matcher = model.load(device)
+    if broker:
+        matcher.ask_through(broker, str(model.folder))
+    return matcher
 
 
 class GivenPairs:
@@ -84,6 +88,7 @@ class GivenPairs:
         label = first.label_column(columns)
         notices.read(first.origin, pairs=self.chunks.height, ids=first.id_columns, label=label, records_found=how)
         notices.read(model.folder, matcher=model.manifest["matcher"], compares=self._attributes)
+        notices.add(*recipients(model.manifest["matcher"], model.untrained))
         if model.matcher_class.transductive:
             notices.add(f"The matcher is transductive: its scores depend on all {self._table.height:,} records read.")
 
@@ -145,11 +150,11 @@ class GivenPairs:
                 refuse_rows(numbers.is_null() & column.is_not_null(), column, origin, problem, "Mend it.")
                 column = numbers
             columns.append(column.cast(pl.Float64) if kinds[column.name] == "Float64" else column)
-        pictures = [pictures_of(records, self.images, origin).values.alias(IMAGE)] if self.model.picture_encoder else []
+        pictures = [pictures_of(records, self.images, origin).values.alias(IMAGE)] if self.model.reads_pictures else []
         return pl.DataFrame([columns[0].alias(RECORD_ID), *columns[1:]]).with_columns(pictures)
 
     def record_table(self, vectors: np.ndarray | None = None) -> RecordTable:
-        with_pictures = self.model.picture_encoder is not None
+        with_pictures = self.model.reads_pictures
         return record_table(
             self._table, self._attributes, with_pictures=with_pictures, images=self.images, vectors=vectors
         )
@@ -159,9 +164,7 @@ class GivenPairs:
         numbers = range(len(self.chunks.loaders))
         return [numbers[start : start + _CHUNKS_AT_ONCE] for start in numbers[::_CHUNKS_AT_ONCE]]
 
-    def job(
-        self, chunks: range, table: RecordTable, load: Callable[[RecordTable, str], Matcher] | None = None
-    ) -> ScoringJob:
+    def job(self, chunks: range, table: RecordTable, load: Callable[[RecordTable, str], Matcher]) -> ScoringJob:
         """Its scores go back to the driver, since only that is known to reach the user's folders."""
         kind, parts = self.model.matcher_class, []
         left, right = (rows_of(ids, table.ids).astype(np.int64) for ids in self._ids)
@@ -170,7 +173,6 @@ class GivenPairs:
             keys = pl.Series(left[pairs["left_id"]] << 32 | right[pairs["right_id"]]).unique().sort().to_numpy()
             slices = np.array_split(keys, 1 if kind.needs_candidates else -(-len(keys) // kind.pairs_per_task))
             parts += [Part(f"part-{chunk:05}-{number:05}", _Listed(each)) for number, each in enumerate(slices)]
-        load = load or partial(_loaded, self.model)
         return ScoringJob(str(self.model.folder), lambda: table, load, parts, workers_write=False)
 
     def decisions(self, chunks: range, job: ScoringJob, failures: dict[str, Failure]) -> Iterator[pl.DataFrame]:

@@ -192,9 +192,14 @@ class Location:
         except ValueError as error:
             raise DamagedFileError.of(self, cause(error)) from None
 
-    def write_table(self, table: pl.DataFrame) -> None:
+    def read_notes(self) -> dict[str, str]:
+        """The notes that a Parquet file was written with."""
+        with self._named_in_errors(), self.open() as file:
+            return {name.decode(): note.decode() for name, note in (parquet.read_metadata(file).metadata or {}).items()}
+
+    def write_table(self, table: pl.DataFrame, notes: dict[str, str] | None = None) -> None:
         content = io.BytesIO()
-        table.write_parquet(content, compression_level=1)
+        table.write_parquet(content, compression_level=1, metadata=notes)
         self.write(content.getvalue())
 
     def checksum(self) -> str:

@@ -12,11 +12,22 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from rayem.matchers.classic.dedupe_library import Dedupe
 from rayem.matchers.stored import StoredModel
-from rayem.matchers.user_code import class_modules, imported_packages
+from rayem.matchers.user_code import class_modules, imported_packages, with_parts
 
 _FOR_COMMANDS = {"ray", "altair", "vl-convert-python", "xlsxwriter", "typer"}
-_FOR_NETWORKS = {"torch", "torchvision", "timm", "transformers", "tokenizers", "onnx", "onnxruntime", "onnxscript"}
+_FOR_NETWORKS = {
+    "torch",
+    "torchvision",
+    "timm",
+    "transformers",
+    "tokenizers",
+    "onnx",
+    "onnxruntime",
+    "onnxscript",
+    "sentence-transformers",
+}
 """These take several gigabytes, so a model without a network goes without them."""
 
 
@@ -52,7 +63,7 @@ def requirements(model: StoredModel, *, is_pickled: bool) -> list[str]:
     declared = map(Requirement, metadata.requires("rayem") or ())
     names = {str(canonicalize_name(each.name)) for each in declared if each.marker is None} - _FOR_COMMANDS
     names -= set() if model.wants_gpu or is_pickled else _FOR_NETWORKS
-    names |= {"dedupe"} if model.manifest["matcher"] == "dedupe" else set()
+    names |= {"dedupe"} if Dedupe in with_parts(model.matcher_class) else set()
     if modules := class_modules(model.matcher_class):
         providers, own = _providers(), {module.partition(".")[0] for module in modules}
         used = [name for package in imported_packages(modules) - own for name in providers.get(package, ())]

@@ -7,7 +7,7 @@ import polars as pl
 
 from rayem.evaluation.headline import headline
 from rayem.evaluation.whole_table.losses import LOSSES
-from rayem.schema import TABLE_SCENARIOS
+from rayem.schema import COSTS, KEYS, TABLE_SCENARIOS
 
 Point = tuple[str, float, int]
 """A metric's name, value and step."""
@@ -42,6 +42,8 @@ def trial_metrics(tables: Mapping[str, pl.DataFrame]) -> Iterator[Point]:
             yield f"headline/{name}", row[name], 0
     for row in tables["losses"].filter(pl.col("attribute").is_null()).to_dicts() if "losses" in tables else ():
         yield from ((f"{name}/{test(row)}/{row['policy']}", row[name], 0) for name in LOSSES)
+    for row in tables["costs"].to_dicts() if "costs" in tables else ():
+        yield from ((f"cost/{name}", row[name], 0) for name in COSTS if name not in KEYS)
     worst = tables["fairness"].group_by("scenario", "test_ratio", "policy", "measure").agg(pl.col("disparity").max())
     for row in worst.iter_rows(named=True):
         yield f"worst_disparity/{row['measure']}/{test(row)}/{row['policy']}", row["disparity"], 0

@@ -1,5 +1,6 @@
 """A stored model as an MLflow model. Logged models name this module as their loader, so it must keep its name."""
 
+import logging
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from rayem.datasets.formats.in_memory import as_input
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.pairs import SIDE_NAMES, read_pair_chunks
 from rayem.matchers.devices import own_device
+from rayem.matchers.paid.notices import recipients, unreadable
 from rayem.matchers.stored import StoredModel
-from rayem.matchers.user_code import class_modules, source_files
+from rayem.matchers.user_code import class_modules, source_files, with_parts
 from rayem.schema import IMAGE, RECORD_ID, SOURCE
 from rayem.scoring.engine import run_jobs
 from rayem.scoring.given_pairs import GivenPairs
@@ -27,6 +29,12 @@ _CLASS = "matcher-class.pkl"
 class _Predictor:
     def __init__(self, model: StoredModel) -> None:
         self.model, self.matcher = model, model.load(own_device(model.wants_gpu))
+        self._warn(recipients(model.manifest["matcher"], self.matcher))
+
+    @staticmethod
+    def _warn(notices: list[str]) -> None:
+        for notice in notices:
+            logging.getLogger("rayem").warning(notice)
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
         """From a table with `left_` and `right_` columns to a pandas one with `score` and `match`."""
@@ -37,6 +45,7 @@ class _Predictor:
             for chunks in given.rounds():
                 job = given.job(chunks, given.record_table(), lambda table, device: self.matcher)
                 decisions += given.decisions(chunks, job, run_jobs([job], in_process))
+                self._warn(unreadable(self.model.manifest["matcher"], job.cost))
         return pl.concat(decisions).select("score", "match").to_pandas()
 
 
@@ -56,7 +65,7 @@ def _signature(model: StoredModel) -> Any:
     from mlflow.types import ColSpec, Schema
     from mlflow.types.schema import AnyType
 
-    names = [*model.manifest["attributes"], *[IMAGE] * bool(model.untrained.picture_encoder), "id", RECORD_ID, SOURCE]
+    names = [*model.manifest["attributes"], *[IMAGE] * model.reads_pictures, "id", RECORD_ID, SOURCE]
     columns = dict.fromkeys(side.format(name) for sides in SIDE_NAMES for name in names for side in sides)
     outputs = Schema([ColSpec("double", "score"), ColSpec("boolean", "match")])
     return ModelSignature(Schema([ColSpec(AnyType(), column, required=False) for column in columns]), outputs)
@@ -67,7 +76,7 @@ def save_as_mlflow_model(model: StoredModel, target: Path) -> None:
     import mlflow.pyfunc
 
     kind = model.matcher_class
-    is_pickled = kind.__module__ == "__main__" or kind.__qualname__ != kind.__name__
+    is_pickled = any(each.__module__ == "__main__" or each.__qualname__ != each.__name__ for each in with_parts(kind))
     with model.folder.on_disk() as folder, tempfile.TemporaryDirectory() as scratch:
         # Only Python files are copied. A package's folder may also hold data or credentials.
         for name, file in source_files(class_modules(kind)).items():

@@ -8,7 +8,7 @@ from rayem.storage import Location
 
 def test_every_kind_of_network_is_checked():
     on_gpus = {name for name in BUILT_IN if configured(matcher_class(name), {}, name).needs.gpu}
-    assert on_gpus - {"cascade"} == checks.NETWORKS.keys()
+    assert on_gpus - {"cascade"} | {"embedding"} == checks.NETWORKS.keys()
 
 
 def test_a_node_says_what_it_lacks(tmp_path, monkeypatch):

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from rayem.matchers.cascade_band import PASSED_ON, Band, choose_band
 
 from rayem.evaluation.diagnostics.cascade_band import passed_on
 from rayem.evaluation.fairness.groups import everyone
 from rayem.evaluation.inputs import ScoredPairs, ScoredSet
-from rayem.matchers.cascade import PASSED_ON, Band, choose_band
 from rayem.matchers.context import Context, validation_figures
 from rayem.matchers.deep.cross_encoder import CrossEncoder, CrossEncoderSettings
 from rayem.matchers.stored import StoredModel, save_model

@@ -11,7 +11,7 @@ from rayem.matchers.base import Records
 from rayem.matchers.classic.boosted import Boosted, BoostedSettings
 from rayem.matchers.context import Context
 from rayem.matchers.deep.visual import Multimodal, MultimodalSettings, Visual, VisualSettings
-from rayem.matchers.picture_encoders import Encoder, cosines
+from rayem.matchers.encoders import Encoder, cosines
 from tests.matchers.tiny import learnable, settings_for
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from rayem.datasets.generators.demo_pictures import draw_pictures
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.base import Pairs, Records
+from tests.matchers.stand_in import shared_server
 
 _TEXT = "red blue green black white river stone cloud tiger horse apple lemon piano violin castle garden rocket candle"
 WORDS = [*_TEXT.split(), "mirror", "window"]
@@ -31,6 +32,10 @@ def learnable(seed, entities=120):
 
 
 def settings_for(name, model, epochs=None, picture_model=None):
+    if name == "embedding":
+        return {"model": model, "fine_tune": True, "epochs": epochs or 2, "columns": "name,shop", "max_length": 16}
+    if name == "llm":
+        return {"base_url": shared_server().url, "model": "stand-in", "examples": 2, "columns": "name"}
     if name == "visual":
         return {"picture_model": picture_model, "epochs": epochs or 2}
     if name == "cascade":

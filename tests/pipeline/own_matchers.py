@@ -62,3 +62,10 @@ class OnTrainWorkers(Overlap):
 
 class OnGpus(Overlap):
     distributed = True
+
+
+class Prices(rayem.Matcher):
+    """Its scores are not between 0 and 1."""
+
+    def score(self, pairs):
+        return -np.log1p((pairs.left["price"] - pairs.right["price"]).abs().fill_null(100).to_numpy())

@@ -9,7 +9,7 @@ import rayem
 from rayem.datasets.generators.demo import generate_demo
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.deep.visual import Visual
-from rayem.matchers.picture_encoders import Embedder, Encoder, as_matrix
+from rayem.matchers.encoders import Embedder, Encoder, as_matrix
 from rayem.matchers.stored import StoredModel
 from rayem.pipeline.config import Config
 from rayem.pipeline.invocation import Invocation

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from rayem.matchers.base import Matcher, Pairs
 from rayem.matchers.classic.trees import Trees
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
+from rayem.matchers.encoders import Encoder, ModelName, PictureModel, PinnedPictureSettings, TextEncoder, cosines
 from rayem.matchers.features.similarity import Similarities
 from rayem.matchers.features.token_sets import BATCH
-from rayem.matchers.picture_encoders import Encoder, PictureModel, PinnedPictureSettings, cosines
 from rayem.matchers.steps import Step
 
 Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -25,6 +26,15 @@ class BoostedSettings(PinnedPictureSettings, ColumnSettings):
     learning_rate: PositiveFloat = 0.12
     picture_model: PictureModel | None = None
     """With one, the cosine of the two pictures' vectors is a feature."""
+    text_model: ModelName | None = None
+    """With one, the cosine of the two records' sentence embeddings is a feature."""
+    text_revision: str | None = None
+
+    @model_validator(mode="after")
+    def _one_kind_of_vectors(self) -> Self:
+        if self.picture_model and self.text_model:
+            raise ValueError("give picture_model or text_model, and not both.")
+        return self
 
 
 class Boosted(Matcher):
@@ -38,12 +48,17 @@ class Boosted(Matcher):
         return Encoder(model, self.settings.picture_revision) if model else None
 
     @property
+    def text_encoder(self) -> TextEncoder | None:
+        own = self.settings
+        return TextEncoder(own.text_model, own.text_revision, columns=own.columns) if own.text_model else None
+
+    @property
     def steps(self) -> list[Step]:
         return list(self.similarities.steps.values())
 
     def features(self, pairs: Pairs) -> np.ndarray:
         features = self.similarities.features(pairs)
-        if self.picture_encoder is None:
+        if self.encoder is None:
             return features
         return np.column_stack(
             [features, cosines(pairs.records.vectors(self.embed), pairs.left_rows, pairs.right_rows)]

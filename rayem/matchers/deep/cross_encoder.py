@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import Field, PositiveInt
 
 from rayem.matchers.base import Pairs
-from rayem.matchers.columns import chosen_columns
+from rayem.matchers.columns import joined_text
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, NeuralSettings
 from rayem.matchers.hub import Pretrained, check_text_model
 from rayem.matchers.steps import Arrays, Step
@@ -55,12 +55,6 @@ class CrossEncoder(NeuralMatcher):
 
         return CrossEncoderNetwork(pair)
 
-    def texts(self, records: pl.DataFrame) -> list[str]:
-        """Join each record's chosen columns into one text."""
-        columns = pl.col(chosen_columns(records.schema, self.settings.columns)).cast(pl.String)
-        joined = pl.concat_str(columns, separator=" ", ignore_nulls=True)
-        return records.select(joined.str.head(20 * self.settings.max_length)).to_series().to_list()
-
     def create(self, train: Pairs) -> nn.Module:
         from transformers import AutoTokenizer
 
@@ -94,7 +88,8 @@ class CrossEncoder(NeuralMatcher):
     def tokens(self, records: pl.DataFrame) -> Arrays:
         from rayem.matchers.deep.networks.transformer import token_ids
 
-        return {"ids": token_ids(self.tokenizer, self.texts(records), self.template.budget)}
+        texts = joined_text(records, self.settings.columns, self.settings.max_length).to_list()
+        return {"ids": token_ids(self.tokenizer, texts, self.template.budget)}
 
     def examples(self, pairs: Pairs) -> Examples:
         return self.token_pairs(pairs)

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from rayem.matchers.base import Pairs
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.deep.cross_encoder import SMALL_ENGLISH, CrossEncoder, CrossEncoderSettings
-from rayem.matchers.deep.neural_matcher import ModelName
+from rayem.matchers.encoders import ModelName
 from rayem.matchers.steps import Arrays
 from rayem.ragged import Ragged
 

@@ -9,7 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from rayem.matchers.base import Pairs
 from rayem.matchers.deep.cross_encoder import SMALL_ENGLISH, CrossEncoder, CrossEncoderSettings
-from rayem.matchers.deep.neural_matcher import ModelName
+from rayem.matchers.encoders import ModelName
 
 if TYPE_CHECKING:
     from rayem.matchers.deep.networks.graph import CandidateSets, GraphNetwork

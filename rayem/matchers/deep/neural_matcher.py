@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
-from rayem.matchers.hub import absolute_if_local, config_file
+from rayem.matchers.encoders import ModelName
+from rayem.matchers.hub import config_file
 from rayem.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
     from rayem.matchers.deep.networks.examples import Examples
 
-ModelName = Annotated[str, AfterValidator(absolute_if_local)]
 _WEIGHTS = "network.safetensors"
 _FEWEST_EXAMPLES = (4, 32)
 """With fewer examples of a batch, a worker on CPUs or on a GPU would spend its time exchanging gradients."""
@@ -65,6 +65,10 @@ class NeuralMatcher(Matcher):
     def examples(self, pairs: Pairs) -> Examples:
         raise NotImplementedError
 
+    def training_examples(self, train: Pairs) -> tuple[Examples, np.ndarray]:
+        """The examples to learn from, and the label of each logit that the network gives for them."""
+        return self.examples(train), train.labels
+
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
         import torch
 
@@ -79,8 +83,8 @@ class NeuralMatcher(Matcher):
             if isinstance(module, torch.nn.Dropout) and self.settings.dropout is not None:
                 module.p = self.settings.dropout
         schedule = Schedule(**self.settings.model_dump(include=set(Schedule.__dataclass_fields__)))
-        labelled = [Labelled(self.examples(pairs), pairs.labels) for pairs in (train, valid)]
-        Trainer(self.network, labelled[0], schedule, context).fit(labelled[1], from_start=self.may_stay_untrained)
+        trainer = Trainer(self.network, Labelled(*self.training_examples(train)), schedule, context)
+        trainer.fit(Labelled(self.examples(valid), valid.labels), from_start=self.may_stay_untrained)
 
     def score(self, pairs: Pairs) -> np.ndarray:
         from rayem.matchers.deep.networks.precision import autocast

@@ -6,7 +6,7 @@ import numpy as np
 
 from rayem.matchers.base import Pairs
 from rayem.matchers.context import validation_figures
-from rayem.matchers.picture_encoders import cosines
+from rayem.matchers.encoders import cosines
 
 _SHRINKAGES = (1.0, 0.9, 0.7, 0.4)
 _SAMPLE_PAIRS = 20_000

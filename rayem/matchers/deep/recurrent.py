@@ -12,7 +12,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from rayem.matchers.base import Pairs
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.deep import word_vectors
-from rayem.matchers.deep.neural_matcher import ModelName, NeuralMatcher, NeuralSettings
+from rayem.matchers.deep.neural_matcher import NeuralMatcher, NeuralSettings
+from rayem.matchers.encoders import ModelName
 from rayem.matchers.hub import Pretrained, check_text_model
 from rayem.matchers.steps import Arrays, Step
 from rayem.storage import Location

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from rayem.datasets.pictures import Pictures
 from rayem.matchers.base import Pairs
 from rayem.matchers.context import Context
 from rayem.matchers.deep.cross_encoder import CrossEncoder, CrossEncoderSettings
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, TrainingSettings
 from rayem.matchers.deep.picture_metric import best_metric, evidence_line, pictured
-from rayem.matchers.picture_encoders import FINE_TUNED, Encoder, PictureModel, PinnedPictureSettings
+from rayem.matchers.encoders import Content, Encoder, PictureModel, PinnedPictureSettings
 
 if TYPE_CHECKING:
     from torch import nn
@@ -95,8 +94,8 @@ class Visual(NeuralMatcher):
 
         return VisualNetwork(self.width, None, self.prior)
 
-    def embed(self, pictures: Pictures) -> np.ndarray:
-        return self.tuned.embed(pictures.decoded, len(pictures)) if self.tuned else super().embed(pictures)
+    def embed(self, content: Content) -> np.ndarray:
+        return self.picture_encoder.embed(self.tuned, content) if self.tuned else super().embed(content)
 
     def examples(self, pairs: Pairs) -> PicturePairs:
         """Pixels while the encoder is being trained, and afterwards its vectors."""
@@ -110,14 +109,14 @@ class Visual(NeuralMatcher):
         super().save(folder)
         (folder / _SHAPE).write_text(json.dumps({"width": self.width, "prior": self.prior}))
         if self.tuned:
-            self.tuned.save(folder / FINE_TUNED)
+            self.tuned.save(folder / Encoder.fine_tuned)
 
     def load(self, folder: Path, device: str) -> None:
         shape = json.loads((folder / _SHAPE).read_text())
         self.width, self.prior = shape["width"], shape["prior"]
         super().load(folder, device)
         if self.settings.fine_tune:
-            self.tuned = Encoder(str(folder / FINE_TUNED)).load().to(self.device)
+            self.tuned = Encoder(str(folder / Encoder.fine_tuned)).load().to(self.device)
 
 
 class Multimodal(Visual, CrossEncoder):

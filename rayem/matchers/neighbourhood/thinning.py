@@ -6,12 +6,10 @@ such clusters makes all their pairs non-matches.
 
 import numpy as np
 import polars as pl
-from scipy.sparse.csgraph import connected_components
 
 from rayem.matchers.base import Pairs
 from rayem.matchers.neighbourhood.spaces import SPACES
 from rayem.matchers.neighbourhood.survey import Survey
-from rayem.text import incidence
 
 _MATCHES_PER_CLUSTER = 2
 _VOTERS = 10
@@ -24,7 +22,7 @@ def thinned(train: Pairs, survey: Survey, size: int, rng: np.random.Generator) -
     The result is None where the entities are about that small already.
     """
     count, matches = len(survey.place), train[train.labels == 1]
-    cluster = connected_components(incidence(matches.left_rows, matches.right_rows, (count, count)), directed=False)[1]
+    cluster = train.entities
     sizes, inside = np.bincount(cluster)[cluster], survey.region == 0
     near = survey.neighbours[SPACES.index("projected"), :, :_VOTERS]
     # An entity's other records, and its smaller clusters, show by the cluster that they stand next to.

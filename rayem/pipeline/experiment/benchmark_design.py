@@ -72,6 +72,11 @@ class BenchmarkDesign(Design):
         pairs = [(*each, self.stored.counts(*each)[0], sum(self.stored.counts(*each))) for each in sets]
         return pl.DataFrame(pairs, schema=["set", "ratio", "matches", "pairs"], orient="row")
 
+    def scored_pairs(self, variant: Variant) -> int:
+        """A set's ratios are scored together, and in a built benchmark the largest holds the others."""
+        pairs = pl.col("pairs").max() if self.stored.nested else pl.col("pairs").sum()
+        return int(self.sizes().filter(pl.col("set") != "train").group_by("set").agg(pairs)["pairs"].sum())
+
     def write(self, capacity: Capacity | None) -> None:
         mapper, limit = (
             self._invocation.workers.cpu_mapper(capacity) if capacity else None,

@@ -43,6 +43,11 @@ class TrialScores(ABC):
     @abstractmethod
     def jobs(self, *, with_tests: bool = True) -> list[ScoringJob]: ...
 
+    @property
+    @abstractmethod
+    def headline_job(self) -> ScoringJob:
+        """The job that scores the pairs of the headline test."""
+
     @abstractmethod
     def for_evaluation(self, options: AuditOptions, *, with_tests: bool = True) -> MatcherScores:
         """It can be called once the jobs have run. Without the tests, it serves only to choose thresholds."""
@@ -65,6 +70,10 @@ class Design(ABC):
     @abstractmethod
     def sizes(self) -> pl.DataFrame:
         """How much there is to train on and to test, for a dry run."""
+
+    @abstractmethod
+    def scored_pairs(self, variant: Variant) -> int:
+        """The most pairs that one such trial scores."""
 
     @abstractmethod
     def write(self, capacity: Capacity | None) -> None:

@@ -7,9 +7,10 @@ from typing import Any
 
 from rayem.datasets.pictures import pictures_of
 from rayem.pipeline.cluster_paths import check_settings, check_shared, check_tracking
+from rayem.pipeline.experiment.costs import paid_notices
 from rayem.pipeline.experiment.design import Design, TrialScores
 from rayem.pipeline.experiment.plan import Plan
-from rayem.pipeline.experiment.runner import Runner, pools
+from rayem.pipeline.experiment.runner import Pool, Runner, pools
 from rayem.pipeline.experiment.table_design import TableDesign
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
@@ -73,7 +74,7 @@ def check_cluster(plan: Plan, design: Design, capacity: Capacity, out: Location,
     placements(plan, design, capacity)
 
 
-def placements(plan: Plan, design: Design, capacity: Capacity) -> dict[tuple[bool, bool], Placement]:
+def placements(plan: Plan, design: Design, capacity: Capacity) -> dict[Pool, Placement]:
     """Where each pool of trials would run, as far as that can be told without starting a node."""
     planned = pools([each.matcher.needs for each, _, _ in plan.variants(design)])
     return {pool: plan.invocation.workers.placement(capacity, *own, start_nodes=False) for pool, own in planned.items()}
@@ -87,6 +88,7 @@ def running(plan: Plan, work: Location, out: Location, invocation: Invocation) -
     design = plan.design(work)
     tracker = Tracker(invocation.tracking_uri(out), plan.config.experiment).connect(invocation.notices)
     invocation.notices.announce()
+    invocation.notices.add(*paid_notices(plan, design))
     if is_small := plan.is_small(design):
         invocation.terminal.say(WITHOUT_RAY)
     with nullcontext() if is_small else invocation.cluster(work) as capacity:
@@ -96,6 +98,8 @@ def running(plan: Plan, work: Location, out: Location, invocation: Invocation) -
         if plan.reads_pictures:
             files = pictures_of(design.stored.keyed_records(), source.images, source.origin)
             pictures = CheckedPictures.of(files, invocation.workers.cpu_mapper(capacity), invocation)
-        runner = Runner(invocation, capacity, plan.trials(design, pictures, work), pictures, invocation.log_file(work))
-        yield Experiment(plan, design, runner, tracker)
+        with invocation.workers.broker(capacity, [each.matcher for each in plan.matchers]) as broker:
+            trials = plan.trials(design, pictures, broker, work)
+            runner = Runner(invocation, capacity, trials, pictures, invocation.log_file(work))
+            yield Experiment(plan, design, runner, tracker)
     invocation.terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")

@@ -7,7 +7,6 @@ import polars as pl
 
 from rayem.errors import InputError
 from rayem.matchers.base import Matcher
-from rayem.matchers.picture_encoders import PinnedPictureSettings
 from rayem.matchers.registry import configured, matcher_class
 from rayem.pipeline import keys
 from rayem.pipeline.config import Config
@@ -27,10 +26,7 @@ class ConfiguredMatcher:
 
     def checked(self, attributes: pl.Schema) -> "ConfiguredMatcher":
         """Let the matcher refuse what it can before training, and pin the versions of what it uses."""
-        matcher, outside = self.matcher, self.matcher.check(attributes)
-        if matcher.picture_encoder and isinstance(matcher.settings, PinnedPictureSettings):
-            revision = matcher.picture_encoder.pinned().revision
-            matcher = type(matcher)(matcher.settings.model_copy(update={"picture_revision": revision}))
+        outside, matcher = self.matcher.check(attributes), type(self.matcher)(self.matcher.pinned_settings())
         return ConfiguredMatcher(self.name, matcher, keys.matcher_key(self.name, matcher, list(outside)))
 
 

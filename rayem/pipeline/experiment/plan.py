@@ -9,6 +9,9 @@ from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
 from rayem.errors import InputError
 from rayem.evaluation.fairness.groups import make_groupings
+from rayem.matchers.encoders import TextEncoder
+from rayem.matchers.hub import model_revision
+from rayem.matchers.paid.broker import Broker
 from rayem.matchers.registry import QUICK
 from rayem.matchers.steps import SHARD
 from rayem.pipeline import keys
@@ -21,7 +24,7 @@ from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
 from rayem.pipeline.sources import Source, open_source
 from rayem.runtime.cluster import is_joinable
-from rayem.runtime.trial import Trial, TrialPictures
+from rayem.runtime.trial import Trial, TrialVectors
 from rayem.schema import TABLE_SCENARIOS, only
 from rayem.storage import Location
 
@@ -71,7 +74,8 @@ class Plan:
         """The key of all that the sweep is asked, known before any work. Pictures in files must be read to have one."""
         if self.source.images and (self.reads_pictures or self.config.whole_table):
             return None
-        return keys.sweep_key(self.source.key, [each.key for each in self.matchers], self.config)
+        blocker = [model_revision(model)] if (model := self.config.resolution.text_model) else []
+        return keys.sweep_key(self.source.key, [*(each.key for each in self.matchers), *blocker], self.config)
 
     def design(self, work: Location) -> Design:
         """Whatever the design stores goes under `work`."""
@@ -90,27 +94,29 @@ class Plan:
         A cluster that is there already is always used, and a user's own code always gets processes of its own.
         """
         trials, quick = len(self.variants(design)), all(each.name in QUICK for each in self.matchers)
-        if not quick or self.reads_pictures or self.config.resources.model_fields_set or is_joinable():
+        embeds = self.config.resolution.text_model or any(each.matcher.encoder for each in self.matchers)
+        if not quick or embeds or self.config.resources.model_fields_set or is_joinable():
             return False
         pairs = trials * int(design.sizes()["pairs"].sum())
         return trials <= _SMALL_TRIALS and pairs <= _SMALL_PAIRS and self.source.records.height <= SHARD
 
-    def trials(self, design: Design, pictures: CheckedPictures | None, out: Location) -> list[Trial]:
+    def trials(
+        self, design: Design, pictures: CheckedPictures | None, broker: Broker | None, out: Location
+    ) -> list[Trial]:
         """The trials of a design that has been written. Their models and scores go under `out`."""
         records = design.stored.keyed_records()
         records_key, trials = keys.attributes_key(records, self.source.attributes), {}
         about = {"read": self.source.notices.readings, "aliases": self.config.columns.aliases}
         for each, variant, seed in self.variants(design):
-            kind, encoder, ratio = type(each.matcher), each.matcher.picture_encoder, variant.train_ratio
-            pairs_key = design.fitting_key(kind, variant)
-            key = keys.trial_key(
-                each.key, records_key, pairs_key, pictures.checksum if encoder and pictures else None, ratio, seed
-            )
+            kind, encoder, ratio = type(each.matcher), each.matcher.encoder, variant.train_ratio
+            pairs_key, seen = design.fitting_key(kind, variant), pictures if each.matcher.picture_encoder else None
+            key = keys.trial_key(each.key, records_key, pairs_key, seen.checksum if seen else None, ratio, seed)
             matcher = re.sub(r"[^A-Za-z0-9_-]", "-", each.name.rpartition(":")[2])
             name, own = f"{matcher}-{variant.name}-s{seed}-{key}", None
-            if encoder and pictures:
-                file = f"{keys.encoder_key(encoder.pinned()) if encoder.frozen else name}-{pictures.checksum}.parquet"
-                own = TrialPictures(encoder.pinned(), pictures.pictures.folder, out / "vectors" / file)
+            if encoder := encoder and encoder.pinned():
+                content = keys.text_vectors_key(encoder, records_key) if isinstance(encoder, TextEncoder) else None
+                file = f"{keys.encoder_key(encoder) if encoder.frozen else name}-{seen.checksum if seen else content}"
+                own = TrialVectors(encoder, out / "vectors" / f"{file}.parquet", seen.pictures.folder if seen else None)
             read = self.source.attributes if kind.reads_attributes else []
             trials[name] = Trial(
                 name,
@@ -127,6 +133,7 @@ class Plan:
                 variant.recipe,
                 records_key,
                 records.height,
+                broker if each.matcher.paid_parts else None,
             )
         return list(trials.values())
 
@@ -137,6 +144,7 @@ def _refuse_table_settings(invocation: Invocation) -> None:
         "--candidates": invocation.candidates,
         "--neighbours": options.neighbours,
         "--clustering": options.clustering,
+        "--text-model": options.text_model,
     }
     for name in (*filter(given.get, given), *(f"The scenario {each}" for each in scenarios if each in TABLE_SCENARIOS)):
         raise InputError(f"{name} is for the whole-table test. Give --whole-table too, or leave it out.")

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from rayem.errors import NoNodeError
 from rayem.matchers.base import Needs
 from rayem.matchers.context import Context
-from rayem.matchers.picture_encoders import Embedder
-from rayem.matchers.stored import StoredModel
+from rayem.matchers.encoders import Embedder, TextEncoder
 from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
+from rayem.pipeline.vectors import text_vectors
 from rayem.runtime.cluster import this_node
 from rayem.runtime.resources import Capacity
 from rayem.runtime.trial import Trial, ship
@@ -18,12 +19,22 @@ from rayem.scoring.engine import Failure, ScoringJob, run_jobs
 from rayem.scoring.prepared import has_table_steps
 
 
-def _pool(needs: Needs) -> tuple[bool, bool]:
-    """Trials share a placement if they agree on Ray Train and on GPUs."""
-    return bool(needs.workers), needs.gpu
+class Pool(NamedTuple):
+    """Trials share their workers if they agree on these."""
+
+    uses_train: bool
+    uses_gpus: bool
+    most_scorers: int
+
+    def __str__(self) -> str:
+        return "Neural" if self.uses_train or self.uses_gpus else "Paid" if self.most_scorers else "Other"
 
 
-def pools(trials: Sequence[Needs]) -> dict[tuple[bool, bool], tuple[int, Needs]]:
+def _pool(needs: Needs) -> Pool:
+    return Pool(bool(needs.workers), needs.gpu, needs.scorers or 0)
+
+
+def pools(trials: Sequence[Needs]) -> dict[Pool, tuple[int, Needs]]:
     """Each pool's number of trials, and the needs that suit them all."""
     members = {pool: [needs for needs in trials if _pool(needs) == pool] for pool in sorted(set(map(_pool, trials)))}
     return {pool: (len(own), _for_all(own)) for pool, own in members.items()}
@@ -60,7 +71,7 @@ class Runner:
 
     def train(self) -> list[Trial]:
         """Train what is not yet trained, and return the trials that have a model."""
-        self._embed([trial for trial in self.trials if trial.pictures and trial.pictures.encoder.frozen])
+        self._embed([trial for trial in self.trials if trial.vectors and trial.vectors.encoder.frozen])
         grace = self.invocation.config.asha_grace_epochs
         # A trial that ASHA stopped stays so only under the same rule, and while a rival that finished is in the sweep.
         ahead = {trial.bracket for trial in self.trials if trial.is_trained and grace}
@@ -105,10 +116,15 @@ class Runner:
 
     def _embed(self, trials: list[Trial]) -> None:
         for trial in trials:
-            if (own := trial.pictures) and self.pictures and not own.vectors.exists():
-                mapper, device = self.invocation.workers.scorers(self.capacity, Needs(gpu=True))
-                tuned = None if own.encoder.frozen else StoredModel(trial.model, trial.matcher_class).picture_encoder
-                own.vectors.write_table(self.pictures.vectors(Embedder(tuned or own.encoder, device), mapper))
+            if (own := trial.vectors) is None or own.file.exists():
+                continue
+            mapper, device = self.invocation.workers.scorers(self.capacity, Needs(gpu=True, gigabytes=1.2))
+            encoder = own.encoder if own.encoder.frozen else own.encoder.tuned_in(trial.model / "files")
+            if isinstance(encoder, TextEncoder):
+                records = trial.read_records().records.table
+                own.file.write_table(text_vectors(records, encoder, mapper, device, self.invocation.terminal))
+            elif self.pictures:
+                own.file.write_table(self.pictures.vectors(Embedder(encoder, device), mapper))
 
     def score(self, jobs: list[ScoringJob]) -> dict[str, str]:
         """Run the trials' jobs, and return the error of each trial that failed in them."""

@@ -15,7 +15,8 @@ from rayem.datasets.values import readable
 from rayem.evaluation.fairness.groups import make_groupings
 from rayem.evaluation.inputs import MatcherScores, Population, ScoredPairs, ScoredSet, Test, Validation
 from rayem.evaluation.options import AuditOptions
-from rayem.matchers.cascade import PASSED_ON, Cascade
+from rayem.matchers.cascade import Cascade
+from rayem.matchers.cascade_band import PASSED_ON
 from rayem.pipeline import keys
 from rayem.pipeline.experiment.design import TrialScores
 from rayem.runtime.trial import Trial
@@ -137,6 +138,10 @@ class BenchmarkScores(TrialScores):
     def jobs(self, *, with_tests: bool = True) -> list[ScoringJob]:
         own = [job for name, job in self._jobs.items() if with_tests or name.startswith("valid")]
         return [*own, *(job for _, job in self._folds)]
+
+    @property
+    def headline_job(self) -> ScoringJob:
+        return self._jobs[self._tests[-1].name]
 
     def for_evaluation(self, options: AuditOptions, *, with_tests: bool = True) -> MatcherScores:
         trial, sets = self.trial, self._sets

@@ -154,6 +154,12 @@ class TableDesign(Design):
             rows.append((role or "all", int(chosen.sum()), entities, int(listed or pairs)))
         return pl.DataFrame(rows, schema=["set", "records", "entities_with_a_match", "pairs"], orient="row")
 
+    def scored_pairs(self, variant: Variant) -> int:
+        assert variant.recipe is not None
+        pairs = dict(self.sizes()["set", "pairs"].rows())
+        scored = pairs["all"] if variant.recipe.clustering else min(pairs[VALID] + pairs[TEST], pairs["all"])
+        return int(scored * (variant.recipe.blocker.neighbours or 1) / (self.table.blocker.neighbours or 1))
+
     def write(self, capacity: Capacity | None) -> None:
         source = self._source
         folder = self._work / "tables" / keys.table_key(source.key, self.table.key_at(self.table.blocker))

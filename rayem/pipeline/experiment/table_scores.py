@@ -136,6 +136,10 @@ class TableScores(TrialScores):
         folds = self._folds() if self._recipe.folds and not has_stage(self.trial.model) else []
         return [*(job for _, job in folds), self._job(self._candidates(with_tests))]
 
+    @property
+    def headline_job(self) -> ScoringJob:
+        return self._job(self._candidates(True))
+
     def _scores(self, pairs: pl.DataFrame, job: ScoringJob, prefix: str = "") -> np.ndarray:
         return joined_scores(self._table.with_ids(pairs), job.scores(prefix))
 

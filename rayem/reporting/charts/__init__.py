@@ -10,6 +10,7 @@ _VIEWS = {
     "scenarios": accuracy.scenarios,
     "ratios": accuracy.ratios,
     "pictures": accuracy.pictures,
+    "costs": accuracy.costs,
     "cuts": accuracy.cuts,
     "curves": accuracy.curves,
     "disparities": fairness.disparities,

@@ -154,3 +154,23 @@ def leaks(digest: Digest) -> Figure | None:
     caption = "Each test at its smallest ratio. What training has seen flatters a matcher; a seen pair is a leak."
     chart = bars.facet(column=alt.Column("of its:N", sort=list(seen), title=None))
     return Figure.of("What the tests share with training", caption, chart)
+
+
+def costs(digest: Digest) -> Figure | None:
+    """Money is the axis if every matcher has a price, and otherwise time."""
+    if digest.top.height < 2 or not digest.table("costs").height:
+        return None
+    rows = of_matchers(digest.top.join(digest.table("costs").drop("matcher"), on="trial"), digest.top)
+    is_priced = rows["money_per_million"].fill_null(0).gt(0).all()
+    column, title = ("money_per_million", "Money") if is_priced else ("seconds_per_million", "Seconds of one worker")
+    figures = {"F1": points("f1"), "low": points("f1_low"), "high": points("f1_high")}
+    rows = rows.select("matcher", "order", cost=pl.col(column).round_sig_figs(3), **figures).filter(pl.col("cost") > 0)
+    base = alt.Chart().encode(
+        alt.X("cost:Q", scale=alt.Scale(type="log", padding=60), title=f"{title} for a million pairs"),
+        tooltip=tips(rows),
+    )
+    span = base.mark_rule().encode(alt.Y("low:Q", scale=POINTS, title="F1"), y2="high:Q")
+    dots = base.mark_point(filled=True, size=70, opacity=1).encode(y="F1:Q")
+    names = base.mark_text(align="left", dx=8, fontSize=12).encode(y="F1:Q", text="matcher:N")
+    caption = f"On {digest.where}, with 95% intervals. Training, and work that is done once per record, are left out."
+    return Figure.of("F1 against cost", caption, alt.layer(span, dots, names, data=data(rows), width=WIDTH, height=240))

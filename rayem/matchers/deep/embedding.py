@@ -1,0 +1,123 @@
+"""`embedding`: the cosine of two records' sentence embeddings, from a frozen model or one fine-tuned by entity."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from pydantic import Field, PositiveFloat, PositiveInt
+from scipy.special import expit
+
+from rayem.matchers.base import Needs, Pairs
+from rayem.matchers.columns import ColumnSettings
+from rayem.matchers.context import Context
+from rayem.matchers.deep.neural_matcher import NeuralMatcher, TrainingSettings
+from rayem.matchers.deep.picture_metric import evidence_line
+from rayem.matchers.encoders import Content, ModelName, TextEncoder, cosines
+from rayem.matchers.hub import Pretrained, check_text_model
+from rayem.settings import Settings
+from rayem.storage import Location
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from rayem.matchers.deep.networks.sentences import Matches, SentenceEncoder, TextPairs
+
+_LINE = "line.json"
+_CALIBRATED_ON = 1000
+"""The validation pairs whose cosines place the line from a cosine to a probability."""
+
+
+class EmbeddingSettings(TrainingSettings, ColumnSettings):
+    model: ModelName = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    revision: str | None = None
+    max_length: int = Field(128, ge=8)
+    prefix: str = ""
+    """What the model expects before each text, such as `query: ` for E5."""
+    fine_tune: bool = False
+    freeze_embeddings: bool = True
+    epochs: PositiveInt = 3
+    learning_rate: PositiveFloat = 1e-4
+
+
+class Embedding(NeuralMatcher):
+    settings_type = EmbeddingSettings
+    settings: EmbeddingSettings
+    validates_on_unseen = True
+    may_stay_untrained = True
+    pairs_per_task = 100_000
+    tuned: SentenceEncoder | None = None
+
+    @property
+    def text_encoder(self) -> TextEncoder:
+        own = self.settings
+        return TextEncoder(own.model, own.revision, not own.fine_tune, own.columns, own.max_length, own.prefix)
+
+    def pinned_settings(self) -> Settings:
+        return self.settings.model_copy(update={"revision": self.text_encoder.pinned().revision})
+
+    @property
+    def needs(self) -> Needs:
+        """A record's non-matches are the rest of its worker's share of the batch, so one worker is the default."""
+        return replace(super().needs, workers=1, gpu_workers=1) if self.settings.fine_tune else Needs()
+
+    def check(self, attributes: pl.Schema) -> list[str]:
+        check_text_model(Pretrained(self.settings.model, self.settings.revision), None)
+        return super().check(attributes)
+
+    def create(self, train: Pairs) -> nn.Module:
+        from rayem.matchers.deep.networks.sentences import BiEncoderNetwork
+
+        self.tuned = encoder = self.text_encoder.load()
+        encoder.model[0].auto_model.get_input_embeddings().requires_grad_(not self.settings.freeze_embeddings)
+        return BiEncoderNetwork(encoder)
+
+    def examples(self, pairs: Pairs) -> TextPairs:
+        from rayem.matchers.deep.networks.sentences import TextPairs
+
+        assert self.tuned is not None
+        return TextPairs(self.tuned, pairs.records.derive(self.text_encoder.texts), pairs.left_rows, pairs.right_rows)
+
+    def training_examples(self, train: Pairs) -> tuple[Matches, np.ndarray]:
+        from rayem.matchers.deep.networks.sentences import Matches
+
+        entities, matches, apart = train.entities, self.examples(train[train.labels == 1]), train[train.labels == 0]
+        rows = np.stack([apart.left_rows, apart.right_rows])
+        known = pl.DataFrame({"entity": entities[rows.ravel()], "other": rows[::-1].ravel()}).group_by("entity").all()
+        others = {entity: np.array(listed) for entity, listed in known.iter_rows()}
+        examples = Matches(matches.encoder, matches.texts, matches.left, matches.right, entities, others)
+        return examples, np.ones(len(matches.left))
+
+    def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        sample = valid[:_CALIBRATED_ON]
+        if self.settings.fine_tune:
+            super().fit(train, valid, context)
+            rows, sides = np.unique([sample.left_rows, sample.right_rows], return_inverse=True)
+            similarity = cosines(self.embed(sample.records.table[rows]), *sides)
+        else:
+            similarity = self._cosines(sample)
+        slope, intercept = evidence_line(similarity, sample.labels)
+        self.line = slope, intercept + float(np.log((sample.labels.sum() + 1) / ((1 - sample.labels).sum() + 1)))
+
+    def embed(self, content: Content) -> np.ndarray:
+        return self.text_encoder.embed(self.tuned, content) if self.tuned else super().embed(content)
+
+    def _cosines(self, pairs: Pairs) -> np.ndarray:
+        return cosines(pairs.records.vectors(self.embed), pairs.left_rows, pairs.right_rows).astype(np.float64)
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        return np.asarray(expit(self.line[0] * self._cosines(pairs) + self.line[1]))
+
+    def save(self, folder: Path) -> None:
+        (folder / _LINE).write_text(json.dumps(self.line))
+        if self.tuned:
+            self.tuned.save(folder / TextEncoder.fine_tuned)
+
+    def load(self, folder: Path, device: str) -> None:
+        self.line = json.loads((folder / _LINE).read_text())
+        if self.settings.fine_tune:
+            self.tuned = self.text_encoder.tuned_in(Location.of(folder)).load().to(device)

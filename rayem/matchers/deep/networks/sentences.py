@@ -1,0 +1,107 @@
+"""A sentence-embedding model as a bi-encoder, and its contrastive training by entity."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import normalize
+
+from rayem.matchers.deep.networks.examples import Inputs
+
+_BATCH = 64
+_SCALE = 20
+"""The inverse of InfoNCE's temperature."""
+
+
+class SentenceEncoder(nn.Module):
+    """Any model that sentence-transformers loads, with its own pooling. A plain encoder gets mean pooling."""
+
+    def __init__(self, model: str, revision: str | None, max_length: int) -> None:
+        from sentence_transformers import SentenceTransformer
+
+        super().__init__()
+        self.model = SentenceTransformer(model, revision=revision, device="cpu").float()
+        self.model.max_seq_length = min(max_length, self.model.max_seq_length or max_length)
+
+    def tokens(self, texts: Sequence[str]) -> Inputs:
+        return {name: each for name, each in self.model.preprocess(list(texts)).items() if torch.is_tensor(each)}
+
+    def forward(self, tokens: Inputs) -> torch.Tensor:
+        return normalize(self.model(tokens)["sentence_embedding"].float())
+
+    def embed(self, texts: list[str]) -> np.ndarray:
+        """Return a vector of unit length for each text."""
+        return np.asarray(
+            self.model.encode(texts, batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
+        )
+
+    def save(self, folder: Path) -> None:
+        self.model.save(str(folder), create_model_card=False)
+
+
+@dataclass(frozen=True)
+class TextPairs:
+    """The `Examples` of a bi-encoder. `texts` holds each record's text, and `left` and `right` index it."""
+
+    encoder: SentenceEncoder
+    texts: list[str]
+    left: np.ndarray
+    right: np.ndarray
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.array([len(self.texts[row]) for row in self.left])
+
+    def pairs(self, chosen: np.ndarray) -> np.ndarray:
+        return chosen
+
+    def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
+        return self._of_rows(np.stack([self.left[chosen], self.right[chosen]]))[1]
+
+    def _of_rows(self, sides: np.ndarray) -> tuple[np.ndarray, Inputs]:
+        """Each distinct record is encoded once. `sides` then says which of them make each example."""
+        rows, places = np.unique(sides, return_inverse=True)
+        return rows, self.encoder.tokens([self.texts[row] for row in rows]) | {"sides": torch.from_numpy(places)}
+
+
+@dataclass(frozen=True)
+class Matches(TextPairs):
+    """Training matches. Each comes with a record that is known not to match its entity, drawn anew in each epoch."""
+
+    entities: np.ndarray
+    """The entity of each record."""
+    others: dict[int, np.ndarray]
+    """For an entity, the records that its training non-matches pair it with."""
+
+    def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
+        assert augment is not None
+        sides = augment.permuted(np.stack([self.left[chosen], self.right[chosen]]), axis=0)
+        hard = [augment.choice(self.others.get(self.entities[row], [row])) for row in sides[0]]
+        rows, inputs = self._of_rows(np.vstack([sides, hard]))
+        return inputs | {"entities": torch.from_numpy(self.entities[rows])}
+
+
+class BiEncoderNetwork(nn.Module):
+    def __init__(self, encoder: SentenceEncoder) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(
+        self, sides: torch.Tensor, entities: torch.Tensor | None = None, **tokens: torch.Tensor
+    ) -> torch.Tensor:
+        """Return a logit for each pair. With `entities`, its log loss is InfoNCE (van den Oord et al., 2018).
+
+        That logit is s₊ − log Σ exp(s₋), where s₊ is the pair's scaled cosine, and s₋ are those of its first record
+        with each record of another entity in the batch.
+        """
+        vectors = self.encoder(tokens)
+        with torch.autocast(vectors.device.type, enabled=False):
+            similarity = _SCALE * vectors[sides[0]] @ vectors.T
+        own: torch.Tensor = similarity.gather(1, sides[1, :, None])[:, 0]
+        if entities is None:
+            return own - _SCALE / 2
+        return own - similarity.masked_fill(entities[sides[0], None] == entities, -1e4).logsumexp(1)

@@ -1,0 +1,1 @@
+"""Matchers that pay a service for each pair: their answers' cache, their limits and their budget."""

@@ -1,0 +1,96 @@
+"""`llm`, alone and in a cascade, in real sweeps against a stand-in server."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import zlib
+
+import mlflow
+import polars as pl
+import pytest
+
+import rayem
+from rayem.datasets.generators.demo import generate_demo
+from tests.cluster.servers import until
+from tests.conftest import ROOT
+from tests.matchers.stand_in import StandIn, completion
+
+KEY = "sk-never-to-be-stored"
+SMALL = {
+    "generate": {"size": 600},
+    "build": {"matches": 40, "train_matches": 60, "test_ratios": 5, "scenarios": "open"},
+}
+
+
+@pytest.fixture(autouse=True)
+def environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAYEM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+
+
+def settings(server, **more):
+    return {"base_url": server.url, "model": "stand-in", "columns": "title", "concurrency": 3} | more
+
+
+def test_a_sweep_keeps_the_limits_over_all_actors_and_gives_the_costs(tmp_path, tracking_uri, cluster, capfd):
+    def nonsense(number, body):
+        return zlib.crc32(body["messages"][-1]["content"].encode()) % 20 == 0 and (200, {}, completion("Moo"))
+
+    with StandIn(nonsense, delay=0.005) as server:
+        llm = {"name": "llm", "settings": settings(server, input_price=2), "grid": {"examples": [0, 2]}}
+        stopped = {"name": "llm", "settings": settings(server, model="other", max_requests=10)}
+        config = SMALL | {
+            "matchers": ["boosted", llm, stopped],
+            "worker_hour_price": 0.05,
+            "tracking_uri": tracking_uri,
+        }
+        planned = rayem.sweep(config, dry_run=True, out=tmp_path / "run").requests
+        assert not server.times
+        run = rayem.sweep(config, out=tmp_path / "run")
+    told = capfd.readouterr().err
+    assert told.index(f"llm sends the records of its pairs to {server.url}") < told.index("Training ...")
+    assert server.most_in_flight == 3
+    assert len(set(server.answered)) == len(server.answered) == pytest.approx(planned["requests"][:2].sum() + 10, abs=8)
+    assert ["max_requests of 10" in error for error in run.failures.values()] == [True]
+    costs = run.table("costs").filter(matcher="llm")
+    assert costs["tokens_per_million"].to_list() == pytest.approx([101e6] * 2)
+    assert costs["money_per_million"].to_list() == pytest.approx([200] * 2, abs=1)
+    assert costs["answers"].to_list() == planned["requests"][:2].to_list()
+    trial, unreadable = costs["trial", "unreadable_answers"].row(0)
+    assert any(notice.startswith(f"{trial}: {unreadable} of") for notice in run.notices)
+    (child,) = mlflow.MlflowClient(tracking_uri).search_runs(["1"], f"run_name = '{trial}'")
+    assert child.data.metrics["cost/unreadable_answers"] == unreadable > 0
+    assert "Money for a million pairs" in run.charts["costs"].to_json()
+    assert server.keys == {f"Bearer {KEY}"}
+    assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+
+def test_a_killed_driver_pays_again_only_for_what_was_in_flight(tmp_path, tracking_uri, cluster):
+    with StandIn(delay=0.01) as server:
+        config = SMALL | {"matchers": [{"name": "llm", "settings": settings(server)}], "tracking_uri": tracking_uri}
+        (tmp_path / "llm.yaml").write_text(json.dumps(config | {"out": str(tmp_path / "run")}))
+        with subprocess.Popen([sys.executable, ROOT / "jobs" / "sweep.py", tmp_path / "llm.yaml"]) as driver:
+            until(lambda: len(server.answered) > 60 or driver.poll() is not None, "some answers")
+            os.kill(driver.pid, signal.SIGKILL)
+        until(lambda: time.monotonic() - server.times[-1] > 2, "the requests to end")
+        assert not rayem.sweep(tmp_path / "llm.yaml").failures
+    assert len(server.answered) - len(set(server.answered)) <= 3
+
+
+def test_a_cascade_of_a_users_matcher_and_llm_resolves_a_whole_table(tmp_path, tracking_uri, cluster):
+    records = generate_demo(1500).filter(pl.int_range(pl.len()).over("entity_id") < 3)
+    with StandIn() as server:
+        parts = {"cheap": "tests.pipeline.own_matchers:Prices", "neural": "llm", "neural_settings": settings(server)}
+        matchers = [{"name": "cascade", "settings": parts | {"max_share": 0.4}}]
+        flags = {"whole_table": True, "neighbours": 4, "second_stage": False, "tracking_uri": tracking_uri}
+        run = rayem.sweep(data=records, matchers=matchers, out=tmp_path / "run", **flags)
+        assert not run.failures
+        trial, pairs, answers = run.table("costs")["trial", "pairs", "answers"].row(0)
+        assert 0 < answers < 0.6 * pairs
+        paid = len(server.times)
+        resolved = rayem.resolve(run.folder / "models" / trial, records.drop("entity_id"))
+        assert len(server.times) == paid
+    assert 1 < resolved["predicted_entity"].n_unique() < records.height
