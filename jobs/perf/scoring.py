@@ -13,13 +13,13 @@ os.environ["POLARS_MAX_THREADS"] = "1"
 
 import numpy as np
 import torch
-from rayem.matchers.cascade_band import PASSED_ON
 
 from jobs.stored import Sweep, f1_at
 from rayem.evaluation.accuracy.thresholds import tune
 from rayem.evaluation.inputs import ScoredPairs, ScoredSet, Validation
 from rayem.evaluation.options import AuditOptions
 from rayem.matchers.base import Pairs, Records
+from rayem.matchers.cascade_band import PASSED_ON
 from rayem.matchers.deep.cross_encoder import CrossEncoder
 from rayem.matchers.stored import StoredModel
 

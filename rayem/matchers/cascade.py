@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from rayem.matchers.hub import Pretrained
 from rayem.matchers.paid.matcher import PaidMatcher
 from rayem.matchers.registry import configured, matcher_class
 from rayem.matchers.steps import Step, TableStep
-from rayem.settings import Settings
+from rayem.settings import Listed, Settings
 
 
 class CascadeSettings(Settings):
@@ -33,6 +33,8 @@ class CascadeSettings(Settings):
     """On a benchmark, the band is chosen for this many non-matches per match. A whole table has its own ratio."""
     max_share: float = Field(0.05, gt=0, le=1)
     """The largest share of the pairs, at that ratio, that the costly part may be given."""
+    trust: Listed[Annotated[float, Field(gt=0, le=1)]] = Field((0.5, 0.75, 1), min_length=1)
+    """The shares of the costly part's logit in a passed pair's score, of which validation picks one."""
 
 
 def _parts(settings: CascadeSettings, classes: tuple[type[Matcher], ...]) -> dict[str, Matcher]:
@@ -140,7 +142,7 @@ class Cascade(Matcher):
         weights = np.where(labels == 1, 1, stands_for)
         if (reach := within_reach(cheap, labels, weights, self.settings.max_share)).any():
             neural[reach] = self._scores("neural", unlabelled[reach], learn_scale=True)
-        self.chosen = choose_band(cheap, neural, labels, weights)
+        self.chosen = choose_band(cheap, neural, labels, weights, self.settings.trust)
         if context.history:
             alone = self._scores("cheap", replace(few, known_labels=None))
             context.history[-1]["cheap_valid_f1"] = validation_figures(alone, few.labels)["valid_f1"]

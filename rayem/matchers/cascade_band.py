@@ -1,5 +1,6 @@
 """The band of a cheap matcher's scores that a cascade passes on, and how it is chosen on validation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -49,7 +50,9 @@ def within_reach(cheap: np.ndarray, labels: np.ndarray, weights: np.ndarray, sha
     return np.asarray((cheap < above.min(initial=2)) & (cheap > below.max(initial=-1)))
 
 
-def choose_band(cheap: np.ndarray, second: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Band:
+def choose_band(
+    cheap: np.ndarray, second: np.ndarray, labels: np.ndarray, weights: np.ndarray, trusts: Sequence[float]
+) -> Band:
     """The band that passes on fewest pairs, of those near the best F1. `second` is NaN for pairs out of reach."""
     bands, reach = [Band(0.5, 0.5, 0)], ~np.isnan(second)
     if not reach.any():
@@ -61,7 +64,7 @@ def choose_band(cheap: np.ndarray, second: np.ndarray, labels: np.ndarray, weigh
         if len(each)
     ]
     edges = np.unique(np.concatenate([[floor], *steps]))
-    bands += [Band(low, high, trust) for low, high, trust in product(edges, edges, (0.5, 0.75, 1)) if low < high]
+    bands += [Band(low, high, trust) for low, high, trust in product(edges, edges, trusts) if low < high]
     # The pairs below reach are the lowest in every band, so only the number of matches among them counts.
     own, matches, merits = cheap > floor, labels.sum(), []
     cheap, second, labels, weights = cheap[own], np.nan_to_num(second[own]), labels[own], weights[own]

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from rayem.matchers.cascade_band import PASSED_ON, Band, choose_band
 
 from rayem.evaluation.diagnostics.cascade_band import passed_on
 from rayem.evaluation.fairness.groups import everyone
 from rayem.evaluation.inputs import ScoredPairs, ScoredSet
+from rayem.matchers.cascade_band import PASSED_ON, Band, choose_band
 from rayem.matchers.context import Context, validation_figures
 from rayem.matchers.deep.cross_encoder import CrossEncoder, CrossEncoderSettings
 from rayem.matchers.stored import StoredModel, save_model
@@ -19,7 +19,7 @@ def test_the_band_covers_what_the_cheap_matcher_cannot_tell_and_little_else():
     cheap = rng.random(2000)
     labels = np.where((cheap > 0.6) & (cheap < 0.8), rng.random(2000) < 0.5, cheap >= 0.8).astype(int)
     neural = np.where(labels == 1, 0.99, 0.01)
-    band = choose_band(cheap, neural, labels, np.ones(2000))
+    band = choose_band(cheap, neural, labels, np.ones(2000), (0.5, 0.75, 1))
     assert (band.low, band.high) == pytest.approx((0.6, 0.8), abs=0.05)
     assert validation_figures(band.scores(cheap, neural), labels)["valid_f1"] > 0.99
 
@@ -27,7 +27,7 @@ def test_the_band_covers_what_the_cheap_matcher_cannot_tell_and_little_else():
 def test_nothing_is_passed_on_where_the_neural_matcher_adds_nothing():
     rng = np.random.default_rng(0)
     cheap = rng.random(500)
-    assert not choose_band(cheap, rng.random(500), (cheap > 0.8).astype(int), np.ones(500)).holds(cheap).any()
+    assert not choose_band(cheap, rng.random(500), (cheap > 0.8).astype(int), np.ones(500), (0.5, 1)).holds(cheap).any()
 
 
 def test_the_share_passed_on_and_the_matches_lost_are_read_from_the_scores():

@@ -24,6 +24,8 @@ class BoostedSettings(PinnedPictureSettings, ColumnSettings):
     trees: PositiveInt = 120
     leaves: int = Field(15, ge=2, le=Trees.MOST_LEAVES)
     learning_rate: PositiveFloat = 0.12
+    model_numbers: bool = False
+    """Also look for each record's model numbers and quantities in the other's text. It suits products."""
     picture_model: PictureModel | None = None
     """With one, the cosine of the two pictures' vectors is a feature."""
     text_model: ModelName | None = None
@@ -70,7 +72,7 @@ class Boosted(Matcher):
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
         import lightgbm
 
-        self.similarities = Similarities.fit(self.settings.chosen(train.distinct_records))
+        self.similarities = Similarities.fit(self.settings.chosen(train.distinct_records), self.settings.model_numbers)
         parameters = {
             "objective": "binary",
             "learning_rate": self.settings.learning_rate,

@@ -23,6 +23,8 @@ class Column:
     """The separators of a name-value column: the one between items, and the one between a name and its value."""
     amounts: bool = False
     """Whether its text is mostly one number with a unit, such as `$1,299.00` or `12 oz`."""
+    sought: bool = False
+    """Whether its model numbers, quantities and words are looked for in the other record's text."""
 
 
 def amount(column: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,6 +15,7 @@ from rapidfuzz.distance import JaroWinkler, Levenshtein
 
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.features.column_kinds import Column, amount, describe
+from rayem.matchers.features.model_numbers import model_number_features, naming_column
 from rayem.matchers.features.token_sets import BATCH, TokenSets, TokenWeights, WeightedSets, token_step
 from rayem.matchers.steps import SHARD, Step
 from rayem.text import codes, folded, grams, vocabulary_and_matrix, words
@@ -81,12 +82,15 @@ class Similarities:
         return type(self), (self.columns, self.weights)
 
     @classmethod
-    def fit(cls, records: pl.DataFrame) -> Self:
+    def fit(cls, records: pl.DataFrame, model_numbers: bool = False) -> Self:
         """Infer the columns' kinds, and weigh each token by its squared IDF, scaled so that a rare token has 1.
 
         Of N records, a token in n gets the weight (log((N + 1) / n) / log((N + 1) / RARE))².
         """
         columns = describe(records)
+        if model_numbers:
+            naming = naming_column(records, columns)
+            columns = [replace(column, sought=column is naming) for column in columns]
         weights = [pl.DataFrame(schema={"view": pl.String, "token": pl.String, "weight": pl.Float32})]
         for name, tokens in views(columns).items():
             shards = pl.concat(_token_counts(shard, tokens) for shard in records.iter_slices(SHARD))
@@ -139,6 +143,9 @@ class Similarities:
             yield from _differences(a, b)
         for name in (column.name for column in self.columns if column.amounts):
             yield from _differences(*(amount(table[name].gather(rows)).to_numpy() for rows in (left, right)))
+        for name in (column.name for column in self.columns if column.sought):
+            texts = [column.name for column in self.columns if column.kind != "number"]
+            yield from model_number_features(table, left, right, name, texts)
         if not (short := self._named("short")):
             return
         distinct, places = np.unique(np.append(left, right), return_inverse=True)
