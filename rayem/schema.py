@@ -40,6 +40,7 @@ TABLES = (
     "groups",
     "losses",
     "entities",
+    "cluster_sizes",
     "costs",
 )
 """The tables that a run may hold."""
@@ -85,6 +86,7 @@ RESULTS = _schema(
         "neighbours": pl.Int64,
         "clustering": pl.String,
         "sampled": pl.Boolean,
+        "short_threshold": pl.Float64,
     }
 )
 

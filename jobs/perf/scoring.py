@@ -20,6 +20,7 @@ from rayem.evaluation.inputs import ScoredPairs, ScoredSet, Validation
 from rayem.evaluation.options import AuditOptions
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.cascade_band import PASSED_ON
+from rayem.matchers.columns import joined_text
 from rayem.matchers.deep.cross_encoder import CrossEncoder
 from rayem.matchers.stored import StoredModel
 
@@ -45,7 +46,8 @@ def papers_loop(matcher: CrossEncoder, pairs: Pairs) -> np.ndarray:
     """Each pair tokenised anew, padded to 256, in float32 and batches of 32."""
     batches, network = [], matcher.network.eval()
     for start in range(0, len(pairs), 32):
-        texts = map(matcher.texts, (pairs[start : start + 32].left, pairs[start : start + 32].right))
+        batch = pairs[start : start + 32]
+        texts = (joined_text(side, matcher.settings.columns, 256).to_list() for side in (batch.left, batch.right))
         encoded = matcher.tokenizer(*texts, padding="max_length", truncation=True, max_length=256, return_tensors="pt")
         sides = [encoded.sequence_ids(row) for row in range(len(encoded["input_ids"]))]
         mask = encoded["attention_mask"].bool()

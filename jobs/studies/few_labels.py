@@ -80,7 +80,7 @@ def boosted(data: Path, out: Path) -> System:
     if not (out / "resolved" / "clusters.parquet").exists():
         forecast.trial(products, 0, out)
     links = pl.read_parquet(out / "resolved" / "links", columns=["left_id", "right_id", "score"])
-    threshold = rayem.report(out / "run").digest.of_best("results", "table-links")["threshold"].item()
+    threshold = rayem.report(out / "run").results.filter(scenario="table-links", policy="tuned")["threshold"].item()
     return _system(
         "boosted on pricerunner", products, pl.read_parquet(out / "resolved" / "clusters.parquet"), links, threshold
     )

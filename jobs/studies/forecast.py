@@ -30,7 +30,7 @@ def trial(table: RealTable, seed: int, out: Path) -> dict[str, float]:
         "high": best["f1_high"],
         "hidden": table.f1(clusters, hidden),
     }
-    figures["links"] = run.digest.of_best("results", "table-links")["f1"].item()
+    figures["links"] = run.results.filter(trial=best["trial"], scenario="table-links", policy="tuned")["f1"].item()
     return {name: 100 * value for name, value in (figures | {"blocking": best["blocking_recall"]}).items()}
 
 

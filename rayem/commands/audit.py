@@ -135,5 +135,5 @@ def _store(name: str, checksums: dict[str, str], tables: dict[str, pl.DataFrame]
             raise RunError(f"{error} The results are kept in {out}.") from None
         with tracker.parent(run.manifest["key"], out, settings | {"data": data}) as parent:
             tracker.log_trials(parent, logs, run.tables, {}, run.report)
-        invocation.terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")
+        invocation.terminal.say(tracker.how_to_open(out))
     return run

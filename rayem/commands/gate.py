@@ -39,4 +39,4 @@ def gate(run: Path | Run, *, config: ConfigSource = None, **keywords: Unpack[Gat
         raise InputError(
             f"{run.folder}: there is no matcher to set against the baseline {limits.baseline!r}. Name another."
         )
-    return decide(run.table, judged, limits, run.digest.options.min_support)
+    return decide(run.table, judged, limits, run.digest.options)

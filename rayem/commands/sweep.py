@@ -143,7 +143,7 @@ def _finished_already(plan: Plan, out: Location, invocation: Invocation) -> Run 
         return None
     invocation.notices.add(*run.notices)
     invocation.notices.announce()
-    invocation.terminal.say(f"This sweep is finished already. Compare runs in MLflow: {tracker.how_to_open}")
+    invocation.terminal.say(f"This sweep is finished already. {tracker.how_to_open(out)}")
     return run
 
 

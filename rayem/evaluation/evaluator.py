@@ -11,6 +11,7 @@ import polars as pl
 from rayem.evaluation.accuracy.by_group import group_accuracy
 from rayem.evaluation.accuracy.curves import Curve, GridCounts, curve_table, evenly, sensitivity, unfair_counts
 from rayem.evaluation.accuracy.projections import project
+from rayem.evaluation.accuracy.short_thresholds import shortest
 from rayem.evaluation.accuracy.thresholds import Choice, Tuning, tune
 from rayem.evaluation.counts import CutCounter, Tally, add_up, grid_counts
 from rayem.evaluation.diagnostics.cascade_band import passed_on
@@ -18,7 +19,7 @@ from rayem.evaluation.diagnostics.explanations import explain, group_shares, unf
 from rayem.evaluation.diagnostics.leaks import CodedPairs, examine, leak_notices, leak_table
 from rayem.evaluation.fairness import ensemble
 from rayem.evaluation.fairness.groups import MAX_LISTED, RARE, Grouping, look_alike_notices
-from rayem.evaluation.fairness.verdicts import fairness_table
+from rayem.evaluation.fairness.verdicts import fairness_table, is_summarised
 from rayem.evaluation.findings import Findings
 from rayem.evaluation.inputs import NOT_PROPOSED, MatcherScores, Population, ScoredSet, Test, Validation
 from rayem.evaluation.measures import RATES, suited_measures
@@ -164,6 +165,7 @@ class Evaluator:
                 "transductive": scores.transductive,
                 "valid_f1": choice.valid_f1,
             }
+            about["short_threshold"] = self._short_threshold(scores, test, policy, choice.threshold)
             about["validated_on"] = scores.validation[test].name if scores.validation else None
             figures, tables = pairs.details(choice.threshold, self.options.show_records)
             about |= scores.about | figures
@@ -180,11 +182,21 @@ class Evaluator:
                 self._decisions.setdefault(test, []).append(decisions)
             if selected and fairness.height and fairness["exceeds"].any():
                 self._explain(scores, keys, cuts[choice.threshold], choice.threshold, fairness)
-            if selected and self.options.show_records:
-                self.findings.add(
-                    "mistakes", keys, worst_mistakes(cuts[choice.threshold], choice.threshold, self.population)
+            if selected and (self.options.show_records or test == list(scores.tests)[-1]):
+                worst = worst_mistakes(
+                    cuts[choice.threshold], choice.threshold, self.population, self.options.show_records
                 )
+                self.findings.add("mistakes", keys, worst)
         pairs.release()
+
+    def _short_threshold(self, scores: MatcherScores, test: Test, policy: str, threshold: float) -> float:
+        """A tuned threshold with no more digits than it takes to give the same decisions on validation and on test."""
+        if policy == "fixed" or scores.matcher == ENSEMBLE:
+            return threshold
+        validation = scores.validation[test].pairs
+        checks = [each.decides_as(threshold) for each in (validation, scores.tests[test])]
+        validation.release()
+        return shortest(threshold, lambda other: all(check(other) for check in checks))
 
     def _result(
         self, threshold: float, moments: Moments, curve: Curve, fairness: pl.DataFrame, about: dict
@@ -197,7 +209,7 @@ class Evaluator:
         if not fairness.height:
             return row
         measures, _ = suited_measures(counts, self.options, about["sampled"])
-        judged = fairness.filter(pl.col("measure").is_in(measures), lens=self.options.first_lens)
+        judged = fairness.filter(pl.col("measure").is_in(measures), is_summarised(self.options))
         supported = judged.filter(pl.col("support") >= self.options.min_support)
         accuracy = "accurate" if (row["f1"][0] or 0) >= self.options.accurate_f1 else "inaccurate"
         doubtful = judged["exceeds"].any() or not supported.height

@@ -1,15 +1,15 @@
 """Hold a run's figures to limits, for a release gate. Evidence that is missing never passes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 from pydantic import Field, PositiveInt
 
-from rayem.evaluation.headline import headline
+from rayem.evaluation.headline import advised_measures, headline
 from rayem.evaluation.measures import exceeds
-from rayem.evaluation.options import Lens, Measures
+from rayem.evaluation.options import AuditOptions, Lens, Measures
 from rayem.evaluation.regression import judge_regression
 from rayem.schema import KEYS, at_ratio
 from rayem.settings import Settings
@@ -36,6 +36,10 @@ class Limits(Settings):
     allow_uncertain: bool = False
 
     @property
+    def judged_measures(self) -> tuple[str, ...]:
+        return self.measures or ("TPRP", "PPVP")
+
+    @property
     def holds_any(self) -> bool:
         return any(value is not None for name, value in self if name.startswith(("min_", "max_")))
 
@@ -57,7 +61,7 @@ class Decision:
     met: list[str]
     missed: list[str]
     unjudged: list[str] = field(default_factory=list)
-    """The groups that are too small to show whether they fell against the baseline. They do not fail the gate."""
+    """What does not fail the gate: unfair groups that no limit covers, and groups too small to show a fall."""
 
     @property
     def passed(self) -> bool:
@@ -67,7 +71,9 @@ class Decision:
         return self.passed
 
 
-def decide(table: Callable[[str], pl.DataFrame], matchers: list[str], limits: Limits, min_support: int) -> Decision:
+def decide(
+    table: Callable[[str], pl.DataFrame], matchers: list[str], limits: Limits, options: AuditOptions
+) -> Decision:
     """`table` gives the run's tables by name."""
     decision, rows = Decision([], []), headline(table("results"), limits.scenario, limits.test_ratio, limits.policy)
     for matcher in matchers:
@@ -96,9 +102,11 @@ def decide(table: Callable[[str], pl.DataFrame], matchers: list[str], limits: Li
         elif most:
             lines, side = (decision.met, "at most") if largest <= most else (decision.missed, "above")
             lines.append(f"{where}: the largest cluster has {largest:,} records, {side} {most:,}.")
+        fairness = table("fairness").join(row, on=KEYS.names(), how="semi", nulls_equal=True)
         if limits.max_disparity is not None:
-            own = table("fairness").join(row, on=KEYS.names(), how="semi", nulls_equal=True).filter(lens=limits.lens)
-            _judge_disparity(own, where, limits, limits.max_disparity, min_support, decision)
+            own = fairness.filter(lens=limits.lens)
+            _judge_disparity(own, where, limits, limits.max_disparity, options.min_support, decision)
+        decision.unjudged.extend(_unfair_but_unjudged(fairness, where, limits, advised_measures(result, options)[0]))
         if limits.baseline is not None and limits.max_drop is not None:
             grouped = bool(table("fairness").height)
             for outcome, line in judge_regression(
@@ -108,10 +116,27 @@ def decide(table: Callable[[str], pl.DataFrame], matchers: list[str], limits: Li
     return decision
 
 
+def _named(row: dict) -> str:
+    group = " and ".join(repr(name) for name in (row["group"], row["other_group"]) if name is not None)
+    return f"{row['measure']} of {row['attribute']} {group}" + (f" on the {row['side']}" if row["side"] else "")
+
+
+def _unfair_but_unjudged(fairness: pl.DataFrame, where: str, limits: Limits, advised: tuple[str, ...]) -> Iterator[str]:
+    """Name each `unfair` verdict, on the advised measures or the gate's own, that no limit was held against."""
+    unfair = fairness.filter(pl.col("measure").is_in([*advised, *limits.judged_measures]), verdict="unfair")
+    for row in unfair.sort("disparity", descending=True, maintain_order=True).iter_rows(named=True):
+        is_judged = row["lens"] == limits.lens and row["measure"] in limits.judged_measures
+        if limits.max_disparity is None or not is_judged:
+            yield (
+                f"{where}: {_named(row)} is unfair, with a disparity of {row['disparity']:.3f}, and was not judged. "
+                f"To judge it, give --max-disparity with --lens {row['lens']} --measures {row['measure']}."
+            )
+
+
 def _judge_disparity(
     rows: pl.DataFrame, where: str, limits: Limits, limit: float, min_support: int, decision: Decision
 ) -> None:
-    for measure in limits.measures or ("TPRP", "PPVP"):
+    for measure in limits.judged_measures:
         own, before = (
             rows.filter(measure=measure).sort("disparity", descending=True, nulls_last=True),
             len(decision.missed),
@@ -120,8 +145,7 @@ def _judge_disparity(
             decision.missed.append(f"{where}: {measure} was not measured for any group on the {limits.lens} lens.")
             continue
         for row in own.iter_rows(named=True):
-            group = " and ".join(repr(name) for name in (row["group"], row["other_group"]) if name is not None)
-            about = f"{where}: {measure} of {row['attribute']} {group}"
+            about = f"{where}: {_named(row)}"
             if row["disparity"] is not None and exceeds(row["disparity"], limit):
                 decision.missed.append(f"{about} has a disparity of {row['disparity']:.3f}, above {limit:g}.")
             elif limits.allow_uncertain:

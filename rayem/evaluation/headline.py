@@ -1,8 +1,13 @@
 """The test that a run's answer is about, and the order of its matchers there."""
 
+from typing import Any
+
+import numpy as np
 import polars as pl
 
-from rayem.schema import ENSEMBLE, RESULTS, conform
+from rayem.evaluation.measures import suited_measures
+from rayem.evaluation.options import AuditOptions
+from rayem.schema import CELLS, ENSEMBLE, RESULTS, conform
 
 
 def headline(
@@ -21,10 +26,15 @@ def headline(
 
 
 def ranked(results: pl.DataFrame) -> pl.DataFrame:
-    """The headline rows, the best on validation first, or without validation the best on test.
+    """The headline rows, the best on validation first, or without validation the best on test. Ties keep their order.
 
     F1 on seen entities rewards memory, and cannot be set against F1 on unseen ones. So a matcher that was validated on
     `valid` comes after all that were validated on unseen entities. The ensemble comes last.
     """
-    order = [pl.col("matcher") != ENSEMBLE, pl.col("validated_on").ne_missing("valid"), "valid_f1", "f1"]
+    order = [pl.col("matcher") != ENSEMBLE, pl.col("validated_on").ne_missing("valid"), pl.coalesce("valid_f1", "f1")]
     return headline(results).sort(order, descending=True, nulls_last=True, maintain_order=True)
+
+
+def advised_measures(result: dict[str, Any], options: AuditOptions) -> tuple[tuple[str, ...], str]:
+    """The measures to read first for this row of `results`, and the reason."""
+    return suited_measures(np.array([result[cell] for cell in CELLS]), options, result["sampled"] is not False)

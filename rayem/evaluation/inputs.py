@@ -103,6 +103,12 @@ class ScoredSet:
         """The set to count at this threshold, with the units and the examples that intervals and mistakes need."""
         return self
 
+    def decides_as(self, threshold: float) -> Callable[[float], bool]:
+        """Return a test of whether another threshold gives every pair the same decision as this one."""
+        around = np.array(list(self.map(partial(_scores_around, threshold)))).reshape(-1, 2)
+        below, above = around[:, 0].max(initial=-np.inf), around[:, 1].min(initial=np.inf)
+        return lambda other: bool(below <= other < above)
+
     @property
     def least_false_squares(self) -> float:
         """A floor for the sum over entities of their false matches, squared. Only a whole table's clusters give one."""
@@ -132,6 +138,12 @@ class ScoredSet:
 
 def _label_counts(batch: ScoredPairs) -> np.ndarray:
     return np.bincount(batch.match, batch.weight, minlength=2)
+
+
+def _scores_around(threshold: float, batch: ScoredPairs) -> tuple[float, float]:
+    """The highest score that is not above the threshold, and the lowest that is."""
+    score = batch.score.astype(np.float64)
+    return score.max(where=score <= threshold, initial=-np.inf), score.min(where=score > threshold, initial=np.inf)
 
 
 def _on_loaded(function: Callable[[ScoredPairs], T], loaders: list[Callable[[], ScoredPairs]], number: int) -> T:

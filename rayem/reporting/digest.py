@@ -1,54 +1,66 @@
 """What every account of a run starts from: the headline test, the best matcher, and the worst-served groups."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
-import numpy as np
 import polars as pl
+import polars.selectors as cs
 
-from rayem.evaluation.headline import ranked
-from rayem.evaluation.measures import suited_measures
+from rayem.evaluation.fairness.verdicts import is_summarised
+from rayem.evaluation.headline import advised_measures, ranked
 from rayem.evaluation.options import AuditOptions
-from rayem.schema import CELLS, KEYS, TABLE_SCENARIOS, at_ratio
+from rayem.reporting.wording import ESCAPES, Row, group_name, points, with_range
+from rayem.schema import GIVEN_CLUSTERS, KEYS, RESULTS, TABLE_SCENARIOS, conform, ratio_name
 
-Row = dict[str, Any]
-SCENARIO_MEANINGS = {
+_SCENARIO_MEANINGS = {
     "vanilla": "the usual test pairs",
     "record-linking": "new records linked to known ones",
     "cluster-focused": "new records of known entities",
     "half-seen": "entities of which training saw half",
     "open": "entities that training never saw",
-    "table-links": "the links of unseen entities in the whole table",
-    "table-clusters": "the clusters of unseen entities in the whole table",
+    "table-links": "the whole table's links",
+    "table-clusters": "the whole table's clusters",
 }
-
-
-def percent(value: float | None) -> str:
-    return "-" if value is None else f"{100 * value:.1f}"
-
-
-def counted(number: int, noun: str) -> str:
-    """A number with its noun, such as `1 match` or `1,200 matches`."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("ch") else "s")
-
-
-def with_range(row: Row, name: str, bounds: str | None = None) -> str:
-    """A figure in points, with its interval from the columns `<bounds>_low` and `<bounds>_high`."""
-    low, high = (row[f"{bounds or name}_{end}"] for end in ("low", "high"))
-    return percent(row[name]) + ("" if low is None else f" ({100 * low:.0f} to {100 * high:.0f})")
-
-
-def group_name() -> pl.Expr:
-    names = pl.concat_str("group", "other_group", "side", separator=" / ", ignore_nulls=True)
-    return pl.concat_str("attribute", names, separator=": ", ignore_nulls=True)
+_NAMES = cs.matches("(matcher|trial|attribute|group|reference|_id|_source)$") & cs.string()
+GROUP_ORDER = (
+    "Groups that are shown to be treated unfairly come first. Next are the others whose estimate is above the limit, "
+    "those with enough pairs first. Within each part, the largest disparity leads."
+)
 
 
 @dataclass(frozen=True)
 class Digest:
-    table: Callable[[str], pl.DataFrame]
+    stored: Callable[[str], pl.DataFrame]
+    """It gives the run's tables by name."""
     options: AuditOptions
+    chosen: str | None = None
+    """The matcher that `best` describes, if it is not to be the best one."""
+    _tables: dict[tuple[str, bool], pl.DataFrame] = field(default_factory=dict)
+
+    def of_matcher(self, matcher: str) -> "Digest":
+        return replace(self, chosen=matcher)
+
+    def table(self, name: str) -> pl.DataFrame:
+        """One of the run's tables, with no terminal escape in any name."""
+        if (name, False) not in self._tables:
+            table = conform(self.stored(name), RESULTS) if name == "results" else self.stored(name)
+            self._tables[name, False] = table.with_columns(_NAMES.str.replace_many(ESCAPES))
+        return self._tables[name, False]
+
+    def at_headline(self, name: str) -> pl.DataFrame:
+        """A table's rows for the selected trials on the headline test. A row about a group also has its `name`."""
+        if (name, True) not in self._tables:
+            table = self.table(name)
+            if keys := [key for key in KEYS if key in table.columns]:
+                table = table.join(self.top, on=keys, how="semi", nulls_equal=True, maintain_order="left")
+            self._tables[name, True] = table.with_columns(name=group_name()) if "group" in table.columns else table
+        return self._tables[name, True]
+
+    def of_best(self, name: str) -> pl.DataFrame:
+        """Those rows for the best matcher alone."""
+        table = self.at_headline(name)
+        return table.filter(trial=self.best["trial"]) if table.height else table
 
     @cached_property
     def top(self) -> pl.DataFrame:
@@ -57,78 +69,109 @@ class Digest:
 
     @property
     def best(self) -> Row:
-        return self.top.row(0, named=True)
+        return self.top.row(0 if self.chosen is None else self.matchers.index(self.chosen), named=True)
 
     @property
     def matchers(self) -> list[str]:
         return self.top["matcher"].to_list()
-
-    @property
-    def where(self) -> str:
-        return f"`{self.best['scenario']}`{at_ratio(self.best['scenario'], self.best['test_ratio'])}"
-
-    @property
-    def of_whole_table(self) -> bool:
-        return self.best["scenario"] in TABLE_SCENARIOS
-
-    @property
-    def is_audit(self) -> bool:
-        """Whether the scores came from outside. Only a trial has a seed."""
-        return bool(self.top["seed"].is_null().all())
-
-    def of_best(self, name: str, scenario: str | None = None) -> pl.DataFrame:
-        """A table's rows for the best trial under the headline's policy, by default on the headline test."""
-        table, best = self.table(name), self.best | ({"scenario": scenario} if scenario else {})
-        return (
-            table.filter(
-                **{key: best[key] for key in ("trial", "scenario", "test_ratio", "policy") if key in table.columns}
-            )
-            if table.height
-            else table
-        )
 
     @cached_property
     def selected(self) -> pl.DataFrame:
         """Every test of the selected trials, under the headline's policy."""
         return self.table("results").filter("selected", policy=self.best["policy"])
 
+    def result_on(self, scenario: str) -> Row | None:
+        """The best matcher's result in a scenario, at its largest ratio."""
+        rows = self.selected.filter(trial=self.best["trial"], scenario=scenario)
+        return rows.row(-1, named=True) if rows.height else None
+
+    def meaning(self, scenario: str) -> str:
+        return "the audited pairs" if self.is_audit and scenario == "vanilla" else _SCENARIO_MEANINGS[scenario]
+
+    def test_of(self, result: Row) -> str:
+        """A result's test in words, such as `entities that training never saw, at 1:100`."""
+        at = "" if result["scenario"] in TABLE_SCENARIOS else f", at {ratio_name(result['test_ratio'])}"
+        return self.meaning(result["scenario"]) + at
+
     @property
-    def lens(self) -> str:
-        return self.options.first_lens
+    def where(self) -> str:
+        return self.test_of(self.best)
+
+    @property
+    def of_whole_table(self) -> bool:
+        return self.best["scenario"] in TABLE_SCENARIOS
+
+    @property
+    def has_threshold(self) -> bool:
+        """Clusters that came ready-made have none."""
+        return bool(self.best["clustering"] != GIVEN_CLUSTERS)
+
+    @property
+    def is_audit(self) -> bool:
+        """Whether the scores came from outside. Only a trial has a seed."""
+        return bool(self.top["seed"].is_null().all())
 
     @cached_property
     def advice(self) -> tuple[tuple[str, ...], str]:
         """The measures to read first, and why."""
-        return suited_measures(
-            np.array([self.best[cell] for cell in CELLS]), self.options, self.best["sampled"] is not False
-        )
-
-    def at_headline(self, name: str) -> pl.DataFrame:
-        """A table's rows for the selected trials on the headline test."""
-        table = self.table(name)
-        keys = [key for key in KEYS if key in table.columns]
-        return table.join(self.top, on=keys, how="semi", nulls_equal=True) if keys else table
+        return advised_measures(self.best, self.options)
 
     @cached_property
     def fairness(self) -> pl.DataFrame:
-        return self.at_headline("fairness").filter(lens=self.lens).with_columns(name=group_name())
+        return self.at_headline("fairness").filter(is_summarised(self.options))
 
     @cached_property
     def worst_served(self) -> pl.DataFrame:
-        """On the advised measures. What is sure comes first, so that a tiny group's bad luck does not lead."""
-        rows = self.fairness.filter(pl.col("measure").is_in(self.advice[0])).drop_nulls("disparity")
-        supported = pl.col("support") >= self.options.min_support
-        order = [pl.col("verdict") == "unfair", supported, "disparity_low", "disparity"]
-        return rows.sort(order, descending=True, nulls_last=True, maintain_order=True)
+        """Every matcher's groups on the advised measures, in `GROUP_ORDER`."""
+        above = pl.col("exceeds").fill_null(False)
+        order = [pl.col("verdict") == "unfair", above, above & (pl.col("support") >= self.options.min_support)]
+        rows = self.fairness.filter(pl.col("measure").is_in(self.advice[0]))
+        return rows.sort(*order, "disparity", descending=True, nulls_last=True, maintain_order=True)
+
+    @cached_property
+    def verdicts(self) -> pl.DataFrame:
+        """One `verdict` for each matcher's groups, in `GROUP_ORDER`. A fair group is fair on each advised measure."""
+        return self.worst_served.group_by("matcher", "name", maintain_order=True).agg(_joint_verdict())
+
+    @cached_property
+    def matcher_verdicts(self) -> dict[str, str]:
+        return dict(self.verdicts.group_by("matcher").agg(_joint_verdict()).rows())
+
+    def groups_that_are(self, verdict: str) -> list[str]:
+        return self.verdicts.filter(matcher=self.best["matcher"], verdict=verdict)["name"].to_list()
+
+    @property
+    def disparity_unit(self) -> str:
+        """A disparity by difference is in points. One by ratio is a share of the larger rate."""
+        return " points" if self.options.disparity == "difference" else "%"
+
+    @property
+    def limit(self) -> str:
+        return points(self.options.limit).removesuffix(".0") + self.disparity_unit
+
+    def disparity(self, row: Row) -> str:
+        return with_range(row, "disparity", self.disparity_unit)
 
     def comparison(self, first: str, second: str) -> Row | None:
-        """Of the two matchers' F1 on the headline test, the first minus the second."""
-        for row in self.at_headline("comparisons").iter_rows(named=True):
-            if row.get("attribute") is not None:
-                continue
-            if (row["matcher"], row["other_matcher"]) == (first, second):
-                return row
+        """Of the two matchers' F1 on the headline test, the first minus the second, as `difference`."""
+        rows = self.at_headline("comparisons")
+        for row in (rows.filter(pl.col("attribute").is_null()) if "attribute" in rows.columns else rows).to_dicts():
+            ends = row["f1_difference"], row["difference_low"], row["difference_high"]
             if (row["matcher"], row["other_matcher"]) == (second, first):
-                turned = (-row[name] for name in ("f1_difference", "difference_high", "difference_low"))
-                return row | dict(zip(("f1_difference", "difference_low", "difference_high"), turned, strict=True))
+                ends = -ends[0], -ends[2], -ends[1]
+            elif (row["matcher"], row["other_matcher"]) != (first, second):
+                continue
+            return row | dict(zip(("difference", "difference_low", "difference_high"), ends, strict=True))
         return None
+
+
+def _joint_verdict() -> pl.Expr:
+    unfair, fair = (pl.col("verdict") == "unfair").any(), (pl.col("verdict") == "fair").all()
+    return (
+        pl.when(unfair)
+        .then(pl.lit("unfair"))
+        .when(fair)
+        .then(pl.lit("fair"))
+        .otherwise(pl.lit("uncertain"))
+        .alias("verdict")
+    )

@@ -1,26 +1,29 @@
 """Render `report.html`, a single file that works offline."""
 
-import base64
-import json
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from typing import Any
 
 import jinja2
-import polars as pl
 from markupsafe import Markup
 
 from rayem.notices import reading_in_words
 from rayem.reporting import tables
 from rayem.reporting.answer import answer
-from rayem.reporting.digest import Digest, Row, group_name
+from rayem.reporting.digest import GROUP_ORDER, Digest
+from rayem.reporting.mistakes import mistakes
+from rayem.reporting.wording import harmless
 from rayem.storage import Location, cache_folder
 
-_MISTAKES, _SHOWN_CHARACTERS, _ROWS = 24, 300, 25
+_ENTITIES = 3
+"""The worst merged clusters that are shown, and the worst split entities."""
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("rayem.reporting"), autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+    loader=jinja2.PackageLoader("rayem.reporting"),
+    autoescape=True,
+    trim_blocks=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=lambda value: value if isinstance(value, Markup) else harmless(value),
 )
 
 
@@ -44,57 +47,40 @@ def summary_html(digest: Digest) -> str:
 
 
 def report_html(digest: Digest, manifest: dict[str, Any]) -> str:
-    from rayem.reporting.charts import figures
+    from rayem.reporting.charts import OF_ALL_MATCHERS, figures
 
-    drawn, named_tables = figures(digest), {}
-    if digest.top.height:
-        named_tables = {
-            "matchers": tables.matcher_table(digest),
-            "costs": tables.cost_table(digest),
-            "f1": tables.f1_table(digest),
-            "losses": tables.loss_table(digest).head(_ROWS),
-            "entities": tables.entity_table(digest, _ROWS),
-            "cascade": tables.cascade_table(digest).head(_ROWS),
-            "explanations": tables.explanation_table(digest).head(_ROWS),
-            "leaks": tables.leak_table(digest),
-        }
+    finished = bool(digest.top.height)
     return _TEMPLATES.get_template("report.html").render(
         digest=digest,
         manifest=manifest,
         name=Location(manifest["data"]["name"]),
         readings=list(map(reading_in_words, manifest.get("read", []))),
         answer=answer(digest),
-        figures=drawn,
-        specs={name: figure.chart.to_dict(validate=False) for name, figure in drawn.items()},
-        tables={name: table for name, table in named_tables.items() if table.height},
-        mistakes=list(_mistakes(digest)) if digest.options.show_records and digest.top.height else [],
+        matchers=tables.matcher_table(digest) if finished else None,
+        groups=digest.verdicts["name"].unique(maintain_order=True).to_list() if finished else [],
+        group_order=GROUP_ORDER,
+        details=[_details(digest.of_matcher(each)) for each in digest.matchers],
+        figures=figures(digest, OF_ALL_MATCHERS),
+        leaks=tables.leak_table(digest),
+        costs=tables.cost_table(digest),
         unfinished=[trial for trial in manifest["trials"] if trial["status"] != "finished"],
         vega=Markup(_vega()),
     )
 
 
-def _mistakes(digest: Digest) -> Iterator[Row]:
-    """Yield the best matcher's worst mistakes: first those over all pairs, then those in its worst-served groups."""
-    if not (rows := digest.at_headline("mistakes")).height:
-        return
-    rows = rows.filter(pl.col("attribute").is_null() | (pl.col("lens") == digest.lens), trial=digest.best["trial"])
-    rows = rows.with_columns(name=group_name()).sort(pl.col("attribute").is_not_null(), maintain_order=True)
-    ids = pl.concat_list(pl.concat_str(f"^{side}_(source|id)$", separator=":") for side in ("left", "right"))
-    pair = (
-        pl.when(pl.col("left_id").is_null())
-        .then(pl.col("row").cast(pl.String))
-        .otherwise(ids.list.sort().list.join("\0"))
-    )
-    rows = rows.filter(pair.is_first_distinct())
-    rows = rows.filter(pl.col("attribute").is_null() | (pl.int_range(pl.len()).over("name", "mistake") < 2))
-    pictures = {(each.get("source"), each["record_id"]): each["jpeg"] for each in digest.table("pictures").to_dicts()}
+def _details(digest: Digest) -> dict[str, Any]:
+    """Gather what the page shows while this digest's matcher is the chosen one."""
+    from rayem.reporting.charts import OF_ONE_MATCHER, figures
 
-    def side(row: Row, which: str) -> Row:
-        key = row.get(f"{which}_source"), row[f"{which}_id"]
-        values = json.loads(row.get(f"{which}_record") or "{}")
-        text = {name: str(value)[:_SHOWN_CHARACTERS] for name, value in values.items() if value is not None}
-        picture = base64.b64encode(pictures.get(key, b"")).decode()
-        return {"id": " ".join(filter(None, key)) or None, "text": text, "picture": picture}
-
-    for row in rows.head(_MISTAKES).iter_rows(named=True):
-        yield row | {"sides": [side(row, "left"), side(row, "right")]}
+    groups = tables.group_table(digest, digest.worst_served.filter(trial=digest.best["trial"]))
+    return {
+        "matcher": digest.chosen,
+        "answer": answer(digest),
+        "figures": figures(digest, OF_ONE_MATCHER),
+        "groups": groups.drop("matcher", strict=False),
+        "losses": tables.loss_table(digest),
+        "entities": tables.entity_table(digest, _ENTITIES, with_records=True),
+        "cascade": tables.cascade_table(digest),
+        "explanations": tables.explanation_table(digest),
+        "mistakes": list(mistakes(digest)),
+    }

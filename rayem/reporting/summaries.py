@@ -9,20 +9,20 @@ from rayem.reporting.answer import answer
 from rayem.reporting.digest import Digest
 from rayem.reporting.tables import cascade_table, cost_table, entity_table, f1_table, in_words, loss_table, worst_table
 from rayem.reporting.terminal import plain, table
-from rayem.schema import GIVEN_CLUSTERS
+from rayem.reporting.wording import MEASURE_MEANINGS
 
 _WORST = 8
 
 
 def run_summary(digest: Digest) -> Iterator[RenderableType]:
     if digest.top.height:
-        best, (measures, reason) = digest.best, digest.advice
-        at = "" if best["clustering"] == GIVEN_CLUSTERS else f" at the {best['policy']} threshold"
+        best, measures = digest.best, " and ".join(MEASURE_MEANINGS[each] for each in digest.advice[0])
+        at = {"fixed": " at the fixed threshold", "tuned": " at each test's own tuned threshold"}[best["policy"]]
         # Seconds alone differ from run to run, and are left to the report.
         costs = cost_table(digest)
         titled = {
-            f"F1{at}, with 95% intervals by {best['resampled_by']}": f1_table(digest),
-            f"Worst served on {digest.where}, by {', '.join(measures)} ({reason})": worst_table(digest, _WORST),
+            f"F1{at * digest.has_threshold}, with 95% intervals by {best['resampled_by']}": f1_table(digest),
+            f"The groups served worst on {digest.where}, by {measures}": worst_table(digest, _WORST),
             f"Where {best['matcher']} loses matches": loss_table(digest).head(_WORST * bool(digest.fairness.height)),
             f"The entities that {best['matcher']} merges and splits worst": entity_table(digest, 3),
             "The cost of a million pairs": costs if costs.width > 3 else costs.clear(),

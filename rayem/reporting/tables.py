@@ -1,171 +1,210 @@
 """A run's figures as tables of text, for the terminal, the report, Markdown and LaTeX."""
 
+import json
+from collections.abc import Iterable
+
 import polars as pl
 
-from rayem.reporting.digest import Digest, group_name, percent, with_range
-from rayem.schema import GIVEN_CLUSTERS, ratio_name
+from rayem.reporting.digest import Digest
+from rayem.reporting.wording import MEASURE_MEANINGS, Row, counted, harmless, percent, points, threshold_of, with_range
+from rayem.schema import ENSEMBLE, ratio_name
+
+_SHOWN_CHARACTERS = 80
+_SHORT_HEADINGS = {"B-cubed F1": "B-cubed", "exact entities": "exact", "largest cluster": "largest"}
 
 
-def _text(header: list[str], rows: list) -> pl.DataFrame:
-    return pl.DataFrame(rows, schema=dict.fromkeys(header, pl.String), orient="row")
+def text_table(header: Iterable[str], rows: Iterable[Iterable[str | None]]) -> pl.DataFrame:
+    """Make a table of text, less each column in which every row has only `-`."""
+    table = pl.DataFrame(list(map(list, rows)), schema=dict.fromkeys(header, pl.String), orient="row")
+    return table.drop(column.name for column in table if table.height and column.eq_missing("-").all())
 
 
 def in_words(table: pl.DataFrame) -> pl.DataFrame:
-    """Any small table as text. Fractions are shares, shown as percentages."""
+    """Write any small table as text. Fractions are shares, and are shown as percentages."""
 
-    def shown(value: object) -> object:
-        return f"{value:.1%}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
+    def shown(value: str | float | None) -> str | None:
+        return percent(value) if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
 
-    return _text([name.replace("_", " ") for name in table.columns], [list(map(shown, row)) for row in table.rows()])
+    return text_table((name.replace("_", " ") for name in table.columns), (map(shown, row) for row in table.rows()))
+
+
+def _matcher(row: Row) -> str:
+    return str(row["matcher"] + " (transductive)" * row["transductive"])
+
+
+def _threshold(digest: Digest, row: Row) -> str:
+    return "by group" if row["matcher"] == ENSEMBLE else threshold_of(row) if digest.has_threshold else "-"
+
+
+def _selected(digest: Digest) -> list[Row]:
+    return [row for matcher in digest.matchers for row in digest.selected.filter(matcher=matcher).to_dicts()]
 
 
 def f1_table(digest: Digest) -> pl.DataFrame:
+    """Each matcher's F1 in each scenario, with a column for each ratio."""
     if not digest.top.height:
-        return _text(["matcher", "scenario"], [])
+        return text_table(["matcher", "scenario"], [])
     if digest.of_whole_table:
-        return _whole_table(digest)
-    ratios, rows = digest.selected["test_ratio"].unique().sort().to_list(), []
-    for matcher in digest.matchers:
-        for (scenario,), own in digest.selected.filter(matcher=matcher).group_by("scenario", maintain_order=True):
-            cells = {row["test_ratio"]: with_range(row, "f1") for row in own.iter_rows(named=True)}
-            rows.append([matcher + " (transductive)" * own["transductive"][0], scenario, *map(cells.get, ratios)])
-    return _text(["matcher", "scenario", *map(ratio_name, ratios)], rows)
+        return table_of_tests(digest).rename(_SHORT_HEADINGS, strict=False)
+    ratios, cells = digest.selected["test_ratio"].unique().sort().to_list(), dict[tuple[str, str], dict]()
+    for row in _selected(digest):
+        cells.setdefault((_matcher(row), row["scenario"]), {})[row["test_ratio"]] = with_range(row, "f1")
+    rows = ([*names, *map(own.get, ratios)] for names, own in cells.items())
+    return text_table(["matcher", "scenario", *map(ratio_name, ratios)], rows)
 
 
-def _whole_table(digest: Digest) -> pl.DataFrame:
-    rows = [
+def table_of_tests(digest: Digest) -> pl.DataFrame:
+    """Each matcher's figures on each test, with the threshold that they were counted at."""
+    rows = (
         [
-            matcher + " (transductive)" * row["transductive"],
+            _matcher(row),
             row["scenario"],
-            *(with_range(row, name) for name in ("f1", "precision", "recall")),
-            *(percent(row[name]) for name in ("bcubed_f1", "exact_entities")),
+            "-" if digest.of_whole_table else ratio_name(row["test_ratio"]),
+            _threshold(digest, row),
+            with_range(row, "f1"),
+            *(with_range(row, name, "%") for name in ("precision", "recall")),
+            points(row["bcubed_f1"]),
+            percent(row["exact_entities"]),
             f"{row['largest_cluster']:,}" if row["largest_cluster"] else "-",
         ]
-        for matcher in digest.matchers
-        for row in digest.selected.filter(matcher=matcher).iter_rows(named=True)
-    ]
-    return _text(["matcher", "scenario", "F1", "precision", "recall", "B-cubed", "exact", "largest"], rows)
-
-
-def loss_table(digest: Digest) -> pl.DataFrame:
-    """Where the best matcher loses matches: of all pairs, and then of the groups that lose the largest share."""
-    if not (rows := digest.of_best("losses")).height:
-        return rows
-    order = [
-        pl.col("attribute").is_not_null(),
-        pl.col("matches") < digest.options.min_support,
-        pl.col("found") / pl.col("matches"),
-    ]
-    rows = rows.filter(pl.col("matches") > 0, pl.col("lens").is_in(["single", digest.lens])).sort(
-        order, maintain_order=True
+        for row in _selected(digest)
     )
-    return in_words(rows.select(group_name().alias("group"), "matches", "found", "^lost_to_.*$", "blocking_recall"))
-
-
-def entity_table(digest: Digest, most: int) -> pl.DataFrame:
-    """The best matcher's worst merged clusters and worst split entities."""
-    if not (rows := digest.of_best("entities")).height:
-        return rows
-    rows = rows.filter(pl.int_range(pl.len()).over("mistake") < most)
-    into = pl.format("{} {}", "parts", pl.col("mistake").replace({"merged": "entities", "split": "clusters"}))
-    return in_words(
-        rows.select(
-            "mistake",
-            entity="entity_id",
-            records="records",
-            parts=into,
-            some_of_the_ids=pl.col("example_ids").list.join(", "),
-        )
+    return text_table(
+        ["matcher", "scenario", "ratio", "threshold", "F1", "precision", "recall", *_SHORT_HEADINGS], rows
     )
 
 
 def matcher_table(digest: Digest) -> pl.DataFrame:
-    """Each matcher's figures on the headline test."""
-    rows = [
+    """Each matcher's figures on the headline test, and the verdict on its groups."""
+    rows = (
         [
-            row["matcher"] + " (transductive)" * row["transductive"],
-            percent(row["valid_f1"]),
+            _matcher(row),
+            _threshold(digest, row),
+            points(row["valid_f1"]),
             with_range(row, "f1"),
             percent(row["precision"]),
             percent(row["recall"]),
-            "-" if row["clustering"] == GIVEN_CLUSTERS else f"{row['threshold']:.4g}",
-            percent(row["worst_disparity"]),
-            row["quadrant"] or "-",
+            digest.matcher_verdicts.get(row["matcher"], "-"),
         ]
         for row in digest.top.iter_rows(named=True)
-    ]
-    header = ["matcher", "validation F1", "test F1", "precision", "recall", "threshold", "worst disparity", "quadrant"]
-    table = _text(header, rows)
-    return table.select(name for name in header if (table[name] != "-").any())
+    )
+    return text_table(["matcher", "threshold", "validation F1", "test F1", "precision", "recall", "verdict"], rows)
 
 
 def cost_table(digest: Digest) -> pl.DataFrame:
-    """What each matcher costs for a million pairs. A column that no matcher has a figure for is left out."""
+    """What each matcher costs for a million pairs."""
+
+    def cost(value: float | None) -> str:
+        return "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
     if not digest.table("costs").height:
         return pl.DataFrame()
-    names = {f"{name}_per_million": name for name in ("seconds", "tokens", "money")}
-    rows = [
-        [row["matcher"], with_range(row, "f1")]
-        + [
-            "-" if row[name] is None else f"{row[name]:,.0f}" if row[name] >= 100 else f"{row[name]:.3g}"
-            for name in names
-        ]
+    names = ["seconds", "tokens", "money"]
+    rows = (
+        [row["matcher"], with_range(row, "f1"), *(cost(row[f"{name}_per_million"]) for name in names)]
         for row in digest.top.join(digest.table("costs"), on="trial", maintain_order="left").iter_rows(named=True)
-    ]
-    table = _text(["matcher", "F1", *names.values()], rows)
-    return table.select(name for name in table.columns if (table[name] != "-").any())
+    )
+    return text_table(["matcher", "F1", *names], rows)
 
 
-def worst_table(digest: Digest, most: int) -> pl.DataFrame:
-    rows = [
+def group_table(digest: Digest, rows: pl.DataFrame) -> pl.DataFrame:
+    """Write these rows of `Digest.worst_served`."""
+    cells = (
         [
             row["matcher"],
             row["name"],
-            row["measure"],
-            f"{percent(row['rate'])} of {row['support']:,}",
+            MEASURE_MEANINGS[row["measure"]],
+            percent(row["rate"]),
+            f"{row['support']:,}",
             percent(row["reference_rate"]),
-            with_range(row, "disparity"),
+            digest.disparity(row),
             row["verdict"],
         ]
-        for row in digest.worst_served.filter(pl.col("disparity") > 0).head(most).iter_rows(named=True)
-    ]
-    return _text(["matcher", "group", "measure", "rate", "reference", "disparity", "verdict"], rows)
+        for row in rows.iter_rows(named=True)
+    )
+    return text_table(["matcher", "group", "measure", "rate", "pairs", "reference", "disparity", "verdict"], cells)
+
+
+def worst_table(digest: Digest, most: int) -> pl.DataFrame:
+    return group_table(digest, digest.worst_served.filter(pl.col("disparity") > 0).head(most))
+
+
+def ordered_losses(digest: Digest) -> pl.DataFrame:
+    """The best matcher's losses: of all pairs, and then of the groups, those that lose the largest share first."""
+    if not (rows := digest.of_best("losses")).height:
+        return rows
+    few = pl.col("matches") < digest.options.min_support
+    rows = rows.filter(pl.col("matches") > 0, pl.col("lens").is_in(["single", digest.options.first_lens]))
+    return rows.sort(pl.col("attribute").is_not_null(), few, pl.col("found") / pl.col("matches"), maintain_order=True)
+
+
+def loss_table(digest: Digest) -> pl.DataFrame:
+    if not (rows := ordered_losses(digest)).height:
+        return rows
+    return in_words(rows.select(pl.col("name").alias("group"), "matches", "found", "^lost_to_.*$", "blocking_recall"))
+
+
+def entity_table(digest: Digest, most: int, *, with_records: bool = False) -> pl.DataFrame:
+    """The best matcher's worst merged clusters and worst split entities."""
+
+    def examples(row: Row) -> str:
+        if not with_records or not row.get("example_records"):
+            return ", ".join(row["example_ids"])
+        texts = (
+            " · ".join(str(v) for v in json.loads(each).values() if v is not None) for each in row["example_records"]
+        )
+        return "\n".join(
+            f"Part {part}, {own}: {text[:_SHOWN_CHARACTERS]}{' […]' * (len(text) > _SHOWN_CHARACTERS)}"
+            for part, own, text in zip(row["example_parts"], row["example_ids"], texts, strict=True)
+        )
+
+    def mistake(row: Row) -> str:
+        records = counted(row["records"], "record")
+        if row["mistake"] == "merged":
+            return f"merged: its cluster has {records} of {counted(row['parts'], 'entity', 'entities')}"
+        return f"split: its {records} are in {counted(row['parts'], 'cluster')}"
+
+    if not (rows := digest.of_best("entities")).height:
+        return rows
+    worst = rows.filter(pl.int_range(pl.len()).over("mistake") < most).to_dicts()
+    cells = ([row["entity_id"], mistake(row), harmless(examples(row))] for row in worst)
+    return text_table(["entity", "mistake", "some of the records"], cells)
 
 
 def cascade_table(digest: Digest) -> pl.DataFrame:
     """What a cascade passed on: of all pairs, then of the groups that lost most matches to the cheap part."""
-    if not (rows := digest.at_headline("cascade")).height:
+    if not (rows := digest.at_headline("cascade") if digest.chosen is None else digest.of_best("cascade")).height:
         return rows
     rows = rows.sort(pl.col("attribute").is_null(), "matches_lost", descending=True, maintain_order=True)
-    return in_words(rows.select(group_name().alias("group"), "pairs", "share_passed_on", "matches", "matches_lost"))
+    return in_words(rows.select(pl.col("name").alias("group"), "pairs", "share_passed_on", "matches", "matches_lost"))
 
 
 def explanation_table(digest: Digest) -> pl.DataFrame:
     """What sets apart the groups for which the best matcher is above the limit."""
-    if not (rows := digest.at_headline("explanations")).height:
+    if not (rows := digest.of_best("explanations")).height:
         return rows
-    rows = rows.filter(trial=digest.best["trial"], lens=digest.lens).select(
-        group_name().alias("group"),
-        above_the_limit_on=pl.col("measures").str.replace_all(",", ", "),
-        share_of_training="train_share",
-        likeness_of_its_non_matches="likeness",
-        of_the_rest="likeness_of_rest",
+    measures = pl.col("measures").str.split(",")
+    is_advised = measures.list.eval(pl.element().is_in(digest.advice[0])).list.any()
+    rows = rows.filter((is_advised & (pl.col("lens") == digest.options.first_lens)) | pl.col("surely_unfair")).select(
+        pl.col("name").alias("group"),
+        measures.list.eval(pl.element().replace(MEASURE_MEANINGS)).list.join(", ").alias("above the limit on"),
+        pl.col("train_share").alias("share of training"),
+        pl.col("likeness").alias("words shared in its non-matches"),
+        pl.col("likeness_of_rest").alias("in other non-matches"),
     )
-    return in_words(rows.select(column.name for column in rows if column.count()))
+    return in_words(rows.select(column.name for column in rows if column.count())) if rows.height else rows
 
 
 def leak_table(digest: Digest) -> pl.DataFrame:
     if not (rows := digest.table("leaks")).height:
         return rows
     rows = rows.select(
-        "set",
-        pl.format("1:{}", "ratio").alias("ratio"),
+        pl.format("{} at 1:{}", "set", "ratio").fill_null(pl.col("set")).alias("test"),
         "pairs",
         "seen_entities",
         "seen_records",
-        also_in_training="leaked",
-        there_mirrored="leaked_mirrored",
-        repeated=pl.col("repeated") + pl.col("mirrored"),
-        contradictory="contradictory",
+        pairs_also_in_training=pl.col("leaked") + pl.col("leaked_mirrored"),
+        repeated_pairs=pl.col("repeated") + pl.col("mirrored"),
+        contradictory_pairs="contradictory",
     )
     return in_words(rows.select(column.name for column in rows if column.count()))

@@ -1,7 +1,6 @@
 """Progress and messages on standard error, and text that is safe to print."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,16 +13,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from rayem.reporting.wording import harmless
 from rayem.work import Advance, Item, Result
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_EVERY = 20
 """Seconds between progress lines where the output is a file, as in a Ray job."""
 
 
 def plain(text: object) -> Text:
     """Users' text as text: neither markup nor a terminal's escape codes."""
-    return Text(_CONTROL.sub(lambda control: repr(control[0])[1:-1], str(text)))
+    return Text(harmless(text))
 
 
 @cache

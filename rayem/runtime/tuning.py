@@ -95,7 +95,8 @@ class _Watcher(tune.Callback):
     def on_trial_complete(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
         own = self._trials[trial.config["trial"]]
         if self._halving and own.name in self._halving.stopped:
-            own.mark("stopped", history=self._history[own.name], grace_epochs=self._halving.grace_epochs)
+            about = {"history": self._history[own.name], "train_seconds": trial.last_result.get("time_total_s", 0)}
+            own.mark("stopped", **about, grace_epochs=self._halving.grace_epochs)
         self._ended(own)
 
     def on_trial_error(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:

@@ -9,17 +9,18 @@ from urllib.request import url2pathname
 ARTIFACTS = "mlartifacts"
 """The folder beside the database. MLflow's own default is under whichever folder the process runs in."""
 _FINISHED = """
-    SELECT 1 FROM runs JOIN tags USING (run_uuid) JOIN experiments USING (experiment_id)
+    SELECT experiment_id FROM runs JOIN tags USING (run_uuid) JOIN experiments USING (experiment_id)
     WHERE experiments.name = ? AND tags.key = 'rayem.key' AND tags.value = ?
         AND runs.status = 'FINISHED' AND runs.lifecycle_stage = 'active'
 """
 
 
-def holds_finished_run(database: Path, experiment: str, key: str) -> bool:
-    """Whether the run with this key was logged to its end. A database that cannot be read holds none."""
+def experiment_of_finished_run(database: Path, experiment: str, key: str) -> str | None:
+    """The experiment's id, if the run with this key was logged to its end. An unreadable database holds no run."""
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
-        return connection.execute(_FINISHED, (experiment, key)).fetchone() is not None
-    return False
+        for (number,) in connection.execute(_FINISHED, (experiment, key)):
+            return str(number)
+    return None
 
 
 def follow_move(database: Path, experiment_id: str, location: str) -> str | None:

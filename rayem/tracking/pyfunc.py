@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,9 @@ def save_as_mlflow_model(model: StoredModel, target: Path) -> None:
 
     kind = model.matcher_class
     is_pickled = any(each.__module__ == "__main__" or each.__qualname__ != each.__name__ for each in with_parts(kind))
-    with model.folder.on_disk() as folder, tempfile.TemporaryDirectory() as scratch:
+    with model.folder.on_disk() as folder, tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        # An example would put one of the user's records into every model.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         # Only Python files are copied. A package's folder may also hold data or credentials.
         for name, file in source_files(class_modules(kind)).items():
             top = file.parents[name.count(".") + (file.stem == "__init__")]

@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
+from urllib.parse import quote, urlencode
 
 import polars as pl
 from filelock import FileLock
@@ -19,8 +20,8 @@ from rayem.matchers.stored import StoredModel
 from rayem.notices import Notices
 from rayem.schema import ENSEMBLE
 from rayem.storage import Location, fingerprint
-from rayem.tracking.database import ARTIFACTS, follow_move, holds_finished_run
-from rayem.tracking.names import Point, flattened, history_metrics, trial_metrics
+from rayem.tracking.database import ARTIFACTS, experiment_of_finished_run, follow_move
+from rayem.tracking.names import HEADLINE, Point, flattened, history_metrics, trial_metrics
 from rayem.tracking.pyfunc import save_as_mlflow_model
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 SQLITE = "sqlite:///"
 _STATUSES = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
+_OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}
+"""Without this tag, MLflow's page takes an experiment to be of generative AI, and opens on its traces."""
 _NOT_THERE = "Give --tracking-uri a running server, or sqlite:///FILE in a writable folder."
 _UNKNOWN_HOST = "The server answers only to names that it knows: add this host and port to its --allowed-hosts."
 
@@ -40,6 +43,8 @@ class TrialLog:
     params: dict[str, Any]
     history: list[dict[str, float]] = field(default_factory=list)
     error: str | None = None
+    seconds: float = 0
+    """The time that it took to train, and that its workers took to score."""
 
 
 class Tracker:
@@ -76,7 +81,7 @@ class Tracker:
     def _open_experiment(self, notices: Notices) -> str:
         if (experiment := self.client.get_experiment_by_name(self._name)) is None:
             artifacts = (self._database.parent / ARTIFACTS).as_uri() if self._database else None
-            return str(self.client.create_experiment(self._name, artifacts))
+            return str(self.client.create_experiment(self._name, artifacts, _OPENS_ON_RUNS))
         if experiment.lifecycle_stage != "active":
             raise ValueError(f"the experiment {self._name!r} is deleted; restore it, or set `experiment`")
         if self._database and (
@@ -99,11 +104,19 @@ class Tracker:
     def address(self) -> str:
         return without_credentials(self.uri)
 
-    @property
-    def how_to_open(self) -> str:
+    def how_to_open(self, out: Location) -> str:
+        """Say how to see the runs that were logged for this output folder, with their headline metrics as columns."""
+        view = {
+            "workflowType": "machine_learning",
+            "searchFilter": f"tags.`rayem.place` = '{fingerprint(str(out))}'",
+            "selectedColumns": ",".join(f"metrics.`headline/{name}`" for name in HEADLINE[:3]),
+        }
+        page = f"#/experiments/{self._experiment}/runs?{urlencode(view, quote_via=quote, safe='/,')}"
         if self.uri.startswith("http"):
-            return f"{self.address.replace('***@', '').rstrip('/')}/#/experiments/{self._experiment}/runs"
-        return f"mlflow ui --backend-store-uri {shlex.quote(self.address)}"
+            how = f"open {self.address.replace('***@', '').rstrip('/')}/{page}"
+        else:
+            how = f"mlflow ui --backend-store-uri {shlex.quote(self.address)}\nThen open http://127.0.0.1:5000/{page}"
+        return f"Compare runs in MLflow: {how}\nThe few metrics to compare by have names that start with headline/."
 
     def _call(self, method: Callable[..., T], *arguments: Any) -> T:
         """Call MLflow's client. Only what goes wrong in there is MLflow's failure; a fault of rayem's stays its own."""
@@ -118,13 +131,14 @@ class Tracker:
     def _tagged(self, name: str, value: str, more: str = "") -> list["Run"]:
         return list(self._call(self.client.search_runs, [self._experiment], f"tags.`rayem.{name}` = '{value}' {more}"))
 
-    def _run(self, key: str, name: str, tags: dict[str, str]) -> "Run":
+    def _run(self, key: str, name: str, tags: dict[str, str], start: int | None = None) -> "Run":
         """The run with this key, so that a command run again adds no second one."""
         runs, tags = self._tagged("key", key), {"rayem.key": key, **tags}
-        return runs[0] if runs else self._call(self.client.create_run, self._experiment, None, tags, name)
+        return runs[0] if runs else self._call(self.client.create_run, self._experiment, start, tags, name)
 
-    def _end(self, run: "Run", status: str) -> None:
-        self._call(self.client.set_terminated, run.info.run_id, status)
+    def _end(self, run: "Run", status: str, seconds: float | None = None) -> None:
+        end = None if seconds is None else run.info.start_time + round(1000 * seconds)
+        self._call(self.client.set_terminated, run.info.run_id, status, end)
 
     def _end_running(self, place: str, status: str) -> None:
         for run in self._tagged("place", place, "AND attributes.status = 'RUNNING'"):
@@ -134,7 +148,8 @@ class Tracker:
         """Whether the parent run with this key was logged to its end."""
         key = fingerprint(key, fingerprint(str(out)))
         if self._database:
-            return holds_finished_run(self._database, self._name, key)
+            self._experiment = experiment_of_finished_run(self._database, self._name, key) or ""
+            return bool(self._experiment)
         return bool(self.connect(Notices())._tagged("key", key, "AND attributes.status = 'FINISHED'"))
 
     @contextmanager
@@ -179,7 +194,8 @@ class Tracker:
         self, parent: "Run", trial: TrialLog, tables: Mapping[str, pl.DataFrame], model: StoredModel | None
     ) -> None:
         above = {"mlflow.parentRunId": parent.info.run_id, "rayem.place": parent.data.tags["rayem.place"]}
-        run = self._run(fingerprint(parent.info.run_id, trial.name), trial.name, {"rayem.role": "trial", **above})
+        key = fingerprint(parent.info.run_id, trial.name)
+        run = self._run(key, trial.name, {"rayem.role": "trial", **above}, parent.info.start_time)
         evaluated = {name: tables[name] for name in ("results", "fairness") if tables["results"].height}
         with self._artifacts(run, evaluated) as folder:
             if model:
@@ -189,7 +205,7 @@ class Tracker:
         self._log(
             run, trial.params, [*history_metrics(trial.history), *(trial_metrics(tables) if evaluated else ())], tags
         )
-        self._end(run, _STATUSES[trial.status])
+        self._end(run, _STATUSES[trial.status], trial.seconds)
 
     def _log(self, run: "Run", params: dict[str, Any], points: Iterable[Point], tags: dict[str, str]) -> None:
         """Safe to repeat: a parameter is set once, and MLflow keeps one of equal points with equal times."""

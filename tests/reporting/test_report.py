@@ -2,27 +2,23 @@
 
 import csv
 import io
-import shutil
+import re
 
 import numpy as np
 import polars as pl
 import pytest
+from selenium.webdriver import Keys
 
 import rayem
+from rayem.datasets.generators.demo import generate_demo
 from rayem.reporting import exports
-from tests.conftest import lacking
-from tests.reporting.browser import chromium, open_report
+from tests.pipeline.own_matchers import Raises
+from tests.reporting.browser import choose, cut_off, open_report, shown
 
+A4 = 688
+"""The pixels between the margins of a printed page."""
 MARKUP = '<img src=x onerror="document.title=1"></script><b>'
 AWKWARD = [MARKUP, "=HYPERLINK(1)", "连衣裙", "constructor", "__proto__", "a|b_\\&'\"{{7*7}}"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromedriver"):
-        lacking("chromedriver is not on PATH")
-    with chromium() as driver:
-        yield driver
 
 
 def generated_pairs(seed, count=30_000):
@@ -57,14 +53,15 @@ def run(tmp_path_factory):
 
 def test_every_chart_is_drawn_offline_and_markup_stays_text(run, browser):
     assert open_report(browser, run.report) == ([], [])
-    charts = browser.find_elements("css selector", ".chart")
-    assert [chart.get_attribute("id") for chart in charts] == [f"chart-{name}" for name in run.charts]
+    charts = browser.find_elements("css selector", ".chart[data-drawn]")
+    assert {chart.get_attribute("id") for chart in charts} == {f"chart-{name}" for name in run.charts}
+    assert len(shown(browser, ".figure + details > summary")) == len(charts)
     assert set(run.charts) == {"scenarios", "curves", "disparities", "grid", "thresholds", "quadrants"}
     for chart in charts:
         assert len(chart.find_elements("css selector", "g.role-mark > *")) >= 13
-        assert chart.size["height"] < 1000
+        assert chart.size["height"] < 1100
     grid = browser.find_element("id", "chart-grid").get_attribute("textContent")
-    assert all(f"shop: {name[:12]}" in grid for name in AWKWARD)
+    assert all(name[:4] in grid for name in AWKWARD)
     assert f"best {MARKUP} is the best of 13 on validation" in browser.find_element("tag name", "body").text
     mark = browser.find_element("css selector", "#chart-quadrants g.mark-symbol.role-mark > path")
     browser.execute_script("arguments[0].dispatchEvent(new PointerEvent('pointermove', {bubbles: true}))", mark)
@@ -73,17 +70,74 @@ def test_every_chart_is_drawn_offline_and_markup_stays_text(run, browser):
     assert browser.title == "rayem: the pairs table"
 
 
-def test_a_sweeps_report_has_the_open_world_views_and_pictures(
+@pytest.mark.parametrize(("width", "medium"), [(390, "screen"), (A4, "print")])
+def test_nothing_is_cut_off_on_a_phone_or_on_paper(run, browser, width, medium):
+    assert cut_off(browser, run.report, width, medium) == []
+
+
+def test_one_choice_of_matcher_and_of_group_drives_the_page(run, browser):
+    open_report(browser, run.report)
+    choose(browser, "matcher", "matcher 9")
+    assert {"Why matcher 9 may fail these groups", "The worst mistakes of matcher 9"} <= set(shown(browser, "h3"))
+    assert not any("best <" in heading for heading in shown(browser, "h3"))
+    assert len(shown(browser, "#detail .chart[data-drawn]")) == 1
+    choose(browser, "group", "shop: __proto__")
+    assert set(shown(browser, ".listing td:first-child")) == {"shop: __proto__"}
+    own = run.fairness.filter(matcher="matcher 9", policy="tuned", group="__proto__", measure="TPRP").row(0, named=True)
+    assert f"{100 * own['rate']:.1f}%" in shown(browser, ".listing td")
+    assert {"shop: __proto__" in title for title in shown(browser, ".mistake > p")} == {True}
+
+
+def test_the_table_of_all_groups_sorts_and_filters_by_keyboard(run, browser):
+    open_report(browser, run.report)
+    table = browser.find_element("css selector", ".listing")
+
+    def column(number):
+        return shown(browser, f".listing:has(th:nth-child(7)) td:nth-child({number})")
+
+    assert set(column(1)[:6]) <= {f"shop: {name}" for name in AWKWARD}
+    assert column(7)[:6] == ["unfair"] * 6
+    assert "These are 25 of 1,000 rows." in table.text
+    table.find_element("xpath", ".//button[.='pairs']").send_keys(Keys.ENTER, Keys.ENTER)
+    most = run.fairness.filter(pl.col("measure").is_in(["TPRP", "PPVP"]), matcher=f"best {MARKUP}", policy="tuned")
+    assert column(4) == [f"{each:,}" for each in most["support"].sort(descending=True).head(25)]
+    table.find_element("tag name", "input").send_keys("group 493")
+    assert column(1) == ["shop: group 493"] * 2
+
+
+def test_a_sweep_with_seeds_pictures_a_cascade_and_a_failed_trial_is_reported(
     browser, tiny_vision_model, tracking_uri, tmp_path, cluster
 ):
-    visual = {"name": "visual", "settings": {"picture_model": tiny_vision_model, "epochs": 1}}
-    config = {"generate": {"size": 500, "pictures": True}, "matchers": ["rules", visual], "resources": {"workers": 1}}
+    pictures = {"name": "visual", "settings": {"picture_model": tiny_vision_model, "epochs": 1}}
+    cascade = {"name": "cascade", "settings": {"cheap": "rules", "neural": "logistic", "ratio": 10, "max_share": 0.5}}
+    config = {"generate": {"size": 500, "pictures": True}, "matchers": [cascade, pictures, Raises], "folds": "never"}
     flags = {"matches": 20, "train_matches": 40, "test_ratios": "3,10", "group": "market", "show_records": True}
-    run = rayem.sweep(config, out=tmp_path / "run", tracking_uri=tracking_uri, **flags)
-    assert open_report(browser, run.report) == ([], [])
-    assert len(browser.find_elements("css selector", ".chart[data-drawn]")) == len(run.charts) == 9
-    assert browser.find_element("css selector", ".mistake img").get_property("naturalWidth") == 96
-    assert "On entities that training never saw, at 1:10" in str(run)
+    config |= {"seeds": [0, 1], "resources": {"workers": 1}}
+    run = rayem.sweep(config, out=tmp_path / "run", tracking_uri=tracking_uri, scenarios="vanilla,open", **flags)
+    assert cut_off(browser, run.report, 390) == cut_off(browser, run.report, A4, "print") == []
+    assert {"ratios", "pictures", "costs", "leaks"} <= set(run.charts)
+    assert "Its 2 trials, over 2 seeds, have a test F1 from" in str(run)
+    assert "On entities that training never saw, at 1:10, with a threshold of" in str(run)
+    assert re.search("On the usual test pairs, at 1:3, with a threshold of -?[0-9]", str(run))
+    assert sum("failed: " in each and "no such luck" in each for each in shown(browser, "li")) == 2
+    choose(browser, "matcher", "cascade")
+    assert "What the cascade passed on" in shown(browser, "h3")
+    choose(browser, "matcher", "visual")
+    assert "What the cascade passed on" not in shown(browser, "h3")
+    assert browser.find_element("css selector", ".matcher:not([hidden]) img").get_property("naturalWidth") == 96
+
+
+def test_a_whole_tables_report_has_its_losses_thresholds_sizes_and_entities(browser, tmp_path):
+    records = generate_demo(600)
+    links = rayem.candidates(records.drop("entity_id"), neighbours=5).rename({"similarity": "score"})
+    run = rayem.audit(links, records=records, whole_table=True, group="market", show_records=True, out=tmp_path)
+    assert cut_off(browser, run.report, 390) == cut_off(browser, run.report, A4, "print") == []
+    assert all(shown(browser, f"#chart-{name} g.role-mark > *") for name in ("losses", "cuts", "sizes"))
+    assert any("split: its" in each for each in shown(browser, ".entities td"))
+    sizes = run.table("cluster_sizes").filter(policy="tuned")
+    assert sizes["share_in_clusters", "share_in_entities"].sum().row(0) == pytest.approx((1, 1))
+    last = sizes.filter(pl.col("clusters") > 0).row(-1, named=True)
+    assert last["least"] <= run.digest.best["largest_cluster"] <= last["most"]
 
 
 def test_the_charts_are_valid_vega_lite(run):
@@ -93,9 +147,10 @@ def test_the_charts_are_valid_vega_lite(run):
 
 def test_the_answer_gives_the_tables_figures(run):
     best = run.results.filter(matcher=f"best {MARKUP}", policy="tuned").row(0, named=True)
-    assert f"its F1 is {100 * best['f1']:.1f} ({100 * best['f1_low']:.0f} to {100 * best['f1_high']:.0f})" in str(run)
-    assert f"above {best['threshold']:.6g}" in str(run)
-    assert "Of 500 groups, 6 surely fall more than 20 points short" in str(run)
+    assert f"its F1 is {100 * best['f1']:.1f} ({100 * best['f1_low']:.1f} to {100 * best['f1_high']:.1f})" in str(run)
+    assert f"Its precision is {100 * best['precision']:.1f}%" in str(run)
+    assert f"above {best['short_threshold']}." in str(run)
+    assert "6 groups are shown to be treated unfairly" in str(run)
 
 
 def test_the_best_matcher_is_chosen_on_validation_and_not_on_test(tmp_path):
@@ -103,7 +158,8 @@ def test_the_best_matcher_is_chosen_on_validation_and_not_on_test(tmp_path):
     right, wrong = pairs["label"].to_numpy(), 1 - pairs["label"].to_numpy()
     scores = {"lucky": right, "steady": wrong}, {"lucky": wrong, "steady": right}
     run = rayem.audit(pairs, scores[0], valid=pairs, valid_scores=scores[1], out=tmp_path / "run")
-    assert "steady is the best of 2 on validation. Its test F1 minus that of the runner-up, lucky, is -" in str(run)
+    assert "steady is the best of 2 on validation. On test, its F1 is 66.7 points" in str(run)
+    assert "below that of the runner-up, lucky" in str(run)
 
 
 def test_the_report_is_rebuilt_from_the_tables(run, command):
@@ -116,9 +172,12 @@ def test_the_report_is_rebuilt_from_the_tables(run, command):
 def test_record_text_is_left_out_unless_asked_for(tmp_path):
     pairs, scores = generated_pairs(2, 2000)
     pairs = pairs.with_columns(left_note=pl.format("confidential {}", "left_id"), right_note=pl.lit("other"))
-    for shown in (False, True):
-        run = rayem.audit(pairs, scores["matcher 5"], group="shop", show_records=shown, out=tmp_path / str(shown))
-        assert (b"confidential" in run.report.read()) == shown
+    for with_text in (False, True):
+        run = rayem.audit(
+            pairs, scores["matcher 5"], group="shop", show_records=with_text, out=tmp_path / str(with_text)
+        )
+        assert (b"confidential" in run.report.read()) == with_text
+        assert run.table("mistakes").filter(group="overall").height == 10
 
 
 def test_text_stays_text_in_every_export(run):

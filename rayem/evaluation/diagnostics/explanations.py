@@ -45,16 +45,21 @@ class _Examiner:
     text: pl.DataFrame
 
     def __call__(self, batch: ScoredPairs) -> tuple[pl.DataFrame, pl.DataFrame]:
-        columns = {"left": batch.left, "right": batch.right, "match": batch.match, "score": batch.score}
-        pairs = pl.DataFrame(columns | {"class": self.grouping.classes(batch.left, batch.right)})
-        rows = pl.lit(None, pl.Int64) if batch.rows is None else pl.Series(batch.rows, dtype=pl.Int64).replace(0, None)
-        pairs = pairs.with_columns(pl.col("left", "right").cast(pl.Int64), row=rows).filter(batch.listed)
-        wrong = pairs.filter((pl.col("score") > self.threshold) != pl.col("match"))
-        non_matches = pairs.filter(~pl.col("match"))
+        non_matches = self._pairs(batch, ~batch.match)
         non_matches = non_matches[np.random.default_rng(0).permutation(non_matches.height)]
         sample = non_matches.filter(pl.int_range(pl.len()).over("class") < _SAMPLE_SIZE)
         likeness = sample.select("class", likeness=self._likeness(sample)).group_by("class").mean()
-        return _worst(wrong, "class"), non_matches.group_by("class").len().join(likeness, on="class")
+        return self.mistakes(batch), non_matches.group_by("class").len().join(likeness, on="class")
+
+    def mistakes(self, batch: ScoredPairs) -> pl.DataFrame:
+        return _worst(self._pairs(batch, (batch.score.astype(np.float64) > self.threshold) != batch.match), "class")
+
+    def _pairs(self, batch: ScoredPairs, chosen: np.ndarray) -> pl.DataFrame:
+        chosen = np.flatnonzero(chosen & batch.listed)
+        left, right = batch.left[chosen].astype(np.int64), batch.right[chosen].astype(np.int64)
+        columns = {"left": left, "right": right, "match": batch.match[chosen], "score": batch.score[chosen]}
+        rows = pl.Series(np.zeros(len(chosen)) if batch.rows is None else batch.rows[chosen]).cast(pl.Int64)
+        return pl.DataFrame(columns | {"class": self.grouping.classes(left, right), "row": rows.replace(0, None)})
 
     def _likeness(self, pairs: pl.DataFrame) -> pl.Series:
         if not self.text.width or not pairs.height:
@@ -71,7 +76,9 @@ def _worst(mistakes: pl.DataFrame, *keys: str) -> pl.DataFrame:
     """Keep the false matches with the highest scores, and the misses with the lowest."""
     severity = pl.when("match").then("score").otherwise(-pl.col("score"))
     distinct = mistakes.unique(["left", "right", "row"])
-    return distinct.sort("match", severity, "left", "right", "row").filter(
+    # In clusters all mistakes are equally severe. Scattering the ties keeps one record from filling the list.
+    scattered = (pl.col("left") * 7919 + pl.col("right") * 104729) % 1009
+    return distinct.sort("match", severity, scattered, "left", "right", "row").filter(
         pl.int_range(pl.len()).over("match", *keys) < MISTAKES
     )
 
@@ -123,10 +130,10 @@ def explain(
     return pl.concat(explained), pl.concat(mistakes)
 
 
-def worst_mistakes(pairs: ScoredSet, threshold: float, population: Population) -> pl.DataFrame:
-    """Return the worst mistakes over all pairs, with their records."""
-    examined = pairs.map(_Examiner(threshold, population.overall, pl.DataFrame()))
-    worst = _described(_worst(pl.concat(wrong for wrong, _ in examined)), population, True)
+def worst_mistakes(pairs: ScoredSet, threshold: float, population: Population, show_records: bool) -> pl.DataFrame:
+    """Return the worst mistakes over all pairs."""
+    wrong = pairs.map(_Examiner(threshold, population.overall, pl.DataFrame()).mistakes)
+    worst = _described(_worst(pl.concat(wrong)), population, show_records)
     keys = {name: pl.lit("overall" if name == "group" else None, pl.String) for name in GROUP_KEYS}
     return worst.with_columns(**keys).select(*GROUP_KEYS, *worst.columns)
 

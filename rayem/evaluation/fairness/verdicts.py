@@ -39,6 +39,11 @@ def fairness_table(counted: list[tuple[Grouping, ClassCounts]], options: AuditOp
     return pl.concat(tables, how="diagonal_relaxed") if tables else pl.DataFrame()
 
 
+def is_summarised(options: AuditOptions) -> pl.Expr:
+    """Select the rows that every summary reads: those of the first lens, and any that another lens shows `unfair`."""
+    return (pl.col("lens") == options.first_lens) | (pl.col("verdict") == "unfair")
+
+
 def _measured(measure: str, moments: Moments, z: float, options: AuditOptions) -> Columns:
     rates, direction = estimate(RATES[measure], moments), higher_is_better(measure, options)
     value = disparity(measure, moments.counts, moments.reference, options)

@@ -47,6 +47,32 @@ def cluster_figures(truth: TableTruth, clusters: np.ndarray) -> dict[str, float]
     }
 
 
+def cluster_sizes(truth: TableTruth, clusters: np.ndarray) -> pl.DataFrame:
+    """Compare the sizes of the clusters with those of the true entities, in the bands 1, 2, 3 to 4, 5 to 8 and so on.
+
+    `clusters` counts the whole table's. The two shares are of the tested records: those whose cluster has such a size,
+    and those whose entity has.
+    """
+
+    def band(sizes: np.ndarray) -> np.ndarray:
+        return np.ceil(np.log2(sizes)).astype(np.int64)
+
+    sizes, places = np.bincount(clusters), truth.tested
+    own = {
+        "share_in_clusters": sizes[clusters[places]],
+        "share_in_entities": np.bincount(truth.entity)[truth.entity[places]],
+    }
+    count, weight = (
+        max(band(each).max() for each in (sizes.max(keepdims=True), *own.values())) + 1,
+        truth.weight[places],
+    )
+    most = 2 ** np.arange(count)
+    return pl.DataFrame(
+        {"least": most // 2 + 1, "most": most, "clusters": np.bincount(band(sizes[sizes > 0]), minlength=count)}
+        | {name: np.bincount(band(each), weight, count) / weight.sum() for name, each in own.items()}
+    )
+
+
 def worst_entities(truth: TableTruth, clusters: np.ndarray, show_records: bool) -> pl.DataFrame:
     """The clusters that set a tested entity beside the most other records, and the tested entities most torn apart.
 

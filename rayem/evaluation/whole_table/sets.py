@@ -10,7 +10,7 @@ import polars as pl
 
 from rayem.evaluation.census import Cells, less
 from rayem.evaluation.inputs import NOT_PROPOSED, Details, ScoredPairs, ScoredSet
-from rayem.evaluation.whole_table.entities import cluster_figures, worst_entities
+from rayem.evaluation.whole_table.entities import cluster_figures, cluster_sizes, worst_entities
 from rayem.evaluation.whole_table.losses import loss_table
 from rayem.evaluation.whole_table.truth import ScoredLinks, TableTruth
 from rayem.work import Mapper, in_process
@@ -199,8 +199,18 @@ class ClusterSet(_TableSet):
     def cut_at(self, threshold: float) -> ScoredSet:
         return _Clusters(self.truth, self.links, self.clusters_at(threshold))
 
+    def decides_as(self, threshold: float) -> Callable[[float], bool]:
+        """A higher threshold only splits clusters, so two that give as many clusters give the same ones."""
+
+        def count(at: float) -> int:
+            return int(np.count_nonzero(np.bincount(self.clusters_at(at))))
+
+        own = count(threshold)
+        return lambda other: count(other) == own
+
     def details(self, threshold: float, show_records: bool) -> Details:
         clusters = self.clusters_at(threshold)
         figures, tables = self._losses(threshold, clusters)
-        worst = worst_entities(self.truth, clusters, show_records)
-        return Details(figures | cluster_figures(self.truth, clusters), tables | {"entities": worst})
+        tables["entities"] = worst_entities(self.truth, clusters, show_records)
+        tables["cluster_sizes"] = cluster_sizes(self.truth, clusters)
+        return Details(figures | cluster_figures(self.truth, clusters), tables)

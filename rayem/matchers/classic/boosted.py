@@ -1,6 +1,5 @@
 """Gradient-boosted trees over similarity features."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -66,18 +65,25 @@ class Boosted(Matcher):
             [features, cosines(pairs.records.vectors(self.embed), pairs.left_rows, pairs.right_rows)]
         )
 
-    def examples(self, train: Pairs, context: Context) -> Iterator[Examples]:
-        yield self.features(train), train.labels, np.ones(len(train))
+    def examples(self, pairs: Pairs) -> Examples:
+        return self.features(pairs), pairs.labels, np.ones(len(pairs))
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        self.similarities = Similarities.fit(self.settings.chosen(train.distinct_records), self.settings.model_numbers)
+        self.fit_trees(train, valid, context)
+
+    def fit_trees(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        self.trees = self.grown([self.examples(train)], self.examples(valid), context)
+
+    def grown(self, train: list[Examples], valid: Examples, context: Context) -> Trees:
+        """Train trees on all the examples in `train`, until the loss on `valid` stops falling."""
         import lightgbm
 
-        self.similarities = Similarities.fit(self.settings.chosen(train.distinct_records), self.settings.model_numbers)
         parameters = {
             "objective": "binary",
             "learning_rate": self.settings.learning_rate,
             "num_leaves": self.settings.leaves,
-            "min_data_in_leaf": int(np.clip(len(train) // 100, 2, 20)),
+            "min_data_in_leaf": int(np.clip(len(train[0][1]) // 100, 2, 20)),
             "feature_fraction": 0.5,
             "bagging_fraction": 0.8,
             "bagging_freq": 1,
@@ -90,25 +96,25 @@ class Boosted(Matcher):
             "num_threads": 1,
             "verbosity": -1,
         }
-        features, labels, weights = map(np.concatenate, zip(*self.examples(train, context), strict=True))
-        data = [
-            lightgbm.Dataset(features, labels, weight=weights),
-            lightgbm.Dataset(self.features(valid), valid.labels),
-        ]
+        features, labels, weights = map(np.concatenate, zip(*train, strict=True))
+        data = [lightgbm.Dataset(features, labels, weight=weights), lightgbm.Dataset(*valid[:2])]
         losses: dict[str, dict[str, list]] = {}
         callbacks: list = [lightgbm.early_stopping(50, verbose=False), lightgbm.record_evaluation(losses)]
         booster = lightgbm.train(
             parameters, data[0], self.settings.trees, data, ["train", "valid"], callbacks=callbacks
         )
-        self.trees = Trees(booster.model_to_string())
         for step in range(0, len(losses["train"]["binary_logloss"]), 10):
             context.report(
                 {"step": step + 1} | {f"{name}_loss": losses[name]["binary_logloss"][step] for name in losses}
             )
+        return Trees(booster.model_to_string())
 
     def score(self, pairs: Pairs) -> np.ndarray:
+        return self.scored_by(self.trees, pairs)
+
+    def scored_by(self, trees: Trees, pairs: Pairs) -> np.ndarray:
         batches = (self.features(pairs[start : start + BATCH]) for start in range(0, len(pairs), BATCH))
-        return np.concatenate(list(map(self.trees.probabilities, batches)))
+        return np.concatenate(list(map(trees.probabilities, batches)))
 
     def save(self, folder: Path) -> None:
         self.similarities.save(folder)

@@ -58,7 +58,7 @@ def _sought(tokens: pl.Series, texts: pl.Series) -> tuple[np.ndarray, pl.DataFra
     """
     flat = tokens.alias("token").to_frame().with_row_index("pair").explode("token", empty_as_null=False)
     pair, length = flat["pair"].to_numpy(), flat["token"].str.len_chars().to_numpy().astype(np.float32)
-    found = texts.gather(pair).str.contains(flat["token"], literal=True).to_numpy()
+    found = flat.select(pl.lit(texts.gather(pair)).str.contains(pl.col("token"), literal=True)).to_series().to_numpy()
     figures = np.zeros((4, len(tokens)), np.float32)
     figures[0] = np.bincount(pair, ~found, len(tokens))
     np.maximum.at(figures[1], pair, length * ~found)
@@ -86,11 +86,12 @@ def model_number_features(
     prepared = _prepared(table[texts][distinct], main, texts)
     one, other = (prepared[side] for side in np.split(places, 2))
     for kind in ("codes", "numbers", "words"):
-        figures, missing = zip(_sought(one[kind], other["text"]), _sought(other[kind], one["text"]), strict=True)
-        yield from np.fmin(*figures)
-        yield from np.fmax(*figures)
+        forth, not_in_other = _sought(one[kind], other["text"])
+        back, not_in_one = _sought(other[kind], one["text"])
+        yield from np.fmin(forth, back)
+        yield from np.fmax(forth, back)
         if kind == "codes":
-            yield _nearest_miss(list(missing), len(left))
+            yield _nearest_miss([not_in_other, not_in_one], len(left))
     agreeing, units = (
         one[kind].list.set_intersection(other[kind]).list.len().to_numpy().astype(np.float32)
         for kind in ("quantities", "units")

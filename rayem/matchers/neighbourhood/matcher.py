@@ -10,16 +10,21 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.classic.boosted import Boosted, BoostedSettings, Examples
+from rayem.matchers.classic.trees import Trees
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.context import Context
-from rayem.matchers.neighbourhood.survey import Survey, survey_of
+from rayem.matchers.neighbourhood.density import checksums, training_density, unseen_density
+from rayem.matchers.neighbourhood.survey import IDF_POWER, Survey, survey_of
 from rayem.matchers.neighbourhood.thinning import thinned
 from rayem.matchers.steps import Arrays, TableStep
 from rayem.settings import Listed
 from rayem.storage import table_checksum
 from rayem.work import Mapper
 
-_SURVEY = "survey.safetensors"
+_SURVEY, _TRAINING, _DENSE_TREES = "survey.safetensors", "training.safetensors", "dense-trees.txt"
+_DENSE = 0.55
+"""A table is dense if its `relative_density` is at least this. On validation, half of training's records per entity
+gave 0.66 to 0.79 and suited the dense trees, and a quarter gave at most 0.4 and did not."""
 
 
 class NeighbourhoodSettings(BoostedSettings):
@@ -34,24 +39,32 @@ class NeighbourhoodSettings(BoostedSettings):
 class Neighbourhood(Boosted):
     """Boosted trees that also read a `Survey`, which holds the nearest neighbours of every record in the table.
 
+    It has two sets of trees. `trees` were also trained on thinned tables, and hold up where entities are small.
+    `dense_trees` were not, and score any table whose entities are about as large as those of training.
+
     The survey of the training table is stored with the model, and is used again when that very table is scored.
     """
 
     settings_type = NeighbourhoodSettings
     settings: NeighbourhoodSettings
+    version = 3
     transductive = True
+    dense_trees: Trees | None = None
+    _idf_power = IDF_POWER
     _surveyed: tuple[str, Survey] | None = None
     """The checksum of the training table, and its survey."""
     _latest: tuple[Records, Survey] | None = None
+    _measured: tuple[Records, bool] | None = None
 
     def table_steps(self, attributes: pl.Schema) -> list[TableStep]:
-        return [TableStep("survey", self._survey_arrays, repr(chosen_columns(attributes, self.settings.columns)))]
+        depends_on = repr((chosen_columns(attributes, self.settings.columns), self._idf_power))
+        return [TableStep("survey", self._survey_arrays, depends_on)]
 
     def _survey_arrays(self, records: pl.DataFrame, mapper: Mapper) -> Arrays:
         records = self.settings.chosen(records)
         if self._surveyed and self._surveyed[0] == table_checksum(records):
             return self._surveyed[1].arrays
-        return survey_of(records, mapper).arrays
+        return survey_of(records, mapper, self._idf_power).arrays
 
     def _survey(self, records: Records) -> Survey:
         if self._latest is None or self._latest[0] is not records:
@@ -62,17 +75,43 @@ class Neighbourhood(Boosted):
         survey = self._survey(pairs.records)
         return np.hstack([super().features(pairs), survey.features(pairs.left_rows, pairs.right_rows)])
 
-    def examples(self, train: Pairs, context: Context) -> Iterator[Examples]:
-        """Yield the training pairs' features, labels and weights, and then those of each thinned table's pairs."""
-        table, rng = self.settings.chosen(train.records.table), np.random.default_rng(context.seed)
-        self._surveyed = table_checksum(table), self._survey(train.records)
-        yield from super().examples(train, context)
+    def fit_trees(self, train: Pairs, valid: Pairs, context: Context) -> None:
+        survey = self._survey(train.records)
+        self._surveyed = table_checksum(self.settings.chosen(train.records.table)), survey
+        whole, checked = self.examples(train), self.examples(valid)
+        thin = list(self._thinned_examples(train, survey, context.seed))
+        self.trees = self.grown([whole, *thin], checked, context)
+        self.dense_trees = self.grown([whole], checked, Context(context.seed)) if thin else None
+        self._training_records = np.unique(checksums(self.settings.chosen(train.distinct_records)))
+        self._training_density = training_density(train, survey, super().score)
+
+    def _thinned_examples(self, train: Pairs, survey: Survey, seed: int) -> Iterator[Examples]:
+        table, rng = self.settings.chosen(train.records.table), np.random.default_rng(seed)
         for size in self.settings.thinned_to:
-            if thinned_table := thinned(train, self._surveyed[1], size, rng):
+            if thinned_table := thinned(train, survey, size, rng):
                 rows, pairs = thinned_table
                 surveyed = survey_of(table[rows]).features(*rows.searchsorted([pairs.left_rows, pairs.right_rows]))
                 weights = np.full(len(pairs), self.settings.thinned_weight)
                 yield np.hstack([super().features(pairs), surveyed]), pairs.labels, weights
+
+    def relative_density(self, records: Records) -> float:
+        """The duplicates that a record outside the training entities has, as a share of a training record's.
+
+        It is 0 where too few such records can be told apart, which is also what very small entities look like.
+        """
+
+        def is_trained_on(rows: np.ndarray) -> np.ndarray:
+            return np.isin(checksums(self.settings.chosen(records.table[rows])), self._training_records)
+
+        density = unseen_density(records, self._survey(records), super().score, is_trained_on)
+        return 0 if density is None else density / max(self._training_density, 1)
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        if self.dense_trees is None:
+            return super().score(pairs)
+        if self._measured is None or self._measured[0] is not pairs.records:
+            self._measured = pairs.records, self.relative_density(pairs.records) >= _DENSE
+        return self.scored_by(self.dense_trees if self._measured[1] else self.trees, pairs)
 
     def save(self, folder: Path) -> None:
         from safetensors.numpy import save_file
@@ -82,9 +121,21 @@ class Neighbourhood(Boosted):
         checksum, survey = self._surveyed
         save_file(survey.arrays, folder / _SURVEY)
         (folder / "surveyed.txt").write_text(checksum)
+        training = {"records": self._training_records, "density": np.array([self._training_density])}
+        save_file(training | {"idf_power": np.array([self._idf_power])}, folder / _TRAINING)
+        if self.dense_trees:
+            (folder / _DENSE_TREES).write_text(self.dense_trees.text)
 
     def load(self, folder: Path, device: str) -> None:
         from safetensors.numpy import load_file
 
         super().load(folder, device)
         self._surveyed = (folder / "surveyed.txt").read_text(), Survey(**load_file(folder / _SURVEY))
+        if not (folder / _TRAINING).exists():
+            # A model of the first release has one set of trees, which learned from surveys under the full IDF.
+            self._idf_power = 1
+            return
+        training = load_file(folder / _TRAINING)
+        self._training_records = training["records"]
+        self._training_density, self._idf_power = training["density"].item(), training["idf_power"].item()
+        self.dense_trees = Trees((folder / _DENSE_TREES).read_text()) if (folder / _DENSE_TREES).exists() else None

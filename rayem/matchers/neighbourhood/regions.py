@@ -31,7 +31,7 @@ def unit_rows(matrix: sparse.sparray) -> sparse.csr_array:
     return sparse.csr_array(matrix.multiply(1 / lengths[:, None]), dtype=np.float32)
 
 
-def record_vectors(records: pl.DataFrame) -> sparse.csr_array:
+def record_vectors(records: pl.DataFrame, idf_power: float) -> sparse.csr_array:
     """Return each record's TF-IDF vector, of unit length. Tokens in only one record link nothing, and are left out."""
     parts = [sparse.csr_array((records.height, 1), dtype=np.float32)]
     for name, tokens in views(describe(records)).items():
@@ -39,7 +39,7 @@ def record_vectors(records: pl.DataFrame) -> sparse.csr_array:
             continue
         present = token_matrix(records.select(tokens).to_series())
         counts = present.sum(axis=0)
-        idf = np.log((records.height + 1) / counts[counts > 1])
+        idf = np.log((records.height + 1) / counts[counts > 1]) ** idf_power
         parts.append(unit_rows(present[:, counts > 1].multiply(idf)) * _WEIGHTS[name.rpartition("/")[2]])
     return unit_rows(sparse.hstack(parts, format="csr"))
 

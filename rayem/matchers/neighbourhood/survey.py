@@ -14,6 +14,8 @@ from rayem.matchers.neighbourhood.regions import record_vectors, regions
 from rayem.matchers.neighbourhood.spaces import NEIGHBOURS, SPACES, Nearest, circles, explore
 from rayem.work import Mapper, in_process
 
+IDF_POWER = 0.5
+"""A token weighs its IDF to this power. Under the full IDF, one seller's rare words link that seller's records."""
 _RANKS = (0, 1, 3, 7, 13)
 _FAR = np.array([1, NEIGHBOURS], np.float32)
 """The cluster height and size that stand for two records far apart in the dendrogram. They cap all others too."""
@@ -122,11 +124,11 @@ def _explored(task: tuple[int, sparse.csr_array]) -> tuple[int, list[Nearest], t
     return task[0], spaces, _dendrogram(similarity)
 
 
-def survey_of(records: pl.DataFrame, mapper: Mapper = in_process) -> Survey:
+def survey_of(records: pl.DataFrame, mapper: Mapper = in_process, idf_power: float = IDF_POWER) -> Survey:
     """Survey a table by all its columns. The `mapper` explores the regions."""
     # By content, so that the order of the table has no say.
     order = records.select(pl.struct(pl.all()).struct.json_encode()).to_series().arg_sort().to_numpy()
-    count, vectors = records.height, record_vectors(records[order])
+    count, vectors = records.height, record_vectors(records[order], idf_power)
     shape, (place, region) = (len(SPACES), count, NEIGHBOURS), np.zeros((2, count), np.int64)
     survey = Survey(np.zeros(shape, np.int32), np.zeros(shape, np.float32), place, np.zeros((count, 2)), region)
     parts = regions(vectors, mapper)

@@ -16,6 +16,7 @@ from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.pictures import CheckedPictures
 from rayem.pipeline.sources import StoredSource
 from rayem.runtime.resources import Capacity, Placement
+from rayem.scoring.engine import summed_cost
 from rayem.storage import Location
 from rayem.tracking.runs import Tracker, TrialLog
 
@@ -40,7 +41,8 @@ class Experiment:
     def run(self, *, with_tests: bool = True) -> tuple[list[TrialScores], list[TrialLog]]:
         """Train and score. Returns the scores of the trials that came through, and an account of every trial."""
         scores, logs = self.design.scores(self.runner.train()), []
-        errors = self.runner.score([job for each in scores for job in each.jobs(with_tests=with_tests)])
+        jobs = {each.trial.name: each.jobs(with_tests=with_tests) for each in scores}
+        errors = self.runner.score([job for own in jobs.values() for job in own])
         for trial in self.runner.trials:
             params: dict[str, Any] = {"matcher": trial.matcher, "train_ratio": trial.train_ratio, "seed": trial.seed}
             params |= {"transductive": trial.matcher_class.transductive, "data": self.plan.source.description}
@@ -54,7 +56,9 @@ class Experiment:
             state: dict[str, Any] = trial.state | (
                 {"status": "failed", "error": errors[trial.name]} if trial.name in errors else {}
             )
-            logs.append(TrialLog(trial.name, state["status"], params, state.get("history", []), state.get("error")))
+            seconds = state.get("train_seconds", 0) + summed_cost(jobs.get(trial.name, ()))["seconds"]
+            history, error = state.get("history", []), state.get("error")
+            logs.append(TrialLog(trial.name, state["status"], params, history, error, seconds))
         return [each for each in scores if each.trial.name not in errors], logs
 
 
@@ -102,4 +106,4 @@ def running(plan: Plan, work: Location, out: Location, invocation: Invocation) -
             trials = plan.trials(design, pictures, broker, work)
             runner = Runner(invocation, capacity, trials, pictures, invocation.log_file(work))
             yield Experiment(plan, design, runner, tracker)
-    invocation.terminal.say(f"Compare runs in MLflow: {tracker.how_to_open}")
+    invocation.terminal.say(tracker.how_to_open(out))

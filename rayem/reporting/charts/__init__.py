@@ -1,19 +1,26 @@
-"""Both papers' views of a run, as Altair charts."""
+"""A run's Altair charts, each with the table that it draws."""
+
+from collections.abc import Callable, Mapping
 
 from altair.utils.schemapi import debug_mode
 
-from rayem.reporting.charts import accuracy, fairness
+from rayem.reporting.charts import accuracy, fairness, whole_table
 from rayem.reporting.charts.style import Figure
 from rayem.reporting.digest import Digest
 
-_VIEWS = {
+Views = Mapping[str, Callable[[Digest], Figure | None]]
+OF_ONE_MATCHER: Views = {
+    "losses": whole_table.losses,
+    "cuts": whole_table.cuts,
+    "sizes": whole_table.sizes,
+    "disparities": fairness.disparities,
+}
+OF_ALL_MATCHERS: Views = {
     "scenarios": accuracy.scenarios,
     "ratios": accuracy.ratios,
     "pictures": accuracy.pictures,
     "costs": accuracy.costs,
-    "cuts": accuracy.cuts,
     "curves": accuracy.curves,
-    "disparities": fairness.disparities,
     "grid": fairness.grid,
     "thresholds": fairness.thresholds,
     "quadrants": fairness.quadrants,
@@ -21,8 +28,9 @@ _VIEWS = {
 }
 
 
-def figures(digest: Digest) -> dict[str, Figure]:
-    """Those that the run has data for."""
+def figures(digest: Digest, views: Views | None = None) -> dict[str, Figure]:
+    """Make the views, by default all, that the run has data for."""
+    views = {**OF_ONE_MATCHER, **OF_ALL_MATCHERS} if views is None else views
     # Altair would otherwise check each part against Vega-Lite's schema, which takes longer than most audits.
     with debug_mode(False):
-        return {name: figure for name, view in _VIEWS.items() if digest.top.height and (figure := view(digest))}
+        return {name: figure for name, view in views.items() if digest.top.height and (figure := view(digest))}

@@ -3,167 +3,200 @@
 import altair as alt
 import polars as pl
 
-from rayem.reporting.answer import MEASURE_MEANINGS
-from rayem.reporting.charts.style import COLOURS, WIDTH, Figure, by, data, of_matchers, points, tips
+from rayem.reporting import tables
+from rayem.reporting.charts.style import (
+    COLOURS,
+    WIDTH,
+    Figure,
+    data,
+    in_points,
+    labelled,
+    named_points,
+    names_axis,
+    of_matchers,
+    point_names,
+    tips,
+)
 from rayem.reporting.digest import Digest
-from rayem.schema import GIVEN_CLUSTERS
+from rayem.reporting.wording import MEASURE_MEANINGS, counted, percent, points, score_label
 
 MOST_GROUPS = 25
 _VERDICTS = ["fair", "uncertain", "unfair"]
-_SHAPES = ["circle", "square", "triangle-up", "diamond", "cross"]
+_VERDICT_COLOUR = alt.Color(
+    "verdict:N", scale=alt.Scale(domain=_VERDICTS, range=[COLOURS[0], "#777777", COLOURS[4]]), title=None
+)
+_VERDICT_SHAPE = alt.Shape("verdict:N", scale=alt.Scale(domain=_VERDICTS), title=None)
+_ROW = alt.Step(28)
 
 
 def _cutoff_note(count: int) -> str:
-    return f" These are the {MOST_GROUPS} worst of {count:,} groups; fairness.parquet has all." * (count > MOST_GROUPS)
+    return f" These are the first {MOST_GROUPS} of {count:,} groups, in the order of the table of all groups." * (
+        count > MOST_GROUPS
+    )
 
 
-def _measure() -> pl.Expr:
-    return pl.format("{} ({})", pl.col("measure").replace(MEASURE_MEANINGS), "measure")
+def _spelled_out() -> pl.Expr:
+    return pl.col("measure").replace(MEASURE_MEANINGS)
+
+
+def _disparity_title(digest: Digest) -> str:
+    return "disparity, in points" if digest.options.disparity == "difference" else "relative disparity (%)"
 
 
 def disparities(digest: Digest) -> Figure | None:
-    """Chart the worst-served groups' disparities with their 95% intervals, for one matcher at a time."""
-    if not (rows := digest.worst_served).height:
+    """Chart the worst-served groups' disparities with their intervals. Unless a matcher is chosen, a menu picks one."""
+    ranks = digest.verdicts.select("matcher", "name", order=pl.int_range(pl.len()).over("matcher"))
+    ranks = ranks if digest.chosen is None else ranks.filter(matcher=digest.chosen)
+    worst = ranks.filter(pl.col("order") < MOST_GROUPS)
+    rows = digest.worst_served.drop_nulls("disparity").join(worst, on=["matcher", "name"], maintain_order="left")
+    if not rows.height:
         return None
-    ranks = rows.unique(["matcher", "name"], keep="first", maintain_order=True)
-    ranks = ranks.select("matcher", "name", order=pl.int_range(pl.len()).over("matcher"))
-    rows = rows.join(ranks.filter(pl.col("order") < MOST_GROUPS), on=["matcher", "name"]).select(
+    table, is_level = tables.group_table(digest, rows).drop("matcher"), not rows["disparity"].max()
+    rows = labelled(rows, "name").select(
         "matcher",
         "order",
+        "label",
         "verdict",
         group="name",
-        measure=_measure(),
-        rate=points("rate"),
-        reference=points("reference_rate"),
+        measure=_spelled_out(),
+        rate=in_points("rate"),
+        reference=in_points("reference_rate"),
         pairs="support",
-        disparity=points("disparity"),
-        low=points("disparity_low"),
-        high=points("disparity_high"),
+        disparity=in_points("disparity"),
+        low=in_points("disparity_low"),
+        high=in_points("disparity_high"),
     )
-    menu = alt.binding_select(options=digest.matchers, name="Matcher ") if digest.top.height > 1 else alt.Undefined
-    shown, limit = alt.param(name="shown", value=digest.best["matcher"], bind=menu), 100 * digest.options.limit
-    colours = alt.Scale(domain=_VERDICTS, range=[COLOURS[0], "#888888", COLOURS[4]])
-    base = alt.Chart().encode(
-        alt.Y("group:N", sort=by("order"), title=None),
-        alt.Color("verdict:N", scale=colours, legend=alt.Legend(orient="top", title=None)),
-        tooltip=tips(rows),
+    shown = alt.VariableParameter(name="shown", value=digest.best["matcher"])
+    if digest.chosen is None and digest.top.height > 1:
+        shown.bind = alt.binding_select(options=digest.matchers, name="Matcher ")
+    faded = alt.value({"expr": "!chosen_group || datum.group === chosen_group ? 1 : 0.2"})
+    base = alt.Chart().encode(names_axis(), _VERDICT_COLOUR, opacity=faded, tooltip=tips(rows))
+    span = base.mark_rule(strokeWidth=2).encode(
+        alt.X("low:Q", title=_disparity_title(digest).capitalize()), x2="high:Q"
     )
-    span = base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title="Disparity, in points"), x2="high:Q")
-    shapes = alt.Shape("verdict:N", scale=alt.Scale(domain=_VERDICTS))
-    dots = base.mark_point(filled=True, size=70, opacity=1).encode(shapes, x="disparity:Q")
-    bar = alt.Chart().mark_rule(strokeDash=[4, 3]).encode(x=alt.datum(limit))
-    chart = alt.layer(span, dots, bar, data=data(rows)).properties(width=(WIDTH - 100) // 2)
+    dots = base.mark_point(filled=True, size=70).encode(_VERDICT_SHAPE, x="disparity:Q")
+    limit = alt.Chart().mark_rule(strokeDash=[4, 3]).encode(x=alt.datum(100 * digest.options.limit))
+    chart = alt.layer(span, dots, limit, data=data(rows)).properties(width=WIDTH // 2, height=_ROW)
     chart = chart.facet(alt.Facet("measure:N", title=None), columns=2).transform_filter("datum.matcher === shown")
+    # `add_params` would copy the chart many times over, which takes longer than the rest of the report.
+    chart.params = [shown, alt.VariableParameter(name="chosen_group", value="")]
     caption = (
         f"How far each group falls short of its reference on {digest.where}, with 95% intervals. These measures suit "
-        f"the data, because {digest.advice[1]}. The dashed line is the limit."
-    )
-    return Figure.of("Disparities", caption + _cutoff_note(ranks["name"].n_unique()), chart.add_params(shown))
+        f"the data, because {digest.advice[1]}. The dashed line is the limit of {digest.limit}."
+    ) + _cutoff_note(ranks["name"].n_unique())
+    level = "No group falls short of its reference at all." if is_level else None
+    return Figure("Disparities", caption, chart, table, level)
 
 
 def grid(digest: Digest) -> Figure | None:
     """Chart a heat map of groups by measures, which counts the matchers above the disparity limit in each cell."""
-    if not (rows := digest.fairness).height:
+    if not digest.verdicts.height:
         return None
     sure, above = pl.col("verdict") == "unfair", pl.col("exceeds").fill_null(False)
-    supported = pl.col("support") >= digest.options.min_support
-    ranks = rows.group_by("name", maintain_order=True).agg(
-        sure.sum(), (above & supported).sum(), above.sum().alias("above"), pl.col("disparity").max()
-    )
-    worst = ranks.sort(ranks.columns[1:], descending=True, nulls_last=True, maintain_order=True).head(MOST_GROUPS)
-    cells = rows.join(worst.select("name").with_row_index("order"), on="name").group_by("name", "measure", "order")
-    rows = cells.agg(
+    ranks = digest.verdicts.select(pl.col("name").unique(maintain_order=True)).with_row_index("order")
+    cells = digest.at_headline("fairness").join(ranks.head(MOST_GROUPS), on="name", maintain_order="left")
+    rows = cells.group_by("order", group="name", measure=_spelled_out()).agg(
         pl.when(pl.col("disparity").count() > 0).then(above.sum()).alias("matchers"),
         pl.col("matcher").filter(above).str.join(", ").alias("above the limit"),
-        pl.col("matcher").filter(sure).str.join(", ").alias("surely unfair"),
-    ).sort("order", "measure")
-    mark = pl.when(pl.col("matchers") > 0).then("matchers").cast(pl.String).fill_null("")
-    mark += pl.when(pl.col("surely unfair") != "").then(pl.lit(" ●")).otherwise(pl.lit(""))
-    meaning = pl.col("measure").replace(MEASURE_MEANINGS)
-    rows = rows.rename({"name": "group"}).with_columns(
-        meaning=meaning, mark=pl.when(pl.col("matchers").is_null()).then(pl.lit("n/a")).otherwise(mark)
+        pl.col("matcher").filter(sure).str.join(", ").alias("shown to be unfair"),
     )
+    rows = rows.sort("order", "measure")
+    table = rows.filter(pl.col("matchers") > 0).drop("order", "matchers")
+    count = pl.when(pl.col("matchers") > 0).then("matchers").cast(pl.String).fill_null("")
+    count += pl.when(pl.col("shown to be unfair") != "").then(pl.lit("*")).otherwise(pl.lit(""))
+    rows = labelled(rows, "group").with_columns(
+        mark=pl.when(pl.col("matchers").is_null()).then(pl.lit("-")).otherwise(count)
+    )
+    measures = [MEASURE_MEANINGS[each] for each in digest.options.measures]
     base = alt.Chart().encode(
-        alt.X("measure:N", sort=list(digest.options.measures), title=None, axis=alt.Axis(orient="top", labelAngle=0)),
-        alt.Y("group:N", sort=by("order"), title=None),
+        alt.X("measure:N", sort=measures, title=None, axis=alt.Axis(orient="top", labelAngle=-90)),
+        names_axis(),
         tooltip=tips(rows, "mark", "matchers"),
     )
     shades = alt.Scale(domain=[0, digest.top.height], range=["#f5f5f5", "#f0a35e"], interpolate="rgb")
-    layers = [base.mark_rect(stroke="white").encode(alt.Color("matchers:Q", scale=shades, legend=None))]
-    chart = alt.layer(*layers, base.mark_text().encode(text="mark:N"), data=data(rows)).properties(width=alt.Step(50))
+    boxes = base.mark_rect(stroke="white").encode(alt.Color("matchers:Q", scale=shades, legend=None))
+    chart = alt.layer(boxes, base.mark_text(fontSize=11).encode(text="mark:N"), data=data(rows))
     caption = (
-        f"How many of the {digest.top.height} matcher(s) are above the limit by the point estimate, on {digest.where}. "
-        "A dot marks where the interval makes that sure for at least one. Point at a cell for their names."
-    )
-    return Figure.of("Groups by measures", caption + _cutoff_note(ranks.height), chart)
+        f"The number of matchers, out of {digest.top.height}, whose estimate is above the limit on {digest.where}. A "
+        "star marks where at least one is shown to be unfair, and a dash where the rate is undefined."
+    ) + _cutoff_note(ranks.height)
+    which = "any group" if ranks.height <= MOST_GROUPS else f"the {MOST_GROUPS} worst-served groups"
+    clean = None if table.height else f"No estimate is above the limit for {which}, on any measure."
+    return Figure("Groups by measures", caption, chart.properties(width=44 * len(measures), height=_ROW), table, clean)
 
 
 def thresholds(digest: Digest) -> Figure | None:
-    if digest.best["clustering"] == GIVEN_CLUSTERS:
-        return None
     """Chart a heat map of matchers by thresholds, which counts the groups above the disparity limit in each cell."""
-    if not (rows := digest.at_headline("thresholds")).height:
+    if not digest.has_threshold or not (rows := digest.at_headline("thresholds")).height:
         return None
-    rows = rows.filter(pl.col("measure").is_in(digest.advice[0][:2]), lens=digest.lens)
-    rows = rows.group_by("matcher", "measure", "threshold", maintain_order=True).agg(
-        pl.col("unfair_groups").sum().alias("unfair groups"), points("overall_rate").first().alias("overall rate")
+    rows = rows.filter(pl.col("measure").is_in(digest.advice[0][:2]), lens=digest.options.first_lens)
+    rows = rows.group_by("matcher", _spelled_out(), "threshold", maintain_order=True).agg(
+        groups=pl.col("unfair_groups").sum(), rate=pl.first("overall_rate")
     )
-    step, alike = pl.col("threshold"), rows["threshold"].is_between(0, 1).all()
-    start = step if alike else (step.rank() - 1) / pl.len()
-    rows = rows.with_columns(start=start.over("matcher", "measure"), measure=_measure())
-    rows = rows.with_columns(end=pl.col("start").shift(-1, fill_value=1).over("matcher", "measure"))
-    rows = of_matchers(rows, digest.top)
-    shades = alt.Scale(scheme="cividis", domain=[0, max(1, *rows["unfair groups"])])
-    cells = (
-        alt.Chart(data(rows), width=WIDTH - 40)
-        .mark_rect()
-        .encode(
-            alt.X(
-                "start:Q", title="Threshold" if alike else "Threshold, from each matcher's lowest score to its highest"
-            ),
-            alt.X2("end:Q"),
-            alt.Y("matcher:N", sort=by("order"), title=None),
-            alt.Color("unfair groups:Q", scale=shades, legend=alt.Legend(title="Groups", tickMinStep=1, format="d")),
-            tooltip=tips(rows, "start", "end"),
-        )
+    alike, line = rows["threshold"].is_between(0, 1).all(), ("matcher", "measure")
+    start = pl.col("threshold") if alike else (pl.col("threshold").rank() - 1) / pl.len()
+    rows = rows.with_columns(start=start.over(line)).filter(pl.col("groups").diff().over(line).ne_missing(0))
+    rows = (
+        of_matchers(rows, digest.top)
+        .sort("order", maintain_order=True)
+        .with_columns(end=pl.col("start").shift(-1, fill_value=1).over(line))
     )
-    chart = cells.facet(alt.Facet("measure:N", title=None), columns=1)
+    rows = rows.with_columns(threshold=pl.Series(map(score_label, rows["threshold"]), dtype=pl.String))
+    cells = ([*row[:3], f"{row[3]:,}", percent(row[4])] for row in rows[*line, "threshold", "groups", "rate"].rows())
+    table = tables.text_table([*line, "from the threshold", "groups above the limit", "overall rate there"], cells)
+    rows = labelled(rows.drop("rate"), "matcher")
+    shades = alt.Scale(range=["#f0f0f0", "#a63603"], interpolate="rgb", domain=[0, max(1, *rows["groups"])])
+    bands = alt.Chart(data(rows), width=WIDTH, height=_ROW).mark_rect()
+    bands = bands.encode(
+        alt.X("start:Q", title="Threshold" if alike else "Threshold, low to high"),
+        alt.X2("end:Q"),
+        names_axis(),
+        alt.Color(
+            "groups:Q", scale=shades, legend=alt.Legend(title="Groups above the limit", tickMinStep=1, format="d")
+        ),
+        tooltip=tips(rows, "start", "end"),
+    )
     caption = (
-        f"The number of groups above the limit at each threshold, on {digest.where}. Where the colour changes often, "
-        "a small move of the threshold changes the verdicts. Point at a cell for the overall rate."
+        f"The number of groups whose estimate is above the limit at each threshold, on {digest.where}. Where the "
+        "colour changes often, a small move of the threshold changes who is served badly."
     )
-    return Figure.of("Matchers by thresholds", caption, chart)
+    clean = None if rows["groups"].max() else "No group's estimate is above the limit at any threshold."
+    return Figure(
+        "Matchers by thresholds", caption, bands.facet(alt.Facet("measure:N", title=None), columns=1), table, clean
+    )
 
 
 def quadrants(digest: Digest) -> Figure | None:
-    """Chart each matcher's F1 against its worst disparity, with lines that divide accurate and fair from not."""
-    rows = digest.top.select("matcher", "quadrant", F1=points("f1"), disparity=points("worst_disparity"))
-    if not (rows := of_matchers(rows.drop_nulls(), digest.top)).height:
+    """Chart each matcher's F1 against its worst disparity, with the verdict on its groups."""
+    supported = digest.worst_served.filter(pl.col("support") >= digest.options.min_support)
+    worst = supported.group_by("matcher").agg(pl.max("disparity"))
+    rows = digest.top.select("matcher", "f1").join(worst, on="matcher", maintain_order="left").drop_nulls()
+    if not rows.height:
         return None
+    rows = of_matchers(rows.with_columns(verdict=pl.col("matcher").replace_strict(digest.matcher_verdicts)), digest.top)
+    cells = (
+        [row["matcher"], points(row["f1"]), points(row["disparity"]) + digest.disparity_unit, row["verdict"]]
+        for row in rows.to_dicts()
+    )
+    table = tables.text_table(["matcher", "F1", "worst disparity", "verdict"], cells)
+    rows = rows.select("matcher", "verdict", F1=in_points("f1"), disparity=in_points("disparity"))
     limit, accurate = 100 * digest.options.limit, 100 * digest.options.accurate_f1
-    x_max = max(2 * limit, *(rows["disparity"] + 5))
-    dots = (
-        alt.Chart(data(rows))
-        .mark_point(filled=True, size=130, opacity=0.9)
-        .encode(
-            alt.X("disparity:Q", scale=alt.Scale(domain=[0, x_max], nice=False), title="Worst disparity, in points"),
-            alt.Y("F1:Q", scale=alt.Scale(domain=[0, 110]), axis=alt.Axis(values=list(range(0, 101, 20))), title="F1"),
-            alt.Color("matcher:N", sort=by("order"), title=None),
-            alt.Shape("matcher:N", sort=by("order"), scale=alt.Scale(range=_SHAPES), title=None),
-            tooltip=tips(rows),
-        )
+    most = max(2 * limit, *(rows["disparity"] + 5))
+    rows = named_points(rows, rows["disparity"] / most, rows["F1"] / 100)
+    across = alt.X(
+        "disparity:Q", scale=alt.Scale(domain=[0, most], nice=False), title=f"Worst {_disparity_title(digest)}"
     )
-    corners = [
-        (x, y, f"{accuracy}, {fairness}")
-        for x, fairness in ((limit / 2, "fair"), ((limit + x_max) / 2, "unfair"))
-        for y, accuracy in ((106, "accurate"), (4, "inaccurate"))
-    ]
-    names = alt.Chart(data(pl.DataFrame(corners, schema=["disparity", "F1", "name"], orient="row")))
+    base = alt.Chart(data(rows)).encode(across, tooltip=tips(rows))
+    dots = base.mark_point(filled=True, size=130, opacity=0.9).encode(
+        alt.Y("F1:Q", scale=alt.Scale(domain=[0, 100])), _VERDICT_COLOUR, _VERDICT_SHAPE
+    )
     rule = alt.Chart({"values": [{}]}).mark_rule(strokeDash=[4, 3])
-    lines = [rule.encode(x=alt.datum(limit)), rule.encode(y=alt.datum(accurate))]
-    chart = alt.layer(*lines, names.mark_text(color="#666666").encode(x="disparity:Q", y="F1:Q", text="name:N"), dots)
+    chart = alt.layer(rule.encode(x=alt.datum(limit)), rule.encode(y=alt.datum(accurate)), dots, point_names(base))
     caption = (
-        f"On {digest.where}, over groups with at least {digest.options.min_support} pairs behind the rate. A matcher "
-        "that fails everyone alike looks fair, so read both axes."
+        f"On {digest.where}, over groups with at least {counted(digest.options.min_support, 'pair')} behind the rate. "
+        f"Accurate matchers lie above the line at an F1 of {accurate:g}. One that lies left of the limit is still "
+        "uncertain unless every group's interval does too."
     )
-    return Figure.of("Accurate, fair, both or neither", caption, chart.properties(width=WIDTH - 120, height=340))
+    only = "{} has an F1 of {} and a worst disparity of {}. The verdict on its groups is {}.".format(*table.row(0))
+    chart = chart.properties(width=WIDTH, height=320)
+    return Figure("Accurate, fair, both or neither", caption, chart, table, only if rows.height == 1 else None)

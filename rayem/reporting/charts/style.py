@@ -5,33 +5,55 @@ from typing import Any
 
 import altair as alt
 import polars as pl
+from altair.utils.schemapi import debug_mode
+
+from rayem.reporting.wording import chart_labels
 
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000"]
 """The Okabe-Ito palette, whose colours colour-blind readers can tell apart."""
 WIDTH = 640
+"""The width of a chart's panels together. The report narrows them to fit its page."""
 POINTS = alt.Scale(domain=[0, 100])
+_IN_LINES = "split(datum.label, '\\n')"
 
 
 @dataclass(frozen=True)
 class Figure:
-    """An Altair chart with its title and caption. `Figure.of` applies the report's style to the chart."""
+    """An Altair chart with its title, its caption and its figures as a table of text."""
 
     title: str
     caption: str
-    chart: Any
+    unstyled: Any
+    table: pl.DataFrame
+    instead: str | None = None
+    """Where the chart would show nothing, the sentence that the report gives in its place."""
 
-    @classmethod
-    def of(cls, title: str, caption: str, chart: Any) -> "Figure":
-        config = {
-            "font": "system-ui, sans-serif",
-            "view": {"stroke": None},
-            "range": {"category": COLOURS},
-            "axis": {"labelFontSize": 12, "titleFontSize": 12, "labelLimit": 260, "gridColor": "#eeeeee"},
-            "axisQuantitative": {"tickCount": 5},
-            "legend": {"labelFontSize": 12, "labelLimit": 260},
-            "header": {"labelFontSize": 13, "labelFontWeight": "bold", "labelLimit": 220},
-        }
-        return cls(title, caption, chart.configure(**config))
+    @property
+    def chart(self) -> Any:
+        with debug_mode(False):
+            return self.unstyled.configure(
+                font="system-ui, sans-serif",
+                view={"stroke": None},
+                range={"category": COLOURS},
+                axis={"labelFontSize": 12, "titleFontSize": 12, "labelLimit": 0, "gridColor": "#eeeeee"},
+                axisQuantitative={"tickCount": 5},
+                axisYDiscrete={"labelExpr": _IN_LINES, "labelLineHeight": 12, "ticks": False, "labelPadding": 6},
+                legend={"labelFontSize": 12, "labelLimit": 0, "orient": "top", "columns": 4},
+                header={"labelFontSize": 13, "labelFontWeight": "bold", "labelLimit": 0},
+            )
+
+
+def labelled(table: pl.DataFrame, column: str, *, in_one_line: bool = False) -> pl.DataFrame:
+    """Add the column `label`, which has a short form of each name in `column`, for an axis or a legend."""
+    labels = chart_labels(table[column])
+    label = pl.col(column).replace_strict(labels, return_dtype=pl.String)
+    return table.with_columns(label=label.str.replace("\n", " ") if in_one_line else label)
+
+
+def names_axis() -> alt.Y:
+    """An axis of the column `label`, in the order of the column `order`. A label of two lines is moved up by half."""
+    offset = {"expr": "indexof(datum.value, '\\n') < 0 ? 0 : -6"}
+    return alt.Y("label:N", sort=by("order"), title=None, axis=alt.Axis(labelOffset=offset))
 
 
 def data(table: pl.DataFrame) -> dict[str, Any]:
@@ -39,9 +61,9 @@ def data(table: pl.DataFrame) -> dict[str, Any]:
     return {"values": table.with_columns(pl.col(pl.Float64).round_sig_figs(6)).write_json(), "format": {"type": "json"}}
 
 
-def points(column: str) -> pl.Expr:
+def in_points(column: str) -> pl.Expr:
     """Turn a column of shares into percentage points, with one decimal."""
-    return (100 * pl.col(column)).round(1)
+    return (pl.col(column) * 100).round(1)
 
 
 def ratio(column: str) -> pl.Expr:
@@ -60,8 +82,10 @@ def by(field: str) -> alt.EncodingSortField:
 
 
 def tips(table: pl.DataFrame, *hidden: str) -> list[alt.Tooltip]:
-    """Make a tooltip of every column but `order` and the `hidden` ones, which only order or place the marks."""
-    return [alt.Tooltip(field=name, type="nominal") for name in table.columns if name not in ("order", *hidden)]
+    """Make a tooltip of every column but those that only order, label or place the marks."""
+    return [
+        alt.Tooltip(field=name, type="nominal") for name in table.columns if name not in ("order", "label", *hidden)
+    ]
 
 
 def of_matchers(table: pl.DataFrame, top: pl.DataFrame) -> pl.DataFrame:
@@ -69,3 +93,24 @@ def of_matchers(table: pl.DataFrame, top: pl.DataFrame) -> pl.DataFrame:
     known = top.select("matcher", marked="transductive").with_row_index("order")
     name = pl.when("marked").then(pl.col("matcher") + " (transductive)").otherwise("matcher")
     return table.join(known, on="matcher", maintain_order="left").with_columns(matcher=name).drop("marked")
+
+
+def named_points(table: pl.DataFrame, x: pl.Series, y: pl.Series) -> pl.DataFrame:
+    """Add a `label` for each matcher's point. `x` and `y` are shares of the chart; points close together share one."""
+    crowds: dict[int, int] = {}
+    for row in range(table.height):
+        near = (first for first in crowds if abs(x[first] - x[row]) < 0.2 and abs(y[first] - y[row]) < 0.08)
+        leader = next(near, row)
+        crowds[leader] = crowds.get(leader, -1) + 1
+    names = labelled(table, "matcher")["label"]
+    labels = (
+        names[row] + f" and {crowds[row]} more" * bool(crowds[row]) if row in crowds else ""
+        for row in range(table.height)
+    )
+    return table.with_columns(label=pl.Series(labels, dtype=pl.String))
+
+
+def point_names(base: alt.Chart) -> alt.Chart:
+    """Write each `label` beside its point, at the height of its F1."""
+    text = base.mark_text(align="left", dx=9, fontSize=12, lineBreak="\n")
+    return text.encode(y="F1:Q", text="label:N", color=alt.value("#1c1c1c"))

@@ -1,0 +1,57 @@
+"""The sentences that say which matcher is best, and whether its lead is more than chance."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from rayem.reporting.digest import Digest
+from rayem.reporting.wording import Row, listed, points
+from rayem.schema import ENSEMBLE
+
+
+def best_matcher(digest: Digest) -> Iterator[str]:
+    best, others = digest.best, digest.top.slice(1).filter(pl.col("matcher") != ENSEMBLE)
+    alike = pl.col("validated_on").eq_missing(best["validated_on"])
+    rivals, apart = others.filter(alike), others.filter(~alike)["matcher"].to_list()
+    yield _ranking(best, rivals, bool(apart))
+    if apart:
+        yield (
+            f"{listed(apart)} {'were' if apart[1:] else 'was'} validated on seen entities, and cannot be ranked beside "
+            "it. With `folds: always`, every matcher is ranked."
+        )
+    if best["transductive"]:
+        yield "It is transductive: it reads the whole table of unlabelled records, and not only the pair."
+    gap = rivals.height and digest.comparison(best["matcher"], rivals["matcher"][0])
+    if gap and (gap["difference"] or best["valid_f1"] is not None):
+        yield difference_in_words(gap, "On test, its F1", f"that of the runner-up, {rivals['matcher'][0]}")
+    if gap := digest.comparison(ENSEMBLE, best["matcher"]):
+        yield difference_in_words(gap, "With a matcher chosen for each group, F1", f"that of {best['matcher']} alone")
+
+
+def _ranking(best: Row, rivals: pl.DataFrame, some_are_apart: bool) -> str:
+    name, validated = best["matcher"], best["valid_f1"] is not None
+    if not rivals.height:
+        which = "that was validated on unseen entities" if some_are_apart else "in this run"
+        return f"{name} is the only matcher {which}."
+    merit = "valid_f1" if validated else "f1"
+    tied = [row["matcher"] for row in rivals.to_dicts() if abs((row[merit] or 0) - (best[merit] or 0)) < 1e-12]
+    described = f" This answer describes {name}." * bool(tied)
+    if not validated:
+        leads = f"{listed([name, *tied])} tie for the best F1" if tied else f"{name} has the highest F1"
+        return f"No matcher can be chosen without validation pairs. On this test, {leads}." + described
+    if tied:
+        return f"{listed([name, *tied])} tie for the best F1 on validation.{described}"
+    return f"{name} is the best of {rivals.height + 1} on validation."
+
+
+def difference_in_words(gap: Row, subject: str, other: str) -> str:
+    value, low, high = gap["difference"], gap["difference_low"], gap["difference_high"]
+    if value is None or abs(value) < 1e-12:
+        return f"{subject} is the same as {other}."
+    side, ends = ("above", (low, high)) if value > 0 else ("below", (-high, -low))
+    said = f"{subject} is {points(abs(value))} points ({points(ends[0])} to {points(ends[1])}) {side} {other}."
+    if gap["differ"]:
+        return f"{said} That is more than chance explains."
+    if ends[0] > 0:
+        return f"{said} Where this many matchers are compared, one such gap can still arise by chance."
+    return f"{said} The interval includes 0, so the two cannot be told apart."

@@ -1,0 +1,74 @@
+"""A matcher's worst mistakes as the report shows them: two records side by side, with what differs marked."""
+
+import base64
+import json
+import re
+from collections.abc import Iterator
+
+import polars as pl
+from rapidfuzz.distance import Prefix
+
+from rayem.reporting.digest import Digest
+from rayem.reporting.wording import Row, score_label
+from rayem.schema import TABLE_CLUSTERS
+
+_SHOWN, _CONTEXT = 300, 80
+"""The most characters of a value that are shown, and how many of them come before a difference that lies far in."""
+_OF_EACH_KIND = 2
+"""The false matches, and the misses, that are shown for a group."""
+_TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.")
+Piece = tuple[str, str]
+"""Some text and its kind: `same`, `differs`, or `cut` for the mark that stands where text is left out."""
+
+
+def compared(text: str, other: str) -> list[Piece]:
+    """Cut a value to the part around its first difference from the other, and mark the words that the other lacks."""
+    first = Prefix.similarity(text, other)
+    start = (
+        first - _CONTEXT if text != other and first > _SHOWN - _CONTEXT and max(len(text), len(other)) > _SHOWN else 0
+    )
+    end, others = start + _SHOWN, set(_TOKEN.findall(other[: start + 10 * _SHOWN]))
+    tokens = [each for each in _TOKEN.finditer(text[: end + _CONTEXT]) if each.end() > start and each.start() < end]
+    differs = [each[0] not in others and not each[0].isspace() for each in tokens]
+    if text != other and not any(differs) and len(text) >= len(other):
+        # The two differ only in the order of their words, in a repeat or in spaces.
+        differs = [each.start() <= first < each.end() for each in tokens]
+    pieces = [("[…] ", "cut")] * (start > 0)
+    for token, marked in zip(tokens, differs, strict=True):
+        own, kind = text[max(token.start(), start) : min(token.end(), end)], "differs" if marked else "same"
+        pieces += [(pieces.pop()[0] + own if pieces and pieces[-1][1] == kind else own, kind)]
+    return pieces + [(" […]", "cut")] * (len(text) > end)
+
+
+def mistakes(digest: Digest) -> Iterator[Row]:
+    """Yield each pair once, with the `groups` that it is among the worst of. The worst-served groups' come first."""
+    if not (rows := digest.of_best("mistakes")).height:
+        return
+    names = ["all pairs", *digest.verdicts.filter(matcher=digest.best["matcher"])["name"]]
+    order = pl.DataFrame({"name": names}).with_row_index("order")
+    rows = rows.join(order, on="name", maintain_order="left").sort("order", maintain_order=True)
+    ids = pl.concat_list(pl.concat_str(f"^{side}_(source|id)$", separator=":") for side in ("left", "right"))
+    pair = pl.when(pl.col("left_id").is_null()).then(pl.col("row").cast(pl.String))
+    rows = rows.with_columns(pair=pair.otherwise(ids.list.sort().list.join("\0")))
+    rows = rows.with_columns(groups=pl.col("name").unique(maintain_order=True).implode().over("pair"))
+    rows = rows.filter((pl.col("order") == 0) | (pl.int_range(pl.len()).over("name", "mistake") < _OF_EACH_KIND))
+    pictures = {(each.get("source"), each["record_id"]): each["jpeg"] for each in digest.table("pictures").to_dicts()}
+    for row in rows.filter(pl.col("pair").is_first_distinct()).iter_rows(named=True):
+        keys = [(row.get(f"{side}_source"), row[f"{side}_id"]) for side in ("left", "right")]
+        left, right = (json.loads(row.get(f"{side}_record") or "{}") for side in ("left", "right"))
+        texts = {name: ["" if each is None else str(each) for each in (left[name], right[name])] for name in left}
+        yield {
+            "title": _title(row),
+            "groups": [name for name in row["groups"] if name != names[0]],
+            "ids": [" ".join(filter(None, key)) for key in keys],
+            "pictures": [base64.b64encode(pictures.get(key, b"")).decode() for key in keys],
+            "values": {name: (compared(a, b), compared(b, a)) for name, (a, b) in texts.items() if a or b},
+        }
+
+
+def _title(row: Row) -> str:
+    if row["scenario"] == TABLE_CLUSTERS:
+        why = "in different clusters" if row["mistake"] == "miss" else "in one cluster"
+    else:
+        why = "never a candidate" if row["score"] is None else f"score {score_label(row['score'])}"
+    return f"{row['mistake'].capitalize()}, {why}" + (f", row {row['row']:,}" if row["row"] else "")
