@@ -13,13 +13,15 @@ install: .venv/installed
 
 demo: install
 	$(RUN) python jobs/sweep.py jobs/demo.yaml
+	$(RUN) python jobs/sweep.py jobs/demo-table.yaml
 
 test: install
 	scripts/install-tools.sh chromium
-	$(RUN) pytest --ignore tests/cluster --ignore tests/release
+	$(RUN) pytest --numprocesses 2 --dist loadfile --ignore tests/cluster --ignore tests/release
 
 # Several nodes, the autoscaler, S3, GCS, servers of MLflow and of a language model, and faults.
 test-cluster: install
+	scripts/install-tools.sh chromium
 	scripts/install-tools.sh minio
 	scripts/install-tools.sh llama-server
 	$(RUN) pytest tests/cluster

@@ -8,6 +8,7 @@ import pytest
 import rayem
 from rayem.benchmarks.stored import Benchmark
 from rayem.benchmarks.whole_table import WholeTable
+from rayem.matchers.paid.llm import Llm
 from rayem.storage import Location, finished
 from tests.conftest import ROOT
 
@@ -34,11 +35,27 @@ def test_a_benchmark_opens_and_sweeps(benchmark, tracking_uri, tmp_path, cluster
     assert (results["tp"] + results["fn"]).to_list() == [6] * 8
 
 
-@pytest.mark.parametrize("name", pl.read_parquet_schema(FIXTURES / "v1" / "scores.parquet"))
-def test_a_model_gives_the_scores_that_it_gave(stored, benchmark, name):
-    scored = rayem.score(stored / "models" / name, benchmark.pairs("open"), records=benchmark.records())
+@pytest.mark.parametrize(
+    "model", sorted(FIXTURES.glob("v*/models/*")), ids=lambda path: f"{path.parts[-3]}-{path.name}"
+)
+def test_a_model_gives_the_scores_that_it_gave(model, tmp_path, monkeypatch):
+    """`llm` has no server here, and so must find every answer in the stored file."""
+    stored, name = model.parent.parent, model.name
+    shutil.copy(V2 / "answers.sqlite", tmp_path)
+    monkeypatch.setenv("RAYEM_CACHE", str(tmp_path))
+    monkeypatch.setattr(Llm, "ask", None)
+    benchmark = Benchmark.open(Location.of(stored / "benchmark"))
+    scored = rayem.score(model, benchmark.pairs("open"), records=benchmark.records())
     expected = pl.read_parquet(stored / "scores.parquet")[name]
     assert scored["score"].to_list() == pytest.approx(expected.to_list(), abs=1e-4)
+
+
+def test_a_first_release_neighbourhood_surveys_another_table_as_that_release_did():
+    """The figure is the sum of the scores that b3eb2b9 gives for these records."""
+    benchmark = Benchmark.open(Location.of(FIXTURES / "v1" / "benchmark"))
+    records = benchmark.records().with_columns(pl.col("title") + " new")
+    scored = rayem.score(FIXTURES / "v1" / "models" / "neighbourhood", benchmark.pairs("open"), records=records)
+    assert scored["score"].sum() == pytest.approx(5.92034, abs=1e-4)
 
 
 def test_a_run_opens_reports_gates_and_scores(stored, benchmark, tmp_path):

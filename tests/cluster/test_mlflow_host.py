@@ -1,12 +1,17 @@
+import re
+
+import polars as pl
 import pytest
 import requests
 import yaml
+from selenium.webdriver.support.wait import WebDriverWait
 
 import rayem
 from rayem.notices import Notices
 from rayem.tracking.runs import Tracker
 from tests.cluster.servers import Machine, free_port
 from tests.conftest import ROOT
+from tests.reporting.browser import chromium
 
 
 def test_the_server_for_kubernetes_answers_to_the_name_that_the_job_calls_it_by(tmp_path, monkeypatch):
@@ -24,3 +29,19 @@ def test_the_server_for_kubernetes_answers_to_the_name_that_the_job_calls_it_by(
         )
         with pytest.raises(rayem.InputError, match="add this host and port to its --allowed-hosts"):
             Tracker(f"http://127.0.0.1:{port}", "rayem").connect(Notices())
+
+
+def test_the_printed_address_opens_on_these_runs_and_their_headline_metrics(tmp_path, capfd):
+    pairs = pl.DataFrame({"label": [1, 1, 0, 0]})
+    for name in ("earlier-matcher", "latest-matcher"):
+        scores = {name: [0.9, 0.1, 0.1, 0.1]}
+        rayem.audit(pairs, scores, out=tmp_path / f"{name}-run", tracking_uri=f"sqlite:///{tmp_path}/mlflow.db")
+    address = re.findall(r"http://127.0.0.1:5000(/\S+)", capfd.readouterr().err)[-1]
+    with Machine(tmp_path) as machine, chromium() as browser:
+        machine.start_mlflow(port := free_port())
+        browser.set_window_size(2000, 900)
+        browser.get(f"http://127.0.0.1:{port}{address}")
+        WebDriverWait(browser, 120).until(lambda _: "latest-matcher-run" in browser.page_source)
+        page = browser.find_element("tag name", "body").text
+    assert "earlier-matcher" not in page
+    assert all(text in page for text in ("headline/f1", "0.666"))

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from rayem.benchmarks.stored import rows_of
@@ -61,3 +62,16 @@ def test_a_large_table_is_cut_into_regions_that_keep_entities_together(monkeypat
     assert (survey.region[survey.neighbours] == survey.region[:, None]).all()
     entity = records["entity_id"].to_numpy()
     assert (survey.region[:, None] == survey.region)[entity[:, None] == entity].mean() > 0.85
+
+
+def test_the_density_of_unseen_entities_picks_the_trees(sets, matcher):
+    """Only the entities that training never saw are thinned, so the table as a whole stays dense."""
+    test, entity = sets["open"], pl.Series(sets["entity"])
+    is_unseen = ~entity.is_in(entity.gather(np.append(sets["train"].left_rows, sets["train"].right_rows)).implode())
+    kept = np.flatnonzero(
+        ~is_unseen | (entity.to_frame("id").select(pl.int_range(pl.len()).over("id")).to_series() < 2)
+    )
+    sparse = Pairs(test.records[kept], np.arange(50), np.arange(50, 100))
+    assert matcher.relative_density(sparse.records) < 0.4 < 0.8 < matcher.relative_density(test.records)
+    for pairs, trees in ((test, matcher.dense_trees), (sparse, matcher.trees)):
+        assert matcher.score(pairs).tolist() == matcher.scored_by(trees, pairs).tolist()

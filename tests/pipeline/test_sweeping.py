@@ -114,6 +114,10 @@ def test_mlflow_has_a_parent_and_a_child_per_trial(run, tracking_uri):
     assert child.data.metrics["f1/open/ratio_20/tuned"] == own["f1"].item() == parent.data.metrics["headline/f1"]
     assert len(client.get_metric_history(child.info.run_id, "f1_by_threshold/open/ratio_20")) == 100
     assert len(client.get_metric_history(child.info.run_id, "train_loss")) > 3
+    trained = run.table("costs").filter(trial=child.info.run_name)["train_seconds"].item()
+    (log,) = (each for each in run.manifest["trials"] if each["name"] == child.info.run_name)
+    assert (child.info.end_time - child.info.start_time) / 1000 == pytest.approx(log["seconds"], abs=0.001)
+    assert log["seconds"] > trained
     assert "worst_disparity/EO/open/ratio_3/fixed" in child.data.metrics
     assert child.data.params["data.checksum"] == run.manifest["data"]["checksum"]
     assert {each.path for each in client.list_artifacts(child.info.run_id)} == {
