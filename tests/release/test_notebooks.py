@@ -5,6 +5,7 @@ from nbclient import NotebookClient
 from tests.conftest import ROOT
 
 SHOWN = {"open-world-gap": "vegaEmbed", "audit-a-matcher": "Who is served worst?", "compare-runs": "headline/valid_f1"}
+SHOWN |= {"forecast-and-resolve": "Where are matches lost?", "audit-with-few-labels": "Its precision is"}
 
 
 @pytest.mark.parametrize("file", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda file: file.stem)

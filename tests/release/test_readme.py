@@ -43,15 +43,15 @@ def test_the_splink_guide_runs_from_the_raw_table_to_the_gate(tmp_path, real_dat
     assert rayem.report(tmp_path / "runs" / "reviewed").results["precision"].item() > 0.9
 
 
-def test_make_demos_job_runs_both_matchers(tmp_path):
-    job = [sys.executable, ROOT / "jobs" / "sweep.py", ROOT / "jobs" / "demo.yaml"]
+def test_make_demos_second_job_forecasts_a_whole_table(tmp_path):
+    """`test_package` runs its first job."""
+    job = [sys.executable, ROOT / "jobs" / "sweep.py", ROOT / "jobs" / "demo-table.yaml"]
     output = subprocess.run(job, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
-    assert re.search(r"boosted +open", output)
-    assert re.search(r"cross-encoder +open", output)
+    assert re.search(r"boosted.* +table-clusters", output)
 
 
 def test_the_manuals_own_matcher_runs(small_benchmark, tmp_path):
-    (tmp_path / "overlap.py").write_text(blocks(ROOT / "docs" / "matchers.md", "python")[0])
+    (tmp_path / "overlap.py").write_text(blocks(ROOT / "docs" / "own-matcher.md", "python")[0])
     flags = ["--data", small_benchmark.folder, "--matchers", "overlap:Overlap", "--train-ratios", "3"]
     subprocess.run([Path(sys.executable).with_name("rayem"), "sweep", *flags], cwd=tmp_path, check=True)
     assert list(tmp_path.glob("runs/*/models/Overlap-*/files/typical.txt"))

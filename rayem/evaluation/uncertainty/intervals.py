@@ -13,7 +13,7 @@ Two pairs are taken as dependent when they share a *unit*: an entity, or else a 
 5. The interval of a difference or ratio of two rates combines their two intervals and their correlation, by the
    method of variance estimates recovery, MOVER (Zou and Donner, 2008).
 
-docs/fairness.md gives the limits.
+docs/methods.md gives the limits.
 """
 
 from collections.abc import Mapping
