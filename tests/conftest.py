@@ -13,6 +13,9 @@ def pytest_configure():
     os.environ.update(
         line.split("=", 1) for line in script.stdout.decode().split("\0") if "=" in line and not line.startswith("PWD=")
     )
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        # Threads that spin while they wait would take the core from the other test process.
+        os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")
     for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
         os.environ.pop(name, None)
 

@@ -106,13 +106,13 @@ def decide(
         if limits.max_disparity is not None:
             own = fairness.filter(lens=limits.lens)
             _judge_disparity(own, where, limits, limits.max_disparity, options.min_support, decision)
-        decision.unjudged.extend(_unfair_but_unjudged(fairness, where, limits, advised_measures(result, options)[0]))
         if limits.baseline is not None and limits.max_drop is not None:
             grouped = bool(table("fairness").height)
             for outcome, line in judge_regression(
                 table("comparisons"), result, limits.baseline, limits.max_drop, limits.allow_uncertain, grouped
             ):
                 getattr(decision, outcome).append(f"{where}: {line}")
+        decision.unjudged.extend(_unfair_but_unjudged(fairness, where, limits, advised_measures(result, options)[0]))
     return decision
 
 

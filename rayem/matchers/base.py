@@ -51,10 +51,13 @@ class Records:
             raise AttributeError("only a matcher with a picture_encoder is given pictures")
         return self.known_pictures
 
-    def vectors(self, embed: Callable[[Any], np.ndarray]) -> np.ndarray:
-        """Each record's vector, NaN without a picture: those that a sweep stored, or else what `embed` gives."""
+    def vectors(self, embed: Callable[[Any], np.ndarray], *, of_text: bool = False) -> np.ndarray:
+        """Each record's vector: those that a sweep stored, or else what `embed` gives for the pictures or the table.
+
+        A record without a picture has NaN for a picture's vector.
+        """
         if self.known_vectors is None and embed not in self._derived:
-            self._derived[embed] = embed(self.table if self.known_pictures is None else self.known_pictures)
+            self._derived[embed] = embed(self.table if of_text else self.pictures)
         return self._derived[embed] if self.known_vectors is None else self.known_vectors
 
     def prepared(self, step: Step | TableStep) -> Arrays:

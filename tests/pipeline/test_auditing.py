@@ -114,7 +114,7 @@ def test_explanations_hold_record_text_only_on_request(pairs, audit, tmp_path):
     assert explained["train_share"] == pytest.approx(pairs.head(400).select(even.mean()).item())
     assert explained["likeness"] > explained["likeness_of_rest"] > 0
     assert (
-        run.table("mistakes").filter(mistake="miss")["score"].to_list()
+        run.table("mistakes").filter(mistake="miss", attribute="g")["score"].to_list()
         == pairs.filter(even, label=1)["score"].sort().head(5).to_list()
     )
     assert not any("secret" in table.write_csv() for table in run.tables.values())

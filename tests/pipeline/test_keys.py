@@ -38,7 +38,7 @@ def keys_of(folder, settings=None, records=RECORDS):
     plan, out = Plan.of(Invocation(load_config(values, {}))), Location.of(folder)
     source, design = plan.source, plan.design(out)
     design.write(None)
-    trial = plan.trials(design, None, out)[-1]
+    trial = plan.trials(design, None, None, out)[-1]
     job = design.scores([trial])[0].jobs()[-1]
     model = keys.model_key(source.key, [each.key for each in plan.matchers], None, plan.config)
     run = keys.sweep_key(source.key, [trial.name], plan.config)

@@ -61,9 +61,8 @@ class Boosted(Matcher):
         features = self.similarities.features(pairs)
         if self.encoder is None:
             return features
-        return np.column_stack(
-            [features, cosines(pairs.records.vectors(self.embed), pairs.left_rows, pairs.right_rows)]
-        )
+        vectors = pairs.records.vectors(self.embed, of_text=self.picture_encoder is None)
+        return np.column_stack([features, cosines(vectors, pairs.left_rows, pairs.right_rows)])
 
     def examples(self, pairs: Pairs) -> Examples:
         return self.features(pairs), pairs.labels, np.ones(len(pairs))

@@ -107,7 +107,8 @@ class Embedding(NeuralMatcher):
         return self.text_encoder.embed(self.tuned, content) if self.tuned else super().embed(content)
 
     def _cosines(self, pairs: Pairs) -> np.ndarray:
-        return cosines(pairs.records.vectors(self.embed), pairs.left_rows, pairs.right_rows).astype(np.float64)
+        vectors = pairs.records.vectors(self.embed, of_text=True)
+        return cosines(vectors, pairs.left_rows, pairs.right_rows).astype(np.float64)
 
     def score(self, pairs: Pairs) -> np.ndarray:
         return np.asarray(expit(self.line[0] * self._cosines(pairs) + self.line[1]))
