@@ -73,5 +73,6 @@ def test_the_density_of_unseen_entities_picks_the_trees(sets, matcher):
     )
     sparse = Pairs(test.records[kept], np.arange(50), np.arange(50, 100))
     assert matcher.relative_density(sparse.records) < 0.4 < 0.8 < matcher.relative_density(test.records)
-    for pairs, trees in ((test, matcher.dense_trees), (sparse, matcher.trees)):
-        assert matcher.score(pairs).tolist() == matcher.scored_by(trees, pairs).tolist()
+    assert matcher.score(test).tolist() == matcher.scored_by(matcher.dense_trees, test).tolist()
+    assert (np.diff(matcher.score(sparse)[np.argsort(matcher.scored_by(matcher.trees, sparse))]) >= 0).all()
+    assert matcher.score(sparse).tolist() != matcher.scored_by(matcher.dense_trees, sparse).tolist()

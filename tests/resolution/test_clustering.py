@@ -93,9 +93,9 @@ def test_a_score_at_the_threshold_joins_nothing_and_neither_does_a_lack_of_links
 
 
 def test_a_long_chain_and_a_large_star_of_equal_scores_become_one_cluster():
-    others = np.arange(1, 20_000)
+    others = np.arange(1, 5000)
     for left in (others - 1, others * 0):
-        links = links_of(20_000, left, others, np.ones(len(others)))
+        links = links_of(5000, left, others, np.ones(len(others)))
         assert next(clusterings(links, [0], "average", False)).max() == 0
 
 

@@ -25,13 +25,26 @@ def checksums(records: pl.DataFrame) -> np.ndarray:
     return np.array([zlib.crc32(text.encode()) for text in texts], np.uint32)
 
 
+def neighbour_pairs(records: Records, survey: Survey, rows: np.ndarray, count: int = _NEIGHBOURS) -> Pairs:
+    """Pair each record in `rows` with its nearest neighbours, record by record."""
+    near = survey.neighbours[SPACES.index("walks"), rows, :count].astype(np.int64)
+    return Pairs(records, rows.repeat(count), near.ravel())
+
+
+def untrained_rows(survey: Survey, is_trained_on: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Return a sample of the records that are in no training pair. The order of the table has no say in it."""
+    rows = np.argsort(survey.place)[:: len(survey.place) // _LOOKED_AT + 1]
+    rows = rows[~is_trained_on(rows)]
+    return rows[:: len(rows) // _MEASURED + 1]
+
+
 def _duplicates(
     records: Records, survey: Survey, rows: np.ndarray, score: Callable[[Pairs], np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the nearest neighbours of the records in `rows`, and which of them `score` calls a match."""
-    near = survey.neighbours[SPACES.index("walks"), rows, :_NEIGHBOURS].astype(np.int64)
-    scores = score(Pairs(records, rows.repeat(_NEIGHBOURS), near.ravel())).reshape(near.shape)
-    return near, (scores > 0.5) & (near != rows[:, None])
+    pairs = neighbour_pairs(records, survey, rows)
+    match = (score(pairs) > 0.5) & (pairs.left_rows != pairs.right_rows)
+    return pairs.right_rows.reshape(len(rows), -1), match.reshape(len(rows), -1)
 
 
 def training_density(train: Pairs, survey: Survey, score: Callable[[Pairs], np.ndarray]) -> float:
@@ -49,10 +62,8 @@ def unseen_density(
     `is_trained_on` tells for some rows whether each is a training record. A record is taken to be of a training entity
     if a fifth of its matches are training records.
     """
-    rows = np.argsort(survey.place)[:: len(survey.place) // _LOOKED_AT + 1]
-    if len(rows := rows[~is_trained_on(rows)]) < _FEWEST:
+    if len(rows := untrained_rows(survey, is_trained_on)) < _FEWEST:
         return None
-    rows = rows[:: len(rows) // _MEASURED + 1]
     near, match = _duplicates(records, survey, rows, score)
     trained_on = is_trained_on(near.ravel()).reshape(near.shape)
     counts = match.sum(axis=1)[5 * (match & trained_on).sum(axis=1) <= match.sum(axis=1)]

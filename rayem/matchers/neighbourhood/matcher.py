@@ -1,6 +1,7 @@
 """`boosted`'s trees, given features of both records' nearest neighbours as well as those of the pair."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,14 @@ from rayem.matchers.classic.boosted import Boosted, BoostedSettings, Examples
 from rayem.matchers.classic.trees import Trees
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.context import Context
-from rayem.matchers.neighbourhood.density import checksums, training_density, unseen_density
+from rayem.matchers.neighbourhood.density import (
+    checksums,
+    neighbour_pairs,
+    training_density,
+    unseen_density,
+    untrained_rows,
+)
+from rayem.matchers.neighbourhood.spaces import NEIGHBOURS
 from rayem.matchers.neighbourhood.survey import IDF_POWER, Survey, survey_of
 from rayem.matchers.neighbourhood.thinning import thinned
 from rayem.matchers.steps import Arrays, TableStep
@@ -84,6 +92,23 @@ class Neighbourhood(Boosted):
         self.dense_trees = self.grown([whole], checked, Context(context.seed)) if thin else None
         self._training_records = np.unique(checksums(self.settings.chosen(train.distinct_records)))
         self._training_density = training_density(train, survey, super().score)
+        self._scale = self._matching_quantiles(train.records)
+
+    def _matching_quantiles(self, records: Records) -> np.ndarray:
+        """Return two rows: quantiles of the scores of `trees` on unlabelled near pairs, and those of `dense_trees`.
+
+        A threshold is tuned on one set's scores, and may be applied to the other's. This puts both on one scale.
+        """
+        survey, ends = self._survey(records), np.array([[0.0, 1], [0, 1]])
+        rows = untrained_rows(survey, partial(self._is_trained_on, records))
+        if self.dense_trees is None or not len(rows):
+            return ends
+        features = self.features(neighbour_pairs(records, survey, rows[::2], NEIGHBOURS // 2))
+        scores = [trees.probabilities(features) for trees in (self.trees, self.dense_trees)]
+        return np.hstack([ends[:, :1], np.quantile(scores, np.linspace(0, 1, 51), axis=1).T, ends[:, 1:]])
+
+    def _is_trained_on(self, records: Records, rows: np.ndarray) -> np.ndarray:
+        return np.isin(checksums(self.settings.chosen(records.table[rows])), self._training_records)
 
     def _thinned_examples(self, train: Pairs, survey: Survey, seed: int) -> Iterator[Examples]:
         table, rng = self.settings.chosen(train.records.table), np.random.default_rng(seed)
@@ -99,11 +124,7 @@ class Neighbourhood(Boosted):
 
         It is 0 where too few such records can be told apart, which is also what very small entities look like.
         """
-
-        def is_trained_on(rows: np.ndarray) -> np.ndarray:
-            return np.isin(checksums(self.settings.chosen(records.table[rows])), self._training_records)
-
-        density = unseen_density(records, self._survey(records), super().score, is_trained_on)
+        density = unseen_density(records, self._survey(records), super().score, partial(self._is_trained_on, records))
         return 0 if density is None else density / max(self._training_density, 1)
 
     def score(self, pairs: Pairs) -> np.ndarray:
@@ -111,7 +132,9 @@ class Neighbourhood(Boosted):
             return super().score(pairs)
         if self._measured is None or self._measured[0] is not pairs.records:
             self._measured = pairs.records, self.relative_density(pairs.records) >= _DENSE
-        return self.scored_by(self.dense_trees if self._measured[1] else self.trees, pairs)
+        if self._measured[1]:
+            return self.scored_by(self.dense_trees, pairs)
+        return np.asarray(np.interp(super().score(pairs), self._scale[0], self._scale[1]))
 
     def save(self, folder: Path) -> None:
         from safetensors.numpy import save_file
@@ -122,7 +145,10 @@ class Neighbourhood(Boosted):
         save_file(survey.arrays, folder / _SURVEY)
         (folder / "surveyed.txt").write_text(checksum)
         training = {"records": self._training_records, "density": np.array([self._training_density])}
-        save_file(training | {"idf_power": np.array([self._idf_power])}, folder / _TRAINING)
+        save_file(
+            training | {"idf_power": np.array([self._idf_power]), "scale": np.ascontiguousarray(self._scale)},
+            folder / _TRAINING,
+        )
         if self.dense_trees:
             (folder / _DENSE_TREES).write_text(self.dense_trees.text)
 
@@ -136,6 +162,6 @@ class Neighbourhood(Boosted):
             self._idf_power = 1
             return
         training = load_file(folder / _TRAINING)
-        self._training_records = training["records"]
+        self._training_records, self._scale = training["records"], training["scale"]
         self._training_density, self._idf_power = training["density"].item(), training["idf_power"].item()
         self.dense_trees = Trees((folder / _DENSE_TREES).read_text()) if (folder / _DENSE_TREES).exists() else None
