@@ -1,6 +1,6 @@
 """Sentence embeddings, frozen and fine-tuned, beside TF-IDF: as a matcher, as a feature, and as a blocker.
 
-python -m jobs.studies.embeddings DATA OUT --model NAME --text COLUMNS
+python -m jobs.studies.embeddings DATA OUT --model NAME --text COLUMNS [--epochs 2]
 
 Every matcher reads the same columns. Candidates are sought among the records of the headline test, and their recall is
 the share of that test's matches that they hold.
@@ -38,8 +38,12 @@ def candidate_recall(sweep: Sweep, text: str, model: str | None, neighbours: int
     return 100 * len(matches & proposed) / len(matches)
 
 
-def study(data: str, out: str, model: str, text: str) -> pl.DataFrame:
-    embedding = {"name": "embedding", "settings": {"model": model, "epochs": 2}, "grid": {"fine_tune": [False, True]}}
+def study(data: str, out: str, model: str, text: str, epochs: int) -> pl.DataFrame:
+    embedding = {
+        "name": "embedding",
+        "settings": {"model": model, "epochs": epochs},
+        "grid": {"fine_tune": [False, True]},
+    }
     matchers = [TfIdf, embedding, "boosted", {"name": "boosted", "settings": {"text_model": model}}]
     config = {"matchers": matchers, "asha_grace_epochs": None, "resources": {"cpus": 1}}
     run, rows = rayem.sweep(config, data=data, text=text, out=out), []
@@ -61,5 +65,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for argument in ("data", "out", "--model", "--text"):
         parser.add_argument(argument)
+    parser.add_argument("--epochs", type=int, default=2)
     with pl.Config(tbl_cols=-1, tbl_width_chars=160, float_precision=1):
         print(study(**vars(parser.parse_args())))

@@ -11,7 +11,7 @@ from rayem.schema import COSTS, KEYS, TABLE_SCENARIOS
 
 Point = tuple[str, float, int]
 """A metric's name, value and step."""
-HEADLINE = ("valid_f1", "f1", "worst_disparity", "precision", "recall", "threshold")
+_HEADLINE = ("valid_f1", "f1", "worst_disparity", "precision", "recall", "threshold")
 """The figures of the headline test, which are logged as `headline/<name>`."""
 _OF_TABLES = (
     *(f"{name}_{end}" for name in ("f1", "precision", "recall") for end in ("low", "high")),
@@ -40,7 +40,7 @@ def trial_metrics(tables: Mapping[str, pl.DataFrame]) -> Iterator[Point]:
         if row["policy"] == "fixed":
             yield f"average_precision/{test(row)}", row["average_precision"], 0
     for row in headline(results.with_columns(selected=True)).iter_rows(named=True):
-        for name in HEADLINE:
+        for name in _HEADLINE:
             yield f"headline/{name}", row[name], 0
     for row in tables["losses"].filter(pl.col("attribute").is_null()).to_dicts() if "losses" in tables else ():
         yield from ((f"{name}/{test(row)}/{row['policy']}", row[name], 0) for name in LOSSES)

@@ -21,7 +21,7 @@ from rayem.notices import Notices
 from rayem.schema import ENSEMBLE
 from rayem.storage import Location, fingerprint
 from rayem.tracking.database import ARTIFACTS, experiment_of_finished_run, follow_move
-from rayem.tracking.names import HEADLINE, Point, flattened, history_metrics, trial_metrics
+from rayem.tracking.names import Point, flattened, history_metrics, trial_metrics
 from rayem.tracking.pyfunc import save_as_mlflow_model
 
 if TYPE_CHECKING:
@@ -105,18 +105,14 @@ class Tracker:
         return without_credentials(self.uri)
 
     def how_to_open(self, out: Location) -> str:
-        """Say how to see the runs that were logged for this output folder, with their headline metrics as columns."""
-        view = {
-            "workflowType": "machine_learning",
-            "searchFilter": f"tags.`rayem.place` = '{fingerprint(str(out))}'",
-            "selectedColumns": ",".join(f"metrics.`headline/{name}`" for name in HEADLINE[:3]),
-        }
-        page = f"#/experiments/{self._experiment}/runs?{urlencode(view, quote_via=quote, safe='/,')}"
+        """Say how to see the runs that were logged for this output folder, and how to find their main figures."""
+        view = {"workflowType": "machine_learning", "searchFilter": f"tags.`rayem.place` = '{fingerprint(str(out))}'"}
+        page = f"#/experiments/{self._experiment}/runs?{urlencode(view, quote_via=quote)}"
         if self.uri.startswith("http"):
             how = f"open {self.address.replace('***@', '').rstrip('/')}/{page}"
         else:
             how = f"mlflow ui --backend-store-uri {shlex.quote(self.address)}\nThen open http://127.0.0.1:5000/{page}"
-        return f"Compare runs in MLflow: {how}\nThe few metrics to compare by have names that start with headline/."
+        return f"Compare runs in MLflow: {how}\nTo find the main figures there, search its Columns for headline/."
 
     def _call(self, method: Callable[..., T], *arguments: Any) -> T:
         """Call MLflow's client. Only what goes wrong in there is MLflow's failure; a fault of rayem's stays its own."""

@@ -24,12 +24,17 @@ def test_a_sweep_finishes_and_its_scores_are_the_models_own_probabilities(tmp_pa
     write_gguf(MODEL, tmp_path / "model.gguf")
     with Machine(tmp_path) as machine:
         options = ["--host", "127.0.0.1", "--port", port := free_port(), "--ctx-size", 2048, "--parallel", 1]
+        # Several threads spin while they wait for each other, which takes minutes where Ray shares their cores.
+        options += ["--threads", 1]
         server = machine.start("llama-server", "--model", tmp_path / "model.gguf", *options)
         server.until(lambda: answers(f"http://127.0.0.1:{port}/health"), "llama.cpp")
         settings = {"base_url": f"http://127.0.0.1:{port}/v1", "model": MODEL, "columns": "title", "examples": 4}
         settings |= {"concurrency": 1, "request": {"max_tokens": 1}}
         config = {"matchers": [{"name": "llm", "settings": settings}], "generate": {"size": 600}, "out": "run"}
-        config |= {"build": {"matches": 20, "test_ratios": 3, "scenarios": "open"}, "audit": {"groups": "market"}}
+        config |= {
+            "build": {"matches": 20, "train_matches": 35, "test_ratios": 3, "scenarios": "open"},
+            "audit": {"groups": "market"},
+        }
         (tmp_path / "llm.yaml").write_text(json.dumps(config))
         machine.start("rayem", "sweep", "llm.yaml").finish()
         run = rayem.report(tmp_path / "run")

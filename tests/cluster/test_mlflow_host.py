@@ -31,7 +31,7 @@ def test_the_server_for_kubernetes_answers_to_the_name_that_the_job_calls_it_by(
             Tracker(f"http://127.0.0.1:{port}", "rayem").connect(Notices())
 
 
-def test_the_printed_address_opens_on_these_runs_and_their_headline_metrics(tmp_path, capfd):
+def test_the_printed_address_opens_on_the_commands_own_runs(tmp_path, capfd):
     pairs = pl.DataFrame({"label": [1, 1, 0, 0]})
     for name in ("earlier-matcher", "latest-matcher"):
         scores = {name: [0.9, 0.1, 0.1, 0.1]}
@@ -42,6 +42,4 @@ def test_the_printed_address_opens_on_these_runs_and_their_headline_metrics(tmp_
         browser.set_window_size(2000, 900)
         browser.get(f"http://127.0.0.1:{port}{address}")
         WebDriverWait(browser, 120).until(lambda _: "latest-matcher-run" in browser.page_source)
-        page = browser.find_element("tag name", "body").text
-    assert "earlier-matcher" not in page
-    assert all(text in page for text in ("headline/f1", "0.666"))
+        assert "earlier-matcher" not in browser.page_source
