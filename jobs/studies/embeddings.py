@@ -1,6 +1,6 @@
 """Sentence embeddings, frozen and fine-tuned, beside TF-IDF: as a matcher, as a feature, and as a blocker.
 
-python -m jobs.studies.embeddings DATA OUT --model NAME --text COLUMNS [--epochs 2]
+python -m jobs.studies.embeddings DATA OUT --model NAME --text COLUMNS [--epochs 2] [--precision auto]
 
 Every matcher reads the same columns. Candidates are sought among the records of the headline test, and their recall is
 the share of that test's matches that they hold.
@@ -38,10 +38,10 @@ def candidate_recall(sweep: Sweep, text: str, model: str | None, neighbours: int
     return 100 * len(matches & proposed) / len(matches)
 
 
-def study(data: str, out: str, model: str, text: str, epochs: int) -> pl.DataFrame:
+def study(data: str, out: str, model: str, text: str, epochs: int, precision: str) -> pl.DataFrame:
     embedding = {
         "name": "embedding",
-        "settings": {"model": model, "epochs": epochs},
+        "settings": {"model": model, "epochs": epochs, "precision": precision},
         "grid": {"fine_tune": [False, True]},
     }
     matchers = [TfIdf, embedding, "boosted", {"name": "boosted", "settings": {"text_model": model}}]
@@ -66,5 +66,6 @@ if __name__ == "__main__":
     for argument in ("data", "out", "--model", "--text"):
         parser.add_argument(argument)
     parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--precision", default="auto")
     with pl.Config(tbl_cols=-1, tbl_width_chars=160, float_precision=1):
         print(study(**vars(parser.parse_args())))
