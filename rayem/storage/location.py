@@ -7,7 +7,7 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -21,6 +21,9 @@ import pyarrow as pa
 from pyarrow import fs, parquet
 
 from rayem.errors import DamagedFileError, InputError, StorageError, cause, without_credentials
+
+_REMOVALS = 5
+"""How often a folder's removal is tried while it meets files that are not there."""
 
 
 @dataclass(frozen=True, order=True)
@@ -121,15 +124,17 @@ class Location:
 
     def remove(self) -> None:
         filesystem, path = self.resolve()
-        if self.is_folder():
-            try:
+        if not self.is_folder():
+            if self.exists():
+                filesystem.delete_file(path)
+            return
+        # In Google Cloud Storage, Arrow fails on a marker that never was, and stops at a file that has just gone.
+        for _ in range(_REMOVALS):
+            with suppress(FileNotFoundError):
                 filesystem.delete_dir(path)
-            except FileNotFoundError:
-                # In Google Cloud Storage, Arrow deletes the files, and then fails on a marker that never was.
-                if self.exists():
-                    raise
-        elif self.exists():
-            filesystem.delete_file(path)
+            if not self.exists():
+                return
+        filesystem.delete_dir(path)
 
     def open(self) -> pa.NativeFile:
         filesystem, path = self.resolve()
