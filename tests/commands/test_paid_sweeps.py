@@ -53,7 +53,10 @@ def test_a_sweep_keeps_the_limits_over_all_actors_and_gives_the_costs(tmp_path, 
     told = capfd.readouterr().err
     assert told.index(f"llm sends the records of its pairs to {server.url}") < told.index("Training ...")
     assert server.most_in_flight == 3
-    assert len(set(server.answered)) == len(server.answered) == pytest.approx(planned["requests"][:2].sum() + 10, abs=8)
+    titles = dict(generate_demo(600)["record_id", "title"].rows())
+    scored = pl.read_parquet(f"{run.folder}/scores/{run.results.filter(matcher='llm')['trial'][0]}/*/*.parquet")
+    distinct = {frozenset((titles[left], titles[right])) for left, right in scored["left_id", "right_id"].rows()}
+    assert len(set(server.answered)) == len(server.answered) == 2 * len(distinct) + 10
     assert ["max_requests of 10" in error for error in run.failures.values()] == [True]
     costs = run.table("costs").filter(matcher="llm")
     assert costs["tokens_per_million"].to_list() == pytest.approx([101e6] * 2)
