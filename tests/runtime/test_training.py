@@ -85,7 +85,8 @@ def test_a_stopped_trial_that_sees_its_workers_go_stays_stopped(monkeypatch):
     from rayem.runtime import tuning
 
     marks = []
-    trial = SimpleNamespace(seed=0, needs=rayem.Needs(workers=2), mark=lambda status, **_: marks.append(status))
+    trial = SimpleNamespace(seed=0, needs=rayem.Needs(workers=2), mark_failed=lambda _: marks.append("failed"))
+    monkeypatch.setattr(tuning, "TuneReportCallback", list)
     monkeypatch.setattr(tuning, "fit_distributed", lambda *_: 1 / 0)
     monkeypatch.setattr(tuning.tune, "report", lambda _: None)
     for state, expected in (({"status": "stopped"}, []), ({}, ["failed"])):
