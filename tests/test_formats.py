@@ -4,11 +4,13 @@ import shutil
 
 import polars as pl
 import pytest
+from safetensors.numpy import load_file
 
 import rayem
 from rayem.benchmarks.stored import Benchmark
 from rayem.benchmarks.whole_table import WholeTable
 from rayem.matchers.paid.llm import Llm
+from rayem.matchers.stored import StoredModel
 from rayem.storage import Location, finished
 from tests.conftest import ROOT
 
@@ -51,11 +53,12 @@ def test_a_model_gives_the_scores_that_it_gave(model, tmp_path, monkeypatch):
 
 
 def test_a_first_release_neighbourhood_surveys_another_table_as_that_release_did():
-    """The figure is the sum of the scores that b3eb2b9 gives for these records."""
-    benchmark = Benchmark.open(Location.of(FIXTURES / "v1" / "benchmark"))
-    records = benchmark.records().with_columns(pl.col("title") + " new")
-    scored = rayem.score(FIXTURES / "v1" / "models" / "neighbourhood", benchmark.pairs("open"), records=records)
-    assert scored["score"].sum() == pytest.approx(5.92034, abs=1e-4)
+    """The training table in reverse is surveyed anew, and must give the cosines that b3eb2b9 stored."""
+    folder = FIXTURES / "v1" / "models" / "neighbourhood"
+    records = Benchmark.open(Location.of(FIXTURES / "v1" / "benchmark")).records().select("title", "price").reverse()
+    (step,) = StoredModel(Location.of(folder)).load().table_steps(records.schema)
+    stored = load_file(folder / "files" / "survey.safetensors")["similarity"][0]
+    assert step.run(records)["similarity"][0, ::-1] == pytest.approx(stored, abs=1e-4)
 
 
 def test_a_run_opens_reports_gates_and_scores(stored, benchmark, tmp_path):
