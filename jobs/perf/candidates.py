@@ -17,7 +17,7 @@ from sparse_dot_topn import sp_matmul_topn
 from threadpoolctl import threadpool_limits
 
 from rayem.datasets.generators.demo import generate_demo
-from rayem.resolution.blocking import DEFAULT_NEIGHBOURS, nearest_neighbours
+from rayem.search.neighbours import DEFAULT_NEIGHBOURS, nearest_neighbours
 from rayem.work import in_process
 
 CORPUS = 126_277

@@ -13,7 +13,7 @@ import polars as pl
 
 import rayem
 from jobs.stored import Sweep
-from rayem.resolution.blocking_tokens import record_vectors
+from rayem.search.tokens import record_vectors
 
 
 class TfIdf(rayem.Matcher):

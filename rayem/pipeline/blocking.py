@@ -25,13 +25,13 @@ from rayem.pipeline.invocation import Invocation
 from rayem.pipeline.memory import check_driver
 from rayem.pipeline.pictures import CheckedPictures
 from rayem.pipeline.vectors import TEXTS_IN_PROCESS, text_vectors
-from rayem.resolution.blocking import DEFAULT_NEIGHBOURS, nearest_neighbours
-from rayem.resolution.blocking_tokens import record_vectors
 from rayem.resolution.links import Links
 from rayem.resolution.recipe import Blocker
-from rayem.resolution.sparse_rows import row_products
 from rayem.runtime.resources import Capacity
 from rayem.schema import IMAGE, RECORD_ID, only
+from rayem.search.neighbours import DEFAULT_NEIGHBOURS, nearest_neighbours
+from rayem.search.sparse_rows import row_products
+from rayem.search.tokens import record_vectors
 from rayem.storage import Location, table_checksum
 from rayem.work import Mapper
 

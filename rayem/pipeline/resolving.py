@@ -20,12 +20,12 @@ from rayem.pipeline import keys
 from rayem.pipeline.applying import images_for, records_for, scored_chunks
 from rayem.pipeline.blocking import BlockedTable, blocker_for
 from rayem.pipeline.invocation import Invocation
-from rayem.resolution.blocking import DEFAULT_NEIGHBOURS
 from rayem.resolution.clustering import Hierarchy
 from rayem.resolution.recipe import Blocker, Recipe
 from rayem.resolution.stored_stage import load_stage
 from rayem.schema import RECORD_ID, SOURCE, TABLE_LINKS
 from rayem.scoring.given_pairs import GivenPairs
+from rayem.search.neighbours import DEFAULT_NEIGHBOURS
 from rayem.storage import Location, finished, write_manifest
 
 CLUSTERS, LINKS = "clusters.parquet", "links"

@@ -1,1 +1,1 @@
-"""Resolve a whole table: find candidate pairs, rescore them in the light of each other, and cluster the records."""
+"""Resolve a whole table: rescore its candidate pairs in the light of each other, and cluster the records."""

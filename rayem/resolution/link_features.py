@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from rayem.resolution.links import Links
-from rayem.resolution.sparse_rows import (
+from rayem.search.sparse_rows import (
     largest_entries,
     only_entries,
     with_entries,

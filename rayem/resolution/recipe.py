@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from rayem.matchers.encoders import Encoder, ModelName, PictureModel, TextEncoder
-from rayem.resolution.blocking import DEFAULT_NEIGHBOURS
-from rayem.resolution.blocking import VERSION as BLOCKER_VERSION
 from rayem.resolution.clustering import Method
+from rayem.search.neighbours import DEFAULT_NEIGHBOURS
+from rayem.search.neighbours import VERSION as BLOCKER_VERSION
 from rayem.settings import Listed, Settings
 
 MAX_NEIGHBOURS = 1000

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from rayem.datasets.generators.demo import generate_demo
-from rayem.resolution.blocking import nearest_neighbours
+from rayem.search.neighbours import nearest_neighbours
 from rayem.work import in_process
 
 DEMO = generate_demo(1500)

@@ -11,9 +11,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from rayem.resolution.blocking_search import Searcher, Space, pieces_of, stacked
-from rayem.resolution.blocking_tokens import picture_tokens, rarest_first, record_vectors, text_columns
-from rayem.resolution.sparse_rows import (
+from rayem.search.index import Searcher, Space, pieces_of, stacked
+from rayem.search.sparse_rows import (
     entry_ranks,
     entry_rows,
     largest_entries,
@@ -21,6 +20,7 @@ from rayem.resolution.sparse_rows import (
     walk_profiles,
     with_entries,
 )
+from rayem.search.tokens import picture_tokens, rarest_first, record_vectors, text_columns
 from rayem.text import incidence
 from rayem.work import Mapper
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from rayem.resolution.sparse_rows import (
+from rayem.search.sparse_rows import (
     entry_rows,
     largest_entries,
     largest_products,

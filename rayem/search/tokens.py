@@ -7,11 +7,12 @@ import polars as pl
 import pyarrow as pa
 from scipy import sparse
 
-from rayem.matchers.steps import SHARD
-from rayem.resolution.sparse_rows import column_counts, unit_rows
+from rayem.search.sparse_rows import column_counts, unit_rows
 from rayem.text import codes, folded, grams, incidence, vocabulary_and_matrix, words
 from rayem.work import Mapper, in_process
 
+_BATCH = 25_000
+"""The most values that are tokenised, or records that are gathered, at once."""
 _SPELLED_CHARACTERS = 300
 """Character n-grams come from this much of the start of a value."""
 _SHORT_VALUE = 60
@@ -63,7 +64,9 @@ def _token_weights(values: pl.Series, mapper: Mapper) -> sparse.csr_array:
     """Return a matrix of values by tokens. Each tokenisation has its own columns, in alphabetical order."""
     # A gathered copy through Arrow holds only its own text, where a slice would take all of it to the worker.
     own = values.to_arrow(compat_level=pl.CompatLevel.oldest())
-    tasks = [(start, pl.Series(pa.concat_arrays([own.slice(start, SHARD)]))) for start in range(0, len(values), SHARD)]
+    tasks = [
+        (start, pl.Series(pa.concat_arrays([own.slice(start, _BATCH)]))) for start in range(0, len(values), _BATCH)
+    ]
     shards = [parts for _, parts in sorted(mapper(_tokenised, tasks, "Tokenising"), key=lambda each: each[0])]
     vocabularies = [pl.concat(tokens for tokens, _ in kind).unique().sort() for kind in zip(*shards, strict=True)]
 
@@ -96,8 +99,8 @@ def _text_weights(columns: list[pl.Series], mapper: Mapper) -> sparse.csr_array:
     values = pl.concat(columns).unique().sort()
     tokens, rows = _token_weights(values, mapper), []
     places = [(values.search_sorted(column).to_numpy(), _variety(column)) for column in columns]
-    for start in range(0, len(columns[0]), SHARD):
-        by_column = (tokens[own[start : start + SHARD]] * variety for own, variety in places)
+    for start in range(0, len(columns[0]), _BATCH):
+        by_column = (tokens[own[start : start + _BATCH]] * variety for own, variety in places)
         rows.append(reduce(sparse.csr_array.maximum, by_column))
     del tokens
     return sparse.vstack(rows, format="csr")

@@ -1,0 +1,1 @@
+"""Find each record's nearest neighbours among sparse vectors, for the blocker and for matchers."""
