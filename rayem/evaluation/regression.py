@@ -16,9 +16,6 @@ def _changes(comparisons: pl.DataFrame, result: dict[str, Any], baseline: str) -
     """The rows of this test, as the matcher's `change` against the baseline, with its limits `low` and `high`."""
     if not comparisons.height:
         return comparisons
-    if "difference" not in comparisons.columns:
-        # A run of format version 1 compares F1 over all pairs, and nothing else.
-        comparisons = comparisons.with_columns(difference="f1_difference", attribute=pl.lit(None, pl.String))
     rows = comparisons.filter(**{key: result[key] for key in ("scenario", "test_ratio", "policy")})
     change, low, high = map(pl.col, ("difference", "difference_low", "difference_high"))
     forth = rows.filter(matcher=result["matcher"], other_matcher=baseline).with_columns(

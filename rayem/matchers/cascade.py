@@ -20,6 +20,7 @@ from rayem.matchers.hub import Pretrained
 from rayem.matchers.paid.matcher import PaidMatcher
 from rayem.matchers.registry import configured, matcher_class
 from rayem.matchers.steps import Step, TableStep
+from rayem.migrations.matchers import cascade_band
 from rayem.settings import Listed, Settings
 
 
@@ -169,8 +170,9 @@ class Cascade(Matcher):
             part.save(folder / which)
 
     def load(self, folder: Path, device: str) -> None:
-        band = json.loads((folder / "band.json").read_text())
-        self.scales, self.chosen = band.pop("scales", {}), Band(**band)
+        band = cascade_band(json.loads((folder / "band.json").read_text()))
+        self.scales = band.pop("scales")
+        self.chosen = Band(**band)
         for which, part in self.parts.items():
             part.embeds_on = device
             part.load(folder / which, device if part.needs.gpu else "cpu")

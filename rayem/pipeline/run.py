@@ -11,6 +11,7 @@ import polars as pl
 from rayem.datasets.record_keys import with_own_ids
 from rayem.errors import DamagedFileError, InputError, suggestion
 from rayem.evaluation.options import AuditOptions
+from rayem.migrations.runs import upgraded_table
 from rayem.reporting import exports
 from rayem.reporting.answer import answer
 from rayem.reporting.digest import Digest
@@ -56,9 +57,10 @@ class Run:
         if name not in TABLES:
             raise InputError(f"A run has no table {name!r}. {suggestion(name, TABLES)}")
         if name not in self._read and name in self.manifest["tables"]:
-            self._read[name] = table = (file := self.folder / f"{name}.parquet").read_table()
+            table = (file := self.folder / f"{name}.parquet").read_table()
             if name in ("results", "fairness") and (lacking := {*KEYS, *CELLS} - set(table.columns)):
                 raise DamagedFileError.of(file, f"it has no column {min(lacking)!r}")
+            self._read[name] = upgraded_table(name, table)
         return self._read.get(name, pl.DataFrame()).clone()
 
     @property

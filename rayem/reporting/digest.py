@@ -11,7 +11,7 @@ from rayem.evaluation.fairness.verdicts import is_summarised
 from rayem.evaluation.headline import advised_measures, ranked
 from rayem.evaluation.options import AuditOptions
 from rayem.reporting.wording import ESCAPES, Row, group_name, points, with_range
-from rayem.schema import GIVEN_CLUSTERS, KEYS, RESULTS, TABLE_SCENARIOS, conform, ratio_name
+from rayem.schema import GIVEN_CLUSTERS, KEYS, TABLE_SCENARIOS, ratio_name
 
 _SCENARIO_MEANINGS = {
     "vanilla": "the usual test pairs",
@@ -44,8 +44,7 @@ class Digest:
     def table(self, name: str) -> pl.DataFrame:
         """One of the run's tables, with no terminal escape in any name."""
         if (name, False) not in self._tables:
-            table = conform(self.stored(name), RESULTS) if name == "results" else self.stored(name)
-            self._tables[name, False] = table.with_columns(_NAMES.str.replace_many(ESCAPES))
+            self._tables[name, False] = self.stored(name).with_columns(_NAMES.str.replace_many(ESCAPES))
         return self._tables[name, False]
 
     def at_headline(self, name: str) -> pl.DataFrame:

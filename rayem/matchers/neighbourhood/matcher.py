@@ -25,6 +25,7 @@ from rayem.matchers.neighbourhood.spaces import NEIGHBOURS
 from rayem.matchers.neighbourhood.survey import IDF_POWER, Survey, survey_of
 from rayem.matchers.neighbourhood.thinning import thinned
 from rayem.matchers.steps import Arrays, TableStep
+from rayem.migrations.matchers import neighbourhood_training
 from rayem.settings import Listed
 from rayem.storage import table_checksum
 from rayem.work import Mapper
@@ -157,11 +158,10 @@ class Neighbourhood(Boosted):
 
         super().load(folder, device)
         self._surveyed = (folder / "surveyed.txt").read_text(), Survey(**load_file(folder / _SURVEY))
-        if not (folder / _TRAINING).exists():
-            # A model of the first release has one set of trees, which learned from surveys under the full IDF.
-            self._idf_power = 1
-            return
-        training = load_file(folder / _TRAINING)
-        self._training_records, self._scale = training["records"], training["scale"]
-        self._training_density, self._idf_power = training["density"].item(), training["idf_power"].item()
-        self.dense_trees = Trees((folder / _DENSE_TREES).read_text()) if (folder / _DENSE_TREES).exists() else None
+        training = neighbourhood_training(folder / _TRAINING)
+        self._idf_power = training["idf_power"].item()
+        if (folder / _DENSE_TREES).exists():
+            self.dense_trees = Trees((folder / _DENSE_TREES).read_text())
+            self._training_records = training["records"]
+            self._training_density = training["density"].item()
+            self._scale = training["scale"]
