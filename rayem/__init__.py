@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from rayem.matchers.paid.limits import PaidSettings, TryAgainError
     from rayem.matchers.paid.matcher import PaidMatcher
     from rayem.matchers.steps import Step
-    from rayem.pipeline.run import Run
     from rayem.ragged import Ragged
+    from rayem.run import Run
     from rayem.settings import Settings
 
 __all__ = [
@@ -61,7 +61,7 @@ __all__ += [
     "sweep",
     "train",
 ]
-_HOMES = {"Context": "matchers.context", "Run": "pipeline.run", "Settings": "settings"}
+_HOMES = {"Context": "matchers.context", "Run": "run", "Settings": "settings"}
 _HOMES |= {"Ragged": "ragged", "Step": "matchers.steps"}
 _HOMES |= {"Answer": "matchers.paid.answers", "PaidMatcher": "matchers.paid.matcher"}
 _HOMES |= dict.fromkeys(("PaidSettings", "TryAgainError"), "matchers.paid.limits")

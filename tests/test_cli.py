@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from rayem.pipeline.config import load_config
-from rayem.pipeline.experiment.matchers import configured_matchers
+from rayem.experiments.matchers import configured_matchers
+from rayem.invocation.config import load_config
 from tests.conftest import ROOT
 
 

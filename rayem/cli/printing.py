@@ -9,9 +9,9 @@ from rayem.commands.inspect import Inspection
 from rayem.commands.sweep import Preview
 from rayem.evaluation.gate import Decision
 from rayem.notices import reading_in_words
-from rayem.pipeline.run import Run
 from rayem.reporting.summaries import frame, run_summary
 from rayem.reporting.terminal import console, plain
+from rayem.run import Run
 
 _MOST_LINES = 30
 

@@ -9,10 +9,10 @@ from pyarrow import parquet
 from rayem.benchmarks.stored import Benchmark
 from rayem.datasets.formats.in_memory import InMemory, Input, as_input, as_inputs
 from rayem.errors import InputError
+from rayem.invocation.config import ConfigSource, load_config, read_config
+from rayem.invocation.invocation import Invocation
 from rayem.matchers.stored import StoredModel
-from rayem.pipeline.config import ConfigSource, load_config, read_config
-from rayem.pipeline.invocation import Invocation
-from rayem.pipeline.run import Run
+from rayem.run import Run
 from rayem.storage import Location
 
 

@@ -8,20 +8,20 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from rayem import keys
+from rayem.auditing.inputs import AuditInputs, named_scores
+from rayem.auditing.predicted import ClusterAudit
+from rayem.auditing.reader import AuditReader
 from rayem.commands.arguments import invoke, named_out
 from rayem.commands.keywords import AuditKeywords, Table, Tables, shows
+from rayem.compute.cluster_paths import is_shared
+from rayem.compute.pictures import thumbnails
 from rayem.datasets.formats.in_memory import as_input, as_inputs
 from rayem.datasets.pictures import folder_near
 from rayem.errors import InputError, RunError
-from rayem.pipeline import keys
-from rayem.pipeline.audit.inputs import AuditInputs, named_scores
-from rayem.pipeline.audit.predicted import ClusterAudit
-from rayem.pipeline.audit.reader import AuditReader
-from rayem.pipeline.cluster_paths import is_shared
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.invocation import Invocation
-from rayem.pipeline.pictures import thumbnails
-from rayem.pipeline.run import Run, replacing, store_run
+from rayem.invocation.config import ConfigSource
+from rayem.invocation.invocation import Invocation
+from rayem.run import Run, replacing, store_run
 from rayem.runtime.cluster import is_joinable
 from rayem.storage import Location, fingerprint
 from rayem.tracking.runs import Tracker, TrialLog

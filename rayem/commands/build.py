@@ -12,9 +12,9 @@ from rayem.commands.keywords import BuildKeywords, Path, Tables, shows
 from rayem.datasets.formats.tables import need_column
 from rayem.datasets.values import as_text
 from rayem.errors import InputError
+from rayem.experiments.sources import RecordsSource, open_source
+from rayem.invocation.config import ConfigSource
 from rayem.notices import Notices
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.sources import RecordsSource, open_source
 from rayem.schema import ENTITY_ID, TABLE_SCENARIOS
 from rayem.storage import Location, check_output, finished
 from rayem.work import in_process

@@ -9,15 +9,15 @@ import polars as pl
 from rayem.benchmarks.giveaways import offered_attributes
 from rayem.commands.arguments import check_target, invoke
 from rayem.commands.keywords import CandidatesKeywords, Tables, shows
+from rayem.compute.applying import images_for
 from rayem.datasets.formats.in_memory import as_inputs
 from rayem.datasets.record_keys import with_own_ids
 from rayem.datasets.record_sets import RecordFiles
 from rayem.errors import InputError
-from rayem.pipeline.applying import images_for
-from rayem.pipeline.blocking import BlockedTable, blocker_for
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.invocation import storage_faults
-from rayem.pipeline.sources import compared_columns
+from rayem.experiments.sources import compared_columns
+from rayem.invocation.config import ConfigSource
+from rayem.invocation.invocation import storage_faults
+from rayem.resolution.blocking import BlockedTable, blocker_for
 from rayem.storage import FORMAT_VERSIONS, Location
 
 _MARK = "rayem.candidates"

@@ -9,15 +9,15 @@ import polars as pl
 
 from rayem.commands.arguments import invoke
 from rayem.commands.keywords import CheckKeywords, shows
+from rayem.compute import checks
+from rayem.compute.checks import NodeChecks, Outcome, attempt
+from rayem.compute.cluster_paths import check_tracking
 from rayem.errors import NoNodeError, RunError, cause
+from rayem.experiments.matchers import configured_matchers
+from rayem.invocation.config import ConfigSource
+from rayem.invocation.invocation import Invocation
 from rayem.matchers.base import Needs
 from rayem.matchers.hub import Pretrained
-from rayem.pipeline import checks
-from rayem.pipeline.checks import NodeChecks, Outcome, attempt
-from rayem.pipeline.cluster_paths import check_tracking
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.experiment.matchers import configured_matchers
-from rayem.pipeline.invocation import Invocation
 from rayem.runtime.node_types import node_types, on_node_type
 from rayem.runtime.resources import Capacity, Shape
 from rayem.storage import Location

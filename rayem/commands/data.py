@@ -9,9 +9,9 @@ from rayem.commands.keywords import DataKeywords, shows
 from rayem.datasets.catalog import named
 from rayem.datasets.catalog.downloads import downloads, fetch
 from rayem.errors import InputError, suggestion
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.invocation import Invocation
-from rayem.pipeline.sources import social_source
+from rayem.experiments.sources import social_source
+from rayem.invocation.config import ConfigSource
+from rayem.invocation.invocation import Invocation
 from rayem.storage import Location, table_checksum, write_manifest
 from rayem.work import in_process
 

@@ -6,8 +6,8 @@ from rayem.commands.arguments import folder_of, invoke
 from rayem.commands.keywords import GateKeywords, Path, shows
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.gate import Decision, decide
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.run import SUPERSEDED, Run
+from rayem.invocation.config import ConfigSource
+from rayem.run import SUPERSEDED, Run
 from rayem.schema import ALL_SCENARIOS
 
 

@@ -17,10 +17,10 @@ from rayem.evaluation.diagnostics.leaks import CodedPairs, examine, leak_notices
 from rayem.evaluation.fairness.groups import make_groupings
 from rayem.evaluation.inputs import Test
 from rayem.evaluation.options import AuditOptions
+from rayem.experiments.scored_sets import BenchmarkSets, population_of
+from rayem.experiments.sources import RecordsSource, Source, open_source
+from rayem.invocation.config import ConfigSource
 from rayem.notices import Notices
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.experiment.scored_sets import BenchmarkSets, population_of
-from rayem.pipeline.sources import RecordsSource, Source, open_source
 from rayem.schema import ENTITY_ID, SOURCE
 from rayem.storage import Location
 from rayem.work import in_process

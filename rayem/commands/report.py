@@ -3,8 +3,8 @@
 from rayem.commands.arguments import folder_of
 from rayem.commands.keywords import Path
 from rayem.errors import InputError, cause
-from rayem.pipeline.config import ConfigSource, load_config
-from rayem.pipeline.run import Run, write_report
+from rayem.invocation.config import ConfigSource, load_config
+from rayem.run import Run, write_report
 
 
 def report(run: Path | Run, *, config: ConfigSource = None) -> Run:

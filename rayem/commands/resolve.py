@@ -8,9 +8,9 @@ import polars as pl
 from rayem.commands.arguments import folder_of, invoke
 from rayem.commands.keywords import Path, ResolveKeywords, Tables, shows
 from rayem.datasets.formats.in_memory import as_inputs
+from rayem.invocation.config import ConfigSource
 from rayem.matchers.stored import StoredModel
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.resolving import CLUSTERS, Resolution
+from rayem.resolution.resolver import CLUSTERS, Resolution
 from rayem.storage import Location, check_output
 
 _IDENTITY = {"command": "resolve"}

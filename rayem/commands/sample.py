@@ -5,13 +5,13 @@ from typing import Unpack
 
 import polars as pl
 
+from rayem.auditing.reviewing import ReviewFrame
 from rayem.commands.arguments import invoke
 from rayem.commands.keywords import SampleKeywords, Table, Tables, shows
 from rayem.datasets.formats.in_memory import as_input, as_inputs
 from rayem.errors import InputError
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.invocation import storage_faults
-from rayem.pipeline.reviewing import ReviewFrame
+from rayem.invocation.config import ConfigSource
+from rayem.invocation.invocation import storage_faults
 from rayem.reporting.review_sheet import SUFFIXES, write_sheet
 from rayem.storage import Location
 

@@ -10,13 +10,13 @@ import polars as pl
 
 from rayem.commands.arguments import check_target, folder_of, invoke
 from rayem.commands.keywords import Path, ScoreKeywords, Table, Tables, shows
+from rayem.compute.applying import images_for, records_for, scored_chunks
 from rayem.datasets.formats.in_memory import as_input, as_inputs
 from rayem.datasets.pairs import read_pair_chunks
 from rayem.datasets.record_keys import with_own_ids
+from rayem.invocation.config import ConfigSource
+from rayem.invocation.invocation import Invocation, storage_faults
 from rayem.matchers.stored import StoredModel
-from rayem.pipeline.applying import images_for, records_for, scored_chunks
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.invocation import Invocation, storage_faults
 from rayem.scoring.given_pairs import GivenPairs
 from rayem.storage import FORMAT_VERSIONS, Location
 

@@ -10,27 +10,27 @@ from typing import Literal, Unpack, overload
 
 import polars as pl
 
+from rayem import keys
 from rayem.benchmarks.stored import Benchmark
 from rayem.commands.arguments import invoke, named_out
 from rayem.commands.keywords import SweepKeywords, Tables, shows
+from rayem.compute.pictures import thumbnails
 from rayem.errors import InputError
 from rayem.evaluation.diagnostics.ablation import ablation_table
 from rayem.evaluation.headline import headline
 from rayem.evaluation.inputs import Population
+from rayem.experiments.benchmark_design import BenchmarkDesign
+from rayem.experiments.costs import cost_table, planned_requests
+from rayem.experiments.design import TrialScores
+from rayem.experiments.experiment import WITHOUT_RAY, Experiment, check_cluster, placements, running
+from rayem.experiments.matchers import wants_ensemble
+from rayem.experiments.plan import Plan
+from rayem.experiments.table_design import TableDesign
+from rayem.invocation.config import ConfigSource
+from rayem.invocation.invocation import Invocation
 from rayem.matchers.stored import StoredModel
-from rayem.pipeline import keys
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.experiment.benchmark_design import BenchmarkDesign
-from rayem.pipeline.experiment.costs import cost_table, planned_requests
-from rayem.pipeline.experiment.design import TrialScores
-from rayem.pipeline.experiment.experiment import WITHOUT_RAY, Experiment, check_cluster, placements, running
-from rayem.pipeline.experiment.matchers import wants_ensemble
-from rayem.pipeline.experiment.plan import Plan
-from rayem.pipeline.experiment.table_design import TableDesign
-from rayem.pipeline.invocation import Invocation
-from rayem.pipeline.memory import driver_gigabytes
-from rayem.pipeline.pictures import thumbnails
-from rayem.pipeline.run import Run, mark_unfinished, replacing, store_run
+from rayem.resolution.memory import driver_gigabytes
+from rayem.run import Run, mark_unfinished, replacing, store_run
 from rayem.schema import KEYS
 from rayem.storage import Location, check_output, fingerprint, finished, read_manifest
 from rayem.tracking.runs import Tracker, TrialLog

@@ -2,19 +2,19 @@
 
 from typing import Any, Unpack
 
+from rayem import keys
 from rayem.benchmarks.stored import Benchmark
 from rayem.commands.arguments import invoke
 from rayem.commands.keywords import Tables, TrainKeywords, shows
 from rayem.datasets.pictures import pictures_of
 from rayem.errors import InputError, RunError
 from rayem.evaluation.options import AuditOptions
+from rayem.experiments.experiment import Experiment, running
+from rayem.experiments.plan import Plan
+from rayem.invocation.config import ConfigSource
 from rayem.matchers.base import Matcher
 from rayem.matchers.paid.notices import unreadable
 from rayem.matchers.stored import StoredModel
-from rayem.pipeline import keys
-from rayem.pipeline.config import ConfigSource
-from rayem.pipeline.experiment.experiment import Experiment, running
-from rayem.pipeline.experiment.plan import Plan
 from rayem.scoring.engine import summed_cost
 from rayem.storage import MANIFEST, Location, check_output, finished, table_checksum, write_manifest
 

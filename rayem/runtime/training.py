@@ -14,8 +14,8 @@ from ray.util.placement_group import PlacementGroup, remove_placement_group
 from rayem.errors import InputError
 from rayem.matchers.context import Context, Figures
 from rayem.runtime.resources import Placement
-from rayem.runtime.trial import Trial
 from rayem.storage import Location
+from rayem.training.trial import Trial
 
 GROUP = "placement_group"
 

@@ -14,8 +14,8 @@ from rayem.matchers.context import Context, Figures
 from rayem.runtime.growth import awaited
 from rayem.runtime.resources import Placement
 from rayem.runtime.training import GROUP, fit_distributed, release_workers
-from rayem.runtime.trial import Trial
 from rayem.runtime.waiting import bounded_wait
+from rayem.training.trial import Trial
 from rayem.work import Advance, Progress
 
 METRIC = "valid_average_precision"

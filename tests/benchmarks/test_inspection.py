@@ -5,9 +5,9 @@ import polars as pl
 
 import rayem
 from rayem.datasets.generators.demo import generate_demo
+from rayem.experiments.sources import open_source
+from rayem.invocation.config import load_config
 from rayem.notices import Notices
-from rayem.pipeline.config import load_config
-from rayem.pipeline.sources import open_source
 
 
 def test_each_kind_of_faulty_pair_is_counted(tmp_path):

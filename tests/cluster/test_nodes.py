@@ -13,10 +13,10 @@ import pytest
 from polars.testing import assert_frame_equal
 from pyarrow import fs
 
+from rayem.compute.checks import NETWORKS
 from rayem.datasets.generators.demo import generate_demo
 from rayem.matchers.steps import SHARD
-from rayem.pipeline.checks import NETWORKS
-from rayem.pipeline.run import Run
+from rayem.run import Run
 from rayem.storage import Location, read_manifest
 from tests.cluster.servers import Machine, free_port, until
 

@@ -1,8 +1,8 @@
 """The check's failures. tests/cluster has it pass on several nodes."""
 
+from rayem.compute import checks
 from rayem.matchers.hub import Pretrained
 from rayem.matchers.registry import BUILT_IN, configured, matcher_class
-from rayem.pipeline import checks
 from rayem.storage import Location
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import rayem
 from rayem.commands import keywords
-from rayem.pipeline.config import Config
+from rayem.invocation.config import Config
 
 PAIRS = pl.DataFrame({"label": [1, 0], "score": [0.9, 0.1]})
 SECTIONS = ("columns", "read", "build", "audit", "gate", "generate", "resolution", "sample")

@@ -14,7 +14,8 @@ import rayem
 from rayem.benchmarks import whole_table
 from rayem.benchmarks.whole_table import WholeTable
 from rayem.datasets.generators.demo import generate_demo
-from rayem.pipeline import blocking, memory, resolving
+from rayem.resolution import blocking, memory
+from rayem.resolution import resolver as resolving
 from rayem.storage import Location
 
 DEMO = generate_demo(1500)
@@ -268,7 +269,7 @@ def test_a_dry_run_lists_a_trial_for_each_recipe(sweep):
 
 def test_a_finished_sweep_says_so_without_ray(sweep, tmp_path, monkeypatch, capfd):
     first = sweep(out=tmp_path / "run", scenarios="table-links")
-    monkeypatch.setattr("rayem.pipeline.invocation.connected", lambda *_: pytest.fail("Ray was started"))
+    monkeypatch.setattr("rayem.invocation.invocation.connected", lambda *_: pytest.fail("Ray was started"))
     assert sweep(out=tmp_path / "run", scenarios="table-links").results.equals(first.results)
     assert "finished already" in capfd.readouterr().err
     with pytest.raises(pytest.fail.Exception):

@@ -12,8 +12,8 @@ from rayem.evaluation.fairness.groups import make_groupings
 from rayem.evaluation.inputs import MatcherScores, Population
 from rayem.evaluation.options import AuditOptions
 from rayem.evaluation.whole_table.truth import TableTruth, sampling_weights
-from rayem.pipeline.table_tests import table_sets
 from rayem.resolution.clustering import Hierarchy
+from rayem.resolution.evaluating import table_sets
 from rayem.resolution.links import Links
 
 CELLS = {(True, True): "tp", (True, False): "fp", (False, True): "fn", (False, False): "tn"}

@@ -7,9 +7,9 @@ import pytest
 
 import rayem
 from rayem.benchmarks.folds import make_folds
+from rayem.experiments.sources import open_source
+from rayem.invocation.config import load_config
 from rayem.notices import Notices
-from rayem.pipeline.config import load_config
-from rayem.pipeline.sources import open_source
 from rayem.storage import Location
 from rayem.work import in_process
 from tests.pipeline.own_matchers import Overlap

@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 
 import rayem
+from rayem import keys
 from rayem.datasets.generators.demo import generate_demo
-from rayem.pipeline import keys
-from rayem.pipeline.config import load_config
-from rayem.pipeline.experiment.plan import Plan
-from rayem.pipeline.invocation import Invocation
+from rayem.experiments.plan import Plan
+from rayem.invocation.config import load_config
+from rayem.invocation.invocation import Invocation
 from rayem.storage import Location
 
 RECORDS = generate_demo(500)

@@ -6,14 +6,14 @@ import pytest
 from safetensors.numpy import load_file
 
 import rayem
+from rayem.compute.pictures import CheckedPictures
 from rayem.datasets.generators.demo import generate_demo
 from rayem.datasets.pictures import Pictures
+from rayem.invocation.config import Config
+from rayem.invocation.invocation import Invocation
 from rayem.matchers.deep.visual import Visual
 from rayem.matchers.encoders import Embedder, Encoder, as_matrix
 from rayem.matchers.stored import StoredModel
-from rayem.pipeline.config import Config
-from rayem.pipeline.invocation import Invocation
-from rayem.pipeline.pictures import CheckedPictures
 from rayem.work import in_process
 
 

@@ -9,10 +9,10 @@ from sklearn.metrics import confusion_matrix
 
 import rayem
 from rayem.datasets.generators.demo import generate_demo
+from rayem.experiments.sources import open_source
+from rayem.invocation.config import load_config
 from rayem.matchers.stored import StoredModel
 from rayem.notices import Notices
-from rayem.pipeline.config import load_config
-from rayem.pipeline.sources import open_source
 from rayem.storage import Location
 
 OWN = "tests.pipeline.own_matchers"

@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 import rayem
-from rayem.pipeline.config import Config, load_config
-from rayem.pipeline.experiment.matchers import configured_matchers
+from rayem.experiments.matchers import configured_matchers
+from rayem.invocation.config import Config, load_config
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

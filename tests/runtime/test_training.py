@@ -7,7 +7,7 @@ import pytest
 
 import rayem
 from rayem.datasets.generators.demo import generate_demo
-from rayem.pipeline.run import Run
+from rayem.run import Run
 from rayem.storage import read_manifest
 
 GRID = {"learning_rate": [5e-4, 1e-9]}

@@ -1,0 +1,212 @@
+"""One of an audit's sets of pairs, with its files of scores: opened, labelled, joined and cut into batches."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from rayem.auditing.candidates import Proposals, union
+from rayem.auditing.joining import Join
+from rayem.auditing.pair_files import PairFile
+from rayem.auditing.pair_records import PairRecords
+from rayem.datasets.formats.in_memory import Input
+from rayem.datasets.formats.tables import find_column
+from rayem.datasets.id_spaces import ids_number_the_rows
+from rayem.datasets.record_keys import SPLINK_SOURCE
+from rayem.datasets.records import RecordSet, attributes
+from rayem.datasets.review_sheets import weight_column
+from rayem.datasets.scores import ScoreColumn
+from rayem.errors import InputError, suggestion
+from rayem.evaluation.inputs import NOT_PROPOSED, ScoredPairs, ScoredSet
+from rayem.invocation.config import Config
+from rayem.notices import Notices
+from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
+from rayem.storage import Location
+from rayem.storage.spill import ROWS_IN_MEMORY, Spill
+from rayem.work import Mapper
+
+
+@dataclass
+class PairSet:
+    """Its pairs are *candidates* if they have ids and no labels of their own, or only the matches of a --truth."""
+
+    records: RecordSet | None
+    has_truth: bool
+    config: Config
+    scratch: Location
+    notices: Notices
+    joins: dict[str, Join] = field(default_factory=dict)
+    unlisted: list[Callable[[], ScoredPairs]] = field(default_factory=list)
+    """The matches that no file lists."""
+
+    def open(self, file: Input, scores: dict[str, Input] | None) -> None:
+        """Read the pairs and each matcher's scores. Without `scores` the pairs need none; with none, their own."""
+        self.pairs = pairs = PairFile(file, self.config)
+        first, columns = pairs.first, self.config.columns
+        pairs.label = first.label_column(columns)
+        if self.config.whole_table and (self.records or self.has_truth or ENTITY_ID in first.left.columns):
+            pairs.label = None
+        pairs.weight = weight_column(first, columns)
+        self._check_columns()
+        pairs.score = ScoreColumn.find(first, columns, scores_only=False) if scores == {} else None
+        pairs.ids_are_pair_id = bool(
+            pairs.label
+            and first.has_ids
+            and not (self.records or self.has_truth or pairs.weight)
+            and ids_number_the_rows(first)
+        )
+        given = {name: PairFile(each, self.config) for name, each in (scores or {}).items()}
+        by_row = any(not (pairs.has_ids and each.has_ids) or pairs.ids_are_pair_id for each in given.values())
+        known = [] if self.records is None else attributes(self.records.table).columns
+        groups = [name for name in self.config.group_columns if not find_column([*known, *first.left.columns], [name])]
+        pairs.pair_groups = list(
+            dict.fromkeys(filter(None, (find_column(first.own.columns, [name]) for name in groups)))
+        )
+        pairs.read(self._side_columns(pairs, first.left.columns), self.scratch, self.notices, by_row=by_row)
+        self.are_candidates = pairs.has_ids and (not pairs.label or (self.has_truth and pairs.matches == pairs.height))
+        if pairs.weight and (self.are_candidates or not pairs.label):
+            raise InputError(
+                f"{pairs.origin}: {pairs.weight!r} weighs labelled pairs, and these have no column 'label'."
+            )
+        for name, each in given.items():
+            each.score = ScoreColumn.find(each.first, columns, scores_only=True)
+            each.ids_are_pair_id = pairs.ids_are_pair_id and each.has_ids
+            wanted = [ENTITY_ID, *self.config.group_columns] if self.are_candidates else []
+            if self.are_candidates:
+                each.pair_groups = [name for name in pairs.pair_groups if name in each.first.own.columns]
+            each.read(self._side_columns(each, wanted), self.scratch, self.notices, by_row=by_row)
+            self.joins[name] = Join.of(pairs, each)
+        self.names = list(self.joins) or ([pairs.score.name.lower()] if pairs.score else [])
+
+    def _check_columns(self) -> None:
+        pairs, columns, records = self.pairs, self.config.columns, self.records
+        first, sides = pairs.first, pairs.first.left.columns
+        if (
+            not sides
+            and not pairs.label
+            and (columns.entity or find_column(first.own.columns, [ENTITY_ID, "cluster_id", "cluster id"]))
+        ):
+            raise InputError(
+                f"{pairs.origin}: this is a table of records, with no left and right columns. An audit needs pairs. "
+                f"To audit clusters, name their column with --predicted. {suggestion('cluster', first.own.columns)}"
+            )
+        for flag, name, alias in (("--id", columns.id, RECORD_ID), ("--entity", columns.entity, ENTITY_ID)):
+            if name and records is None and alias not in sides:
+                raise InputError(
+                    f"{pairs.origin}: no left and right columns {name!r} for {flag}. {suggestion(name, sides)}"
+                )
+        if (records or (self.has_truth and not pairs.label)) and not first.has_ids:
+            raise InputError(
+                f"{pairs.origin}: the pairs have no ids to find their records by. Call them left_id and right_id, or "
+                "name them with --left-id and --right-id (columns.left_id and columns.right_id)."
+            )
+        if pairs.label or self.has_truth or ENTITY_ID in (*sides, *(records.table.columns if records else ())):
+            return
+        if records:
+            raise InputError(
+                f"{pairs.origin}: the pairs have no labels, and {records.origin} has no column {ENTITY_ID!r}. Name "
+                f"the true entity with --entity. {suggestion(ENTITY_ID, attributes(records.table).columns)} Or list "
+                "the matching pairs with --truth."
+            )
+        choices = suggestion("label", first.own.columns) if first.own.width else ""
+        raise InputError(
+            f"{pairs.origin}: no column 'label'. Name one with --label, give --records with entity ids, or list the "
+            f"matching pairs with --truth. If this file is that list, audit the scores with it as --truth. {choices}"
+        )
+
+    def _side_columns(self, file: PairFile, wanted: list[str]) -> list[str]:
+        """The ids and sources, and those `wanted` that the records do not have."""
+        own, known = file.first.left.columns, self.records.table.columns if self.records else []
+        wanted = [name for name in wanted if not find_column([*known, *[ENTITY_ID] * self.has_truth], [name])]
+        sources = (SPLINK_SOURCE, SOURCE, self.config.columns.source, self.records and self.records.sourced)
+        names = (find_column(own, [name]) for name in (RECORD_ID, *sources, *wanted) if isinstance(name, str))
+        return list(dict.fromkeys(filter(None, names)))
+
+    @property
+    def proposing(self) -> list[PairFile]:
+        """The files of scores whose pairs join the set."""
+        return [join.scores for join in self.joins.values() if self.are_candidates and join.key == "pair"]
+
+    def join(self, records: PairRecords, proposals: Proposals | None) -> None:
+        """Give each pair its label and its scores."""
+        pairs, scores = self.pairs, [f"score {place}" for place in range(len(self.names))]
+        chunks: Iterable[pl.DataFrame] = (
+            each.rename({"score": "score 0"}, strict=False) for each in records.chunks(pairs)
+        )
+        proposed = []
+        for name, join in zip(scores, self.joins.values(), strict=False):
+            if join.scores in self.proposing:
+                proposed.append(map(partial(pl.DataFrame.rename, mapping={"score": name}), records.chunks(join.scores)))
+            else:
+                chunks = join.scored(chunks, records.chunks(join.scores), name, self.scratch, self.notices)
+        if self.are_candidates:
+            height = pairs.height + sum(each.height for each in self.proposing)
+            chunks = union([chunks, *proposed], height, scores, pairs.origin, self.scratch, self.notices)
+        if self.are_candidates or not pairs.label:
+            chunks = self._labelled(chunks, records)
+        chunks = map(proposals.note, chunks) if proposals else chunks
+        wanted = [pl.col("row").fill_null(0), "left", "right", "label", pl.col(scores).fill_null(NOT_PROPOSED)]
+        if pairs.weight:
+            chunks = map(pairs.review.weighed, chunks)
+            wanted.append(pl.selectors.by_name("weight", "stratum", require_all=False))
+        self.batches = Spill(
+            (each.select(wanted).sort("row", "left", "right") for each in chunks if each.height), self.scratch
+        )
+        for file in (pairs, *(join.scores for join in self.joins.values())):
+            file.chunks.discard()
+        if not self.batches.height:
+            raise InputError(f"{pairs.origin}: it has no pair of two records whose label is known. Check the ids.")
+
+    def _labelled(self, chunks: Iterable[pl.DataFrame], records: PairRecords) -> Iterator[pl.DataFrame]:
+        assert records.entities is not None
+        unknown = 0
+        for chunk in chunks:
+            left, right = records.entities[chunk["left"]], records.entities[chunk["right"]]
+            unknown += int(np.sum(left + right == 0))
+            yield chunk.with_columns(label=left == right).filter((left + right > 0) | self.config.whole_table)
+        if not records.entities.all() and not self.config.whole_table:
+            self.notices.add(
+                f"{self.pairs.origin}: {unknown:,} pairs of two unreviewed records are left out. The others count once "
+                "each, so false matches weigh more, and precision is lower, than in the whole table. "
+                "--whole-table estimates that."
+            )
+
+    def say_read(self, records: PairRecords) -> None:
+        for file, join in ((self.pairs, None), *((join.scores, join) for join in self.joins.values())):
+            first, joined = file.first, records.joined.get(file) if self.records else None
+            self.notices.read(
+                file.origin,
+                rows=file.height,
+                ids="none, since its ids only number the rows" if file.ids_are_pair_id else first.id_columns,
+                entities=first.entity_columns if ENTITY_ID in file.sides[0].columns else None,
+                label=None if join else "by entity" if self.are_candidates or not file.label else file.label,
+                weight=file.weight,
+                score=file.score and str(file.score),
+                groups_of_the_pair=file.pair_groups,
+                joined=join and str(join),
+                records_found=joined,
+            )
+
+    def move_to(self, folder: Location) -> None:
+        """Store the batches where a cluster's workers can read them."""
+        self.batches = Spill(self.batches, folder, in_memory=0)
+
+    def scored(self, place: int | None, mapper: Mapper | None) -> ScoredSet:
+        """The set with the scores of the matcher in this place of `names`; without one, every pair scores 0."""
+        listed = [partial(_batch, load, place) for load in self.batches.loaders]
+        return ScoredSet(
+            [*listed, *self.unlisted],
+            mapper,
+            self.batches.height <= ROWS_IN_MEMORY,
+            is_sample=not (self.are_candidates or self.pairs.weight),
+        )
+
+
+def _batch(load: Callable[[], pl.DataFrame], place: int | None) -> ScoredPairs:
+    pairs = load()
+    left, right, label, row = (pairs[name].to_numpy() for name in ("left", "right", "label", "row"))
+    score = np.zeros(pairs.height) if place is None else pairs[f"score {place}"].to_numpy()
+    weight, stratum = (pairs[name].to_numpy() if name in pairs.columns else None for name in ("weight", "stratum"))
+    return ScoredPairs(left, right, label, score, row, weight, stratum=stratum)

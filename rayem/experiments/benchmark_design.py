@@ -1,0 +1,117 @@
+"""The design of a sweep on a benchmark: its ratios and scenarios, and the folds that stand in for `valid-open`."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from rayem import keys
+from rayem.benchmarks.folds import Folds, make_folds
+from rayem.benchmarks.stored import Benchmark
+from rayem.errors import InputError
+from rayem.evaluation.evaluator import Evaluator
+from rayem.evaluation.findings import Findings
+from rayem.evaluation.inputs import Test
+from rayem.evaluation.options import AuditOptions
+from rayem.experiments.design import Design, Variant
+from rayem.experiments.scored_sets import BenchmarkScores, BenchmarkSets, needed_sets, population_of
+from rayem.experiments.sources import Source
+from rayem.invocation.invocation import Invocation
+from rayem.matchers.base import Matcher
+from rayem.runtime.resources import Capacity
+from rayem.schema import RECORD_ID, ratio_name
+from rayem.storage import Location
+from rayem.training.trial import Trial, validation_set
+from rayem.work import in_process
+
+
+class BenchmarkDesign(Design):
+    stored: Benchmark
+
+    def __init__(self, source: Source, work: Location, invocation: Invocation) -> None:
+        self._source, self._folder, self._invocation = source, work / "benchmarks" / source.key, invocation
+        self.stored, options = source.outline(self._folder), source.config.build
+        self._train_ratios = self._ratios("train", options.train_ratios)
+        scenarios = [name for name in self.stored.scenarios if name in (options.scenarios or [name])]
+        if not scenarios:
+            raise InputError(
+                f"build.scenarios: the benchmark has only {', '.join(self.stored.scenarios)}. Name one of those."
+            )
+        self.tests = [Test(name, ratio) for name in scenarios for ratio in self._ratios(name, options.test_ratios)]
+        source.notices.add(*self.stored.notices)
+
+    def _ratios(self, set_name: str, asked: tuple[int, ...] | None) -> list[int]:
+        benchmark = self.stored
+        stored, kind = benchmark.ratios(set_name), "train" if set_name == "train" else "test"
+        if asked is None and benchmark.nested:
+            return list(benchmark.manifest[f"{kind}_ratios"])
+        chosen = set()
+        for ratio in asked or [100 if each == 99 else each for each in stored]:
+            nearest = benchmark.nearest_ratio(set_name, ratio)
+            if nearest != ratio and (benchmark.nested or abs(nearest - ratio) > 0.011 * ratio):
+                has = (
+                    f"ratios up to {ratio_name(stored[-1])}"
+                    if benchmark.nested
+                    else " and ".join(map(ratio_name, stored))
+                )
+                raise InputError(
+                    f"--{kind}-ratios {ratio}: the benchmark's `{set_name}` has only {has}. Ask for that, or make a "
+                    "benchmark from the records with `rayem build`."
+                )
+            if nearest != ratio:
+                self._source.notices.add(
+                    f"The benchmark has no {ratio_name(ratio)}, so its {ratio_name(nearest)} stands in."
+                )
+            chosen.add(nearest)
+        return sorted(chosen)
+
+    def variants(self, matcher: Matcher) -> list[Variant]:
+        return [Variant(ratio) for ratio in self._train_ratios]
+
+    def sizes(self) -> pl.DataFrame:
+        sets = [*(("train", ratio) for ratio in self._train_ratios), *needed_sets(self.stored, self.tests)]
+        pairs = [(*each, self.stored.counts(*each)[0], sum(self.stored.counts(*each))) for each in sets]
+        return pl.DataFrame(pairs, schema=["set", "ratio", "matches", "pairs"], orient="row")
+
+    def scored_pairs(self, variant: Variant) -> int:
+        """A set's ratios are scored together, and in a built benchmark the largest holds the others."""
+        pairs = pl.col("pairs").max() if self.stored.nested else pl.col("pairs").sum()
+        return int(self.sizes().filter(pl.col("set") != "train").group_by("set").agg(pairs)["pairs"].sum())
+
+    def write(self, capacity: Capacity | None) -> None:
+        mapper, limit = (
+            self._invocation.workers.cpu_mapper(capacity) if capacity else None,
+            self._source.config.resources.distribute_above,
+        )
+        large = self._source.pairs_to_build > limit
+        self.stored = self._source.benchmark(self._folder, mapper if mapper and large else in_process)
+        self.sets = BenchmarkSets(self.stored, self.stored.keyed_records()[RECORD_ID], mapper, limit)
+
+    def fitting_key(self, kind: type[Matcher], variant: Variant) -> str:
+        return keys.pairs_key(self.stored, "train", validation_set(kind, self.stored))
+
+    def scores(self, trials: Sequence[Trial]) -> list[BenchmarkScores]:
+        folds, always, scores = self._folds(), self._source.config.folds == "always", []
+        for trial in trials:
+            suited = not trial.matcher_class.needs_candidates and (always or not trial.needs.costly_to_fit)
+            scores.append(BenchmarkScores(trial, self.sets, self.tests, folds if suited else None))
+        return scores
+
+    def _folds(self) -> Folds | None:
+        hardest, source, setting = self.tests[-1], self._source, self._source.config.folds
+        if hardest.name != "open" or "valid-open" in self.stored.sets:
+            return None
+        folds = None if setting == "never" else make_folds(self.stored, source.similar_by, int(hardest.ratio or 0))
+        spared = "" if setting == "always" else " Neural matchers' come from `valid`, unless `folds: always`."
+        source.notices.add(
+            "The benchmark has no `valid-open`, so thresholds for `open` come from "
+            + (f"folds of the training entities.{spared}" if folds else "`valid`, whose entities training has seen.")
+        )
+        return folds
+
+    def evaluator(self, trials: Sequence[Trial], options: AuditOptions) -> Evaluator:
+        source, tests = self._source, self.tests
+        population = population_of(self.stored, source.attributes, options, source.origin)
+        training = {trial.train_ratio: self.sets.pairs("train", trial.train_ratio or 0) for trial in trials}
+        # A built benchmark cannot leak pairs, so its smallest ratio is enough to show what training has seen.
+        examined = [test for test in tests if not self.stored.nested or test.ratio == tests[0].ratio]
+        return Evaluator(population, options, training, Findings(source.notices), examined)

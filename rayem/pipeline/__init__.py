@@ -1,1 +1,0 @@
-"""Orders the steps of each command."""
