@@ -16,8 +16,21 @@ def pytest_configure():
     if "PYTEST_XDIST_WORKER" in os.environ:
         # Threads that spin while they wait would take the core from the other test process.
         os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")
-    for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+    # The tests start hundreds of processes, and without stored bytecode each would compile all that it imports.
+    for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(name, None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A test's sweeps run in this process, unless it asks for `cluster` or is marked `own_ray`.
+
+    This is a hook, and no fixture, so that it also holds for the shared fixtures that the test sets up.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if "cluster" not in getattr(item, "fixturenames", ()) and not item.get_closest_marker("own_ray"):
+            patch.setattr("rayem.experiments.plan.Plan.is_small", lambda *_: True)
+        return (yield)
 
 
 def lacking(message):
@@ -35,7 +48,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
-    """One local Ray of two CPUs, which every command in the session then joins."""
+    """One local Ray of two CPUs, for the tests whose subject it is."""
     import ray
 
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.2")

@@ -29,7 +29,7 @@ def benchmark(stored):
     return Benchmark.open(Location.of(stored / "benchmark"))
 
 
-def test_a_benchmark_opens_and_sweeps(benchmark, tracking_uri, tmp_path, cluster):
+def test_a_benchmark_opens_and_sweeps(benchmark, tracking_uri, tmp_path):
     assert benchmark.records().height == 100
     assert [benchmark.pairs("open", ratio).height for ratio in (2, 3)] == [18, 24]
     assert rayem.inspect(benchmark).sets.filter(set="open")["seen_entities"].to_list() == [0, 0]

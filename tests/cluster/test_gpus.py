@@ -14,6 +14,8 @@ from rayem.matchers import devices
 from rayem.runtime import tuning
 from rayem.storage import read_manifest
 
+pytestmark = pytest.mark.own_ray
+
 
 class Witness(rayem.Matcher):
     distributed = True

@@ -72,6 +72,7 @@ def test_a_second_writer_is_kept_out(folder):
         pass
 
 
+@pytest.mark.own_ray
 def test_a_network_is_trained_stored_and_applied_in_google_cloud_storage(stores, tiny_model, tracking_uri):
     import ray
 

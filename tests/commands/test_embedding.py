@@ -21,7 +21,7 @@ def test_the_contrastive_loss_is_infonce_without_the_entitys_other_records():
     assert softplus(-logit).item() == pytest.approx(expected.item(), rel=1e-4)
 
 
-def test_each_text_is_embedded_once_for_every_matcher_and_command(tiny_model, tracking_uri, tmp_path, cluster, capfd):
+def test_each_text_is_embedded_once_for_every_matcher_and_command(tiny_model, tracking_uri, tmp_path, capfd):
     frozen = {"model": tiny_model, "columns": "title"}
     matchers = [
         {"name": "embedding", "settings": frozen | {"epochs": 1}, "grid": {"fine_tune": [False, True]}},

@@ -71,7 +71,7 @@ def test_a_sweep_keeps_the_limits_over_all_actors_and_gives_the_costs(tmp_path, 
     assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
 
-def test_a_killed_driver_pays_again_only_for_what_was_in_flight(tmp_path, tracking_uri, cluster):
+def test_a_killed_driver_pays_again_only_for_what_was_in_flight(tmp_path, tracking_uri):
     with StandIn(delay=0.01) as server:
         config = SMALL | {"matchers": [{"name": "llm", "settings": settings(server)}], "tracking_uri": tracking_uri}
         (tmp_path / "llm.yaml").write_text(json.dumps(config | {"out": str(tmp_path / "run")}))
@@ -83,7 +83,7 @@ def test_a_killed_driver_pays_again_only_for_what_was_in_flight(tmp_path, tracki
     assert len(server.answered) - len(set(server.answered)) <= 3
 
 
-def test_a_cascade_of_a_users_matcher_and_llm_resolves_a_whole_table(tmp_path, tracking_uri, cluster):
+def test_a_cascade_of_a_users_matcher_and_llm_resolves_a_whole_table(tmp_path, tracking_uri):
     records = generate_demo(1500).filter(pl.int_range(pl.len()).over("entity_id") < 3)
     with StandIn() as server:
         parts = {"cheap": "tests.pipeline.own_matchers:Prices", "neural": "llm", "neural_settings": settings(server)}

@@ -14,7 +14,7 @@ SMALL = {"matches": 10, "test_ratios": 3, "matchers": "rules", "scenarios": "van
 PAIRS = pl.DataFrame({"left_id": [1, 2, 3], "right_id": [4, 5, 6], "label": [1, 0, 1], "score": [0.9, 0.1, 0.8]})
 
 
-def test_two_tables_get_a_folder_each(tmp_path, monkeypatch, tracking_uri, cluster):
+def test_two_tables_get_a_folder_each(tmp_path, monkeypatch, tracking_uri):
     monkeypatch.chdir(tmp_path)
     first, second = (rayem.sweep(data=generate_demo(300, seed), tracking_uri=tracking_uri, **SMALL) for seed in (0, 1))
     assert first.folder != second.folder

@@ -20,14 +20,14 @@ def with_records(pairs, records):
     return pairs
 
 
-def test_another_benchmark_of_the_same_records_is_refused_the_folder(tmp_path, tracking_uri, cluster):
+def test_another_benchmark_of_the_same_records_is_refused_the_folder(tmp_path, tracking_uri):
     first, second = (rayem.build(RECORDS, tmp_path / str(seed), seed=seed, **SMALL) for seed in (0, 1))
     rayem.train(first, "rules", out=tmp_path / "model", tracking_uri=tracking_uri)
     with pytest.raises(rayem.InputError, match="will not overwrite"):
         rayem.train(second, "rules", out=tmp_path / "model", tracking_uri=tracking_uri)
 
 
-def test_a_matcher_given_as_a_class_never_sees_the_order_of_the_records(tmp_path, tracking_uri, cluster):
+def test_a_matcher_given_as_a_class_never_sees_the_order_of_the_records(tmp_path, tracking_uri):
     class Adjacent(rayem.Matcher):
         def score(self, pairs):
             return 1 / (1 + np.abs(pairs.left_rows - pairs.right_rows))
@@ -40,7 +40,7 @@ def test_a_matcher_given_as_a_class_never_sees_the_order_of_the_records(tmp_path
     assert by_entity.filter(label=1)["score"].median() < 0.2
 
 
-def test_a_transductive_matcher_scores_alike_in_a_sweep_in_score_and_in_mlflow(tmp_path, tracking_uri, cluster):
+def test_a_transductive_matcher_scores_alike_in_a_sweep_in_score_and_in_mlflow(tmp_path, tracking_uri):
     matchers = [{"name": "neighbourhood", "settings": {"trees": 20, "thinned_to": 2}}]
     few = {"train_entities": 20, "open_entities": 8, "scenarios": "open"}
     run = rayem.sweep(data=RECORDS, matchers=matchers, out=tmp_path / "run", tracking_uri=tracking_uri, **SMALL, **few)

@@ -34,7 +34,7 @@ class SharedWords(rayem.Matcher):
 
 
 @pytest.fixture(scope="module")
-def sweep(tmp_path_factory, tracking_uri, cluster):
+def sweep(tmp_path_factory, tracking_uri):
     def run(records=RECORDS, **flags):
         flags = FLAGS | {"matchers": QUICK, "out": tmp_path_factory.mktemp("table") / "run"} | flags
         return rayem.sweep(data=records, tracking_uri=tracking_uri, **flags)
@@ -149,7 +149,7 @@ def test_training_sees_no_held_out_record_and_costly_matchers_a_sample(sweep, tm
     assert set(run.results["scenario"]) == {"table-links"}
 
 
-def test_two_tables_are_trained_and_resolved_one_to_one(tmp_path, tracking_uri, cluster, command):
+def test_two_tables_are_trained_and_resolved_one_to_one(tmp_path, tracking_uri, command):
     places = DEMO.with_columns(place=pl.int_range(pl.len()).over("entity_id"))
     for place, name in enumerate(("web", "shop")):
         places.filter(place=place).drop("place").with_columns(record_id=pl.int_range(pl.len())).write_csv(
@@ -260,14 +260,14 @@ def test_what_cannot_be_tested_is_refused(sweep, flags, message):
         sweep(**flags)
 
 
-def test_a_dry_run_lists_a_trial_for_each_recipe(sweep):
+def test_a_dry_run_lists_a_trial_for_each_recipe(sweep, cluster):
     preview = sweep(dry_run=True, neighbours="5,10", clustering="average,components")
     assert preview.trials["neighbours", "clustering"].rows() == list(
         itertools.product((5, 10), ("average", "components"))
     )
 
 
-def test_a_finished_sweep_says_so_without_ray(sweep, tmp_path, monkeypatch, capfd):
+def test_a_finished_sweep_says_so_without_ray(sweep, cluster, tmp_path, monkeypatch, capfd):
     first = sweep(out=tmp_path / "run", scenarios="table-links")
     monkeypatch.setattr("rayem.invocation.invocation.connected", lambda *_: pytest.fail("Ray was started"))
     assert sweep(out=tmp_path / "run", scenarios="table-links").results.equals(first.results)

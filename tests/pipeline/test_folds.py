@@ -63,9 +63,7 @@ def test_folds_split_entities_and_use_no_test_record(published, tmp_path):
     assert (pairs["label"] == (pairs["entity_id"] == pairs["entity_id_right"])).all()
 
 
-def test_a_threshold_from_folds_suits_unseen_entities_where_one_from_valid_does_not(
-    published, tracking_uri, tmp_path, cluster
-):
+def test_a_threshold_from_folds_suits_unseen_entities_where_one_from_valid_does_not(published, tracking_uri, tmp_path):
     flags = {"data": published, "matchers": f"{__name__}:Remembers", "out": tmp_path, "tracking_uri": tracking_uri}
     never, auto = (rayem.sweep(folds=how, **flags).results.filter(policy="tuned") for how in ("never", "auto"))
     assert (never["threshold"].item() > 1, never["tp"].item()) == (True, 0)

@@ -65,7 +65,7 @@ def test_a_stored_model_finds_the_pictures_and_gives_the_same_scores(run, benchm
     assert both["score"].to_numpy() == pytest.approx(both["score_right"].to_numpy(), abs=1e-5)
 
 
-def test_a_sweep_stops_where_most_pictures_are_missing(benchmark, tiny_vision_model, tracking_uri, tmp_path, cluster):
+def test_a_sweep_stops_where_most_pictures_are_missing(benchmark, tiny_vision_model, tracking_uri, tmp_path):
     config = {"matchers": [{"name": "visual", "settings": {"picture_model": tiny_vision_model}}]}
     with pytest.raises(rayem.InputError, match=f"400 of 400 pictures in {tmp_path} cannot be used: 400 missing"):
         rayem.sweep(config, data=benchmark, images=tmp_path, out=tmp_path / "run", tracking_uri=tracking_uri)

@@ -141,7 +141,7 @@ def test_running_again_repeats_nothing(run, arguments, tracking_uri):
     assert len(tracked(tracking_uri, run.folder)[2]) == 4
 
 
-def test_test_labels_decide_nothing(small_benchmark, tracking_uri, tmp_path, cluster):
+def test_test_labels_decide_nothing(small_benchmark, tracking_uri, tmp_path):
     runs = []
     for name in ("true", "shuffled"):
         (tmp_path / name).mkdir()
@@ -194,7 +194,7 @@ def test_a_dry_run_writes_nothing(tmp_path, cluster):
     assert not list(tmp_path.iterdir())
 
 
-def test_train_then_score_in_another_process_and_through_mlflow(small_benchmark, tracking_uri, tmp_path, cluster):
+def test_train_then_score_in_another_process_and_through_mlflow(small_benchmark, tracking_uri, tmp_path):
     import subprocess
     import sys
 

@@ -106,13 +106,13 @@ def test_the_table_of_all_groups_sorts_and_filters_by_keyboard(run, browser):
 
 
 def test_a_sweep_with_seeds_pictures_a_cascade_and_a_failed_trial_is_reported(
-    browser, tiny_vision_model, tracking_uri, tmp_path, cluster
+    browser, tiny_vision_model, tracking_uri, tmp_path
 ):
     pictures = {"name": "visual", "settings": {"picture_model": tiny_vision_model, "epochs": 1}}
     cascade = {"name": "cascade", "settings": {"cheap": "rules", "neural": "logistic", "ratio": 10, "max_share": 0.5}}
     config = {"generate": {"size": 500, "pictures": True}, "matchers": [cascade, pictures, Raises], "folds": "never"}
     flags = {"matches": 20, "train_matches": 40, "test_ratios": "3,10", "group": "market", "show_records": True}
-    config |= {"seeds": [0, 1], "resources": {"workers": 1}}
+    config |= {"seeds": [0, 1]}
     run = rayem.sweep(config, out=tmp_path / "run", tracking_uri=tracking_uri, scenarios="vanilla,open", **flags)
     assert cut_off(browser, run.report, 390) == cut_off(browser, run.report, A4, "print") == []
     assert {"ratios", "pictures", "costs", "leaks"} <= set(run.charts)

@@ -14,7 +14,7 @@ GRID = {"learning_rate": [5e-4, 1e-9]}
 
 
 @pytest.fixture(scope="module")
-def sweep(tmp_path_factory, tiny_model, tracking_uri, cluster):
+def sweep(tmp_path_factory, tiny_model, tracking_uri):
     folder = tmp_path_factory.mktemp("neural")
     generate_demo(600).write_parquet(folder / "records.parquet")
     flags = {
@@ -48,13 +48,22 @@ def scores_of(run: Run):
 
 
 @pytest.fixture(scope="module")
-def two_workers(sweep):
+def two_workers(sweep, cluster):
     # 129 pairs in batches of 16 leave a last batch of one pair, and so one worker with none.
     return sweep("two", {"workers": 2}, grid=GRID, batch_size=16, score_batch_size=7)
 
 
-def test_two_workers_train_the_model_that_one_does(sweep, two_workers):
-    one = sweep("one", {"workers": 1, "scoring_actors": 1}, batch_size=16, learning_rate=5e-4)
+@pytest.fixture(scope="module")
+def one(sweep):
+    return sweep("one", {}, batch_size=16, learning_rate=5e-4)
+
+
+def test_one_process_trains_a_network(one):
+    assert [trial["status"] for trial in one.manifest["trials"]] == ["finished"]
+    assert not (one.folder / "logs" / "ray.log").exists()
+
+
+def test_two_workers_train_the_model_that_one_process_does(one, two_workers):
     models = [read_manifest(run.folder / "models" / run.results["trial"][0], "model") for run in (one, two_workers)]
     assert [(model["workers"], model["train_pairs"]) for model in models] == [(1, 129), (2, 129)]
     for first, second in zip(models[0]["history"], models[1]["history"], strict=True):
@@ -69,7 +78,7 @@ def test_asha_stops_a_poor_trial_and_frees_its_workers_for_scoring(two_workers):
 
 
 def test_gnem_is_scored_afresh_at_each_ratio(sweep):
-    run = sweep("gnem", {"workers": 1, "scoring_actors": 1}, "gnem", epochs=1)
+    run = sweep("gnem", {}, "gnem", epochs=1)
     small, large = (pl.read_parquet(f"{run.folder}/scores/*/open-*/ratio-{ratio}.parquet") for ratio in (2, 4))
     both = small.join(large, on=["left_id", "right_id"])
     assert (small.height, large.height, both.height) == (90, 150, 90)
