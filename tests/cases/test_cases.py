@@ -66,13 +66,14 @@ SAME_RESULTS = [
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, command):
-    """Runs a command in a copy of a case's folder, and returns its status and all that it printed."""
+    """Runs a command in a copy of a case's folder, checks its exit status, and returns all that it printed."""
     shutil.copytree(INPUTS, tmp_path / "cases [copy]")
 
-    def in_case(case, line):
+    def in_case(case, line, status=0):
         monkeypatch.chdir(tmp_path / "cases [copy]" / case)
-        status, out, errors = command(*shlex.split(line))
-        return status, out + errors
+        ended_with, out, errors = command(*shlex.split(line))
+        assert ended_with == status, out + errors
+        return out + errors
 
     return in_case
 
@@ -83,8 +84,7 @@ def stored(name):
 
 @pytest.mark.parametrize(("case", "arguments", "counts", "said"), AUDITS)
 def test_an_audit_gives_the_right_counts_and_says_why(run, case, arguments, counts, said):
-    status, printed = run(case, f"audit {arguments} --out out")
-    assert status == 0, printed
+    printed = run(case, f"audit {arguments} --out out")
     assert stored("results").select(CELLS).row(0) == counts
     assert said in printed
     assert json.loads(Path("out/manifest.json").read_text())["read"]
@@ -92,16 +92,16 @@ def test_an_audit_gives_the_right_counts_and_says_why(run, case, arguments, coun
 
 @pytest.mark.parametrize(("case", "line", "cause", "remedy"), REFUSALS)
 def test_a_refusal_names_the_cause_and_the_remedy(run, case, line, cause, remedy):
-    status, printed = run(case, line)
-    assert (status, cause in printed, remedy in printed) == (2, True, True), printed
+    printed = run(case, line, status=2)
+    assert cause in printed
+    assert remedy in printed
 
 
 @pytest.mark.parametrize(("case", "clean", "saved"), SAME_RESULTS)
 def test_a_file_as_saved_gives_what_the_clean_one_gives(run, case, clean, saved):
     counts = []
     for arguments in (clean, saved):
-        status, printed = run(case, f"audit {arguments} --out out")
-        assert status == 0, printed
+        run(case, f"audit {arguments} --out out")
         counts.append([stored(name).select(CELLS).rows() for name in ("results", "fairness")])
     assert counts[0] == counts[1]
     assert min(counts[0][0][0]) > 0
@@ -124,8 +124,7 @@ def test_a_file_as_saved_gives_what_the_clean_one_gives(run, case, clean, saved)
     ],
 )
 def test_records_are_read_whole(run, case, arguments, sizes):
-    status, printed = run(case, f"inspect {arguments}")
-    assert status == 0, printed
+    printed = run(case, f"inspect {arguments}")
     assert "{} records of {} entities; {} have one record".format(*sizes) in printed
 
 
@@ -145,16 +144,22 @@ def test_two_records_files_are_two_tables(run):
     recall = stored("fairness").filter(measure="TPRP", lens="single")
     assert recall.select("group", "tp", "verdict").rows() == [("north", 100, "fair"), ("south", 20, "unfair")]
     assert set(stored("mistakes").select("left_source", "right_source").rows()) == {("tableA", "tableB")}
-    assert run("two-records-files", "gate out --max-disparity 0.2")[0] == 1
+    printed = run("two-records-files", "gate out --max-disparity 0.2", status=1)
+    assert "TPRP of town 'south' has a disparity of 0.400, above 0.2" in printed
 
 
 def test_the_gate_does_not_pass_on_a_tool_judged_by_its_own_clusters(run):
     run("predicted-cluster-as-truth", "audit predictions.csv --records clusters.csv --out out")
-    assert run("predicted-cluster-as-truth", "gate out --min-f1 0.5")[0] == 1
+    assert stored("results")["f1"].item() == 1
+    printed = run("predicted-cluster-as-truth", "gate out --min-f1 0.5", status=1)
+    assert "MISSED  The truth was taken from 'cluster_id'" in printed
+
+    run("predicted-cluster-as-truth", "audit predictions.csv --records clusters.csv --entity cluster_id --out out")
+    run("predicted-cluster-as-truth", "gate out --min-f1 0.5", status=0)
 
 
 def test_a_placeholder_is_no_entity(run):
-    printed = run("placeholder-entity", "build records.csv --out out")[1]
+    printed = run("placeholder-entity", "build records.csv --out out")
     assert "'NA' holds 60 of 180 records, and 1,770 of the 1,950 possible matches" in printed
     given = pl.read_csv(Path("records.csv").read_bytes(), infer_schema=False).filter(entity_id="NA")["id"]
     matches = pl.concat(pl.read_parquet(file.read_bytes()) for file in Path("out/pairs").rglob("*.parquet")).filter(
@@ -165,12 +170,12 @@ def test_a_placeholder_is_no_entity(run):
 
 
 def test_one_word_does_not_turn_prices_into_text(run):
-    assert "'n/a' are missing" in run("price-retyped", "build records.csv --test-ratios 3 --out out")[1]
+    assert "'n/a' are missing" in run("price-retyped", "build records.csv --test-ratios 3 --out out")
     assert (stored("records")["price"].dtype, stored("records")["price"].null_count()) == (pl.Float64, 1)
 
 
 def test_every_built_pair_joins_the_two_tables(run):
-    assert run("tables-and-mapping", "build data --out out")[0] == 0
+    run("tables-and-mapping", "build data --out out")
     pairs = pl.concat(pl.read_parquet(file.read_bytes()) for file in Path("out/pairs").rglob("*.parquet"))
     assert set(pairs.select("left_source", "right_source").rows()) == {("tableA", "tableB")}
     total = pl.col("left_id").cast(int) + pl.col("right_id").cast(int)

@@ -96,4 +96,14 @@ def test_a_cascade_of_a_users_matcher_and_llm_resolves_a_whole_table(tmp_path, t
         paid = len(server.times)
         resolved = rayem.resolve(run.folder / "models" / trial, records.drop("entity_id"))
         assert len(server.times) == paid
-    assert 1 < resolved["predicted_entity"].n_unique() < records.height
+
+    roles = pl.read_parquet(f"{run.manifest['table']}/roles.parquet")
+    table = resolved.join(records, on="record_id").join(roles, on="record_id")
+    pairs = table.filter(role="test").join(table, how="cross").filter(pl.col("record_id") != pl.col("record_id_right"))
+    match = pl.col("entity_id") == pl.col("entity_id_right")
+    together = pl.col("predicted_entity") == pl.col("predicted_entity_right")
+    # A pair counts half for each of its records that is tested.
+    counted = pairs.select(tp=match & together, fp=~match & together, fn=match & ~together).sum() / 2
+    forecast = run.results.filter(scenario="table-clusters", policy="tuned")
+    assert forecast["tp", "fp", "fn"].row(0) == pytest.approx(counted.row(0), abs=0.5)
+    assert forecast["f1"].item() > 0.3
