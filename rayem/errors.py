@@ -5,7 +5,16 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _PASSWORD = re.compile(r"://[^/@:\s]*:(?!\d+/)\S*@")
-_SECRET_OPTION = re.compile(r"(?i)(://\S*?[?&][\w-]*(?:secret|password|pwd|token|sig|access_?key)[\w-]*=)\S+")
+_WEB_USER = re.compile(r"(?i)(https?://)[^/?\s]+@")
+"""A web address may have a token in the place of its user."""
+_KNOWN_OPTION = (
+    r"(?:region|location|scheme|endpoint_override|project_id|retry_limit_seconds|allow_bucket_(?:creation|deletion)"
+    r"|allow_delayed_open|tls_ca_(?:file|dir)_path|tls_verify_certificates|enable_tls|credential_kind|tenant_id"
+    r"|client_id|(?:blob|dfs)_storage_authority|user|replication|buffer_size|default_block_size|kerb_ticket"
+    r"|sslmode)="
+)
+"""The options of PyArrow's file systems and of PostgreSQL that are no secret. Any other parameter may be one."""
+_OTHER_OPTIONS = re.compile(rf"(/[^\s?]*\?(?:{_KNOWN_OPTION}[^\s&]*&)*)(?!{_KNOWN_OPTION})\S+")
 
 
 class InputError(Exception):
@@ -37,8 +46,15 @@ class NoNodeError(RunError):
 
 
 def without_credentials(text: str) -> str:
-    """Any URI's password, signature or token, starred out."""
-    return _SECRET_OPTION.sub(r"\1***", _PASSWORD.sub("://***@", text))
+    """The text with all starred out that may be a credential in an address: a password, or an unknown parameter."""
+    text = _PASSWORD.sub("://***@", text)
+    text = _WEB_USER.sub(r"\1***@", text)
+    return _OTHER_OPTIONS.sub(r"\1***", text)
+
+
+def may_hold_credential(value: object) -> bool:
+    """Whether the value is an address of which `without_credentials` would hide a part."""
+    return isinstance(value, str) and bool(re.match(r"\s*[\w+.-]+://", value)) and without_credentials(value) != value
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

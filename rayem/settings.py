@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from rayem.errors import InputError, suggestion
+from rayem.errors import InputError, suggestion, without_credentials
 
 T = TypeVar("T")
 
@@ -42,4 +42,4 @@ class Settings(BaseModel):
             key = ".".join(str(part) for part in first["loc"])
             own = first["type"] == "value_error"
             reason = first["msg"].removeprefix("Value error, ") if own else f"{first['msg']}, not {first['input']!r}."
-            raise InputError(f"{origin}: {key + ': ' if key else ''}{reason}") from None
+            raise InputError(without_credentials(f"{origin}: {key + ': ' if key else ''}{reason}")) from None

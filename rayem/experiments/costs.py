@@ -47,7 +47,7 @@ def planned_requests(plan: Plan, design: Design) -> pl.DataFrame:
             requests = round(design.scored_pairs(variant) * share)
             tokens = round(requests * np.mean([answer.input_tokens + answer.output_tokens for answer in likely]))
             money = requests * np.mean(list(map(part.settings.price_of, likely))) if part.settings.is_priced else None
-            rows.append((each.name, part.service, requests, tokens, money))
+            rows.append((each.name, part.recipient, requests, tokens, money))
     return pl.DataFrame(rows, schema=_REQUESTS, orient="row")
 
 

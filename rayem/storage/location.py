@@ -20,7 +20,7 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import fs, parquet
 
-from rayem.errors import DamagedFileError, InputError, StorageError, cause, without_credentials
+from rayem.errors import DamagedFileError, InputError, StorageError, cause, may_hold_credential, without_credentials
 
 _REMOVALS = 5
 """How often a folder's removal is tried while it meets files that are not there."""
@@ -35,10 +35,11 @@ class Location:
     @classmethod
     def of(cls, where: str | PathLike[str]) -> "Location":
         text = os.fspath(where)
-        if (safe := without_credentials(text)) != text:
+        if may_hold_credential(text):
             raise InputError(
-                f"{safe}: this URI holds a credential, which would be stored with the run. Leave it out, and give it "
-                "to every node through a role or the environment, as in AWS_ACCESS_KEY_ID."
+                f"{without_credentials(text)}: this URI holds a credential or an unknown option, which would be stored "
+                "with the run. Leave it out, and give a credential to every node through a role or the environment, "
+                "as in AWS_ACCESS_KEY_ID."
             )
         if text.startswith("file://"):
             text = fs.FileSystem.from_uri(text)[1]

@@ -23,7 +23,7 @@ FORMAT_VERSIONS = {
     "resolution": 1,
     "candidates": 1,
     "prepared": 1,
-    "answers": 1,
+    "answers": 2,
 }
 _NEEDED = {
     "benchmark": ("shards", "nested", "notices", "inputs"),

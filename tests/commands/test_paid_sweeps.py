@@ -35,11 +35,14 @@ def settings(server, **more):
     return {"base_url": server.url, "model": "stand-in", "columns": "title", "concurrency": 3} | more
 
 
-def test_a_sweep_keeps_the_limits_over_all_actors_and_gives_the_costs(tmp_path, tracking_uri, cluster, capfd):
+def test_a_sweep_keeps_the_limits_over_all_actors_and_gives_the_costs(
+    tmp_path, tracking_uri, cluster, capfd, monkeypatch
+):
     def nonsense(number, body):
         return zlib.crc32(body["messages"][-1]["content"].encode()) % 20 == 0 and (200, {}, completion("Moo"))
 
     with StandIn(nonsense, delay=0.005) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         llm = {"name": "llm", "settings": settings(server, input_price=2), "grid": {"examples": [0, 2]}}
         stopped = {"name": "llm", "settings": settings(server, model="other", max_requests=10)}
         config = SMALL | {

@@ -36,6 +36,7 @@ class StandIn(ThreadingHTTPServer):
         self.fault, self.delay, self.lock = fault, delay, threading.Lock()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.times, self.answered, self.keys, self.in_flight, self.most_in_flight = [], [], set(), 0, 0
+        self.received = []
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def __exit__(self, *error):
@@ -51,6 +52,7 @@ class _Handler(BaseHTTPRequestHandler):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
             server.times.append(time.monotonic())
+            server.received.append(f"{self.path}\n{self.headers}\n{body}")
             server.keys.add(self.headers["Authorization"])
             number, server.in_flight = len(server.times), server.in_flight + 1
             server.most_in_flight = max(server.most_in_flight, server.in_flight)

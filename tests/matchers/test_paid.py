@@ -25,7 +25,8 @@ PAIRS = learnable(0)[:30]
 @pytest.fixture(autouse=True)
 def no_kept_answers(tmp_path, monkeypatch):
     monkeypatch.setenv("RAYEM_CACHE", str(tmp_path))
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "RAYEM_KEY_VARIABLES"):
+        monkeypatch.delenv(name, raising=False)
 
 
 def llm(server, **settings):
@@ -143,6 +144,7 @@ def test_a_server_without_probabilities_is_asked_for_plain_answers():
 def test_a_service_that_cannot_serve_stops_the_work(reply, said, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-hidden")
     with StandIn(lambda number, body: reply) as server, pytest.raises(rayem.RunError, match=said):
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         llm(server, concurrency=2).score(PAIRS)
     assert server.keys == {"Bearer sk-hidden"}
     assert len(server.times) <= 30

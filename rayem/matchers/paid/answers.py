@@ -4,7 +4,6 @@ import hashlib
 import json
 import sqlite3
 import threading
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from rayem.errors import InputError, cause
@@ -19,38 +18,56 @@ class Answer(NamedTuple):
     output_tokens: int = 0
     seconds: float = 0
     """How long the request took. rayem fills it in."""
+    adopted: bool = False
+    """Whether it was kept without its server's name, and has just been taken for this server's. rayem fills it in."""
 
 
-def question_key(asker: str, question: Any) -> str:
-    return hashlib.sha256(json.dumps([asker, question], sort_keys=True).encode()).hexdigest()
+def _key(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 class AnswerCache:
-    """An SQLite file of answers by their questions' hashes. It holds no record's text. Threads may share one."""
+    """An SQLite file of answers, each under a hash of its asker, service and question. It holds no record's text.
 
-    def __init__(self, file: Path | None = None) -> None:
-        self.file, self._lock = file or cache_folder() / "answers.sqlite", threading.Lock()
+    Threads may share one.
+    """
+
+    def __init__(self) -> None:
+        file = cache_folder() / "answers.sqlite"
+        self._lock = threading.Lock()
         try:
-            self.file.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(self.file, timeout=60, isolation_level=None, check_same_thread=False)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
             (version,) = self._connection.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSIONS["answers"]:
-                raise InputError(f"{self.file}: a later rayem wrote these answers. Upgrade rayem.")
+                raise InputError(f"{file}: a later rayem wrote these answers. Upgrade rayem.")
             self._connection.execute(
-                f"CREATE TABLE IF NOT EXISTS answers (key PRIMARY KEY, {', '.join(Answer._fields)})"
+                "CREATE TABLE IF NOT EXISTS answers (key PRIMARY KEY, score, input_tokens, output_tokens, seconds)"
             )
             self._connection.execute(f"PRAGMA user_version = {FORMAT_VERSIONS['answers']}")
         except (OSError, sqlite3.Error) as error:
             raise InputError(
-                f"{self.file}: paid answers cannot be kept here ({cause(error)}). Mend it, or set RAYEM_CACHE."
+                f"{file}: paid answers cannot be kept here ({cause(error)}). Mend it, or set RAYEM_CACHE."
             ) from None
 
-    def get(self, key: str) -> Answer | None:
+    def get(self, asker: str, service: str, question: Any) -> Answer | None:
+        """Format 1 left the service out of the hash. The first service that is asked adopts such an answer."""
+        key = _key(asker, service, question)
         with self._lock:
-            row = self._connection.execute("SELECT * FROM answers WHERE key = ?", (key,)).fetchone()
+            if answer := self._read(key):
+                return answer
+            old_key = _key(asker, question)
+            if answer := self._read(old_key):
+                self._connection.execute("UPDATE OR IGNORE answers SET key = ? WHERE key = ?", (key, old_key))
+                return answer._replace(adopted=True)
+        return None
+
+    def _read(self, key: str) -> Answer | None:
+        row = self._connection.execute("SELECT * FROM answers WHERE key = ?", (key,)).fetchone()
         return None if row is None else Answer(*row[1:])
 
-    def put(self, key: str, answer: Answer) -> None:
+    def put(self, asker: str, service: str, question: Any, answer: Answer) -> None:
         """The answer is on the disk when this returns."""
+        row = _key(asker, service, question), answer.score, answer.input_tokens, answer.output_tokens, answer.seconds
         with self._lock:
-            self._connection.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", (key, *answer))
+            self._connection.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", row)

@@ -1,5 +1,6 @@
 """The one place from which a command's paid questions are asked, so that its limits hold over all workers."""
 
+import json
 import math
 import threading
 import time
@@ -7,28 +8,18 @@ from collections import defaultdict
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from rayem.errors import RunError, cause
-from rayem.matchers.paid.answers import Answer, AnswerCache, question_key
+from rayem.matchers.paid.answers import Answer, AnswerCache
 from rayem.matchers.paid.limits import Pace, PaidSettings, Spending, TryAgainError
+
+if TYPE_CHECKING:
+    from rayem.matchers.paid.matcher import PaidMatcher
 
 _LONGEST_PAUSE = 900
 """A service that asks for more seconds than this has run out of quota, and the trial stops."""
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 60
-
-
-class Asker(Protocol):
-    """What the broker uses of a `PaidMatcher`."""
-
-    settings: Any
-
-    @property
-    def service(self) -> str: ...
-    @property
-    def cache_name(self) -> str: ...
-    def ask(self, question: Any) -> Answer: ...
-    def likely_answer(self, question: Any) -> Answer: ...
 
 
 class Questions(NamedTuple):
@@ -51,7 +42,7 @@ class LocalBroker:
 
     _paces: dict[str, Pace] = field(default_factory=lambda: defaultdict(Pace))
     _spending: dict[str, Spending] = field(default_factory=lambda: defaultdict(Spending))
-    _askers: dict[tuple[str, str], Asker] = field(default_factory=dict)
+    _askers: dict[tuple[str, str], "PaidMatcher"] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @cached_property
@@ -62,9 +53,10 @@ class LocalBroker:
         with self._lock:
             which = asked.kind.__qualname__, asked.settings.model_dump_json()
             asker = self._askers[which] = self._askers.get(which) or asked.kind(asked.settings)
-            keys = [question_key(asker.cache_name, question) for question in asked.questions]
+            keys = [json.dumps(question, sort_keys=True) for question in asked.questions]
             questions = dict(zip(keys, asked.questions, strict=True))
-            known = {key: answer for key in questions if (answer := self._cache.get(key))}
+            kept = {key: self._cache.get(asker.cache_name, asker.service, each) for key, each in questions.items()}
+            known = {key: answer for key, answer in kept.items() if answer}
             batch = _Batch(asker, self._cache, self._paces[asker.service], self._spending[asked.trial])
             known |= batch.run({key: question for key, question in questions.items() if key not in known})
         return [known[key] for key in keys]
@@ -72,7 +64,7 @@ class LocalBroker:
 
 @dataclass
 class _Batch:
-    asker: Asker
+    asker: "PaidMatcher"
     cache: AnswerCache
     pace: Pace
     spending: Spending
@@ -82,25 +74,26 @@ class _Batch:
         """After a failure or Ctrl-C, no new request starts, and the answers of those in flight are still kept."""
         with ThreadPoolExecutor(self.asker.settings.concurrency) as threads:
             try:
-                futures = {key: threads.submit(self._answer, key, question) for key, question in questions.items()}
+                futures = {key: threads.submit(self._answer, question) for key, question in questions.items()}
                 wait(futures.values(), return_when=FIRST_EXCEPTION)
             finally:
                 self.stopped.set()
         return {key: answer for key, future in futures.items() if (answer := future.result())}
 
-    def _answer(self, key: str, question: Any) -> Answer | None:
+    def _answer(self, question: Any) -> Answer | None:
         try:
-            return self._with_retries(key, question)
+            return self._with_retries(question)
         except BaseException:
             self.stopped.set()
             raise
 
-    def _with_retries(self, key: str, question: Any) -> Answer | None:
-        settings, service = self.asker.settings, self.asker.service
+    def _with_retries(self, question: Any) -> Answer | None:
+        settings = self.asker.settings
         for attempt in range(settings.retries + 1):
             if not self.pace.wait_turn(settings.requests_per_minute, self.stopped):
                 return None
-            reserved, started = self.spending.reserve(settings, self.asker.likely_answer(question)), time.monotonic()
+            reserved = self.spending.reserve(settings, self.asker.likely_answer(question))
+            started = time.monotonic()
             try:
                 answer = self.asker.ask(question)
             except Exception as error:
@@ -110,12 +103,12 @@ class _Batch:
                 continue
             score = None if answer.score is None or not math.isfinite(answer.score) else float(answer.score)
             answer = Answer(score, int(answer.input_tokens), int(answer.output_tokens), time.monotonic() - started)
-            self.cache.put(key, answer)
+            self.cache.put(self.asker.cache_name, self.asker.service, question, answer)
             self.spending.settle(reserved, settings.price_of(answer))
             return answer
         raise RunError(
-            f"{service} did not answer in {settings.retries + 1} tries ({cause(passing or Exception())}). Every answer "
-            "is kept: run the same command again to go on."
+            f"{self.asker.recipient} did not answer in {settings.retries + 1} tries ({cause(passing or Exception())}). "
+            "Every answer is kept: run the same command again to go on."
         )
 
     def _back_off(self, passing: TryAgainError, reserved: float, attempt: int) -> None:
@@ -127,8 +120,8 @@ class _Batch:
                 self.stopped.wait(min(_FIRST_BACKOFF * 2**attempt, _LONGEST_BACKOFF))
         elif passing.after > _LONGEST_PAUSE:
             raise RunError(
-                f"{self.asker.service} asks for a pause of {passing.after / 60:,.0f} minutes. Every answer is kept: "
-                "run the same command again after that."
+                f"{self.asker.recipient} asks for a pause of {passing.after / 60:,.0f} minutes. Every answer is "
+                "kept: run the same command again after that."
             )
         else:
             self.pace.pause(passing.after)

@@ -9,10 +9,19 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from rayem.errors import RunError
+from rayem.errors import RunError, may_hold_credential
 from rayem.matchers.paid.answers import Answer
+from rayem.matchers.paid.credentials import KEY_VARIABLES
 from rayem.settings import Settings
 
 _BYTES_PER_TOKEN = 3
@@ -35,6 +44,16 @@ class PaidSettings(Settings):
     output_price: NonNegativeFloat = 0
     request_price: NonNegativeFloat = 0
     """The price of a million requests."""
+
+    @field_validator("*")
+    @classmethod
+    def _holds_no_credential(cls, value: Any) -> Any:
+        if may_hold_credential(value):
+            raise ValueError(
+                "a user or a parameter in an address may be a credential, and settings are stored with the run. Leave "
+                f"it out, and keep the key in a variable. For llm, name that variable in {KEY_VARIABLES}."
+            )
+        return value
 
     @model_validator(mode="after")
     def _budget_has_a_price(self) -> Self:

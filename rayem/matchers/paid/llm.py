@@ -1,10 +1,10 @@
 """`llm`: a language model behind any OpenAI-compatible server, asked whether two records match."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from http import HTTPStatus
 from math import exp
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,11 +13,12 @@ import numpy as np
 import polars as pl
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
-from rayem.errors import InputError, RunError, without_credentials
+from rayem.errors import InputError, RunError
 from rayem.matchers.base import Pairs
 from rayem.matchers.columns import ColumnSettings, chosen_columns
 from rayem.matchers.context import Context
 from rayem.matchers.paid.answers import Answer
+from rayem.matchers.paid.credentials import KEY_VARIABLES, api_key, foreign_headers
 from rayem.matchers.paid.limits import PaidSettings, TryAgainError, estimated_tokens
 from rayem.matchers.paid.matcher import PaidMatcher, Record
 
@@ -33,10 +34,8 @@ _LEAST_MASS = 0.05
 
 
 def _checked_url(url: str) -> str:
-    if not url.startswith(("http://", "https://")):
+    if not url.startswith(("http://", "https://")) or "#" in url:
         raise ValueError("give a URL such as http://localhost:8000/v1.")
-    if without_credentials(url) != url or "@" in url:
-        raise ValueError("it holds a credential, which would be stored with the run. Set OPENAI_API_KEY instead.")
     return url.rstrip("/")
 
 
@@ -71,6 +70,7 @@ class Llm(PaidMatcher):
                 "The matcher llm needs its server and model, as in `matchers: [{name: llm, settings: {base_url: "
                 "http://localhost:8000/v1, model: NAME}}]` in the YAML file."
             )
+        api_key(self.service)
         return super().check(attributes)
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
@@ -109,11 +109,17 @@ class Llm(PaidMatcher):
 
     @cached_property
     def _client(self) -> Any:
-        from openai import OpenAI
+        from openai import OpenAI, omit
 
-        # The client demands a key, which a local server ignores. rayem does the retrying, over all threads at once.
-        key = os.environ.get("OPENAI_API_KEY") or "none"
-        return OpenAI(base_url=self.settings.base_url, api_key=key, timeout=self.settings.timeout, max_retries=0)
+        # The client demands a key, which a local server ignores.
+        key = api_key(self.service) or "none"
+        headers: dict[str, Any] = dict.fromkeys(foreign_headers(self.service), omit)
+        if headers:
+            headers["Authorization"] = f"Bearer {key}"
+        # rayem does the retrying, over all threads at once.
+        return OpenAI(
+            base_url=self.service, api_key=key, default_headers=headers, timeout=self.settings.timeout, max_retries=0
+        )
 
     def ask(self, question: dict[str, Any]) -> Answer:
         import openai
@@ -128,10 +134,18 @@ class Llm(PaidMatcher):
             if "logprobs" in fields and "logprobs" in error.message:
                 self._gives_logprobs = False
                 raise TryAgainError("the server gives no log-probabilities", 0) from None
-            # A server may repeat the key in its refusal.
-            said = error.message.replace(self._client.api_key, "***") if os.getenv("OPENAI_API_KEY") else error.message
-            raise RunError(f"{self.service} refused the request: {' '.join(said.split())[:300]}") from None
+            raise RunError(self._refusal(error.status_code, " ".join(error.message.split()))) from None
         return self._read(reply.text, question)
+
+    def _refusal(self, status: int, said: str) -> str:
+        key = api_key(self.service)
+        if key:
+            # A server may repeat the key in its refusal.
+            said = said.replace(key, "***")
+        message = f"{self.service} refused the request: {said[:300]}"
+        if not key and status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            return f"{message}. It was given no key. If one is in MY_KEY, set {KEY_VARIABLES}={self.service}=MY_KEY."
+        return message
 
     def _read(self, reply: str, question: dict[str, Any]) -> Answer:
         """A reply that is no chat completion comes from a proxy or an outage, and is not kept as an answer."""

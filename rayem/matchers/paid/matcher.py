@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rayem.errors import RunError
+from rayem.errors import RunError, without_credentials
 from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.paid.answers import Answer
 from rayem.matchers.paid.broker import Broker, LocalBroker, Questions
@@ -30,12 +30,19 @@ class PaidMatcher(Matcher):
     def __init__(self, settings: Settings | None = None) -> None:
         super().__init__(settings)
         self._broker: Broker | None = None
-        self._trial, self._usage, self._totals = "", Counter[str](), Counter[str]()
+        self._trial = ""
+        self._usage = Counter[str]()
+        self._totals = Counter[str]()
 
     @property
     def service(self) -> str:
         """Who receives the records, such as a URL. The user is told before the first request."""
         raise NotImplementedError(f"{type(self).__name__} does not name its service")
+
+    @property
+    def recipient(self) -> str:
+        """The service as it is printed and stored."""
+        return without_credentials(self.service)
 
     def question(self, left: Record, right: Record) -> Any:
         """What to ask about two records, as JSON values. It holds all that the answer depends on, the model too."""
@@ -50,7 +57,7 @@ class PaidMatcher(Matcher):
 
     @property
     def cache_name(self) -> str:
-        """Answers are kept under this and their question. Raise `version` when `ask` would answer differently."""
+        """Answers are kept under this, the service and the question. Raise `version` if `ask` would give others."""
         return f"{type(self).__name__} {self.version}"
 
     def likely_answer(self, question: Any) -> Answer:
@@ -93,6 +100,7 @@ class PaidMatcher(Matcher):
         usage = {
             "answers": len(answers),
             "unreadable": sum(each.score is None for each in answers),
+            "adopted": sum(each.adopted for each in answers),
             "tokens": sum(each.input_tokens + each.output_tokens for each in answers),
             "money": sum(map(settings.price_of, answers)),
             "seconds": max(sum(each.seconds for each in answers) / settings.concurrency, paced) - waited,
@@ -101,7 +109,9 @@ class PaidMatcher(Matcher):
         self._totals.update(usage)
         unreadable, count = self._totals["unreadable"], self._totals["answers"]
         if count >= _FEWEST_TO_JUDGE and unreadable > count / 2:
-            raise RunError(f"{unreadable:,} of {count:,} answers from {self.service} cannot be read. Check the prompt.")
+            raise RunError(
+                f"{unreadable:,} of {count:,} answers from {self.recipient} cannot be read. Check the prompt."
+            )
 
     def take_usage(self) -> Counter[str]:
         """What was asked since the last call. Its `seconds` correct the time that scoring took to that of new pairs."""
