@@ -39,7 +39,7 @@ def listing() -> pl.DataFrame:
         for name, (_, source, _) in _SOCIAL.items()
     ]
     for each in downloads().values():
-        cached = all((each.folder / file.name).exists() for file in each.files)
+        cached = all((each.folder / name).exists() for name in each.files)
         rows.append((each.name, "get", each.credit, each.licence, str(each.folder) if cached else ""))
     return pl.DataFrame(rows, schema=["name", "command", "credit", "licence", "path"], orient="row")
 
