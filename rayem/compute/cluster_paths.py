@@ -10,7 +10,7 @@ from rayem.runtime.cluster import job_copy
 from rayem.runtime.resources import Capacity
 from rayem.settings import Settings
 from rayem.storage import Location
-from rayem.tracking.runs import SQLITE
+from rayem.tracking.database import SQLITE
 
 _URI = "Put it in object storage and give its URI, such as s3://bucket/name"
 _SHIPPED = "Name a model on the hub, or put the file under the job's --working-dir"

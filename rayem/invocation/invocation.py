@@ -17,7 +17,7 @@ from rayem.reporting.terminal import Terminal
 from rayem.runtime.cluster import connected, job_copy
 from rayem.runtime.resources import Capacity
 from rayem.storage import Location, check_output, claim_output, locked, read_manifest
-from rayem.tracking.runs import SQLITE
+from rayem.tracking.database import SQLITE
 from rayem.work import Mapper
 
 

@@ -59,8 +59,9 @@ def source_files(modules: list[str]) -> dict[str, Path]:
 
 
 def imported_packages(modules: list[str]) -> set[str]:
-    """The top-level names of all that these modules, and the user's own behind them, import."""
-    return {name.partition(".")[0] for file in source_files(modules).values() for name in _imports(file, "")}
+    """The other top-level packages that these modules, and the user's own behind them, import."""
+    imported = {name.partition(".")[0] for file in source_files(modules).values() for name in _imports(file, "")}
+    return imported - {module.partition(".")[0] for module in modules}
 
 
 def code_checksum(kind: type[Matcher]) -> str:

@@ -1,11 +1,15 @@
-"""What rayem reads and mends in a local MLflow database without MLflow, which takes seconds to import."""
+"""What rayem does to a local MLflow database beyond the calls of MLflow's client."""
 
 import sqlite3
+import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from rayem.storage import Location
+
+SQLITE = "sqlite:///"
 ARTIFACTS = "mlartifacts"
 """The folder beside the database. MLflow's own default is under whichever folder the process runs in."""
 _FINISHED = """
@@ -15,8 +19,21 @@ _FINISHED = """
 """
 
 
+def create(database: Path) -> None:
+    """Lay out a new database elsewhere and put it in place whole, since MLflow cannot open one that it half made."""
+    from mlflow import MlflowClient
+
+    with tempfile.TemporaryDirectory() as scratch:
+        made = Path(scratch, database.name)
+        MlflowClient(f"{SQLITE}{made}")
+        Location.of(database).write(made.read_bytes())
+
+
 def experiment_of_finished_run(database: Path, experiment: str, key: str) -> str | None:
-    """The experiment's id, if the run with this key was logged to its end. An unreadable database holds no run."""
+    """The experiment's id, if the run with this key was logged to its end. An unreadable database holds no run.
+
+    This spares a finished sweep the import of MLflow, which takes seconds.
+    """
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
         for (number,) in connection.execute(_FINISHED, (experiment, key)):
             return str(number)

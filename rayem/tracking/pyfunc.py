@@ -20,22 +20,21 @@ from rayem.schema import IMAGE, RECORD_ID, SOURCE
 from rayem.scoring.engine import run_jobs
 from rayem.scoring.given_pairs import GivenPairs
 from rayem.storage import Location
-from rayem.tracking.environment import own_wheel, requirements, wheel_name
+from rayem.tracking.environment import requirements
 from rayem.work import in_process
 
+_log = logging.getLogger("rayem")
+_RAYEM = Path(__file__).parent.parent
 _CLASS = "matcher-class.pkl"
 """The class of a matcher that no module can provide, because a notebook, a script or a function defined it."""
 
 
 class _Predictor:
     def __init__(self, model: StoredModel) -> None:
-        self.model, self.matcher = model, model.load(own_device(model.wants_gpu))
-        self._warn(recipients(model.manifest["matcher"], self.matcher))
-
-    @staticmethod
-    def _warn(notices: list[str]) -> None:
-        for notice in notices:
-            logging.getLogger("rayem").warning(notice)
+        self.model = model
+        self.matcher = model.load(own_device(model.wants_gpu))
+        for notice in recipients(model.manifest["matcher"], self.matcher):
+            _log.warning(notice)
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
         """From a table with `left_` and `right_` columns to a pandas one with `score` and `match`."""
@@ -46,7 +45,8 @@ class _Predictor:
             for chunks in given.rounds():
                 job = given.job(chunks, given.record_table(), lambda table, device: self.matcher)
                 decisions += given.decisions(chunks, job, run_jobs([job], in_process))
-                self._warn(unreadable(self.model.manifest["matcher"], job.cost))
+                for notice in unreadable(self.model.manifest["matcher"], job.cost):
+                    _log.warning(notice)
         return pl.concat(decisions).select("score", "match").to_pandas()
 
 
@@ -73,7 +73,7 @@ def _signature(model: StoredModel) -> Any:
 
 
 def save_as_mlflow_model(model: StoredModel, target: Path) -> None:
-    """A user's matcher travels with its source, so that the model loads where that is not installed."""
+    """The source of rayem and of a user's matcher goes along, so that the model loads where neither is installed."""
     import mlflow.pyfunc
 
     kind = model.matcher_class
@@ -91,10 +91,9 @@ def save_as_mlflow_model(model: StoredModel, target: Path) -> None:
             str(target),
             loader_module=__name__,
             data_path=str(folder),
-            code_paths=list(map(str, Path(scratch).iterdir())) or None,
+            code_paths=[str(each) for each in (_RAYEM, *Path(scratch).iterdir())],
             pip_requirements=requirements(model, is_pickled=is_pickled),
             signature=_signature(model),
         )
-    Location.of(target / wheel_name()).write(own_wheel())
     if is_pickled:
         (target / "data" / folder.name / _CLASS).write_bytes(cloudpickle.dumps(kind))

@@ -5,7 +5,7 @@ import os
 import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -20,7 +20,7 @@ from rayem.matchers.stored import StoredModel
 from rayem.notices import Notices
 from rayem.schema import ENSEMBLE
 from rayem.storage import Location, fingerprint
-from rayem.tracking.database import ARTIFACTS, experiment_of_finished_run, follow_move
+from rayem.tracking.database import ARTIFACTS, SQLITE, create, experiment_of_finished_run, follow_move
 from rayem.tracking.names import Point, flattened, history_metrics, trial_metrics
 from rayem.tracking.pyfunc import save_as_mlflow_model
 
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 T = TypeVar("T")
-SQLITE = "sqlite:///"
 _STATUSES = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 _OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 """Without this tag, MLflow's page takes an experiment to be of generative AI, and opens on its traces."""
@@ -52,7 +51,8 @@ class Tracker:
 
     def __init__(self, uri: str, experiment: str) -> None:
         self._database = Path(uri.removeprefix(SQLITE)).resolve() if uri.startswith(SQLITE) else None
-        self.uri, self._name = f"{SQLITE}{self._database}" if self._database else uri, experiment
+        self.uri = f"{SQLITE}{self._database}" if self._database else uri
+        self._name = experiment
 
     def connect(self, notices: Notices) -> Self:
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -60,35 +60,53 @@ class Tracker:
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-        from mlflow import MlflowClient
+        # The import sets the levels of MLflow's loggers, so it comes first.
+        import mlflow  # noqa: F401
 
         for name in ("mlflow", "alembic", "urllib3"):
             logging.getLogger(name).setLevel(logging.ERROR)
         try:
             if self._database:
-                self._database.parent.mkdir(parents=True, exist_ok=True)
-            # Two processes that create one database at once both crash.
-            with (
-                FileLock(self._database.with_name(f".{self._database.name}.lock")) if self._database else nullcontext()
-            ):
-                self.client = MlflowClient(self.uri)
-                self._experiment = self._open_experiment(notices)
+                self._open_database(self._database, notices)
+            else:
+                self._open_experiment()
         except Exception as error:
-            remedy = _UNKNOWN_HOST if "Invalid Host header" in str(error) else _NOT_THERE
-            raise InputError(f"MLflow at {self.address} cannot be used ({cause(error)[:300]}). {remedy}") from None
+            # SQLAlchemy ends its message with a link, and keeps the database's own error apart.
+            said = cause(getattr(error, "orig", error))[:300]
+            raise InputError(f"MLflow at {self.address} cannot be used ({said}). {self._remedy(error)}") from None
         return self
 
-    def _open_experiment(self, notices: Notices) -> str:
-        if (experiment := self.client.get_experiment_by_name(self._name)) is None:
-            artifacts = (self._database.parent / ARTIFACTS).as_uri() if self._database else None
-            return str(self.client.create_experiment(self._name, artifacts, _OPENS_ON_RUNS))
+    def _remedy(self, error: Exception) -> str:
+        if "Invalid Host header" in str(error):
+            return _UNKNOWN_HOST
+        if self._database and self._database.is_file():
+            return f"If the file is damaged, move it away, and a new one is made. Or else: {_NOT_THERE}"
+        return _NOT_THERE
+
+    def _open_database(self, database: Path, notices: Notices) -> None:
+        database.parent.mkdir(parents=True, exist_ok=True)
+        # Two processes that create one database or experiment at once both crash.
+        with FileLock(database.with_name(f".{database.name}.lock")):
+            if not database.exists():
+                create(database)
+            artifacts = self._open_experiment((database.parent / ARTIFACTS).as_uri())
+            if moved := follow_move(database, self._experiment, artifacts):
+                notices.add(moved)
+
+    def _open_experiment(self, artifacts: str | None = None) -> str:
+        """Return where the experiment keeps its artifacts. A new one keeps them in `artifacts`."""
+        from mlflow import MlflowClient
+
+        self.client = MlflowClient(self.uri)
+        experiment = self.client.get_experiment_by_name(self._name)
+        if experiment is None:
+            experiment = self.client.get_experiment(
+                self.client.create_experiment(self._name, artifacts, _OPENS_ON_RUNS)
+            )
         if experiment.lifecycle_stage != "active":
             raise ValueError(f"the experiment {self._name!r} is deleted; restore it, or set `experiment`")
-        if self._database and (
-            moved := follow_move(self._database, experiment.experiment_id, experiment.artifact_location)
-        ):
-            notices.add(moved)
-        return str(experiment.experiment_id)
+        self._experiment: str = experiment.experiment_id
+        return str(experiment.artifact_location)
 
     def try_out(self) -> None:
         """Log a run with an artifact, and delete it again."""
@@ -129,8 +147,9 @@ class Tracker:
 
     def _run(self, key: str, name: str, tags: dict[str, str], start: int | None = None) -> "Run":
         """The run with this key, so that a command run again adds no second one."""
-        runs, tags = self._tagged("key", key), {"rayem.key": key, **tags}
-        return runs[0] if runs else self._call(self.client.create_run, self._experiment, start, tags, name)
+        if runs := self._tagged("key", key):
+            return runs[0]
+        return self._call(self.client.create_run, self._experiment, start, {"rayem.key": key, **tags}, name)
 
     def _end(self, run: "Run", status: str, seconds: float | None = None) -> None:
         end = None if seconds is None else run.info.start_time + round(1000 * seconds)

@@ -25,6 +25,8 @@ def test_mlflow_serves_a_model_from_a_new_environment(tmp_path):
         server = machine.start("mlflow", "models", "serve", *options, MLFLOW_ENV_ROOT=str(tmp_path / "environments"))
         server.until(lambda: answers(f"http://127.0.0.1:{port}/ping"), "the model")
         answer = requests.post(f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": pairs.to_dicts()})
-    assert list((tmp_path / "environments").rglob("site-packages/rayem/__init__.py"))
+    installed = {each.name for each in (tmp_path / "environments").rglob("site-packages/*")}
+    assert "lightgbm" in installed
+    assert not any("rayem" in name for name in installed)
     served = [each["score"] for each in answer.json()["predictions"]]
     assert served == pytest.approx(rayem.score(model, pairs)["score"].to_list(), abs=1e-12)

@@ -1,13 +1,20 @@
+import filecmp
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import mlflow
 import polars as pl
+import pytest
+import sqlalchemy
 
 import rayem
 from rayem.matchers.stored import StoredModel
+from rayem.notices import Notices
 from rayem.storage import Location
 from rayem.tracking.pyfunc import save_as_mlflow_model
+from rayem.tracking.runs import Tracker
 from tests.conftest import ROOT
 
 V1 = ROOT / "tests" / "fixtures" / "v1"
@@ -24,6 +31,46 @@ def test_a_moved_database_takes_its_artifacts_along(tmp_path, capfd):
     assert [(Path(Location.of(run.info.artifact_uri)) / "results.parquet").exists() for run in runs] == [True] * 4
 
 
+@pytest.mark.parametrize(
+    ("fault", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError("disk is full"), rayem.InputError)]
+)
+def test_a_command_that_stops_while_the_database_is_laid_out_can_be_run_again(tmp_path, fault, raised):
+    database = tmp_path / "runs" / "mlflow.db"
+    altered = []
+
+    def stop_midway(connection, cursor, statement, *more):
+        # So a killed process, which cleans nothing up, leaves no database either.
+        assert not database.exists()
+        if "ALTER TABLE" in statement:
+            altered.append(statement)
+        if len(altered) == 5:
+            raise fault
+
+    sqlalchemy.event.listen(sqlalchemy.Engine, "after_cursor_execute", stop_midway)
+    try:
+        with pytest.raises(raised):
+            Tracker(f"sqlite:///{database}", "rayem").connect(Notices())
+    finally:
+        sqlalchemy.event.remove(sqlalchemy.Engine, "after_cursor_execute", stop_midway)
+    assert len(altered) == 5
+    assert not database.exists()
+    rayem.audit(
+        pl.DataFrame({"label": [1, 0], "score": [0.9, 0.1]}), out=tmp_path / "a", tracking_uri=f"sqlite:///{database}"
+    )
+    runs = mlflow.MlflowClient(f"sqlite:///{database}").search_runs(["1"])
+    assert [run.info.status for run in runs] == ["FINISHED"] * 2
+
+
+def test_a_half_made_database_is_refused_with_its_cause_and_kept(tmp_path):
+    database = tmp_path / "mlflow.db"
+    with closing(sqlite3.connect(database)) as connection:
+        connection.execute("CREATE TABLE _alembic_tmp_experiments (name)")
+        connection.execute("CREATE TABLE alembic_version (other)")
+    with pytest.raises(rayem.InputError, match=r"no such column.*move it away"):
+        Tracker(f"sqlite:///{database}", "rayem").connect(Notices())
+    assert database.exists()
+
+
 def test_the_signature_lets_through_every_table_that_score_reads(tmp_path):
     model = StoredModel(Location.of(V1 / "models" / "boosted"))
     save_as_mlflow_model(model, tmp_path / "logged")
@@ -35,3 +82,10 @@ def test_the_signature_lets_through_every_table_that_score_reads(tmp_path):
         pairs = pl.DataFrame({each.format(name): values for each in names for name, values in side.items()})
         expected = rayem.score(model, pairs)["score"].to_list()
         assert logged.predict(pairs.with_columns(note=1).to_pandas())["score"].to_list() == expected
+
+
+def test_a_logged_model_holds_every_file_of_rayem(tmp_path):
+    save_as_mlflow_model(StoredModel(Location.of(V1 / "models" / "boosted")), tmp_path / "logged")
+    compared = filecmp.dircmp(ROOT / "rayem/reporting/templates", tmp_path / "logged/code/rayem/reporting/templates")
+    assert compared.same_files == compared.left_list != []
+    assert "rayem" not in (tmp_path / "logged" / "requirements.txt").read_text()
