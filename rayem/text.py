@@ -1,5 +1,7 @@
 """Normalise and tokenise text, in scripts written with spaces and without, and compare sets of tokens."""
 
+from typing import TypeVar
+
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -8,14 +10,20 @@ MAX_CHARACTERS = 2000
 """Similarity is judged on the start of a value, so that one huge field cannot stall a run."""
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+Text = TypeVar("Text", pl.Expr, pl.Series)
 
 
-def folded(text: pl.Expr) -> pl.Expr:
+def folded(text: Text) -> Text:
     """Normalise text to lower case and NFKC, which turns full-width and similar forms into their plain letters.
 
     Null becomes the empty string, and text is cut to `MAX_CHARACTERS`.
     """
     return text.cast(pl.String).fill_null("").str.head(MAX_CHARACTERS).str.normalize("NFKC").str.to_lowercase()
+
+
+def as_json(records: pl.DataFrame) -> pl.Series:
+    """Write each record as a JSON object."""
+    return records.to_struct().struct.json_encode()
 
 
 def grams(text: pl.Expr, size: int, letter: str = ".") -> pl.Expr:

@@ -11,6 +11,7 @@ from rayem.search.sparse_rows import (
     largest_products,
     only_entries,
     row_products,
+    without_own_column,
 )
 
 _PIECE = 4096
@@ -87,4 +88,4 @@ class Searcher:
         read = np.append(0, np.cumsum(index.indptr[queries.indices + 1] - index.indptr[queries.indices]))
         read_before = read[:-1] - np.repeat(read[queries.indptr[:-1]], np.diff(queries.indptr))
         partial = largest_products(only_entries(queries, read_before < self._budget), index, self._depth + 1)
-        return only_entries(partial, rows[entry_rows(partial)] != partial.indices)
+        return without_own_column(partial, rows)

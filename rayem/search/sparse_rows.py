@@ -49,6 +49,11 @@ def only_entries(matrix: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array
     return sparse.csr_array((matrix.data[kept], chosen.indices, chosen.indptr), shape=matrix.shape)
 
 
+def without_own_column(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
+    """Drop each record's entry for itself from a matrix of the records `rows` by all records."""
+    return only_entries(matrix, rows[entry_rows(matrix)] != matrix.indices)
+
+
 def largest_entries(matrix: sparse.csr_array, count: int) -> sparse.csr_array:
     """Keep the `count` largest entries of each row."""
     sizes = np.diff(matrix.indptr)

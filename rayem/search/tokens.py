@@ -64,9 +64,8 @@ def _token_weights(values: pl.Series, mapper: Mapper) -> sparse.csr_array:
     """Return a matrix of values by tokens. Each tokenisation has its own columns, in alphabetical order."""
     # A gathered copy through Arrow holds only its own text, where a slice would take all of it to the worker.
     own = values.to_arrow(compat_level=pl.CompatLevel.oldest())
-    tasks = [
-        (start, pl.Series(pa.concat_arrays([own.slice(start, _BATCH)]))) for start in range(0, len(values), _BATCH)
-    ]
+    starts = range(0, len(values), _BATCH)
+    tasks = [(start, pl.Series(pa.concat_arrays([own.slice(start, _BATCH)]))) for start in starts]
     shards = [parts for _, parts in sorted(mapper(_tokenised, tasks, "Tokenising"), key=lambda each: each[0])]
     vocabularies = [pl.concat(tokens for tokens, _ in kind).unique().sort() for kind in zip(*shards, strict=True)]
 
@@ -88,9 +87,7 @@ def _variety(column: pl.Series) -> float:
 
 def text_columns(table: pl.DataFrame) -> list[pl.Series]:
     """Return the folded text of each column that does not hold numbers."""
-    return [
-        table.select(folded(pl.nth(at))).to_series() for at, kind in enumerate(table.dtypes) if not kind.is_numeric()
-    ]
+    return [folded(column) for column in table if not column.dtype.is_numeric()]
 
 
 def _text_weights(columns: list[pl.Series], mapper: Mapper) -> sparse.csr_array:

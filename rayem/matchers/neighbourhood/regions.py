@@ -9,6 +9,16 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from rayem.matchers.features.column_kinds import describe
 from rayem.matchers.features.similarity import views
+from rayem.search.index import pieces_of
+from rayem.search.sparse_rows import (
+    column_counts,
+    entry_rows,
+    largest_entries,
+    largest_products,
+    only_entries,
+    with_entries,
+    without_own_column,
+)
 from rayem.text import token_matrix
 from rayem.work import Mapper
 
@@ -20,7 +30,8 @@ _WEIGHTS = {"words": 1.0, "characters": 1.0, "items": 0.8, "codes": 0.3, "names"
 """The weight of each kind of view in a record's vector."""
 _MAX_TOKEN_RECORDS = 200
 """A token in more records than this does not help to find a record's duplicates in a large table."""
-_BATCH = 2000
+_SHORTLIST, _LINKS = 20, 5
+"""Of the records that share most in rare tokens with a record, so many are compared in full, and so many linked."""
 _MAX_SMALL_CLUSTER = 64
 """Likely duplicates are first merged into clusters of at most this many records."""
 
@@ -45,29 +56,30 @@ def record_vectors(records: pl.DataFrame, idf_power: float) -> sparse.csr_array:
 
 
 def _nearest_by_rare_tokens(
-    vectors: sparse.csr_array, rare: sparse.csr_array, postings: sparse.csr_array, start: int
+    vectors: sparse.csr_array, rare: sparse.csr_array, postings: sparse.csr_array, rows: np.ndarray
 ) -> pl.DataFrame:
-    shared = (rare[start : start + _BATCH] @ postings).tocoo()
-    edges = pl.DataFrame({"left": shared.row + start, "right": shared.col, "rare": shared.data})
-    others = edges.filter(pl.col("left") != pl.col("right"))
-    edges = (
-        others.group_by("left")
-        .agg(pl.col("right").top_k_by(["rare", "right"], 20))
-        .explode("right", empty_as_null=False)
-    )
-    left, right = (vectors[side.to_numpy()] for side in edges)
-    edges = edges.with_columns(cosine=left.multiply(right).sum(axis=1))
-    return edges.sort("cosine", "right", descending=True).group_by("left").head(5)
+    shared = rare[rows] @ postings
+    # The quick search breaks ties as it likes. So it only finds each row's floor, and the few above it are ranked.
+    floor = largest_products(rare[rows], postings, _SHORTLIST + 1).min(axis=1, explicit=True).toarray()
+    shared = only_entries(shared, shared.data >= 0.999 * floor[entry_rows(shared)])
+    shortlist = largest_entries(without_own_column(shared.sorted_indices(), rows), _SHORTLIST)
+    cosines = vectors[rows[entry_rows(shortlist)]].multiply(vectors[shortlist.indices]).sum(axis=1)
+    nearest = largest_entries(with_entries(shortlist, cosines), _LINKS)
+    return pl.DataFrame({"left": rows[entry_rows(nearest)], "right": nearest.indices, "cosine": nearest.data})
 
 
-def _likely_duplicates(vectors: sparse.csr_array, mapper: Mapper) -> pl.DataFrame:
-    """Link each record to its five nearest neighbours among those that share a rare token with it.
+def _likely_duplicates(vectors: sparse.csr_array, mapper: Mapper) -> list[tuple[int, int]]:
+    """Link each record to its nearest neighbours among those that share a rare token with it, the most similar first.
 
-    The most similar links come first.
+    Stored models learned from regions that these very links gave. So every such record is compared, where the blocker
+    keeps to a budget, and the rows are searched in reverse, which gives a tie to the later record.
     """
-    rare = vectors[:, np.bincount(vectors.indices, minlength=vectors.shape[1]) <= _MAX_TOKEN_RECORDS]
-    search, starts = partial(_nearest_by_rare_tokens, vectors, rare, rare.T.tocsr()), range(0, vectors.shape[0], _BATCH)
-    return pl.concat(mapper(search, starts, "Finding regions")).sort("cosine", "left", "right", descending=True)
+    last = vectors.shape[0] - 1
+    vectors = vectors[::-1]
+    rare = vectors[:, column_counts(vectors) <= _MAX_TOKEN_RECORDS]
+    search = partial(_nearest_by_rare_tokens, vectors, rare, rare.T.tocsr())
+    links = pl.concat(mapper(search, pieces_of(np.arange(last + 1), None), "Finding regions"))
+    return links.sort(-pl.col("cosine"), "left", "right").select((last - pl.col("left", "right")).name.keep()).rows()
 
 
 def regions(vectors: sparse.csr_array, mapper: Mapper) -> list[np.ndarray]:
@@ -78,7 +90,8 @@ def regions(vectors: sparse.csr_array, mapper: Mapper) -> list[np.ndarray]:
     count = vectors.shape[0]
     if count <= REGION:
         return [np.arange(count)]
-    clusters, edges = DisjointSet(range(count)), _likely_duplicates(vectors, mapper).select("left", "right").rows()
+    clusters = DisjointSet(range(count))
+    edges = _likely_duplicates(vectors, mapper)
     most = REGION // 2 if count > _LARGE_TABLE * REGION else REGION
     for limit in (_MAX_SMALL_CLUSTER, most):
         for left, right in edges:

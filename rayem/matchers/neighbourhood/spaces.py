@@ -7,6 +7,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from rayem.matchers.neighbourhood.regions import unit_rows
+from rayem.search.sparse_rows import column_counts
+from rayem.text import incidence
 
 NEIGHBOURS = 64
 _MOST_DIMENSIONS, _SHRINKAGE = 1500, 0.05
@@ -36,8 +38,7 @@ def circles(neighbours: np.ndarray, size: int) -> sparse.csr_array:
     """Return a binary matrix in which each record's row marks the record and its `size` nearest neighbours."""
     count = len(neighbours)
     members = np.column_stack([np.arange(count, dtype=np.int32), neighbours[:, :size]])
-    places = (np.repeat(members[:, 0], size + 1), members.ravel())
-    return sparse.csr_array((np.ones(members.size, np.float32), places), shape=(count, count)).sign()
+    return incidence(np.repeat(members[:, 0], size + 1), members.ravel(), (count, count)).sign()
 
 
 def _edges(neighbours: np.ndarray, size: int) -> sparse.csr_array:
@@ -50,9 +51,9 @@ def _edges(neighbours: np.ndarray, size: int) -> sparse.csr_array:
 
 def _cosines(vectors: sparse.csr_array) -> np.ndarray:
     """Return the cosine of every two rows. A dense product is quicker for common tokens, a sparse one for rare ones."""
-    common = np.bincount(vectors.indices, minlength=vectors.shape[1]) > vectors.shape[0] / 40
+    common = column_counts(vectors) > vectors.shape[0] / 40
     dense, rare = vectors[:, common].toarray(), vectors[:, ~common]
-    cosines: np.ndarray = (rare @ rare.T).toarray()
+    cosines = (rare @ rare.T).toarray()
     cosines += dense @ dense.T
     return cosines
 
@@ -71,7 +72,7 @@ def _coordinates(cosines: np.ndarray) -> np.ndarray:
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12))
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
 
 
 def _lda_cosines(coordinates: np.ndarray, edges: sparse.csr_array) -> np.ndarray:
@@ -88,7 +89,7 @@ def _lda_cosines(coordinates: np.ndarray, edges: sparse.csr_array) -> np.ndarray
     agreement, directions = linalg.eigh(coordinates.T @ (edges @ coordinates), total, check_finite=False)
     kept = slice(-(width // 3 + 1), None)
     vectors = _unit(coordinates @ (directions[:, kept] * np.maximum(agreement[kept], 0) ** 2))
-    return np.asarray(vectors @ vectors.T)
+    return vectors @ vectors.T
 
 
 def _walk_similarity(edges: sparse.csr_array) -> np.ndarray:
@@ -102,7 +103,7 @@ def _walk_similarity(edges: sparse.csr_array) -> np.ndarray:
         reached = reached.multiply(reached > 1e-3).tocsr()
         visits = visits + 0.8**length * reached
     profiles = unit_rows(visits.sqrt())
-    return np.asarray((profiles @ profiles.T).toarray())
+    return (profiles @ profiles.T).toarray()
 
 
 SPACES = ("plain", "reduced", "narrow", "projected", "projected again", "walks")

@@ -12,6 +12,7 @@ from scipy.spatial.distance import squareform
 
 from rayem.matchers.neighbourhood.regions import record_vectors, regions
 from rayem.matchers.neighbourhood.spaces import NEIGHBOURS, SPACES, Nearest, circles, explore
+from rayem.text import as_json
 from rayem.work import Mapper, in_process
 
 IDF_POWER = 0.5
@@ -127,7 +128,7 @@ def _explored(task: tuple[int, sparse.csr_array]) -> tuple[int, list[Nearest], t
 def survey_of(records: pl.DataFrame, mapper: Mapper = in_process, idf_power: float = IDF_POWER) -> Survey:
     """Survey a table by all its columns. The `mapper` explores the regions."""
     # By content, so that the order of the table has no say.
-    order = records.select(pl.struct(pl.all()).struct.json_encode()).to_series().arg_sort().to_numpy()
+    order = as_json(records).arg_sort().to_numpy()
     count, vectors = records.height, record_vectors(records[order], idf_power)
     shape, (place, region) = (len(SPACES), count, NEIGHBOURS), np.zeros((2, count), np.int64)
     survey = Survey(np.zeros(shape, np.int32), np.zeros(shape, np.float32), place, np.zeros((count, 2)), region)
