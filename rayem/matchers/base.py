@@ -51,33 +51,23 @@ class Records:
             raise AttributeError("only a matcher with a picture_encoder is given pictures")
         return self.known_pictures
 
-    def vectors(self, embed: Callable[[Any], np.ndarray], *, of_text: bool = False) -> np.ndarray:
-        """Each record's vector: those that a sweep stored, or else what `embed` gives for the pictures or the table.
-
-        A record without a picture has NaN for a picture's vector.
-        """
-        if self.known_vectors is None and embed not in self._derived:
-            self._derived[embed] = embed(self.table if of_text else self.pictures)
-        return self._derived[embed] if self.known_vectors is None else self.known_vectors
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """The result of `compute`, which is kept with these records under `key`."""
+        if key not in self._derived:
+            self._derived[key] = compute()
+        return self._derived[key]
 
     def prepared(self, step: Step | TableStep) -> Arrays:
         """The step's arrays, with a row for each record. They may be mapped from a file, so never write to them."""
         key = step if step.depends_on is None else (step.name, step.depends_on)
-        if key not in self._derived:
-            arrays = self.stored(step) if self.stored else None
-            self._derived[key] = step.run(self.table) if arrays is None else arrays
-        result: Arrays = self._derived[key]
-        return result
+        return self.once(key, lambda: (self.stored and self.stored(step)) or step.run(self.table))
 
     def derive(self, compute: Callable[[pl.DataFrame], T]) -> T:
         """The result of `compute`, which receives `table`: a Polars table with a row for each record.
 
         Each process works it out once, if every batch passes the same function or method. `prepared` does better.
         """
-        if compute not in self._derived:
-            self._derived[compute] = compute(self.table)
-        result: T = self._derived[compute]
-        return result
+        return self.once(compute, lambda: compute(self.table))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,14 +103,24 @@ class Pairs:
     @property
     def entities(self) -> np.ndarray:
         """A number for each record, which those that these pairs' matches connect have in common."""
-        count, matches = self.records.table.height, self[self.labels == 1]
+        count = self.records.table.height
+        matches = self[self.labels == 1]
         links = incidence(matches.left_rows, matches.right_rows, (count, count))
-        return np.asarray(connected_components(links, directed=False)[1])
+        return connected_components(links, directed=False)[1]
+
+    @property
+    def distinct_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of these pairs' records, each once, and the places among them of the left and the right records."""
+        return np.unique([self.left_rows, self.right_rows], return_inverse=True)
 
     @property
     def distinct_records(self) -> pl.DataFrame:
         """Each record of these pairs once: what to fit vocabularies and statistics on."""
         return self.records.table[np.union1d(self.left_rows, self.right_rows)]
+
+    def batches(self, size: int) -> list["Pairs"]:
+        """These pairs, `size` at a time. No pairs make one empty batch."""
+        return [self[start : start + size] for start in range(0, max(len(self), 1), size)]
 
 
 @dataclass(frozen=True)
@@ -180,10 +180,9 @@ class Matcher:
 
     def pinned_settings(self) -> Settings:
         """The settings, with the very version of the encoder. A stored model only names a frozen one."""
-        settings: Settings = self.settings
-        if self.encoder and self.encoder.revision_setting in type(settings).model_fields:
-            return settings.model_copy(update={self.encoder.revision_setting: self.encoder.pinned().revision})
-        return settings
+        if self.encoder and self.encoder.revision_setting in type(self.settings).model_fields:
+            return self.settings.model_copy(update={self.encoder.revision_setting: self.encoder.pinned().revision})
+        return self.settings
 
     @property
     def needs(self) -> Needs:
@@ -191,7 +190,7 @@ class Matcher:
 
     @property
     def picture_encoder(self) -> Encoder | None:
-        """With an encoder, a matcher is given pictures, and their vectors as `pairs.records.vectors(self.embed)`."""
+        """With an encoder, a matcher is given pictures, and their vectors as `self.vectors(pairs.records)`."""
         return None
 
     @property
@@ -235,6 +234,12 @@ class Matcher:
 
     def embed(self, content: Content) -> np.ndarray:
         return self._embedder(content)
+
+    def vectors(self, records: Records) -> np.ndarray:
+        """Each record's vector: those that a sweep stored, or else what `embed` gives. It is NaN without a picture."""
+        if records.known_vectors is not None:
+            return records.known_vectors
+        return records.once(self.embed, lambda: self.embed(records.pictures if self.picture_encoder else records.table))
 
     def check(self, attributes: pl.Schema) -> list[str]:
         """Raise InputError for what can be known before training. Return the versions of outside files that it uses."""

@@ -137,28 +137,30 @@ class Cascade(Matcher):
         if context.rank:
             return
         self.parts["cheap"].fit(train, few, Context(context.seed, context.device, whole_table=context.whole_table))
-        self.scales, unlabelled = {}, replace(valid, known_labels=None)
-        cheap, neural = self._scores("cheap", unlabelled, learn_scale=True), np.full(len(valid), np.nan)
+        self.scales = {}
+        cheap = self._scores("cheap", valid, learn_scale=True)
+        neural = np.full(len(valid), np.nan)
         stands_for = 1 if context.whole_table else self.settings.ratio * matches / (len(valid) - matches)
         weights = np.where(labels == 1, 1, stands_for)
         if (reach := within_reach(cheap, labels, weights, self.settings.max_share)).any():
-            neural[reach] = self._scores("neural", unlabelled[reach], learn_scale=True)
+            neural[reach] = self._scores("neural", valid[reach], learn_scale=True)
         self.chosen = choose_band(cheap, neural, labels, weights, self.settings.trust)
         if context.history:
-            alone = self._scores("cheap", replace(few, known_labels=None))
+            alone = self._scores("cheap", few)
             context.history[-1]["cheap_valid_f1"] = validation_figures(alone, few.labels)["valid_f1"]
 
     def _scores(self, which: str, pairs: Pairs, *, learn_scale: bool = False) -> np.ndarray:
-        scores = checked_scores(self.parts[which], pairs)
+        scores = checked_scores(self.parts[which], replace(pairs, known_labels=None))
         if learn_scale and not 0 <= scores.min() <= scores.max() <= 1:
             self.scales[which] = float(scores.mean()), float(scores.std()) or 1
         if which not in self.scales:
             return np.clip(scores, 0, 1)
         mean, spread = self.scales[which]
-        return np.asarray(expit((scores - mean) / spread))
+        return expit((scores - mean) / spread)
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        cheap, neural = self._scores("cheap", pairs), np.zeros(len(pairs))
+        cheap = self._scores("cheap", pairs)
+        neural = np.zeros(len(pairs))
         if (passed := self.chosen.holds(cheap)).any():
             neural[passed] = self._scores("neural", pairs[passed])
         return self.chosen.scores(cheap, neural)

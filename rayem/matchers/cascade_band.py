@@ -29,12 +29,12 @@ class Band:
         """The lowest third of the scale is below the band, and the highest above it."""
         logits = logit(np.clip([cheap, second], 1e-9, 1 - 1e-9))
         within = np.where(self.holds(cheap), expit([1 - self.trust, self.trust] @ logits), expit(logits[0]))
-        return np.asarray((within + (cheap > self.low) + (cheap > self.high)) / 3)
+        return (within + (cheap > self.low) + (cheap > self.high)) / 3
 
 
 def _f1_by_rank(labels: np.ndarray, weights: np.ndarray, matches: int) -> np.ndarray:
     """F1 with the threshold after each of these pairs, which are in falling order of their scores."""
-    return np.asarray(2 * np.cumsum(labels) / (np.cumsum(weights) + matches))
+    return 2 * np.cumsum(labels) / (np.cumsum(weights) + matches)
 
 
 def within_reach(cheap: np.ndarray, labels: np.ndarray, weights: np.ndarray, share: float) -> np.ndarray:
@@ -47,7 +47,7 @@ def within_reach(cheap: np.ndarray, labels: np.ndarray, weights: np.ndarray, sha
     at_threshold = passed[_f1_by_rank(labels[order], weights[order], labels.sum()).argmax()]
     start = np.clip(at_threshold - allowed / 2, 0, weights.sum() - allowed)
     above, below = cheap[order[passed - weights[order] < start]], cheap[order[passed > (start + allowed) * (1 + 1e-9)]]
-    return np.asarray((cheap < above.min(initial=2)) & (cheap > below.max(initial=-1)))
+    return (cheap < above.min(initial=2)) & (cheap > below.max(initial=-1))
 
 
 def choose_band(

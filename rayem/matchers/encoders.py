@@ -79,7 +79,7 @@ class Encoder:
         return PictureEncoder(model, revision)
 
     def embed(self, network: Any, content: Any) -> np.ndarray:
-        return np.asarray(network.embed(content.decoded, len(content)))
+        return network.embed(content.decoded, len(content))
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class TextEncoder(Encoder):
         return SentenceEncoder(model, revision, self.max_length)
 
     def embed(self, network: Any, content: Any) -> np.ndarray:
-        return np.asarray(network.embed(self.texts(content)))
+        return network.embed(self.texts(content))
 
 
 @dataclass(frozen=True, eq=False)

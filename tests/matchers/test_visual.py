@@ -20,7 +20,7 @@ def test_a_head_that_memorises_is_never_kept_over_the_cosine(tiny_vision_model):
     misleading = replace(train, known_labels=1 - train.labels)
     matcher, context = Visual(VisualSettings(picture_model=tiny_vision_model, learning_rate=0.01)), Context()
     matcher.fit(misleading, valid, context)
-    plain = cosines(valid.records.vectors(matcher.embed), valid.left_rows, valid.right_rows)
+    plain = cosines(matcher.vectors(valid.records), valid.left_rows, valid.right_rows)
     floor = average_precision_score(valid.labels, plain) - 1e-6
     start, *_, last = (figures["valid_average_precision"] for figures in context.history)
     assert last < start - 0.01

@@ -61,8 +61,7 @@ class Boosted(Matcher):
         features = self.similarities.features(pairs)
         if self.encoder is None:
             return features
-        vectors = pairs.records.vectors(self.embed, of_text=self.picture_encoder is None)
-        return np.column_stack([features, cosines(vectors, pairs.left_rows, pairs.right_rows)])
+        return np.column_stack([features, cosines(self.vectors(pairs.records), pairs.left_rows, pairs.right_rows)])
 
     def examples(self, pairs: Pairs) -> Examples:
         return self.features(pairs), pairs.labels, np.ones(len(pairs))
@@ -112,8 +111,7 @@ class Boosted(Matcher):
         return self.scored_by(self.trees, pairs)
 
     def scored_by(self, trees: Trees, pairs: Pairs) -> np.ndarray:
-        batches = (self.features(pairs[start : start + BATCH]) for start in range(0, len(pairs), BATCH))
-        return np.concatenate(list(map(trees.probabilities, batches)))
+        return np.concatenate([trees.probabilities(self.features(batch)) for batch in pairs.batches(BATCH)])
 
     def save(self, folder: Path) -> None:
         self.similarities.save(folder)

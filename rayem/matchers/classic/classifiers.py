@@ -49,7 +49,7 @@ class Classical(Matcher):
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Turn each row of features into a score from 0 to 1."""
-        return np.asarray(self.model.predict_proba(features)[:, 1])
+        return self.model.predict_proba(features)[:, 1]
 
     @property
     def steps(self) -> list[Step]:
@@ -79,7 +79,7 @@ class Classical(Matcher):
     def load(self, folder: Path, device: str) -> None:
         from skops.io import load
 
-        self.features = [(name, similarity) for name, similarity in json.loads((folder / "features.json").read_text())]
+        self.features = json.loads((folder / "features.json").read_text())
         self.model = load(folder / "classifier.skops", trusted=_TRUSTED)
 
 
@@ -116,7 +116,7 @@ class Svm(Classical):
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Return the sigmoid of the margin, so that the decision boundary lies at 0.5."""
-        return np.asarray(expit(self.model.decision_function(features)))
+        return expit(self.model.decision_function(features))
 
 
 class Logistic(Classical):
@@ -137,7 +137,7 @@ class Linear(Classical):
         return LinearRegression()
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        return np.asarray(np.clip(self.model.predict(features), 0, 1))
+        return np.clip(self.model.predict(features), 0, 1)
 
 
 class NaiveBayes(Classical):

@@ -46,8 +46,7 @@ class Dedupe(Matcher):
             if column.dtype.is_float() and (column.drop_nulls() > 0).all():
                 fields.append(variables.Price(column.name, has_missing=True))
             elif mean_words(column) > _LONG_WORDS:
-                corpus = records.select(folded(pl.col(column.name))).to_series().to_list()
-                fields.append(variables.Text(column.name, corpus=corpus, has_missing=True))
+                fields.append(variables.Text(column.name, corpus=folded(column).to_list(), has_missing=True))
             else:
                 fields.append(variables.ShortString(column.name, has_missing=True))
         self.model = dedupe.Dedupe(fields, num_cores=0)
@@ -73,7 +72,7 @@ class Dedupe(Matcher):
         return np.asarray(self.model.data_model.distances(both), np.float64)
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        return np.asarray(self.model.classifier.predict_proba(self._distances(pairs))[:, 1])
+        return self.model.classifier.predict_proba(self._distances(pairs))[:, 1]
 
     def save(self, folder: Path) -> None:
         with (folder / "dedupe.settings").open("wb") as file:

@@ -71,7 +71,7 @@ class Rules(Matcher):
         def holds(condition: str) -> np.ndarray:
             similarity, name, sign, threshold = _parts(condition)
             (column,) = chosen_columns(pairs.records.table.schema, (name,))
-            return np.asarray(_OPERATORS[sign](compute([(column, similarity)], pairs)[:, 0], np.float32(threshold)))
+            return _OPERATORS[sign](compute([(column, similarity)], pairs)[:, 0], np.float32(threshold))
 
         return np.any([np.all([holds(each) for each in rule], axis=0) for rule in self.rules], axis=0).astype(float)
 

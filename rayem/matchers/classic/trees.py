@@ -60,4 +60,4 @@ class Trees:
         columns, total = np.ascontiguousarray(features.T, np.float32), np.zeros(len(features))
         for root, values in self._trees:
             total += values.take(_leaves(root, columns))
-        return np.asarray(expit(total))
+        return expit(total)

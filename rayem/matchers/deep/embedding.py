@@ -16,7 +16,7 @@ from rayem.matchers.base import Needs, Pairs
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, TrainingSettings
-from rayem.matchers.deep.picture_metric import evidence_line
+from rayem.matchers.deep.picture_metric import evidence_line, log_odds
 from rayem.matchers.encoders import Content, ModelName, TextEncoder, cosines
 from rayem.matchers.hub import Pretrained, check_text_model
 from rayem.settings import Settings
@@ -96,22 +96,21 @@ class Embedding(NeuralMatcher):
         sample = valid[:_CALIBRATED_ON]
         if self.settings.fine_tune:
             super().fit(train, valid, context)
-            rows, sides = np.unique([sample.left_rows, sample.right_rows], return_inverse=True)
+            rows, sides = sample.distinct_rows
             similarity = cosines(self.embed(sample.records.table[rows]), *sides)
         else:
             similarity = self._cosines(sample)
         slope, intercept = evidence_line(similarity, sample.labels)
-        self.line = slope, intercept + float(np.log((sample.labels.sum() + 1) / ((1 - sample.labels).sum() + 1)))
+        self.line = slope, intercept + log_odds(sample.labels)
 
     def embed(self, content: Content) -> np.ndarray:
         return self.text_encoder.embed(self.tuned, content) if self.tuned else super().embed(content)
 
     def _cosines(self, pairs: Pairs) -> np.ndarray:
-        vectors = pairs.records.vectors(self.embed, of_text=True)
-        return cosines(vectors, pairs.left_rows, pairs.right_rows).astype(np.float64)
+        return cosines(self.vectors(pairs.records), pairs.left_rows, pairs.right_rows).astype(np.float64)
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        return np.asarray(expit(self.line[0] * self._cosines(pairs) + self.line[1]))
+        return expit(self.line[0] * self._cosines(pairs) + self.line[1])
 
     def save(self, folder: Path) -> None:
         (folder / _LINE).write_text(json.dumps(self.line))

@@ -20,7 +20,7 @@ class Metric:
     projection: np.ndarray
 
     def cosines(self, units: np.ndarray, pairs: Pairs) -> np.ndarray:
-        rows, sides = np.unique([pairs.left_rows, pairs.right_rows], return_inverse=True)
+        rows, sides = pairs.distinct_rows
         return cosines((units[rows] - self.centre) @ self.projection, *sides)
 
 
@@ -47,6 +47,11 @@ def best_metric(units: np.ndarray, train: Pairs, valid: Pairs) -> Metric:
     return max(
         tried, key=lambda each: validation_figures(each.cosines(units, valid), valid.labels)["valid_average_precision"]
     )
+
+
+def log_odds(labels: np.ndarray) -> float:
+    """Return the log odds of a match, with one pair added to either side."""
+    return float(np.log((labels.sum() + 1) / ((1 - labels).sum() + 1)))
 
 
 def evidence_line(similarity: np.ndarray, labels: np.ndarray) -> tuple[float, float]:

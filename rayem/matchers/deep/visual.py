@@ -14,7 +14,7 @@ from rayem.matchers.base import Pairs
 from rayem.matchers.context import Context
 from rayem.matchers.deep.cross_encoder import CrossEncoder, CrossEncoderSettings
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, TrainingSettings
-from rayem.matchers.deep.picture_metric import best_metric, evidence_line, pictured
+from rayem.matchers.deep.picture_metric import best_metric, evidence_line, log_odds, pictured
 from rayem.matchers.encoders import Content, Encoder, PictureModel, PinnedPictureSettings
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Visual(NeuralMatcher):
         import torch
 
         records, valid = train.records, self._valid
-        self.prior = float(np.log((train.labels.sum() + 1) / ((1 - train.labels).sum() + 1)))
+        self.prior = log_odds(train.labels)
         if self.settings.fine_tune:
             self.tuned, train, valid = self.picture_encoder.load().to(self.embeds_on), train[:_CALIBRATED_ON], valid[:0]
             rows = np.union1d(train.left_rows, train.right_rows)
@@ -74,7 +74,7 @@ class Visual(NeuralMatcher):
             vectors = np.full((len(records.pictures), embedded.shape[1]), np.nan, np.float32)
             vectors[rows] = embedded
         else:
-            vectors = records.vectors(self.embed)
+            vectors = self.vectors(records)
         units, self.width = vectors / np.linalg.norm(vectors, axis=1, keepdims=True), vectors.shape[1]
         train, network = pictured(train, units), self.untrained(train)
         metric = best_metric(units, train, pictured(valid, units))
@@ -102,7 +102,7 @@ class Visual(NeuralMatcher):
         from rayem.matchers.deep.networks.comparing import PicturePairs
 
         encoder, records = self.network.compare.encoder, pairs.records
-        source = (records.pictures.decoded, encoder) if encoder else records.vectors(self.embed)
+        source = (records.pictures.decoded, encoder) if encoder else self.vectors(records)
         return PicturePairs(source, pairs.left_rows, pairs.right_rows)
 
     def save(self, folder: Path) -> None:

@@ -36,13 +36,13 @@ def amount(column: pl.Series) -> pl.Series:
 
 def describe(records: pl.DataFrame) -> list[Column]:
     """Infer the kind of each column. Columns without any value are left out."""
-    return [_describe(column) for column in records if column.null_count() < len(column)]
+    return [_describe(column) for column in records if column.count()]
 
 
 def _describe(column: pl.Series) -> Column:
     if column.dtype.is_numeric():
         return Column(column.name, "number")
-    text = column.drop_nulls().to_frame().select(folded(pl.first())).to_series()
+    text = folded(column.drop_nulls())
     for between, within in _NAME_VALUE_MARKS:
         items = text.str.split(between)
         named = items.list.eval(pl.element().str.contains(within, literal=True)).list.sum()

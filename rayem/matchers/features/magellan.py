@@ -1,7 +1,7 @@
 """Magellan's features: classic string and number similarities, picked per attribute by its type and length."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -33,26 +33,18 @@ def _step(attribute: str, tokenisation: str) -> Step:
     return token_step(_TOKENISATIONS[tokenisation](folded(pl.col(attribute))))
 
 
-@dataclass
 class _Values:
     """One attribute of some pairs, in the forms that similarities need. Each has a row for either side."""
 
-    pairs: Pairs
-    attribute: str
-    _overlaps: dict[str, tuple[np.ndarray, ...]] = field(default_factory=dict)
-
-    @cached_property
-    def _distinct(self) -> tuple[pl.Series, np.ndarray]:
-        """The values of the pairs' distinct records, and each side's places among those."""
-        rows, places = np.unique(np.append(self.pairs.left_rows, self.pairs.right_rows), return_inverse=True)
-        return self.pairs.records.table[self.attribute].gather(rows), places.reshape(2, -1)
-
-    @cached_property
-    def _text(self) -> pl.Series:
-        return self._distinct[0].to_frame().select(folded(pl.first())).to_series()
+    def __init__(self, pairs: Pairs, attribute: str) -> None:
+        self.pairs = pairs
+        rows, self._places = pairs.distinct_rows
+        self._values = pairs.records.table[attribute].gather(rows)
+        self._text = folded(self._values)
+        self._overlaps: dict[str, tuple[np.ndarray, ...]] = {}
 
     def _by_side(self, values: pl.Series) -> np.ndarray:
-        return values.to_numpy()[self._distinct[1]]
+        return values.to_numpy()[self._places]
 
     @cached_property
     def absent(self) -> np.ndarray:
@@ -68,12 +60,12 @@ class _Values:
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        return self._by_side(self._distinct[0].cast(pl.Float64, strict=False))
+        return self._by_side(self._values.cast(pl.Float64, strict=False))
 
     def overlap(self, tokenisation: str) -> tuple[np.ndarray, ...]:
         """The number of tokens that each pair shares, and that its left and its right record have."""
         if tokenisation not in self._overlaps:
-            sets = TokenSets(self.pairs.records, _step(self.attribute, tokenisation))
+            sets = TokenSets(self.pairs.records, _step(self._values.name, tokenisation))
             sides = self.pairs.left_rows, self.pairs.right_rows
             self._overlaps[tokenisation] = np.diff(sets.shared(*sides).indptr), *map(sets.ids.sizes, sides)
         return self._overlaps[tokenisation]
@@ -94,7 +86,7 @@ def _edit(scorer: Callable, scale: float, values: _Values) -> np.ndarray:
 
 def _closeness(values: _Values) -> np.ndarray:
     a, b = values.numbers
-    return np.asarray(1 - np.abs(a - b) / np.maximum(np.maximum(np.abs(a), np.abs(b)), 1e-12))
+    return 1 - np.abs(a - b) / np.maximum(np.maximum(np.abs(a), np.abs(b)), 1e-12)
 
 
 SIMILARITIES: dict[str, Callable[[_Values], np.ndarray]] = {
@@ -152,11 +144,13 @@ def steps_for(features: Sequence[Feature]) -> list[Step]:
 
 def compute(features: Sequence[Feature], pairs: Pairs) -> np.ndarray:
     """Return a matrix of pairs by features, with NaN where either record has no value."""
+    return np.vstack([_of_batch(features, batch) for batch in pairs.batches(BATCH)])
+
+
+def _of_batch(features: Sequence[Feature], pairs: Pairs) -> np.ndarray:
+    by_name = {name: _Values(pairs, name) for name in dict(features)}
     matrix = np.empty((len(pairs), len(features)), np.float32)
-    for start in range(0, len(pairs), BATCH):
-        batch = slice(start, start + BATCH)
-        by_name = {name: _Values(pairs[batch], name) for name, _ in features}
-        for place, (name, similarity) in enumerate(features):
-            values = by_name[name]
-            matrix[batch, place] = np.where(values.absent.any(axis=0), np.nan, SIMILARITIES[similarity](values))
+    for place, (name, similarity) in enumerate(features):
+        values = by_name[name]
+        matrix[:, place] = np.where(values.absent.any(axis=0), np.nan, SIMILARITIES[similarity](values))
     return matrix

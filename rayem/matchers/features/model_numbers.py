@@ -82,9 +82,9 @@ def model_number_features(
     table: pl.DataFrame, left: np.ndarray, right: np.ndarray, main: str, texts: list[str]
 ) -> Iterator[np.ndarray]:
     """Yield features that are the same with the two records swapped. `main` is sought in all of `texts`."""
-    distinct, places = np.unique(np.append(left, right), return_inverse=True)
+    distinct, places = np.unique([left, right], return_inverse=True)
     prepared = _prepared(table[texts][distinct], main, texts)
-    one, other = (prepared[side] for side in np.split(places, 2))
+    one, other = (prepared[side] for side in places)
     for kind in ("codes", "numbers", "words"):
         forth, not_in_other = _sought(one[kind], other["text"])
         back, not_in_one = _sought(other[kind], one["text"])

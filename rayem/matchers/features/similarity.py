@@ -61,11 +61,6 @@ def _token_counts(records: pl.DataFrame, tokens: pl.Expr) -> pl.DataFrame:
     return pl.DataFrame({"token": vocabulary, "len": np.bincount(matrix.indices, minlength=len(vocabulary))})
 
 
-def _differences(a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
-    yield np.log1p(np.abs(a - b))
-    yield np.abs(a - b) / np.maximum(np.abs(a) + np.abs(b), 1e-12)
-
-
 class Similarities:
     """Turns pairs into similarity features, each of which is the same with the two records swapped.
 
@@ -126,8 +121,7 @@ class Similarities:
 
     def features(self, pairs: Pairs) -> np.ndarray:
         """Return a matrix of pairs by features, with NaN where either record has no value to compare."""
-        batches = (pairs[start : start + BATCH] for start in range(0, max(len(pairs), 1), BATCH))
-        return np.hstack([np.array(list(self._features(batch)), dtype=np.float32) for batch in batches]).T
+        return np.hstack([np.array(list(self._features(batch)), dtype=np.float32) for batch in pairs.batches(BATCH)]).T
 
     def _features(self, pairs: Pairs) -> Iterator[np.ndarray]:
         table, left, right = pairs.records.table, pairs.left_rows, pairs.right_rows
@@ -138,21 +132,23 @@ class Similarities:
             agreeing, both_name = compared[f"{name}/items"][3], compared[f"{name}/names"][3]
             yield both_name - agreeing
             yield agreeing / np.maximum(both_name, 1)
-        for name in self._named("number"):
-            a, b = (table[name].gather(rows).cast(pl.Float64, strict=False).to_numpy() for rows in (left, right))
-            yield from _differences(a, b)
-        for name in (column.name for column in self.columns if column.amounts):
-            yield from _differences(*(amount(table[name].gather(rows)).to_numpy() for rows in (left, right)))
+        # Stored trees know the features in this order: the columns of numbers, and then those of amounts in text.
+        for name in self._named("number") + [column.name for column in self.columns if column.amounts]:
+            a, b = (amount(table[name].gather(rows)).to_numpy() for rows in (left, right))
+            yield np.log1p(np.abs(a - b))
+            yield np.abs(a - b) / np.maximum(np.abs(a) + np.abs(b), 1e-12)
         for name in (column.name for column in self.columns if column.sought):
             texts = [column.name for column in self.columns if column.kind != "number"]
             yield from model_number_features(table, left, right, name, texts)
-        if not (short := self._named("short")):
-            return
-        distinct, places = np.unique(np.append(left, right), return_inverse=True)
-        for name in short:
-            spelled = table[name].gather(distinct).to_frame().select(folded(pl.first()).str.head(100)).to_series()
-            sides = [spelled.gather(side) for side in np.split(places, 2)]
-            absent = np.where(((sides[0] == "") | (sides[1] == "")).to_numpy(), np.nan, 0)
-            lists = sides[0].to_list(), sides[1].to_list()
-            for scorer in (Levenshtein.distance, Levenshtein.normalized_similarity, JaroWinkler.similarity):
-                yield process.cpdist(*lists, scorer=scorer) + absent
+        if short := self._named("short"):
+            yield from _edit_distances(pairs, short)
+
+
+def _edit_distances(pairs: Pairs, names: list[str]) -> Iterator[np.ndarray]:
+    rows, places = pairs.distinct_rows
+    for name in names:
+        spelled = folded(pairs.records.table[name].gather(rows)).str.head(100)
+        absent = np.where((spelled == "").to_numpy()[places].any(axis=0), np.nan, 0)
+        left, right = spelled.to_numpy()[places]
+        for scorer in (Levenshtein.distance, Levenshtein.normalized_similarity, JaroWinkler.similarity):
+            yield process.cpdist(left, right, scorer=scorer) + absent

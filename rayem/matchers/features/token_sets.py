@@ -9,7 +9,7 @@ from scipy import sparse
 from rayem.matchers.base import Records
 from rayem.matchers.steps import Arrays, Step
 from rayem.ragged import Ragged
-from rayem.text import token_ids, vocabulary_and_matrix
+from rayem.text import jaccard, token_ids, vocabulary_and_matrix
 
 BATCH = 20_000
 """The most pairs whose tokens are gathered at once. `TokenWeights` needs it to be under 65,536."""
@@ -95,6 +95,6 @@ class WeightedSets:
         light, heavy = np.minimum(*totals), np.maximum(*totals)
         light[light == 0] = np.nan
         absent = light * 0
-        overlap = count / np.maximum(self._sets.ids.sizes(left) + self._sets.ids.sizes(right) - count, 1)
+        overlap = jaccard(count, self._sets.ids.sizes(left), self._sets.ids.sizes(right))
         cosine = mass / np.sqrt(light * heavy)
         return [cosine, mass / light, overlap + absent, count + absent, rarest + absent, mass + absent, light - mass]

@@ -1,26 +1,20 @@
 """`boosted`'s trees, given features of both records' nearest neighbours as well as those of the pair."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt
+from safetensors.numpy import load_file, save_file
 
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.classic.boosted import Boosted, BoostedSettings, Examples
 from rayem.matchers.classic.trees import Trees
 from rayem.matchers.columns import chosen_columns
 from rayem.matchers.context import Context
-from rayem.matchers.neighbourhood.density import (
-    checksums,
-    neighbour_pairs,
-    training_density,
-    unseen_density,
-    untrained_rows,
-)
+from rayem.matchers.neighbourhood.density import Density, checksums
 from rayem.matchers.neighbourhood.spaces import NEIGHBOURS
 from rayem.matchers.neighbourhood.survey import IDF_POWER, Survey, survey_of
 from rayem.matchers.neighbourhood.thinning import thinned
@@ -59,11 +53,11 @@ class Neighbourhood(Boosted):
     version = 3
     transductive = True
     dense_trees: Trees | None = None
-    _idf_power = IDF_POWER
     _surveyed: tuple[str, Survey] | None = None
     """The checksum of the training table, and its survey."""
-    _latest: tuple[Records, Survey] | None = None
-    _measured: tuple[Records, bool] | None = None
+    _idf_power = IDF_POWER
+    _training: dict[str, np.ndarray]
+    """What choosing between the two sets of trees needs: the training `records`, their `density`, and the `scale`."""
 
     def table_steps(self, attributes: pl.Schema) -> list[TableStep]:
         depends_on = repr((chosen_columns(attributes, self.settings.columns), self._idf_power))
@@ -76,9 +70,11 @@ class Neighbourhood(Boosted):
         return survey_of(records, mapper, self._idf_power).arrays
 
     def _survey(self, records: Records) -> Survey:
-        if self._latest is None or self._latest[0] is not records:
-            self._latest = records, Survey(**records.prepared(*self.table_steps(records.table.schema)))
-        return self._latest[1]
+        (step,) = self.table_steps(records.table.schema)
+        return records.once((Survey, step.depends_on), lambda: Survey(**records.prepared(step)))
+
+    def _density(self, records: Records) -> Density:
+        return Density(records, self._survey(records), self.settings, self._training["records"])
 
     def features(self, pairs: Pairs) -> np.ndarray:
         survey = self._survey(pairs.records)
@@ -90,26 +86,26 @@ class Neighbourhood(Boosted):
         whole, checked = self.examples(train), self.examples(valid)
         thin = list(self._thinned_examples(train, survey, context.seed))
         self.trees = self.grown([whole, *thin], checked, context)
-        self.dense_trees = self.grown([whole], checked, Context(context.seed)) if thin else None
-        self._training_records = np.unique(checksums(self.settings.chosen(train.distinct_records)))
-        self._training_density = training_density(train, survey, super().score)
-        self._scale = self._matching_quantiles(train.records)
+        self.dense_trees = None
+        self._training = {}
+        if thin:
+            self.dense_trees = self.grown([whole], checked, Context(context.seed))
+            self._training["records"] = np.unique(checksums(self.settings.chosen(train.distinct_records)))
+            density = self._density(train.records)
+            self._training["density"] = np.array([density.in_training(train, super().score)])
+            self._training["scale"] = self._matching_quantiles(density, self.dense_trees)
 
-    def _matching_quantiles(self, records: Records) -> np.ndarray:
+    def _matching_quantiles(self, density: Density, dense_trees: Trees) -> np.ndarray:
         """Return two rows: quantiles of the scores of `trees` on unlabelled near pairs, and those of `dense_trees`.
 
         A threshold is tuned on one set's scores, and may be applied to the other's. This puts both on one scale.
         """
-        survey, ends = self._survey(records), np.array([[0.0, 1], [0, 1]])
-        rows = untrained_rows(survey, partial(self._is_trained_on, records))
-        if self.dense_trees is None or not len(rows):
-            return ends
-        features = self.features(neighbour_pairs(records, survey, rows[::2], NEIGHBOURS // 2))
-        scores = [trees.probabilities(features) for trees in (self.trees, self.dense_trees)]
-        return np.hstack([ends[:, :1], np.quantile(scores, np.linspace(0, 1, 51), axis=1).T, ends[:, 1:]])
-
-    def _is_trained_on(self, records: Records, rows: np.ndarray) -> np.ndarray:
-        return np.isin(checksums(self.settings.chosen(records.table[rows])), self._training_records)
+        rows = density.untrained_rows()
+        if not len(rows):
+            return np.array([[0.0, 1], [0, 1]])
+        features = self.features(density.neighbour_pairs(rows[::2], NEIGHBOURS // 2))
+        scores = [trees.probabilities(features) for trees in (self.trees, dense_trees)]
+        return np.array([[0, *np.quantile(each, np.linspace(0, 1, 51)), 1] for each in scores])
 
     def _thinned_examples(self, train: Pairs, survey: Survey, seed: int) -> Iterator[Examples]:
         table, rng = self.settings.chosen(train.records.table), np.random.default_rng(seed)
@@ -125,43 +121,29 @@ class Neighbourhood(Boosted):
 
         It is 0 where too few such records can be told apart, which is also what very small entities look like.
         """
-        density = unseen_density(records, self._survey(records), super().score, partial(self._is_trained_on, records))
-        return 0 if density is None else density / max(self._training_density, 1)
+        return self._density(records).of_unseen(super().score) / max(self._training["density"].item(), 1)
 
     def score(self, pairs: Pairs) -> np.ndarray:
         if self.dense_trees is None:
             return super().score(pairs)
-        if self._measured is None or self._measured[0] is not pairs.records:
-            self._measured = pairs.records, self.relative_density(pairs.records) >= _DENSE
-        if self._measured[1]:
+        if pairs.records.once(self.dense_trees, lambda: self.relative_density(pairs.records)) >= _DENSE:
             return self.scored_by(self.dense_trees, pairs)
-        return np.asarray(np.interp(super().score(pairs), self._scale[0], self._scale[1]))
+        return np.interp(super().score(pairs), *self._training["scale"])
 
     def save(self, folder: Path) -> None:
-        from safetensors.numpy import save_file
-
         super().save(folder)
         assert self._surveyed is not None
         checksum, survey = self._surveyed
         save_file(survey.arrays, folder / _SURVEY)
         (folder / "surveyed.txt").write_text(checksum)
-        training = {"records": self._training_records, "density": np.array([self._training_density])}
-        save_file(
-            training | {"idf_power": np.array([self._idf_power]), "scale": np.ascontiguousarray(self._scale)},
-            folder / _TRAINING,
-        )
+        save_file(self._training | {"idf_power": np.array([self._idf_power])}, folder / _TRAINING)
         if self.dense_trees:
             (folder / _DENSE_TREES).write_text(self.dense_trees.text)
 
     def load(self, folder: Path, device: str) -> None:
-        from safetensors.numpy import load_file
-
         super().load(folder, device)
         self._surveyed = (folder / "surveyed.txt").read_text(), Survey(**load_file(folder / _SURVEY))
-        training = neighbourhood_training(folder / _TRAINING)
-        self._idf_power = training["idf_power"].item()
+        self._training = neighbourhood_training(folder / _TRAINING)
+        self._idf_power = self._training["idf_power"].item()
         if (folder / _DENSE_TREES).exists():
             self.dense_trees = Trees((folder / _DENSE_TREES).read_text())
-            self._training_records = training["records"]
-            self._training_density = training["density"].item()
-            self._scale = training["scale"]

@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from torch import nn
 
-from rayem.matchers.deep.networks.examples import Inputs
-from rayem.matchers.deep.networks.transformer import PairEncoder, PairTemplate
+from rayem.matchers.deep.networks.examples import Examples, Inputs
+from rayem.matchers.deep.networks.transformer import CrossEncoderNetwork, PairEncoder, PairTemplate
 from rayem.ragged import Ragged
 
 Record = list[np.ndarray]
@@ -66,7 +65,7 @@ def augmented(left: Record, right: Record, rng: np.random.Generator) -> tuple[Re
 
 
 @dataclass(frozen=True)
-class SerialisedPairs:
+class SerialisedPairs(Examples):
     """Ditto's `Examples`: pairs whose records are written as `COL name VAL value` for each attribute."""
 
     template: PairTemplate
@@ -82,16 +81,15 @@ class SerialisedPairs:
     def lengths(self) -> np.ndarray:
         return np.sum([each.sizes(rows) for each in self.attributes for rows in (self.left, self.right)], axis=0)
 
-    def pairs(self, chosen: np.ndarray) -> np.ndarray:
-        return chosen
+    def _record(self, row: int) -> Record:
+        return [each[row] for each in self.attributes]
 
     def _serialised(self, record: Record) -> np.ndarray:
         return np.concatenate([part for both in zip(self.headers, record, strict=True) for part in both])
 
     def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
         """In training with MixDA, each pair's augmented copy follows in the batch's second half."""
-        sides = ([[each[row] for each in self.attributes] for row in rows[chosen]] for rows in (self.left, self.right))
-        pairs = list(zip(next(sides), next(sides), strict=True))
+        pairs = [(self._record(self.left[each]), self._record(self.right[each])) for each in chosen]
         extra = {}
         if self.mix and augment is not None:
             pairs += [augmented(*pair, augment) for pair in pairs]
@@ -99,15 +97,13 @@ class SerialisedPairs:
         return self.template.inputs(*([self._serialised(pair[side]) for pair in pairs] for side in (0, 1))) | extra
 
 
-class MixingNetwork(nn.Module):
+class MixingNetwork(CrossEncoderNetwork):
     """Ditto's network. With MixDA it classifies λ · original + (1 − λ) · augmented vector, where λ is `share`."""
 
     idf: torch.Tensor
 
     def __init__(self, pair: PairEncoder) -> None:
-        super().__init__()
-        self.pair = pair
-        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(pair.width, 1), nn.Flatten(0))
+        super().__init__(pair)
         self.register_buffer("idf", torch.zeros(pair.encoder.config.vocab_size))
 
     def forward(
@@ -117,5 +113,4 @@ class MixingNetwork(nn.Module):
         if share is not None:
             plain, changed = vectors.chunk(2)
             vectors = share * plain + (1 - share) * changed
-        logits: torch.Tensor = self.head(vectors)
-        return logits
+        return self.head(vectors)

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn.functional import cosine_similarity, normalize
 
-from rayem.matchers.deep.networks.examples import Inputs
+from rayem.matchers.deep.networks.examples import Examples, Inputs
 from rayem.matchers.deep.networks.layers import gated
 from rayem.matchers.deep.networks.transformer import PairEncoder, TokenPairs
 from rayem.matchers.deep.networks.vision import Decoder, PictureEncoder
@@ -17,7 +17,7 @@ _HIDDEN = 128
 
 
 @dataclass(frozen=True)
-class PicturePairs:
+class PicturePairs(Examples):
     """The `Examples` of pairs with pictures. They come from stored vectors, or as pixels if the encoder is trained."""
 
     source: np.ndarray | tuple[Decoder, PictureEncoder]
@@ -30,9 +30,6 @@ class PicturePairs:
     @cached_property
     def lengths(self) -> np.ndarray:
         return self.text.lengths if self.text else np.ones(len(self.left))
-
-    def pairs(self, chosen: np.ndarray) -> np.ndarray:
-        return chosen
 
     def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
         """Return each distinct picture of the batch once. `sides` says which two make each pair."""
@@ -92,8 +89,7 @@ class VisualNetwork(nn.Module):
 
     def forward(self, pictures: torch.Tensor, sides: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
         vector, evidence = self.compare(pictures, sides)
-        logits: torch.Tensor = self.head(vector * present[:, None])[:, 0] + evidence * present
-        return logits
+        return self.head(vector * present[:, None])[:, 0] + evidence * present
 
 
 class GatedNetwork(nn.Module):
@@ -111,5 +107,4 @@ class GatedNetwork(nn.Module):
     ) -> torch.Tensor:
         text, (vector, evidence) = self.pair(**tokens), self.compare(pictures, sides)
         mixed = gated(self.gate(torch.cat([text, vector], dim=-1)), text, vector)
-        logits: torch.Tensor = self.head(torch.where(present[:, None], mixed, text))[:, 0] + evidence * present
-        return logits
+        return self.head(torch.where(present[:, None], mixed, text))[:, 0] + evidence * present

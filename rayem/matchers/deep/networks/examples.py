@@ -23,6 +23,7 @@ class Examples(Protocol):
 
     def pairs(self, chosen: np.ndarray) -> np.ndarray:
         """Return the index of the pair that each logit of the chosen examples is for."""
+        return chosen
 
     def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
         """Return the network's arguments for the chosen examples. `augment` is given only in training."""

@@ -63,18 +63,15 @@ class GraphNetwork(nn.Module):
 
     def propagate(self, nodes: torch.Tensor, sets: torch.Tensor) -> torch.Tensor:
         """Apply one gated graph convolution over the complete graph of each set, and return a logit for each node."""
-        keys, messages, places = (
-            self.keys(nodes),
-            self.message(nodes).tanh(),
-            torch.arange(len(nodes), device=nodes.device),
-        )
+        keys = self.keys(nodes)
+        messages = self.message(nodes).tanh()
+        places = torch.arange(len(nodes), device=nodes.device)
         received = []
         for rows in places.split(256):
             linked = (sets[rows, None] == sets) & (rows[:, None] != places)
             received.append(attention(self.edge((keys[rows, None] - keys).abs()), linked) @ messages)
         gathered = torch.cat(received)
-        logits: torch.Tensor = self.head(nodes + self.gate(torch.cat([nodes, gathered], dim=-1)).sigmoid() * gathered)
-        return logits
+        return self.head(nodes + self.gate(torch.cat([nodes, gathered], dim=-1)).sigmoid() * gathered)
 
     @torch.inference_mode()
     def probabilities(self, pairs: TokenPairs, batch_size: int, device: torch.device) -> np.ndarray:

@@ -20,8 +20,7 @@ class _Layers(nn.Module):
         self.encoder = encoder
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-        states: torch.Tensor = self.encoder(**dict(zip(_INPUTS, inputs, strict=False))).last_hidden_state
-        return states
+        return self.encoder(**dict(zip(_INPUTS, inputs, strict=False))).last_hidden_state
 
 
 def export_int8(encoder: Any, typed: bool, target: Path) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from rayem.matchers.deep.networks.examples import Inputs, padded
+from rayem.matchers.deep.networks.examples import Examples, Inputs, padded
 from rayem.matchers.deep.networks.layers import BiGru, Highway, attention, classifier, gated, other_side, pooled
 from rayem.ragged import Ragged
 
@@ -16,7 +16,7 @@ Embedded = list[tuple[torch.Tensor, torch.Tensor]]
 
 
 @dataclass(frozen=True)
-class AttributePairs:
+class AttributePairs(Examples):
     """The `Examples` of the recurrent matchers: pairs whose attributes are tokenised separately."""
 
     tokens: list[Ragged]
@@ -28,9 +28,6 @@ class AttributePairs:
     def lengths(self) -> np.ndarray:
         left, right = (sum(each.sizes(rows) for each in self.tokens) for rows in (self.left, self.right))
         return np.maximum(left, right)
-
-    def pairs(self, chosen: np.ndarray) -> np.ndarray:
-        return chosen
 
     def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
         rows = np.append(self.left[chosen], self.right[chosen])
@@ -51,8 +48,7 @@ class Recurrent(nn.Module):
 
     def forward(self, **attributes: torch.Tensor) -> torch.Tensor:
         embedded = [(self.vectors[ids].float() * (ids >= 0)[..., None], ids >= 0) for ids in attributes.values()]
-        logits: torch.Tensor = self.model(embedded)
-        return logits
+        return self.model(embedded)
 
 
 class _HybridSummary(nn.Module):
@@ -81,8 +77,7 @@ class Hybrid(nn.Module):
     def forward(self, embedded: Embedded) -> torch.Tensor:
         summaries = [summary(*attribute) for summary, attribute in zip(self.summaries, embedded, strict=True)]
         left, right = torch.cat(summaries, dim=-1).chunk(2)
-        logits: torch.Tensor = self.classify(torch.cat([left, right, (left - right).abs()], dim=-1))
-        return logits
+        return self.classify(torch.cat([left, right, (left - right).abs()], dim=-1))
 
 
 class Hierarchical(nn.Module):
@@ -105,8 +100,7 @@ class Hierarchical(nn.Module):
                 best = torch.cdist(state.float(), others.float()).masked_fill(~present[:, None], torch.inf).argmin(-1)
             differences = (state - others.gather(1, best[..., None].expand_as(state))).abs()
             gaps.append(torch.where(mask.any(1, keepdim=True), pooled(differences, state @ query, mask), self.empty))
-        logits: torch.Tensor = self.classify(torch.cat(torch.cat(gaps, dim=-1).chunk(2), dim=-1))
-        return logits
+        return self.classify(torch.cat(torch.cat(gaps, dim=-1).chunk(2), dim=-1))
 
 
 class _ContextSummary(nn.Module):
@@ -144,5 +138,4 @@ class MultiContext(nn.Module):
         left, right = torch.stack(summaries, dim=1).chunk(2)
         compared = self.compare(torch.cat([left, right, (left - right).abs()], dim=-1))
         filled = torch.logical_and(*torch.stack([mask.any(1) for _, mask in embedded], dim=1).chunk(2))
-        logits: torch.Tensor = self.classify(pooled(compared, self.weigh(compared)[..., 0], filled))
-        return logits
+        return self.classify(pooled(compared, self.weigh(compared)[..., 0], filled))

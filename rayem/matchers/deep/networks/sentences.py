@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn.functional import normalize
 
-from rayem.matchers.deep.networks.examples import Inputs
+from rayem.matchers.deep.networks.examples import Examples, Inputs
 
 _BATCH = 64
 _SCALE = 20
@@ -35,16 +35,14 @@ class SentenceEncoder(nn.Module):
 
     def embed(self, texts: list[str]) -> np.ndarray:
         """Return a vector of unit length for each text."""
-        return np.asarray(
-            self.model.encode(texts, batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
-        )
+        return self.model.encode(texts, batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
 
     def save(self, folder: Path) -> None:
         self.model.save(str(folder), create_model_card=False)
 
 
 @dataclass(frozen=True)
-class TextPairs:
+class TextPairs(Examples):
     """The `Examples` of a bi-encoder. `texts` holds each record's text, and `left` and `right` index it."""
 
     encoder: SentenceEncoder
@@ -55,9 +53,6 @@ class TextPairs:
     @cached_property
     def lengths(self) -> np.ndarray:
         return np.array([len(self.texts[row]) for row in self.left])
-
-    def pairs(self, chosen: np.ndarray) -> np.ndarray:
-        return chosen
 
     def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
         return self._of_rows(np.stack([self.left[chosen], self.right[chosen]]))[1]
@@ -101,7 +96,7 @@ class BiEncoderNetwork(nn.Module):
         vectors = self.encoder(tokens)
         with torch.autocast(vectors.device.type, enabled=False):
             similarity = _SCALE * vectors[sides[0]] @ vectors.T
-        own: torch.Tensor = similarity.gather(1, sides[1, :, None])[:, 0]
+        own = similarity.gather(1, sides[1, :, None])[:, 0]
         if entities is None:
             return own - _SCALE / 2
         return own - similarity.masked_fill(entities[sides[0], None] == entities, -1e4).logsumexp(1)

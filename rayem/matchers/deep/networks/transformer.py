@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from rayem.matchers.deep.networks.examples import Inputs, padded
+from rayem.matchers.deep.networks.examples import Examples, Inputs, padded
 from rayem.matchers.deep.networks.text_models import reads_left_to_right
 from rayem.ragged import Ragged
 
@@ -50,7 +50,7 @@ def token_ids(tokenizer: Any, texts: list[str], limit: int) -> Ragged:
 
 
 @dataclass(frozen=True)
-class TokenPairs:
+class TokenPairs(Examples):
     """The `Examples` of a cross-encoder. `tokens` holds each record's ids, and `left` and `right` index it."""
 
     template: PairTemplate
@@ -61,9 +61,6 @@ class TokenPairs:
     @cached_property
     def lengths(self) -> np.ndarray:
         return self.tokens.sizes(self.left) + self.tokens.sizes(self.right)
-
-    def pairs(self, chosen: np.ndarray) -> np.ndarray:
-        return chosen
 
     def inputs(self, chosen: np.ndarray, augment: np.random.Generator | None) -> Inputs:
         return self.template.inputs(*([self.tokens[row] for row in side[chosen]] for side in (self.left, self.right)))
@@ -95,7 +92,7 @@ class PairEncoder(nn.Module):
             across = (types[:, :, None] != types[:, None, :]) & mask[:, None, :]
             shared = ((ids[:, :, None] == ids[:, None, :]) & across).any(-1, keepdim=True)
             inputs["inputs_embeds"] = self.encoder.get_input_embeddings()(ids) + shared * self.mark
-        states: torch.Tensor = self.encoder(attention_mask=mask, **inputs).last_hidden_state
+        states = self.encoder(attention_mask=mask, **inputs).last_hidden_state
         # A tokenizer without special tokens gives two empty records no token at all.
         lengths = mask.sum(1).clamp(min=1)
         if self.pooling == "first":
@@ -109,8 +106,7 @@ class CrossEncoderNetwork(nn.Module):
     def __init__(self, pair: PairEncoder) -> None:
         super().__init__()
         self.pair = pair
-        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(pair.width, 1))
+        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(pair.width, 1), nn.Flatten(0))
 
     def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self.head(self.pair(ids, mask, types))
-        return logits[:, 0]
+        return self.head(self.pair(ids, mask, types))

@@ -49,8 +49,7 @@ class PictureEncoder(nn.Module):
         # ViT's dense pooler is not among its pretrained weights, so its first token is taken.
         if pooled is None or hasattr(getattr(tower, "pooler", None), "dense"):
             pooled = output.last_hidden_state[:, 0]
-        vectors: torch.Tensor = pooled.flatten(1)
-        return vectors
+        return pooled.flatten(1)
 
     @torch.inference_mode()
     def embed(self, decode: Decoder, count: int) -> np.ndarray:
