@@ -67,6 +67,8 @@ STRATUM = 10
 """The labelled pairs in each stratum of a review sheet. They are neighbours in the order of their scores."""
 CELLS = ("tp", "fp", "tn", "fn")
 GROUP_KEYS = ("attribute", "lens", "group", "other_group", "side")
+NO_GROUP = dict.fromkeys(GROUP_KEYS, pl.lit(None, pl.String))
+"""Those columns in a row that is about all pairs."""
 
 RESULTS = _schema(
     {
@@ -105,6 +107,16 @@ FAIRNESS = _schema(
         **dict.fromkeys(("disparity", "disparity_low", "disparity_high"), pl.Float64),
         "exceeds": pl.Boolean,
         "verdict": pl.String,
+    }
+)
+
+LEAKS = pl.Schema(
+    {
+        "set": pl.String,
+        **dict.fromkeys(("ratio", "pairs", "matches", "entities", "records"), pl.Int64),
+        **dict.fromkeys(("repeated", "mirrored", "self_pairs", "contradictory"), pl.Int64),
+        **dict.fromkeys(("seen_entities", "seen_records"), pl.Float64),
+        **dict.fromkeys(("leaked", "leaked_mirrored", "leaked_matches", "in_validation"), pl.Int64),
     }
 )
 

@@ -63,8 +63,8 @@ def grid_counts(grid: np.ndarray, groupings: list[Grouping], batch: ScoredPairs)
 
     A pair's bin is the number of the grid's sorted thresholds that its score is above.
     """
-    table = pl.DataFrame({"bin": np.searchsorted(grid, batch.score, side="left"), "match": batch.match})
-    table = table.with_columns(others=~pl.col("match")).rename({"match": "matches"})
+    bins = np.searchsorted(grid, batch.score, side="left")
+    table = pl.DataFrame({"bin": bins, "matches": batch.match, "others": ~batch.match})
     if batch.weight is not None:
         table = table.with_columns(pl.col("matches", "others") * pl.Series(batch.weight))
     return {
@@ -73,6 +73,11 @@ def grid_counts(grid: np.ndarray, groupings: list[Grouping], batch: ScoredPairs)
         .agg(pl.all().sum().cast(pl.Float64))
         for number, grouping in enumerate(groupings)
     }
+
+
+def cell_of(match: np.ndarray, accepted: np.ndarray) -> np.ndarray:
+    """Return each pair's place in `CELLS`: 0 for a true positive, and so on."""
+    return np.where(match, 3 - 3 * accepted, 2 - accepted)
 
 
 def along_grid(matches: np.ndarray, non_matches: np.ndarray) -> np.ndarray:
@@ -100,8 +105,7 @@ class CutCounter:
         low, high = (stratum, stratum) if self.units is None else batch.units(self.units)
         weight = np.int32(1) if batch.weight is None else batch.weight
         for threshold in self.thresholds:
-            above = batch.score > threshold
-            cell = np.where(batch.match, 3 - 3 * above, 2 - above)
+            cell = cell_of(batch.match, batch.score > threshold)
             rows = pl.DataFrame(
                 {"low": low, "high": high} | {name: (cell == place) * weight for place, name in enumerate(CELLS)}
             )

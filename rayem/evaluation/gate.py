@@ -1,6 +1,6 @@
 """Hold a run's figures to limits, for a release gate. Evidence that is missing never passes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 from rayem.evaluation.headline import advised_measures, headline
 from rayem.evaluation.measures import exceeds
 from rayem.evaluation.options import AuditOptions, Lens, Measures
-from rayem.evaluation.regression import judge_regression
+from rayem.evaluation.regression import Judged, judge_regression
 from rayem.schema import KEYS, at_ratio
 from rayem.settings import Settings
 
@@ -86,34 +86,41 @@ def decide(
         where = (
             f"{matcher}, {result['scenario']}{at_ratio(result['scenario'], result['test_ratio'])}, {result['policy']}"
         )
-        for column, name in _LEAST.items():
-            if (least := getattr(limits, f"min_{column}")) is None:
-                continue
-            if result["tp"] + result["fn"] == 0:
-                decision.missed.append(f"{where}: the test has no matches, so {name} shows nothing.")
-            elif result[column] is None:
-                decision.missed.append(f"{where}: {name} was not measured on this test.")
-            elif result[column] < least:
-                decision.missed.append(f"{where}: {name} is {result[column]:.4f}, below {least:g}.")
-            else:
-                decision.met.append(f"{where}: {name} is {result[column]:.4f}, at least {least:g}.")
-        if (most := limits.max_cluster_size) and (largest := result["largest_cluster"]) is None:
-            decision.missed.append(f"{where}: this test has no clusters, so their size was not measured.")
-        elif most:
-            lines, side = (decision.met, "at most") if largest <= most else (decision.missed, "above")
-            lines.append(f"{where}: the largest cluster has {largest:,} records, {side} {most:,}.")
         fairness = table("fairness").join(row, on=KEYS.names(), how="semi", nulls_equal=True)
-        if limits.max_disparity is not None:
-            own = fairness.filter(lens=limits.lens)
-            _judge_disparity(own, where, limits, limits.max_disparity, options.min_support, decision)
+        judged = [*_judge_accuracy(result, limits), *_judge_disparity(fairness, limits, options.min_support)]
         if limits.baseline is not None and limits.max_drop is not None:
             grouped = bool(table("fairness").height)
-            for outcome, line in judge_regression(
+            judged += judge_regression(
                 table("comparisons"), result, limits.baseline, limits.max_drop, limits.allow_uncertain, grouped
-            ):
-                getattr(decision, outcome).append(f"{where}: {line}")
-        decision.unjudged.extend(_unfair_but_unjudged(fairness, where, limits, advised_measures(result, options)[0]))
+            )
+        judged += _unfair_but_unjudged(fairness, limits, advised_measures(result, options)[0])
+        for outcome, line in judged:
+            getattr(decision, outcome).append(f"{where}: {line}")
     return decision
+
+
+def _judge_accuracy(result: dict, limits: Limits) -> Judged:
+    for column, name in _LEAST.items():
+        least = getattr(limits, f"min_{column}")
+        value = result[column]
+        if least is None:
+            continue
+        if result["tp"] + result["fn"] == 0:
+            yield "missed", f"the test has no matches, so {name} shows nothing."
+        elif value is None:
+            yield "missed", f"{name} was not measured on this test."
+        elif value < least:
+            yield "missed", f"{name} is {value:.4f}, below {least:g}."
+        else:
+            yield "met", f"{name} is {value:.4f}, at least {least:g}."
+    if most := limits.max_cluster_size:
+        largest = result["largest_cluster"]
+        if largest is None:
+            yield "missed", "this test has no clusters, so their size was not measured."
+        elif largest > most:
+            yield "missed", f"the largest cluster has {largest:,} records, above {most:,}."
+        else:
+            yield "met", f"the largest cluster has {largest:,} records, at most {most:,}."
 
 
 def _named(row: dict) -> str:
@@ -121,42 +128,42 @@ def _named(row: dict) -> str:
     return f"{row['measure']} of {row['attribute']} {group}" + (f" on the {row['side']}" if row["side"] else "")
 
 
-def _unfair_but_unjudged(fairness: pl.DataFrame, where: str, limits: Limits, advised: tuple[str, ...]) -> Iterator[str]:
+def _unfair_but_unjudged(fairness: pl.DataFrame, limits: Limits, advised: tuple[str, ...]) -> Judged:
     """Name each `unfair` verdict, on the advised measures or the gate's own, that no limit was held against."""
     unfair = fairness.filter(pl.col("measure").is_in([*advised, *limits.judged_measures]), verdict="unfair")
     for row in unfair.sort("disparity", descending=True, maintain_order=True).iter_rows(named=True):
         is_judged = row["lens"] == limits.lens and row["measure"] in limits.judged_measures
         if limits.max_disparity is None or not is_judged:
             yield (
-                f"{where}: {_named(row)} is unfair, with a disparity of {row['disparity']:.3f}, and was not judged. "
-                f"To judge it, give --max-disparity with --lens {row['lens']} --measures {row['measure']}."
+                "unjudged",
+                (
+                    f"{_named(row)} is unfair, with a disparity of {row['disparity']:.3f}, and was not judged. "
+                    f"To judge it, give --max-disparity with --lens {row['lens']} --measures {row['measure']}."
+                ),
             )
 
 
-def _judge_disparity(
-    rows: pl.DataFrame, where: str, limits: Limits, limit: float, min_support: int, decision: Decision
-) -> None:
+def _judge_disparity(fairness: pl.DataFrame, limits: Limits, min_support: int) -> Judged:
+    limit = limits.max_disparity
+    if limit is None:
+        return
     for measure in limits.judged_measures:
-        own, before = (
-            rows.filter(measure=measure).sort("disparity", descending=True, nulls_last=True),
-            len(decision.missed),
-        )
-        if own["disparity"].null_count() == own.height:
-            decision.missed.append(f"{where}: {measure} was not measured for any group on the {limits.lens} lens.")
+        rows = fairness.filter(lens=limits.lens, measure=measure).sort("disparity", descending=True, nulls_last=True)
+        if not rows["disparity"].count():
+            yield "missed", f"{measure} was not measured for any group on the {limits.lens} lens."
             continue
-        for row in own.iter_rows(named=True):
-            about = f"{where}: {_named(row)}"
+        faults = []
+        for row in rows.to_dicts():
             if row["disparity"] is not None and exceeds(row["disparity"], limit):
-                decision.missed.append(f"{about} has a disparity of {row['disparity']:.3f}, above {limit:g}.")
+                faults.append(f"{_named(row)} has a disparity of {row['disparity']:.3f}, above {limit:g}.")
             elif limits.allow_uncertain:
                 continue
             elif row["disparity"] is None or row["support"] < min_support:
-                decision.missed.append(f"{about} rests on {row['support']} pairs, too few to show that it is fair.")
+                faults.append(f"{_named(row)} rests on {row['support']} pairs, too few to show that it is fair.")
             elif exceeds(row["disparity_high"], limit):
-                decision.missed.append(
-                    f"{about} may have a disparity of up to {row['disparity_high']:.3f}, above {limit:g}."
+                faults.append(
+                    f"{_named(row)} may have a disparity of up to {row['disparity_high']:.3f}, above {limit:g}."
                 )
-        if len(decision.missed) == before:
-            decision.met.append(
-                f"{where}: the worst {measure} disparity is {own['disparity'][0]:.3f}, within {limit:g}."
-            )
+        yield from (("missed", fault) for fault in faults)
+        if not faults:
+            yield "met", f"the worst {measure} disparity is {rows['disparity'][0]:.3f}, within {limit:g}."

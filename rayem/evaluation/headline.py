@@ -2,19 +2,17 @@
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from rayem.evaluation.measures import suited_measures
 from rayem.evaluation.options import AuditOptions
-from rayem.schema import CELLS, ENSEMBLE, RESULTS, conform
+from rayem.schema import ENSEMBLE
 
 
 def headline(
     results: pl.DataFrame, scenario: str | None = None, test_ratio: float | None = None, policy: str | None = None
 ) -> pl.DataFrame:
     """The selected trials' rows: by default on the last scenario, at its largest ratio, and tuned if they were."""
-    rows = conform(results, RESULTS).filter("selected")
+    rows = results.filter("selected")
     rows = rows.filter(pl.col("scenario").eq_missing(scenario or rows["scenario"].unique(maintain_order=True).last()))
     if test_ratio is None:
         rows = rows.filter(pl.col("test_ratio").eq_missing(pl.col("test_ratio").max()))
@@ -36,5 +34,26 @@ def ranked(results: pl.DataFrame) -> pl.DataFrame:
 
 
 def advised_measures(result: dict[str, Any], options: AuditOptions) -> tuple[tuple[str, ...], str]:
-    """The measures to read first for this row of `results`, and the reason."""
-    return suited_measures(np.array([result[cell] for cell in CELLS]), options, result["sampled"] is not False)
+    """Return the measures that the fairness paper advises reading first for this row of `results`, and the reason.
+
+    Candidates are not `sampled`: most non-matches are not among them, so matches are few whatever their counts say.
+    """
+    if result["sampled"] and result["tp"] + result["fn"] > result["fp"] + result["tn"]:
+        advice, reason = ("NPVP", "FPRP"), "matches outnumber non-matches"
+    elif options.harm == "match":
+        advice, reason = ("PPVP", "FPRP"), "matches are few, and a match harms"
+    else:
+        advice, reason = ("TPRP", "PPVP"), "matches are few"
+    audited = tuple(measure for measure in advice if measure in options.measures)
+    return (audited, reason) if audited else (options.measures, "these were asked for")
+
+
+def changes(comparisons: pl.DataFrame, matcher: str, baseline: str) -> pl.DataFrame:
+    """The rows of `comparisons` about these two, with each `difference` as the matcher minus the baseline."""
+    forth = comparisons.filter(matcher=matcher, other_matcher=baseline)
+    back = comparisons.filter(matcher=baseline, other_matcher=matcher).with_columns(
+        difference=-pl.col("difference"),
+        difference_low=-pl.col("difference_high"),
+        difference_high=-pl.col("difference_low"),
+    )
+    return forth.vstack(back)

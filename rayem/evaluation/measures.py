@@ -29,10 +29,13 @@ class Rate:
     def of(self, counts: np.ndarray) -> np.ndarray:
         return quotient(counts @ self.top, counts @ self.bottom)
 
+    def residuals(self, value: np.ndarray) -> np.ndarray:
+        """Return the residual top − p × bottom of a pair in each cell, for each value p of the rate."""
+        return self.top - np.multiply.outer(value, self.bottom)
+
 
 def _rate(top: str, bottom: str, higher_is_better: bool = True) -> Rate:
-    masks = [np.array([cell in cells.split() for cell in CELLS], dtype=np.int64) for cells in (top, bottom)]
-    return Rate(masks[0], masks[1], higher_is_better)
+    return Rate(np.isin(CELLS, top.split()).astype(int), np.isin(CELLS, bottom.split()).astype(int), higher_is_better)
 
 
 RATES = {
@@ -113,18 +116,3 @@ def disparity(measure: str, counts: np.ndarray, reference: np.ndarray, options: 
 def exceeds(value: np.ndarray, limit: float) -> np.ndarray:
     """Tell whether a value is strictly above the limit. 0.9 − 0.7 is not above 0.2, despite floating-point error."""
     return value > limit + 1e-12
-
-
-def suited_measures(counts: np.ndarray, options: AuditOptions, sampled: bool = True) -> tuple[tuple[str, ...], str]:
-    """Return the measures that the fairness paper advises reading first for such data, and the reason.
-
-    Candidates are not `sampled`: most non-matches are not among them, so matches are few whatever their counts say.
-    """
-    if sampled and counts[0] + counts[3] > counts[1] + counts[2]:
-        advice, reason = ("NPVP", "FPRP"), "matches outnumber non-matches"
-    elif options.harm == "match":
-        advice, reason = ("PPVP", "FPRP"), "matches are few, and a match harms"
-    else:
-        advice, reason = ("TPRP", "PPVP"), "matches are few"
-    audited = tuple(measure for measure in advice if measure in options.measures)
-    return (audited, reason) if audited else (options.measures, "these were asked for")

@@ -5,49 +5,40 @@ from typing import Any, Literal
 
 import polars as pl
 
+from rayem.evaluation.headline import changes
 from rayem.evaluation.uncertainty.group_comparisons import widened
 
 FALSE_ALARMS = 0.05
 """The chance, at most, that any group fails the gate where none has fallen by more than the limit."""
-Outcome = Literal["met", "missed", "unjudged"]
-
-
-def _changes(comparisons: pl.DataFrame, result: dict[str, Any], baseline: str) -> pl.DataFrame:
-    """The rows of this test, as the matcher's `change` against the baseline, with its limits `low` and `high`."""
-    if not comparisons.height:
-        return comparisons
-    rows = comparisons.filter(**{key: result[key] for key in ("scenario", "test_ratio", "policy")})
-    change, low, high = map(pl.col, ("difference", "difference_low", "difference_high"))
-    forth = rows.filter(matcher=result["matcher"], other_matcher=baseline).with_columns(
-        change=change, low=low, high=high
-    )
-    back = rows.filter(matcher=baseline, other_matcher=result["matcher"]).with_columns(
-        change=-change, low=-high, high=-low
-    )
-    return pl.concat([forth, back])
+Judged = Iterator[tuple[Literal["met", "missed", "unjudged"], str]]
+"""Sentences about a gate's limits, each with the list of the `Decision` that it belongs in."""
 
 
 def _in_words(row: dict[str, Any]) -> str:
-    change, low, high = (round(row[name], 4) + 0.0 for name in ("change", "low", "high"))
+    change, low, high = (round(row[name], 4) + 0.0 for name in ("difference", "difference_low", "difference_high"))
     return f"changes by {change:+.4f} (95% interval {low:+.4f} to {high:+.4f})"
 
 
 def judge_regression(
     comparisons: pl.DataFrame, result: dict[str, Any], baseline: str, limit: float, allow_uncertain: bool, grouped: bool
-) -> Iterator[tuple[Outcome, str]]:
+) -> Judged:
     """F1 must be shown to fall by at most the limit. A group fails only if it is shown to fall by more.
 
     Among many small groups, some always look worse by chance, and none could be shown to be safe.
     """
-    rows, floor = _changes(comparisons, result, baseline), -limit - 1e-9
+    floor = -limit - 1e-9
+    rows = comparisons
+    if rows.height:
+        rows = rows.filter(**{key: result[key] for key in ("scenario", "test_ratio", "policy")})
+        rows = changes(rows, result["matcher"], baseline)
     if not rows.height:
         yield "missed", f"the run has no comparison with {baseline} on this test."
         return
     overall = rows.filter(pl.col("attribute").is_null()).row(0, named=True)
     about = f"against {baseline}, F1 {_in_words(overall)}"
-    if overall["change"] < floor:
+    if overall["difference"] < floor:
         yield "missed", f"{about}, a fall of more than {limit:g}."
-    elif overall["low"] < floor and not allow_uncertain:
+    elif overall["difference_low"] < floor and not allow_uncertain:
         yield "missed", f"{about}, so it may have fallen by more than {limit:g}. More labels would tell."
     else:
         yield "met", f"{about}, within a fall of {limit:g}."
@@ -55,15 +46,17 @@ def judge_regression(
         if grouped:
             yield "missed", "this run does not compare its groups. Run its command again with this release."
         return
-    ceiling = widened(pl.col("change"), pl.col("high"), FALSE_ALARMS / max(groups["change"].count(), 1))
-    groups = groups.with_columns(fell=(ceiling < floor).fill_null(False)).sort("change", nulls_last=True)
+    ceiling = widened(
+        pl.col("difference"), pl.col("difference_high"), FALSE_ALARMS / max(groups["difference"].count(), 1)
+    )
+    groups = groups.with_columns(fell=(ceiling < floor).fill_null(False)).sort("difference", nulls_last=True)
     for row in groups.iter_rows(named=True):
         name = f"{row['measure']} of {row['attribute']} {row['group']!r}"
         if row["fell"]:
             yield "missed", f"{name} {_in_words(row)}, a fall of more than {limit:g}."
-        elif row["change"] is None:
+        elif row["difference"] is None:
             yield "unjudged", f"{name} is not defined for both matchers."
-        elif row["low"] < floor:
+        elif row["difference_low"] < floor:
             yield "unjudged", f"{name} {_in_words(row)}. Its {row['support']:,} pairs are too few to judge."
     if not groups["fell"].any():
         yield "met", f"no group's precision or recall is shown to fall by more than {limit:g}."

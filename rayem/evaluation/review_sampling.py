@@ -59,7 +59,7 @@ def _scaled(value: np.ndarray, size: int) -> np.ndarray:
         return np.ones(len(value))
     top = -np.sort(-np.partition(value, -size)[-size:])
     factors = (size - np.arange(size)) / (value.sum() - np.cumsum(top) + top)
-    return np.asarray(np.minimum(value * factors[np.argmax(top * factors <= 1 + 1e-9)], 1))
+    return np.minimum(value * factors[np.argmax(top * factors <= 1 + 1e-9)], 1)
 
 
 def draw(chance: np.ndarray, probability: np.ndarray, seed: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from rayem.evaluation.fairness.verdicts import is_summarised
-from rayem.evaluation.headline import advised_measures, ranked
+from rayem.evaluation.headline import advised_measures, changes, ranked
 from rayem.evaluation.options import AuditOptions
 from rayem.reporting.wording import ESCAPES, Row, group_name, points, with_range
 from rayem.schema import GIVEN_CLUSTERS, KEYS, TABLE_SCENARIOS, ratio_name
@@ -81,8 +81,7 @@ class Digest:
 
     def result_on(self, scenario: str) -> Row | None:
         """The best matcher's result in a scenario, at its largest ratio."""
-        rows = self.selected.filter(trial=self.best["trial"], scenario=scenario)
-        return rows.row(-1, named=True) if rows.height else None
+        return first_row(self.selected.filter(trial=self.best["trial"], scenario=scenario).reverse())
 
     def meaning(self, scenario: str) -> str:
         return "the audited pairs" if self.is_audit and scenario == "vanilla" else _SCENARIO_MEANINGS[scenario]
@@ -154,14 +153,7 @@ class Digest:
     def comparison(self, first: str, second: str) -> Row | None:
         """Of the two matchers' F1 on the headline test, the first minus the second, as `difference`."""
         rows = self.at_headline("comparisons")
-        for row in (rows.filter(pl.col("attribute").is_null()) if "attribute" in rows.columns else rows).to_dicts():
-            ends = row["f1_difference"], row["difference_low"], row["difference_high"]
-            if (row["matcher"], row["other_matcher"]) == (second, first):
-                ends = -ends[0], -ends[2], -ends[1]
-            elif (row["matcher"], row["other_matcher"]) != (first, second):
-                continue
-            return row | dict(zip(("difference", "difference_low", "difference_high"), ends, strict=True))
-        return None
+        return first_row(changes(rows, first, second).filter(measure="f1")) if rows.height else None
 
 
 def _joint_verdict() -> pl.Expr:
@@ -174,3 +166,7 @@ def _joint_verdict() -> pl.Expr:
         .otherwise(pl.lit("uncertain"))
         .alias("verdict")
     )
+
+
+def first_row(rows: pl.DataFrame) -> Row | None:
+    return rows.row(0, named=True) if rows.height else None

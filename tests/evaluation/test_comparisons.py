@@ -35,6 +35,6 @@ def test_the_interval_is_as_wide_as_the_differences_vary():
 
 
 def test_validation_on_seen_entities_never_outranks_validation_on_unseen_ones():
-    shared = {"scenario": "open", "test_ratio": 3, "policy": "tuned", "selected": True}
+    shared = {"scenario": "open", "test_ratio": 3, "policy": "tuned", "selected": True, "f1": 0.5}
     own = {"matcher": ["neural", "cheap"], "valid_f1": [0.9, 0.6], "validated_on": ["valid", "folds"]}
     assert ranked(pl.DataFrame(shared | own))["matcher"].to_list() == ["cheap", "neural"]

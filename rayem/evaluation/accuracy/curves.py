@@ -3,7 +3,7 @@
 The overall curve is counted in bins whose edges are the matches' scores. Groups are counted on a grid of thresholds.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from rayem.evaluation.counts import add_up, along_grid, score_bins
+from rayem.evaluation.counts import add_up, along_grid, grid_counts, score_bins
 from rayem.evaluation.fairness.groups import Grouping
 from rayem.evaluation.inputs import ScoredPairs, ScoredSet
 from rayem.evaluation.measures import RATES, disparity, exceeds, f1
 from rayem.evaluation.options import AuditOptions
-from rayem.schema import CELLS
+from rayem.schema import CELLS, GROUP_KEYS
 
 MAX_EDGES = 20_000
 """With up to this many distinct scores among the matches, the best F1 and the average precision are exact."""
@@ -34,6 +34,12 @@ def _sketch(batch: ScoredPairs) -> tuple[np.ndarray, float, float]:
     return edges, batch.score.min(where=finite, initial=np.inf), batch.score.max(where=finite, initial=-np.inf)
 
 
+def _binned(pairs: ScoredSet, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the confusion counts where the scores from each edge up are accepted, and the highest score below it."""
+    _, matches, others, top = add_up(pairs.map(partial(score_bins, edges)))["bins"].sort("bin").to_numpy().T
+    return along_grid(matches, others), top[:-1]
+
+
 @dataclass(frozen=True)
 class Curve:
     """A precision-recall curve, with one point for each score that a match has, in rising order.
@@ -49,19 +55,17 @@ class Curve:
 
     @classmethod
     def of(cls, pairs: ScoredSet) -> "Curve":
-        edges, lowest, highest = np.zeros(0), np.inf, -np.inf
-        for more, low, high in pairs.map(_sketch):
-            edges, lowest, highest = np.union1d(edges, more), min(lowest, low), max(highest, high)
         if (fixed := pairs.thresholds) is not None:
-            bins = add_up(pairs.map(partial(score_bins, np.nextafter(fixed, np.inf))))["bins"].sort("bin")
-            return cls(fixed, along_grid(bins["matches"].to_numpy(), bins["others"].to_numpy()), (fixed[0], fixed[-1]))
+            return cls(fixed, _binned(pairs, np.nextafter(fixed, np.inf))[0], (fixed[0], fixed[-1]))
+        edges = np.zeros(0)
+        lowest, highest = np.inf, -np.inf
+        for more, low, high in pairs.map(_sketch):
+            edges = np.union1d(edges, more)
+            lowest, highest = min(lowest, low), max(highest, high)
         edges = evenly(edges, MAX_EDGES)
-        bins = add_up(pairs.map(partial(score_bins, edges)))["bins"].sort("bin")
-        below = bins["top"].to_numpy()[:-1]
-        thresholds = np.minimum(
-            np.where(np.isfinite(below), below / 2 + edges / 2, edges), np.nextafter(edges, -np.inf)
-        )
-        return cls(thresholds, along_grid(bins["matches"].to_numpy(), bins["others"].to_numpy()), (lowest, highest))
+        counts, below = _binned(pairs, edges)
+        midway = np.where(np.isfinite(below), below / 2 + edges / 2, edges)
+        return cls(np.minimum(midway, np.nextafter(edges, -np.inf)), counts, (lowest, highest))
 
     @property
     def average_precision(self) -> float:
@@ -84,11 +88,14 @@ class Curve:
         return np.unique(low + (high - low) * np.arange(100) / 100)
 
 
-def curve_table(thresholds: np.ndarray, counts: np.ndarray) -> pl.DataFrame:
-    """Return a row for each threshold, with its confusion counts, precision, recall and F1."""
+def accuracy_table(counts: np.ndarray) -> pl.DataFrame:
+    """Return a row for each row of confusion counts: those counts, precision, recall and F1."""
     figures = {"precision": RATES["PPVP"].of(counts), "recall": RATES["TPRP"].of(counts), "f1": f1(counts)}
-    cells = dict(zip(CELLS, counts.T.round().astype(np.int64), strict=True))
-    return pl.DataFrame({"threshold": thresholds, **cells, **figures}, nan_to_null=True)
+    return pl.DataFrame(counts.round().astype(np.int64), CELLS, orient="row").with_columns(**figures).fill_nan(None)
+
+
+def curve_table(thresholds: np.ndarray, counts: np.ndarray) -> pl.DataFrame:
+    return accuracy_table(counts).insert_column(0, pl.Series("threshold", thresholds))
 
 
 class GridCounts:
@@ -102,8 +109,7 @@ class GridCounts:
 
     def of(self, members: sparse.sparray) -> np.ndarray:
         """Return each group's counts, shaped (groups, thresholds, 4). `members` is a matrix of classes by groups."""
-        matches, others = ((members.T @ bins).toarray() for bins in self._bins)
-        return along_grid(matches, others)
+        return along_grid(*((members.T @ bins).toarray() for bins in self._bins))
 
     def among(self, chosen: np.ndarray) -> np.ndarray:
         """Return the counts summed over the classes that `chosen` marks, shaped (thresholds, 4)."""
@@ -112,7 +118,7 @@ class GridCounts:
     @property
     def sizes(self) -> np.ndarray:
         """The number of pairs in each class."""
-        return np.asarray(sum(bins.sum(axis=1) for bins in self._bins))
+        return np.add(*(bins.sum(axis=1) for bins in self._bins))
 
     @property
     def total(self) -> np.ndarray:
@@ -122,6 +128,24 @@ class GridCounts:
         """Yield the result of `of` in batches of groups, because a pairwise lens can have a great many."""
         columns = members.tocsc()
         return (self.of(columns[:, start : start + 2000]) for start in range(0, members.shape[1], 2000))
+
+
+def count_on_grid(pairs: ScoredSet, grid: np.ndarray, groupings: list[Grouping]) -> list[GridCounts]:
+    """Count the pairs for all the groupings, in one pass."""
+    tally = add_up(pairs.map(partial(grid_counts, grid, groupings)))
+    return [GridCounts(grouping, tally["grid", number], grid) for number, grouping in enumerate(groupings)]
+
+
+def figures_by_group(counted: list[GridCounts], figures: Callable[[np.ndarray], pl.DataFrame]) -> pl.DataFrame:
+    """Return a row for each group of each grouping's first lens. The row of all pairs has no `attribute`.
+
+    `figures` turns counts shaped (groups, thresholds, 4) into a table with a row for each group.
+    """
+    tables = []
+    for counts in counted:
+        view = counts.grouping.view(counts.grouping.lenses[0], counts.classes)
+        tables.append(view.keys.select(GROUP_KEYS).hstack(pl.concat(map(figures, counts.in_parts(view.members)))))
+    return pl.concat(tables).with_columns(pl.col("attribute").replace("", None))
 
 
 def unfair_counts(counts: GridCounts, options: AuditOptions) -> Iterator[pl.DataFrame]:

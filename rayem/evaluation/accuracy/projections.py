@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 
+from rayem.evaluation.accuracy.curves import accuracy_table
 from rayem.evaluation.measures import RATES, f1
 from rayem.evaluation.uncertainty.intervals import Moments, estimate
+from rayem.schema import CELLS
 
 ASSUMPTION = "The further non-matches are as hard as the tested ones, so the true and false positive rates hold."
 
@@ -20,14 +22,7 @@ def project(overall: Moments, ratios: tuple[float, ...]) -> pl.DataFrame:
     def counts(tpr: np.ndarray, fpr: np.ndarray) -> np.ndarray:
         return np.array([[tpr[-1], ratio * fpr[-1], ratio * (1 - fpr[-1]), 1 - tpr[-1]] for ratio in ratios])
 
-    expected = counts(recall.rate, fp_rate.rate)
-    table = {
-        "projected_ratio": np.array(ratios, float),
-        "precision": RATES["PPVP"].of(expected),
-        "recall": RATES["TPRP"].of(expected),
-        "f1": f1(expected),
-        "f1_low": f1(counts(recall.bounds()[0], fp_rate.bounds()[1])),
-        "f1_high": f1(counts(recall.bounds()[1], fp_rate.bounds()[0])),
-        "assumption": ASSUMPTION,
-    }
-    return pl.DataFrame(table, nan_to_null=True)
+    worst, best = map(counts, recall.bounds(), reversed(fp_rate.bounds()))
+    expected = accuracy_table(counts(recall.rate, fp_rate.rate)).drop(CELLS)
+    table = pl.DataFrame({"projected_ratio": np.array(ratios, float)}).hstack(expected)
+    return table.with_columns(f1_low=f1(worst), f1_high=f1(best), assumption=pl.lit(ASSUMPTION)).fill_nan(None)

@@ -1,12 +1,11 @@
 """Choose thresholds on validation pairs. Nothing here sees a test set."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from rayem.evaluation.accuracy.curves import Curve, GridCounts, evenly
-from rayem.evaluation.counts import add_up, grid_counts
+from rayem.evaluation.accuracy.curves import Curve, GridCounts, count_on_grid, evenly
 from rayem.evaluation.fairness.groups import Grouping
 from rayem.evaluation.inputs import Validation
 from rayem.evaluation.measures import RATES, disparity, exceeds, f1, reweighted
@@ -16,8 +15,7 @@ FEW_NON_MATCHES = 10
 _CANDIDATES = 300
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     threshold: float
     valid_f1: float
 
@@ -49,8 +47,7 @@ def tune(validation: Validation, groupings: list[Grouping], options: AuditOption
     # The fair policy looks through the single lens, whichever lenses are reported.
     groupings = list({each.attribute: replace(each, lenses=("single",)) for each in groupings}.values())
     grid = np.union1d(evenly(curve.thresholds, _CANDIDATES), [tuned.threshold])
-    tally = add_up(validation.pairs.map(partial(grid_counts, grid, groupings))) if groupings else {}
-    by_group = [GridCounts(grouping, tally["grid", number], grid) for number, grouping in enumerate(groupings)]
+    by_group = count_on_grid(validation.pairs, grid, groupings) if groupings else []
     return Tuning(tuned, _fair(by_group, weight, options), weight, int(curve.counts[best, 1]), by_group)
 
 

@@ -1,26 +1,16 @@
 """The F1 that each group loses when a matcher is denied one attribute."""
 
-from functools import partial
-
 import numpy as np
 import polars as pl
 
-from rayem.evaluation.accuracy.curves import GridCounts
-from rayem.evaluation.counts import add_up, grid_counts
+from rayem.evaluation.accuracy.curves import accuracy_table, count_on_grid, figures_by_group
 from rayem.evaluation.inputs import Population, ScoredSet
-from rayem.evaluation.measures import f1
-from rayem.schema import GROUP_KEYS
 
 
 def _f1_by_group(pairs: ScoredSet, threshold: float, population: Population) -> pl.DataFrame:
-    grid, groupings = np.array([threshold]), [population.overall, *population.groupings]
-    tally, tables = add_up(pairs.map(partial(grid_counts, grid, groupings))), []
+    counted = count_on_grid(pairs, np.array([threshold]), [population.overall, *population.groupings])
     pairs.release()
-    for number, grouping in enumerate(groupings):
-        counts = GridCounts(grouping, tally["grid", number], grid)
-        view = grouping.view(grouping.lenses[0], counts.classes)
-        tables.append(view.keys.select(GROUP_KEYS).with_columns(f1=f1(counts.of(view.members)[:, 0])))
-    return pl.concat(tables).with_columns(pl.col("f1").fill_nan(None), pl.col("attribute").replace("", None))
+    return figures_by_group(counted, lambda counts: accuracy_table(counts[:, 0]).select("f1"))
 
 
 def ablation_table(

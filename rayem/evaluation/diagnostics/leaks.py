@@ -1,5 +1,6 @@
 """Whether a test flatters its matchers: what it shares with training and validation, and which pairs are faulty."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from rayem.evaluation.inputs import Population, ScoredPairs, ScoredSet, Test
+from rayem.schema import LEAKS
 
 _SLICE = 4_000_000
 _FAULTS = {
@@ -27,9 +29,14 @@ def _coded(records: np.ndarray, batch: ScoredPairs) -> np.ndarray:
     return np.minimum(left, right) << 32 | np.maximum(left, right) << 2 | (left > right) << 1 | batch.match
 
 
+def _records_of(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and the higher record of each coded pair."""
+    return codes >> 32, (codes & 0xFFFFFFFF) >> 2
+
+
 def _among(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     """`known` is sorted."""
-    return np.asarray(np.searchsorted(known, values, "right") > np.searchsorted(known, values))
+    return np.searchsorted(known, values, "right") > np.searchsorted(known, values)
 
 
 @dataclass(frozen=True)
@@ -46,13 +53,13 @@ class CodedPairs:
         codes.sort()
         return cls(codes)
 
-    def slices(self) -> Iterator[np.ndarray]:
+    def slices(self) -> list[np.ndarray]:
         """A few million codes at a time. All codes of one pair stay together."""
-        return iter(np.split(self.codes, np.searchsorted(self.codes, self.codes[_SLICE::_SLICE] & ~3)))
+        return np.split(self.codes, np.searchsorted(self.codes, self.codes[_SLICE::_SLICE] & ~3))
 
     @cached_property
     def records(self) -> np.ndarray:
-        sides = (side for codes in self.slices() for side in (codes >> 32, (codes & 0xFFFFFFFF) >> 2))
+        sides = (side for codes in self.slices() for side in _records_of(codes))
         return np.unique(np.concatenate([np.flatnonzero(np.bincount(side)) for side in sides]))
 
     def holds(self, codes: np.ndarray, *flips: int) -> np.ndarray:
@@ -73,38 +80,37 @@ def examine(
     held_out = CodedPairs.of(valid, population) if valid else None
     entity = np.zeros(population.records.max() + 1, np.int64)
     entity[population.records] = population.records if population.units is None else population.units
-    counts = []
+    counts = Counter[str]()
     for codes in own.slices():
-        low, high, match = codes >> 32, (codes & 0xFFFFFFFF) >> 2, codes & 1 == 1
+        low, high = _records_of(codes)
+        match = codes & 1 == 1
         new_order, new_pair = (np.diff(codes >> bits, prepend=-1) != 0 for bits in (1, 2))
         pair = np.cumsum(new_pair)
         both_labels = (np.bincount(pair, match) * np.bincount(pair, ~match) > 0)[pair]
         denied = (match != (entity[low] == entity[high])) & population.entities_given
         flags = {"matches": match, "repeated": ~new_order, "mirrored": new_order & ~new_pair, "self_pairs": low == high}
-        flags["contradictory"] = both_labels | denied | (train.holds(codes, 1, 3) if train else False)
+        flags["contradictory"] = both_labels | denied
         if train:
+            flags["contradictory"] |= train.holds(codes, 1, 3)
             flags |= {"leaked": train.holds(codes, 0, 1), "leaked_mirrored": train.holds(codes, 2, 3)}
             flags["leaked_matches"] = (flags["leaked"] | flags["leaked_mirrored"]) & match
         if held_out:
             flags["in_validation"] = held_out.holds(codes, 0, 1, 2, 3)
-        counts.append({name: int(flag.sum()) for name, flag in flags.items()})
-    row = {"set": test.name, "ratio": round(test.ratio or pairs.ratio), "pairs": len(own.codes)}
-    row |= {"records": len(own.records)} | pl.DataFrame(counts).sum().row(0, named=True)
+        counts.update({name: int(flag.sum()) for name, flag in flags.items()})
+    row = {"set": test.name, "ratio": round(test.ratio or pairs.ratio), "pairs": len(own.codes), **counts}
+    row["records"] = len(own.records)
     if train:
-        row["seen_records"] = float(np.isin(own.records, train.records).mean())
+        row["seen_records"] = np.isin(own.records, train.records).mean()
     if population.resampled_by == "entity":
         entities = np.unique(entity[own.records])
         row["entities"] = len(entities)
-        row |= {"seen_entities": float(np.isin(entities, entity[train.records]).mean())} if train else {}
+        if train:
+            row["seen_entities"] = np.isin(entities, entity[train.records]).mean()
     return row
 
 
 def leak_table(rows: list[dict[str, Any]]) -> pl.DataFrame:
-    counts = "ratio pairs matches entities records repeated mirrored self_pairs contradictory"
-    leaks = "leaked leaked_mirrored leaked_matches in_validation"
-    schema: dict[str, Any] = {"set": pl.String} | dict.fromkeys(counts.split(), pl.Int64)
-    schema |= dict.fromkeys(("seen_entities", "seen_records"), pl.Float64) | dict.fromkeys(leaks.split(), pl.Int64)
-    return pl.DataFrame(rows, schema=schema)
+    return pl.DataFrame(rows, LEAKS)
 
 
 def leak_notices(leaks: pl.DataFrame) -> Iterator[str]:

@@ -44,7 +44,7 @@ class Ensemble:
 
     def _scored_batch(self, loaders: tuple[Callable[[], ScoredPairs], ...]) -> ScoredPairs:
         """Give each pair the score of its route's matcher, moved so that the route's threshold falls on 0.5."""
-        batches = {int(member): loaders[member]() for member in np.unique(self.members)}
+        batches = {member: loaders[member]() for member in np.unique(self.members)}
         pairs = next(iter(batches.values()))
         classes, place = np.unique(self.grouping.classes(pairs.left, pairs.right), return_inverse=True)
         route = _routes(self.grouping, self.groups, classes)[place]
@@ -61,11 +61,10 @@ class Ensemble:
         return pl.DataFrame({"attribute": self.grouping.attribute, "group": groups, **chosen})
 
 
-def _shared_groups(grouping: Grouping, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return two aligned arrays: a class's index in `classes`, and a group that both its sides are in."""
+def _shared_groups(grouping: Grouping, classes: np.ndarray) -> np.ndarray:
+    """Return two rows: a class's index in `classes`, and a group that both its sides are in."""
     left, right = grouping.sides(classes)
-    both = left.join(right, on=["place", "group"])
-    return both["place"].to_numpy(), both["group"].to_numpy()
+    return left.join(right, on=["place", "group"]).to_numpy().T
 
 
 def _routes(grouping: Grouping, groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -79,7 +78,7 @@ def _routes(grouping: Grouping, groups: np.ndarray, classes: np.ndarray) -> np.n
 
 def _by_route(counts: GridCounts, groups: np.ndarray) -> np.ndarray:
     routes = _routes(counts.grouping, groups, counts.classes)
-    return counts.of(incidence(np.arange(len(routes)), routes, (len(routes), len(groups) + 1)).astype(float))
+    return counts.of(incidence(np.arange(len(routes)), routes, (len(routes), len(groups) + 1)))
 
 
 def choose_ensemble(tunings: list[Tuning], options: AuditOptions) -> Ensemble:
@@ -90,7 +89,7 @@ def choose_ensemble(tunings: list[Tuning], options: AuditOptions) -> Ensemble:
     best = max(range(len(tunings)), key=lambda member: (bool(tunings[member].by_group), tunings[member].tuned.valid_f1))
     counts, weight = tunings[best].by_group[0], tunings[best].weight
     place, group = _shared_groups(counts.grouping, counts.classes)
-    within = incidence(place, group, (len(counts.classes), len(counts.grouping.names))).astype(float)
+    within = incidence(place, group, (len(counts.classes), len(counts.grouping.names)))
     matches = counts.of(within)[:, 0] @ RATES["TPRP"].bottom
     groups = np.argsort(matches, kind="stable")
     groups = groups[matches[groups] >= options.ensemble_min_matches]
@@ -105,9 +104,7 @@ def choose_ensemble(tunings: list[Tuning], options: AuditOptions) -> Ensemble:
         for route, grid_cells in enumerate(reweighted(_by_route(tuning.by_group[0], groups), weight)[:-1]):
             step = int(np.argmax(f1(grid_cells)))
             if f1(grid_cells[step]) > f1(chosen[route]):
-                chosen[route], members[route], thresholds[route] = (
-                    grid_cells[step],
-                    member,
-                    tuning.by_group[0].grid[step],
-                )
+                chosen[route] = grid_cells[step]
+                members[route] = member
+                thresholds[route] = tuning.by_group[0].grid[step]
     return Ensemble(counts.grouping, groups, members, thresholds, float(f1(chosen.sum(axis=0))))

@@ -27,13 +27,14 @@ MAX_MEMBERSHIPS = 10_000_000
 MAX_LISTED = 50_000
 """A lens with more groups than this lists only those with enough pairs for a verdict."""
 RARE = "(rare pairs of groups)"
+_PACKED = np.int64(2**32)
+"""A class is its first signature times this, plus its second."""
 
 
 @dataclass(frozen=True)
 class View:
     """The groups of one lens, and which classes of pairs count for each. `keys` has a row for each group."""
 
-    lens: str
     keys: pl.DataFrame
     members: sparse.csr_array
     """A matrix of classes by groups, with a one where a class counts for a group."""
@@ -76,34 +77,25 @@ class Grouping:
         first, second = self.signature[left], self.signature[right]
         if not self.ordered:
             first, second = np.minimum(first, second), np.maximum(first, second)
-        return first.astype(np.int64) << 32 | second
+        return first * _PACKED + second
 
-    def sides(self, classes: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def sides(self, classes: np.ndarray) -> list[pl.DataFrame]:
         """Return a table for each side of the classes, with a row for each `group` of each `place` in `classes`."""
-        left, right = (
-            pl.DataFrame({"signature": half})
-            .with_row_index("place")
-            .join(self.members, on="signature")
-            .drop("signature")
-            for half in (classes >> 32, classes & 0xFFFFFFFF)
-        )
-        return left, right
+        halves = (pl.DataFrame({"signature": half}).with_row_index("place") for half in np.divmod(classes, _PACKED))
+        return [half.join(self.members, on="signature").drop("signature") for half in halves]
 
     def view(self, lens: str, classes: np.ndarray) -> View:
         """Work out which of the lens's groups each of these classes counts for."""
         left, right = self.sides(classes)
+        at_reference = pl.col("group").eq_missing(self.reference)
         if lens.endswith("single"):
-            named = ("left", "right") if self.ordered else (None, None)
-            links = pl.concat(
-                side.with_columns(side=pl.lit(name, pl.String)) for side, name in zip((left, right), named, strict=True)
-            )
+            links = pl.concat([left.with_columns(side=pl.lit("left")), right.with_columns(side=pl.lit("right"))])
             links = links.with_columns(other_group=pl.lit(None, pl.Int64))
-            at_reference = pl.col("group").eq_missing(self.reference)
         else:
-            links = self._both_sides(left, right, len(classes)).with_columns(side=pl.lit(None, pl.String))
-            at_reference = (pl.col("group").eq_missing(self.reference)) & (
-                pl.col("other_group").eq_missing(self.reference)
-            )
+            links = self._both_sides(left, right, len(classes))
+            at_reference &= pl.col("other_group").eq_missing(self.reference)
+        if not (self.ordered and lens.endswith("single")):
+            links = links.with_columns(side=pl.lit(None, pl.String))
         by = ["group", "other_group", "side"]
         links = links.unique()
         keys = links.select(by).unique().sort(by)
@@ -118,15 +110,16 @@ class Grouping:
             level=pl.lit(self.level),
         )
         if self.reference is None:
-            return View(lens, keys, members.astype(np.float64), "overall", np.ones(len(classes), bool))
-        in_reference = np.isin(np.arange(len(classes)), links.filter(at_reference)["place"].to_numpy())
-        return View(lens, keys, members.astype(np.float64), self.names[self.reference], in_reference)
+            return View(keys, members.astype(float), "overall", np.ones(len(classes), bool))
+        in_reference = np.isin(np.arange(len(classes)), links.filter(at_reference)["place"])
+        return View(keys, members.astype(float), self.names[self.reference], in_reference)
 
     def _both_sides(self, left: pl.DataFrame, right: pl.DataFrame, count: int) -> pl.DataFrame:
-        sizes = [np.bincount(side["place"].to_numpy(), minlength=count) for side in (left, right)]
-        if sizes[0] @ sizes[1] > MAX_MEMBERSHIPS:
+        sizes = [np.bincount(side["place"], minlength=count) for side in (left, right)]
+        memberships = np.dot(*sizes)
+        if memberships > MAX_MEMBERSHIPS:
             raise InputError(
-                f"{self.attribute!r} puts the pairs into {sizes[0] @ sizes[1]:,} pairs of groups, above the limit of "
+                f"{self.attribute!r} puts the pairs into {memberships:,} pairs of groups, above the limit of "
                 f"{MAX_MEMBERSHIPS:,}. Give --lenses single, or fewer groups for each record."
             )
         group_pairs = left.join(right.rename({"group": "other_group"}), on="place")
@@ -162,7 +155,7 @@ def record_groups(column: pl.Series, by: GroupBy, separator: str | None) -> pl.S
     elif separator and not column.dtype.is_numeric():
         groups = as_text(column).str.split(separator)
     else:
-        groups = _one_spelling(as_text(column)).to_frame().select(pl.concat_list(pl.first())).to_series()
+        groups = pl.select(pl.concat_list(_one_spelling(as_text(column)))).to_series()
     canonical = {spelling: name for name, spellings in by.aliases.items() for spelling in spellings}
     canonical = {_whole(spelling): name for spelling, name in canonical.items()} | canonical
     groups = groups.list.eval(
@@ -174,7 +167,7 @@ def record_groups(column: pl.Series, by: GroupBy, separator: str | None) -> pl.S
 
 
 def _whole(name: str) -> str:
-    return str(whole_numbers(pl.Series([name])).item())
+    return whole_numbers(pl.Series([name])).item()
 
 
 def _one_spelling(text: pl.Series) -> pl.Series:
@@ -233,7 +226,8 @@ def make_groupings(records: pl.DataFrame, options: AuditOptions, origin: str, re
             lists = groups[chosen[0]] if level == 1 else _intersection([(place, groups[place]) for place in chosen])
             grouping = _grouping(AND.join(names[place] for place in chosen), level, lists)
             _check_size(grouping, record_count, origin)
-            groupings += [grouping] if len(grouping.names) else []
+            if len(grouping.names):
+                groupings.append(grouping)
     known = [name for grouping in groupings for name in grouping.names]
     reference = options.reference if options.reference in (None, *known) else _whole(str(options.reference))
     if reference is not None and reference not in known:

@@ -2,12 +2,19 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
 from rayem.evaluation.fairness.groups import Grouping, View
 from rayem.evaluation.measures import COMPLEMENTS, EQUALISED_ODDS, RATES, disparity, exceeds, higher_is_better
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.uncertainty.intervals import GROUPS, REFERENCE, ClassCounts, Moments, disparity_bounds, estimate
+from rayem.evaluation.uncertainty.intervals import (
+    GROUPS,
+    REFERENCE,
+    ClassCounts,
+    Moments,
+    disparity_bounds,
+    estimate,
+    z_for,
+)
 from rayem.schema import CELLS
 
 FALSE_ALARMS = 0.05
@@ -24,12 +31,10 @@ def fairness_table(counted: list[tuple[Grouping, ClassCounts]], options: AuditOp
     moments = [counts.moments(view.members, view.in_reference) for view, counts in views]
     rates = {part for measure in options.measures for part in (EQUALISED_ODDS if measure == "EO" else [measure])}
     # Bonferroni, over every rate with the support for a verdict. By difference, a rate and its complement are one test.
-    distinct = rates - {
-        each for each, twin in COMPLEMENTS.items() if twin in rates and options.disparity == "difference"
-    }
+    distinct = [rate for rate in rates if options.disparity == "ratio" or COMPLEMENTS.get(rate) not in rates]
     supports = [each.counts[GROUPS] @ RATES[rate].bottom for each in moments for rate in distinct]
-    tests = sum(int(np.sum(support >= options.min_support)) for support in supports)
-    z = float(ndtri(1 - min(FALSE_ALARMS / max(tests, 1), 0.025)))
+    tests = sum(np.sum(support >= options.min_support) for support in supports)
+    z = z_for(FALSE_ALARMS / max(tests, 1))
     tables = []
     for (view, _), each in zip(views, moments, strict=True):
         by_rate = {rate: _measured(rate, each, z, options) for rate in rates}

@@ -4,16 +4,18 @@ The interval of a difference comes from the two F1 intervals by MOVER, as a disp
 correlation is that of the two matchers' residuals, summed by unit as for the variance of one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
-from rayem.evaluation.counts import Tally, add_up
-from rayem.evaluation.inputs import ScoredSet
+from rayem.evaluation.counts import Tally, add_up, cell_of
+from rayem.evaluation.inputs import ScoredPairs, ScoredSet
 from rayem.evaluation.measures import OVERLAP, f1, quotient
 from rayem.evaluation.uncertainty.intervals import Z_95, ClassCounts, Interval, Moments, f1_bounds, mover_limits
 from rayem.work import in_process
@@ -32,16 +34,36 @@ class Decisions:
     """The counts of each of the population's groupings."""
 
 
-def _residual_sums(sets: list[tuple[list, float, float]], units: np.ndarray | None, number: int) -> Tally:
+class DecidedPairs(NamedTuple):
+    """One batch, with its rows that are a match or that some rival accepts. The others have no residual."""
+
+    batch: ScoredPairs
+    rows: np.ndarray
+    cells: np.ndarray
+    """For each rival and each of those rows, the pair's place in `CELLS`."""
+
+
+def tally_jointly(rivals: list[Decisions], count: Callable[[DecidedPairs], Tally], title: str) -> Tally:
+    """Count each batch with all the rivals' decisions side by side, and add up the tallies."""
+    pairs = rivals[0].pairs
+    cuts = [(each.pairs.loaders, each.threshold) for each in rivals]
+    return add_up((pairs.mapper or in_process)(partial(_counted, count, cuts), range(len(pairs.loaders)), title))
+
+
+def _counted(count: Callable[[DecidedPairs], Tally], cuts: list[tuple[list, float]], number: int) -> Tally:
+    # One matcher's policies share its scores, which are loaded once.
+    distinct = {id(loaders): loaders[number] for loaders, _ in cuts}
+    loaded = {key: load() for key, load in distinct.items()}
+    accepted = np.stack([loaded[id(loaders)].score > threshold for loaders, threshold in cuts])
+    batch = next(iter(loaded.values()))
+    rows = np.flatnonzero(batch.match | accepted.any(axis=0))
+    return count(DecidedPairs(batch, rows, cell_of(batch.match[rows], accepted[:, rows])))
+
+
+def _residual_sums(by_cell: np.ndarray, units: np.ndarray | None, decided: DecidedPairs) -> Tally:
     """Of one batch: each unit's sum of every matcher's residuals, and the products that two units' pairs repeat."""
-    batches = {id(loaders): loaders[number] for loaders, _, _ in sets}
-    loaded = {key: load() for key, load in batches.items()}
-    pairs = next(iter(loaded.values()))
-    said = np.stack([loaded[id(loaders)].score > threshold for loaders, threshold, _ in sets], axis=1)
-    # A pair that every matcher rightly rejects has no residual.
-    rows = np.flatnonzero(pairs.match | said.any(axis=1))
-    said, match = said[rows], pairs.match[rows, None]
-    residuals = (said & match) - np.array([overlap for _, _, overlap in sets]) * (said | match)
+    pairs, rows, cells = decided
+    residuals = np.take_along_axis(by_cell, cells, axis=1).T
     residuals *= 1 if pairs.weight is None else pairs.weight[rows, None]
     if units is None:
         return {"products": pl.DataFrame(residuals.T @ residuals).with_row_index("bin")}
@@ -54,19 +76,16 @@ def _residual_sums(sets: list[tuple[list, float, float]], units: np.ndarray | No
 
 
 def _covariances(rivals: list[Decisions], units: np.ndarray | None) -> np.ndarray:
+    by_cell = OVERLAP.residuals(OVERLAP.of(np.array([each.moments.overall for each in rivals])))
     if rivals[0].pairs.by_entity:
-        residuals = [
-            each.moments.by_unit @ (OVERLAP.top - OVERLAP.of(each.moments.overall) * OVERLAP.bottom) for each in rivals
-        ]
-        return np.asarray(np.inner(residuals, residuals))
-    sets = [(each.pairs.loaders, each.threshold, float(OVERLAP.of(each.moments.overall))) for each in rivals]
-    mapper, batches = rivals[0].pairs.mapper or in_process, range(len(rivals[0].pairs.loaders))
-    tally = add_up(mapper(partial(_residual_sums, sets, units), batches, "Comparing"))
+        residuals = [each.moments.by_unit @ own for each, own in zip(rivals, by_cell, strict=True)]
+        return np.inner(residuals, residuals)
+    tally = tally_jointly(rivals, partial(_residual_sums, by_cell, units), "Comparing")
     covariance = tally["products"].sort("bin").drop("bin").to_numpy()
     if "units" in tally:
         by_unit = tally["units"].sort("unit").drop("unit").to_numpy()
         covariance = covariance + by_unit.T @ by_unit
-    return np.asarray(covariance)
+    return covariance
 
 
 def _correlations(rivals: list[Decisions], units: np.ndarray | None) -> np.ndarray:
@@ -97,10 +116,15 @@ def compare(rivals: list[Decisions], units: np.ndarray | None) -> dict[str, pl.D
         chance = 2 * ndtr(-Z_95 * np.abs(gap) / np.maximum(np.where(gap > 0, gap - low, high - gap), 1e-12))
         order, adjusted = np.argsort(chance), np.empty(len(twos))
         adjusted[order] = np.maximum.accumulate(chance[order] * np.arange(len(twos), 0, -1))
-        names = {"matcher": [rivals[n].matcher for n in a], "other_matcher": [rivals[n].matcher for n in b]}
-        limits = {"difference_low": low, "difference_high": high}
-        tables[policy] = pl.DataFrame(
-            names | {"f1_difference": gap, **limits, "differ": adjusted < 0.05, "measure": "f1", "difference": gap},
-            nan_to_null=True,
-        )
+        columns = {
+            "matcher": [rivals[n].matcher for n in a],
+            "other_matcher": [rivals[n].matcher for n in b],
+            "f1_difference": gap,
+            "difference_low": low,
+            "difference_high": high,
+            "differ": adjusted < 0.05,
+            "measure": "f1",
+            "difference": gap,
+        }
+        tables[policy] = pl.DataFrame(columns, nan_to_null=True)
     return tables

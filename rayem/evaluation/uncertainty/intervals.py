@@ -61,11 +61,11 @@ class Moments:
 
     @property
     def reference(self) -> np.ndarray:
-        return np.asarray(self.counts[REFERENCE])
+        return self.counts[REFERENCE]
 
     @property
     def overall(self) -> np.ndarray:
-        return np.asarray(self.counts[OVERALL])
+        return self.counts[OVERALL]
 
 
 class ClassCounts:
@@ -119,7 +119,7 @@ class ClassCounts:
 
     def residuals(self, members: sparse.csr_array, rate: Rate) -> sparse.csr_array:
         """A matrix of units by groups, with the sum of the residuals of each unit's pairs in each group."""
-        residual = rate.top - np.nan_to_num(rate.of(members.T @ self.counts))[:, None] * rate.bottom
+        residual = rate.residuals(np.nan_to_num(rate.of(members.T @ self.counts)))
         return sum((cell @ members) @ sparse.diags_array(residual[:, at]) for at, cell in enumerate(self._by_unit))
 
     def true_positives(self, members: sparse.csr_array) -> sparse.csr_array:
@@ -160,6 +160,16 @@ class Estimate:
         return np.clip((centre - half) / (1 + pull), 0, self.rate), np.clip((centre + half) / (1 + pull), self.rate, 1)
 
 
+def z_for(chance: float) -> float:
+    """Return the z of a limit that the truth lies beyond only with this chance. It is at least that of 95%."""
+    return ndtri(1 - min(chance, 0.025))
+
+
+def bilinear(first: np.ndarray, matrices: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return firstᵀ M second for each group's 4 by 4 matrix M. A single vector serves for all the groups."""
+    return np.einsum("...a,...ab,...b->...", first, matrices, second)
+
+
 def _freedom(by_unit: np.ndarray, rate: Rate, residual: np.ndarray) -> float:
     """Satterthwaite's (1946) degrees of freedom, 2 k mean(s)² / var(s) and at most k, for k units' squared residuals s.
 
@@ -167,7 +177,7 @@ def _freedom(by_unit: np.ndarray, rate: Rate, residual: np.ndarray) -> float:
     """
     squares = (by_unit[by_unit @ rate.bottom > 0] @ residual) ** 2
     unevenness = squares.var() / squares.mean() ** 2 if squares.any() else 0
-    return float(len(squares) * 2 / max(unevenness, 2))
+    return len(squares) * 2 / max(unevenness, 2)
 
 
 def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate:
@@ -177,13 +187,13 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
     A group's design effect is at least 1 + (m − 1) ρ, for its cluster size m and all pairs' intraclass correlation ρ.
     """
     value, size = rate.of(moments.counts), moments.counts @ rate.bottom
-    residual = rate.top - value[:, None] * rate.bottom
-    spread = np.maximum(np.einsum("ga,gab,gb->g", residual, moments.own, residual), 0)
+    residual = rate.residuals(value)
+    spread = np.maximum(bilinear(residual, moments.own, residual), 0)
     if moments.weighted:
         effect = _weighting_effect(rate, value, moments)
         return Estimate(value, size / effect, _correlation(residual, spread, moments, np.ones(len(effect))))
     # How many pairs share a unit with the average pair, itself included. The design effect cannot be larger.
-    cluster_size = np.minimum(quotient(np.einsum("a,gab,b->g", rate.bottom, moments.own, rate.bottom), size), size)
+    cluster_size = np.minimum(quotient(bilinear(rate.bottom, moments.own, rate.bottom), size), size)
     measured = quotient(spread, (size - cluster_size) * value * (1 - value))
     # A small group's own errors say little about how they cluster, so all pairs' clustering is its floor. With no
     # error at all to judge by, pairs that share a unit are taken to stand or fall together.
@@ -222,8 +232,8 @@ def _with_strata(rate: Rate, moments: Moments) -> Estimate:
     plain = estimate(rate, moments)
     if moments.of_strata is None:
         return plain
-    residual = rate.top - plain.rate[:, None] * rate.bottom
-    whole, between = (np.einsum("ga,gab,gb->g", residual, each, residual) for each in (moments.own, moments.of_strata))
+    residual = rate.residuals(plain.rate)
+    whole, between = (bilinear(residual, each, residual) for each in (moments.own, moments.of_strata))
     left = np.nan_to_num((STRATUM - quotient(between, whole)) / (STRATUM - 1), nan=1)
     return replace(plain, size=plain.size / np.clip(left, _LEAST_LEFT, 1))
 
@@ -233,7 +243,7 @@ def _correlation(residual: np.ndarray, spread: np.ndarray, moments: Moments, eff
 
     So it is held low enough to leave a disparity at least the variance that independent rows would give it.
     """
-    shared = np.einsum("ga,gab,b->g", residual, moments.with_reference, residual[REFERENCE])
+    shared = bilinear(residual, moments.with_reference, residual[REFERENCE])
     by_unit = quotient(shared, np.sqrt(spread * spread[REFERENCE]))
     alone = np.sum(moments.counts * residual**2, axis=1)
     by_row = quotient((moments.in_reference * residual) @ residual[REFERENCE], np.sqrt(alone * alone[REFERENCE]))
@@ -273,10 +283,10 @@ def mover_limits(own: Interval, reference: Interval, r: np.ndarray, kind: str) -
         (x, x_spread), (y, y_spread) = sides if own_first else sides[::-1]
         shared = r * along[0] * along[1]
         if kind == "difference":
-            return np.asarray(x - y - np.sqrt(np.maximum(x_spread + y_spread - 2 * shared, 0)))
+            return x - y - np.sqrt(np.maximum(x_spread + y_spread - 2 * shared, 0))
         # The ratio t at which the lower limit of x − t y reaches 0.
         square, middle, constant = y**2 - y_spread, x * y - shared, np.maximum(x**2 - x_spread, 0)
-        return np.asarray(constant / np.maximum(middle + np.sqrt(np.maximum(middle**2 - square * constant, 0)), 1e-300))
+        return constant / np.maximum(middle + np.sqrt(np.maximum(middle**2 - square * constant, 0)), 1e-300)
 
     return lower_limit(down, up, own_first=True), lower_limit(up, down, own_first=False)
 
@@ -299,14 +309,13 @@ def accuracy_bounds(moments: Moments) -> dict[str, np.ndarray]:
 
     F1 is 2 J / (1 + J) of the plain rate J = TP / (TP + FP + FN), so J's interval gives F1's.
     """
-    bounds = {name: _with_strata(rate, moments).bounds() for name, rate in ACCURACY.items()}
-    return {
-        f"{name}_{end}": from_overlap(bound) if name == "f1" else bound
-        for name, both in bounds.items()
-        for end, bound in zip(("low", "high"), both, strict=True)
-    }
+    bounds = {}
+    for name, rate in ACCURACY.items():
+        ends = _with_strata(rate, moments).bounds()
+        bounds[f"{name}_low"], bounds[f"{name}_high"] = map(from_overlap, ends) if name == "f1" else ends
+    return bounds
 
 
 def f1_bounds(overall: Moments) -> tuple[float, float]:
-    low, high = (float(from_overlap(bound[OVERALL])) for bound in estimate(OVERLAP, overall).bounds())
+    low, high = from_overlap(np.array(estimate(OVERLAP, overall).bounds())[:, OVERALL])
     return low, high
