@@ -73,6 +73,11 @@ def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> 
     return sparse.csr_array((np.ones(len(rows), np.float32), places), shape=shape)
 
 
+def connected_rows(left: np.ndarray, right: np.ndarray, count: int) -> np.ndarray:
+    """Return a number for each of `count` rows, which the rows that these pairs connect have in common."""
+    return sparse.csgraph.connected_components(incidence(left, right, (count, count)), directed=False)[1]
+
+
 def word_matrix(records: pl.DataFrame, height: int) -> sparse.csr_array:
     """Return a binary matrix of records by words, over all columns.
 
@@ -81,13 +86,10 @@ def word_matrix(records: pl.DataFrame, height: int) -> sparse.csr_array:
     if not records.width:
         return sparse.csr_array((height, 1), dtype=np.float32)
     joined = records.select(pl.concat_str([folded(pl.nth(index)) for index in range(records.width)], separator=" "))
-    return token_matrix(joined.select(words(pl.first())).to_series())
-
-
-def token_matrix(tokens: pl.Series) -> sparse.csr_array:
-    """Return a binary matrix of a list column's rows by their tokens."""
-    matrix = vocabulary_and_matrix(tokens)[1]
-    return sparse.csr_array((matrix.data, matrix.indices + 1, matrix.indptr), (len(tokens), matrix.shape[1] + 1))
+    matrix = vocabulary_and_matrix(joined.select(words(pl.first())).to_series())[1]
+    # A spare column keeps the matrix from being empty where no record has a word.
+    matrix.resize(height, matrix.shape[1] + 1)
+    return matrix
 
 
 def jaccard(shared: np.ndarray, left_size: np.ndarray, right_size: np.ndarray) -> np.ndarray:

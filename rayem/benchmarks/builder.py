@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from rayem.benchmarks.options import BuildOptions
-from rayem.benchmarks.planning import ROLES, Corpus, Plan, plan_benchmark
+from rayem.benchmarks.planning import ROLES, BenchmarkPlan, Corpus, Quota, plan_benchmark
 from rayem.benchmarks.sampling import Sampler
 from rayem.benchmarks.stored import (
     SHARD_PAIRS,
@@ -38,7 +38,7 @@ class Blueprint:
 
     records: pl.DataFrame
     corpus: Corpus
-    plan: Plan
+    plan: BenchmarkPlan
     options: BuildOptions
     similar_by: list[str]
     negatives: str
@@ -62,14 +62,7 @@ class Blueprint:
 
     def outline(self, folder: Location) -> Benchmark:
         """Return the sets and sizes that the benchmark will have, for a dry run. The result has no files."""
-        shards = [
-            Shard(
-                quota.set, "", list(range(quota.ratio + 1)), [size] + [0] * quota.ratio, [0] + [size] * quota.ratio, ""
-            )
-            for _, quotas in self.plan.pools
-            for quota in quotas
-            for size in [int(quota.matches.sum())]
-        ]
+        shards = [_planned_shard(quota) for _, quotas in self.plan.pools for quota in quotas]
         return Benchmark(folder, self.facts | {"records_checksum": "", "shards": list(map(asdict, shards))})
 
     @property
@@ -78,12 +71,18 @@ class Blueprint:
         return {
             "nested": True,
             "entities_derived": False,
-            "train_ratios": self.plan.train_ratios,
-            "test_ratios": self.plan.test_ratios,
+            **self.plan.ratios,
             "negatives": self.negatives,
             "similar_by": self.similar_by,
             "notices": self.notices,
         }
+
+
+def _planned_shard(quota: Quota) -> Shard:
+    size = int(quota.matches.sum())
+    return Shard(
+        quota.set, "", list(range(quota.ratio + 1)), [size] + [0] * quota.ratio, [0] + [size] * quota.ratio, ""
+    )
 
 
 def draft(records: pl.DataFrame, origin: str, options: BuildOptions, source: str | None) -> Blueprint:
@@ -133,7 +132,7 @@ class ShardWriter:
         ]
 
 
-def _shard_ranges(plan: Plan) -> list[tuple[int, int, int]]:
+def _shard_ranges(plan: BenchmarkPlan) -> list[tuple[int, int, int]]:
     """Cut each pool's entities into ranges of about one shard each, as (pool number, first entity, stop).
 
     The cuts follow the number of pairs and not of workers, so that the files are the same on any cluster.
@@ -160,5 +159,4 @@ def write_benchmark(blueprint: Blueprint, folder: Location, about: dict[str, Any
     writer = ShardWriter(samplers, used[RECORD_ID], blueprint.corpus.source, folder)
     shards = [shard for written in mapper(writer, _shard_ranges(plan), "Building pairs") for shard in written]
     (folder / "roles.parquet").write_table(with_own_ids(blueprint.roles))
-    finish_benchmark(folder, records.sort(RECORD_ID), shards, about | blueprint.facts)
-    return Benchmark.open(folder)
+    return finish_benchmark(folder, records.sort(RECORD_ID), shards, about | blueprint.facts)

@@ -11,6 +11,7 @@ from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
 from rayem.errors import InputError
 from rayem.schema import ENTITY_ID, IMAGE, RECORD_ID, only
+from rayem.text import connected_rows
 
 _FEWEST_MATCHES = 20
 
@@ -24,16 +25,16 @@ class Sample:
     match: np.ndarray
 
 
-def sample_of_records(records: pl.DataFrame, seed: int = 0) -> Sample:
+def sample_of_records(records: pl.DataFrame) -> Sample:
     """Matches next to each other within shuffled entities, and as many random non-matches."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     entity = records[ENTITY_ID].rank("dense").to_numpy()
     order = np.lexsort((rng.random(len(entity)), entity))
     same = entity[order[:-1]] == entity[order[1:]]
     drawn = rng.integers(0, len(entity), (2, max(int(same.sum()), 1000)))
-    left, right = np.append(order[:-1][same], drawn[0]), np.append(order[1:][same], drawn[1])
-    keep = (np.arange(len(left)) < same.sum()) | (entity[left] != entity[right])
-    return Sample(left[keep], right[keep], entity[left[keep]] == entity[right[keep]])
+    apart = drawn[:, entity[drawn[0]] != entity[drawn[1]]]
+    left, right = np.hstack([[order[:-1][same], order[1:][same]], apart])
+    return Sample(left, right, entity[left] == entity[right])
 
 
 def sample_outside_tests(records: pl.DataFrame, roles: pl.DataFrame) -> Sample:
@@ -78,13 +79,8 @@ def _giveaway(column: pl.Series, sample: Sample) -> str | None:
 
 
 def _values_per_entity(column: pl.Series, sample: Sample) -> float:
-    from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
-
-    ends = sample.left[sample.match], sample.right[sample.match]
-    graph = sparse.coo_array((np.ones(len(ends[0])), ends), shape=(len(column), len(column)))
-    entities = connected_components(graph, directed=False)[1][ends[0]]
-    return column.gather(ends[0]).n_unique() / len(np.unique(entities))
+    left, right = sample.left[sample.match], sample.right[sample.match]
+    return column.gather(left).n_unique() / len(np.unique(connected_rows(left, right, len(column))[left]))
 
 
 def _holds_addresses(column: pl.Series) -> bool:

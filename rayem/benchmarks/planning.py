@@ -1,7 +1,9 @@
 """Split entities and records, and decide how many matches each entity gives to each set."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +22,9 @@ _MATCH_NEEDS = {
 """For each scenario, the records that an entity must have to give a match, in the words of a notice."""
 _FEWEST = 20
 """A default ratio shrinks until every set can have this many matches."""
+Largest = dict[str, int]
+"""The largest of the `train_ratios` and of the `test_ratios`, which decide how many non-matches a match needs."""
+_ONE_TO_ONE = {"train_ratios": 1, "test_ratios": 1}
 
 
 @dataclass(frozen=True)
@@ -45,14 +50,14 @@ class Quota:
 
 
 @dataclass(frozen=True)
-class Plan:
+class BenchmarkPlan:
     """The role of each record, and the pairs that each set takes from each pool."""
 
     role: np.ndarray
     """Each record's role as an index into `ROLES`, or -1 where the record is not used."""
     pools: list[tuple[Pool, list[Quota]]]
-    train_ratios: tuple[int, ...]
-    test_ratios: tuple[int, ...]
+    ratios: dict[str, list[int]]
+    """The `train_ratios` and the `test_ratios`."""
     notices: list[str]
 
     @property
@@ -60,12 +65,14 @@ class Plan:
         return sum(int(quota.matches.sum()) * (quota.ratio + 1) for _, quotas in self.pools for quota in quotas)
 
 
-def plan_benchmark(corpus: Corpus, options: BuildOptions) -> Plan:
+def plan_benchmark(corpus: Corpus, options: BuildOptions) -> BenchmarkPlan:
     """Plan every set's size. A default that the data cannot meet shrinks, with a notice; a set size is refused."""
-    role, pools = _choose_entities(corpus, options)
+    asked = {"train_ratios": options.train_ratios or TRAIN_RATIOS, "test_ratios": options.test_ratios or TEST_RATIOS}
+    largest = {setting: max(ratios) for setting, ratios in asked.items()}
+    role, pools = _choose_entities(corpus, options, largest)
     notices = []
     for name, pool in list(pools.items()):
-        if most(pool, replace_ratios(options, 1, 1), 1):
+        if _allocate(pool, options, _ONE_TO_ONE, 1):
             continue
         reason = f"none of its {pool.anchors.entities:,} entities gives a match of {_MATCH_NEEDS[name]} and a non-match"
         if name == "vanilla":
@@ -75,9 +82,9 @@ def plan_benchmark(corpus: Corpus, options: BuildOptions) -> Plan:
             )
         notices.append(f"`{name}` is left out: {reason}.")
         del pools[name]
-    options, shrunk = _fit_ratios(corpus, pools, options)
+    largest, shrunk = _fit_ratios(corpus, pools, options, largest)
     wanted = options.matches or MATCHES
-    sizes = {name: most(pool, options, wanted) for name, pool in pools.items()}
+    sizes = {name: _most_matches(pool, options, largest, wanted) for name, pool in pools.items()}
     short = {name: size for name, size in sizes.items() if size < wanted and name != "valid-open"}
     if options.matches and short:
         tightest = min(short, key=lambda name: short[name])
@@ -85,29 +92,15 @@ def plan_benchmark(corpus: Corpus, options: BuildOptions) -> Plan:
             f"{corpus.origin}: --matches {wanted} is more than the data can give. The most is {short[tightest]}, "
             f"set by `{tightest}`. Ask for fewer, or for a smaller ratio or other scenarios."
         )
-    planned = [(pool, allocate(pool, options, sizes[name]) or []) for name, pool in pools.items()]
+    planned = [(pool, _allocate(pool, options, largest, sizes[name]) or []) for name, pool in pools.items()]
     if short:
         given = ", ".join(f"`{name}` has {size}" for name, size in short.items())
         notices.append(f"The data cannot give the default {MATCHES} matches per scenario: {given}.")
-    return Plan(role, planned, *_ratios(options), notices + shrunk + _entity_notices(corpus, role, options))
+    ratios = {setting: sorted({min(each, largest[setting]) for each in asked[setting]}) for setting in asked}
+    return BenchmarkPlan(role, planned, ratios, notices + shrunk + _entity_notices(corpus, role, options))
 
 
-def _ratios(options: BuildOptions) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    return tuple(sorted({*(options.train_ratios or TRAIN_RATIOS)})), tuple(
-        sorted({*(options.test_ratios or TEST_RATIOS)})
-    )
-
-
-def replace_ratios(options: BuildOptions, train: int | None, test: int | None) -> BuildOptions:
-    """Return the options with their training and test ratios capped at `train` and `test`. None sets no cap."""
-    capped = [
-        tuple(min(each, cap or each) for each in ratios)
-        for ratios, cap in zip(_ratios(options), (train, test), strict=True)
-    ]
-    return options.model_copy(update={"train_ratios": capped[0], "test_ratios": capped[1]})
-
-
-def _choose_entities(corpus: Corpus, options: BuildOptions) -> tuple[np.ndarray, dict[str, Pool]]:
+def _choose_entities(corpus: Corpus, options: BuildOptions, largest: Largest) -> tuple[np.ndarray, dict[str, Pool]]:
     """Choose the entities to use, and return each record's role and each scenario's pool.
 
     The numbers of entities start at the open-world paper's, scaled with the matches wanted. They are raised until they
@@ -118,7 +111,7 @@ def _choose_entities(corpus: Corpus, options: BuildOptions) -> tuple[np.ndarray,
     while True:
         counts = _entity_counts(corpus, total, scale, options)
         role, pools = _split(corpus, counts, options)
-        if counts == earlier or all(allocate(pool, options, wanted, whole=True) for pool in pools.values()):
+        if counts == earlier or all(_allocate(pool, options, largest, wanted, whole=True) for pool in pools.values()):
             return role, pools
         scale, earlier = scale * 1.5, counts
 
@@ -140,7 +133,8 @@ def _entity_counts(corpus: Corpus, total: int, scale: float, options: BuildOptio
 def _split(corpus: Corpus, counts: list[int], options: BuildOptions) -> tuple[np.ndarray, dict[str, Pool]]:
     entity, edges = corpus.entity, np.cumsum(counts)
     sizes = np.bincount(entity)
-    share = options.held_out * bool({"record-linking", "cluster-focused"} & set(options.scenarios or _MATCH_NEEDS))
+    wanted = options.scenarios or _MATCH_NEEDS
+    share = options.held_out if "record-linking" in wanted or "cluster-focused" in wanted else 0
     # Rounded at random, so that small entities lose the same share on average. Each keeps a training record.
     held = np.minimum(np.floor(sizes * share + np.random.default_rng(options.seed).random(len(sizes))), sizes - 1)
     place = np.arange(len(entity)) - (np.cumsum(sizes) - sizes)[entity]
@@ -158,7 +152,6 @@ def _split(corpus: Corpus, counts: list[int], options: BuildOptions) -> tuple[np
         Pool("open", side("open", 1)),
         Pool("valid-open", side("valid-open", 2)),
     ]
-    wanted = options.scenarios or _MATCH_NEEDS
     return role, {p.name: p for p in pools if p.name == "vanilla" or p.name.removeprefix("valid-") in wanted}
 
 
@@ -169,28 +162,28 @@ def spread(total: int, room: np.ndarray) -> np.ndarray | None:
     """
     if room.sum() < total:
         return None
-    level = _largest(lambda level: np.minimum(room, level).sum() <= total, total)
+    level = _largest_possible(lambda level: np.minimum(room, level).sum() <= total, total)
     shares = np.minimum(room, level)
     shares[np.flatnonzero(room > level)[: total - shares.sum()]] += 1
     return shares
 
 
-def _largest(possible: Callable[[int], object], limit: int) -> int:
+def _largest_possible(possible: Callable[[int], object], limit: int) -> int:
     """Find by bisection the largest number up to `limit` that is possible, or 0 if none is."""
-    low, high = (limit, limit) if possible(limit) else (0, limit - 1)
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if possible(middle) else (low, middle - 1)
-    return low
+    if possible(limit):
+        return limit
+    return limit - 1 - bisect_left(range(limit - 1, 0, -1), True, key=lambda number: bool(possible(number)))
 
 
-def allocate(pool: Pool, options: BuildOptions, matches: int, *, whole: bool = False) -> list[Quota] | None:
+def _allocate(
+    pool: Pool, options: BuildOptions, largest: Largest, matches: int, *, whole: bool = False
+) -> list[Quota] | None:
     """Return the pool's quotas for test sets with `matches` matches, or None where the pool cannot meet them.
 
     Training, validation and `vanilla` share a pool, at the open-world paper's 7:1:2. Training may fall to the size of
     the test set, but only where the user set `matches` and not `train_matches`, and `whole` is false.
     """
-    train_ratio, test_ratio = (ratios[-1] for ratios in _ratios(options))
+    train_ratio, test_ratio = largest.values()
     half = (matches + 1) // 2
     claims = [(pool.name, test_ratio, half if pool.name == "valid-open" else matches)]
     train = least = options.train_matches or round(3.5 * matches)
@@ -210,34 +203,34 @@ def allocate(pool: Pool, options: BuildOptions, matches: int, *, whole: bool = F
     return quotas
 
 
-def most(pool: Pool, options: BuildOptions, limit: int) -> int:
+def _most_matches(pool: Pool, options: BuildOptions, largest: Largest, limit: int) -> int:
     """Return the most matches, up to `limit`, that the pool can give to a test set."""
-    return _largest(lambda matches: allocate(pool, options, matches), limit)
+    return _largest_possible(lambda matches: _allocate(pool, options, largest, matches), limit)
 
 
-def _fit_ratios(corpus: Corpus, pools: dict[str, Pool], options: BuildOptions) -> tuple[BuildOptions, list[str]]:
+def _fit_ratios(
+    corpus: Corpus, pools: dict[str, Pool], options: BuildOptions, asked: Largest
+) -> tuple[Largest, list[str]]:
     """Shrink default ratios that the data cannot reach, and refuse such ratios where the user set them."""
-    notices, at_ratio_one = [], replace_ratios(options, 1, 1)
-    for which, (flag, given) in enumerate(
-        (("--train-ratios", options.train_ratios), ("--test-ratios", options.test_ratios))
-    ):
-        floors = {name: 1 if given else max(1, most(pool, at_ratio_one, _FEWEST) // 2) for name, pool in pools.items()}
-        asked = _ratios(options)[which][-1]
+    reached = dict(_ONE_TO_ONE)
+    notices = []
 
-        def possible(
-            ratio: int, which: int = which, floors: dict[str, int] = floors, now: BuildOptions = options
-        ) -> bool:
-            trial = replace_ratios(now, None, ratio) if which else replace_ratios(now, ratio, 1)
-            return all(allocate(pool, trial, floors[name]) for name, pool in pools.items())
+    def possible(setting: str, ratio: int) -> bool:
+        return all(
+            _allocate(pool, options, reached | {setting: ratio}, 1 if getattr(options, setting) else fewest[name])
+            for name, pool in pools.items()
+        )
 
-        if (reached := _largest(possible, asked)) == asked:
+    fewest = {name: max(1, _most_matches(pool, options, _ONE_TO_ONE, _FEWEST) // 2) for name, pool in pools.items()}
+    for setting, wanted in asked.items():
+        most = reached[setting] = _largest_possible(partial(possible, setting), wanted)
+        if most == wanted:
             continue
-        if given or not reached:
-            raise InputError(f"{corpus.origin}: {flag} {asked} is more than the data can give. The most is {reached}.")
-        notices.append(f"The data cannot reach the default ratio of 1:{asked}, so it is 1:{reached}.")
-        capped = _ratios(replace_ratios(options, reached, reached))[which]
-        options = options.model_copy(update={("train_ratios", "test_ratios")[which]: capped})
-    return options, notices
+        if getattr(options, setting) or not most:
+            flag = setting.replace("_", "-")
+            raise InputError(f"{corpus.origin}: --{flag} {wanted} is more than the data can give. The most is {most}.")
+        notices.append(f"The data cannot reach the default ratio of 1:{wanted}, so it is 1:{most}.")
+    return reached, notices
 
 
 def _entity_notices(corpus: Corpus, role: np.ndarray, options: BuildOptions) -> list[str]:

@@ -34,8 +34,7 @@ class Side:
         return np.arange(self.starts[entity], self.starts[entity + 1])
 
     def frame(self) -> pl.DataFrame:
-        source = self.source if self.source is not None else np.zeros_like(self.entity)
-        return pl.DataFrame({"entity": self.entity, "source": source, "all": np.zeros_like(self.entity)})
+        return pl.DataFrame({"entity": self.entity, "source": self.source, "all": 0})
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Sampler:
         for start in range(first, stop, 256):
             entities = np.arange(start, min(start + 256, stop))
             for entity, similar in zip(entities, self._similar_entities(entities), strict=True):
-                picked.append(self._entity_pairs(int(entity), similar))
+                picked.append(self._entity_pairs(entity, similar))
         pair, quota, ratio = np.concatenate(picked, axis=1)
         anchor, partner = np.divmod(pair, self._partner_count)
         return np.stack([self.pool.anchors.rows[anchor], self.pool.partners.rows[partner], quota, ratio])
@@ -71,19 +71,19 @@ class Sampler:
         counts = np.array([quota.matches[entity] for quota in self.quotas])
         if not counts.any():
             return np.zeros((3, 0), np.int64)
-        # The sets that share a pool are dealt their pairs ratio by ratio, so that all get equally hard ones.
+        # The sets that share a pool take their pairs ratio by ratio, so that all get equally hard ones.
         slots = np.array([quota.ratio + 1 for quota in self.quotas])
         quota = np.repeat(np.arange(len(counts)), counts * slots)
         ratio = np.repeat(ranges(0 * slots, slots), np.repeat(counts, slots))
-        dealt = np.sort(ratio << 40 | rng.integers(0, 1 << 36, len(ratio)) << 4 | quota)
+        in_turn = np.sort(ratio << 40 | rng.integers(0, 1 << 36, len(ratio)) << 4 | quota)
         matches = int(counts.sum())
         pairs = [self._matches(entity, matches, rng), self._non_matches(entity, len(ratio) - matches, similar, rng)]
-        return np.stack([np.concatenate(pairs), dealt & 15, dealt >> 40])
+        return np.stack([np.concatenate(pairs), in_turn & 15, in_turn >> 40])
 
     def _matches(self, entity: int, count: int, rng: np.random.Generator) -> np.ndarray:
         anchors, partners = self.pool.anchors.places(entity), self.pool.partners.places(entity)
         size = max(_RECORDS_COMPARED, 3 * int(count**0.5))
-        while (owned := self.pool.owns(anchors[:size, None], partners[None, :size])).sum() < count:
+        while (owned := self.pool.owns(anchors[:size, None], partners[:size])).sum() < count:
             size *= 2
         order = "random" if self.negatives == "random" else "mixed"
         return self._ordered(anchors[:size], partners[:size], owned, order, rng, alike_first=False)[:count]
@@ -95,7 +95,7 @@ class Sampler:
         while len(pairs) < count and start < len(similar):
             others = similar[start:stop]
             partners = ranges(starts[others], np.minimum(starts[others + 1] - starts[others], size))
-            owned = self.pool.owns(anchors[:, None], partners[None, :])
+            owned = self.pool.owns(anchors[:, None], partners)
             pairs = np.append(pairs, self._ordered(anchors, partners, owned, self.negatives, rng, alike_first=True))
             start, stop = stop, 2 * stop
         return pairs[:count] if len(pairs) >= count else self._filled_at_random(entity, pairs, count, rng)
@@ -127,7 +127,7 @@ class Sampler:
         in turn.
         """
         shuffled = rng.permutation(np.flatnonzero(owned))
-        pairs = (anchors[:, None] * self._partner_count + partners[None, :]).ravel()[shuffled]
+        pairs = (anchors[:, None] * self._partner_count + partners).ravel()[shuffled]
         if order == "random" or not len(pairs):
             return pairs
         similarity = self._similarity(anchors, partners).ravel()[shuffled]
@@ -152,7 +152,7 @@ class Sampler:
         dense = np.zeros((len(rows), len(anchor_words) + 1), np.float32)
         dense[np.repeat(np.arange(len(rows)), sizes), self._column_of_word[words]] = 1
         self._column_of_word[anchor_words] = 0
-        return jaccard(dense[:split] @ dense[split:].T, sizes[:split, None], sizes[None, split:])
+        return jaccard(dense[:split] @ dense[split:].T, sizes[:split, None], sizes[split:])
 
     @cached_property
     def _column_of_word(self) -> np.ndarray:

@@ -32,16 +32,19 @@ def write_shard(folder: Location, set_name: str, name: str, pairs: pl.DataFrame)
     file = folder / "pairs" / set_name / f"{name}.parquet"
     file.write_table(with_own_ids(pairs))
     counts = pairs.group_by("min_ratio").agg(pl.col("label").sum(), (1 - pl.col("label")).sum().alias("non"))
-    ratios, matches, non_matches = (column.to_list() for column in counts.sort("min_ratio"))
+    ratios, matches, non_matches = counts.sort("min_ratio").to_numpy().T.tolist()
     return Shard(set_name, name, ratios, matches, non_matches, file.checksum())
 
 
-def finish_benchmark(folder: Location, records: pl.DataFrame, shards: list[Shard], about: dict[str, Any]) -> None:
+def finish_benchmark(
+    folder: Location, records: pl.DataFrame, shards: list[Shard], about: dict[str, Any]
+) -> "Benchmark":
     (folder / "records.parquet").write_table(own := with_own_ids(records))
     about = about | {"sourced": not own[RECORD_ID].equals(records[RECORD_ID])}
     ordered = sorted(shards, key=lambda shard: (SETS.index(shard.set), shard.name))
     checksum = table_checksum(records)
     write_manifest(folder, "benchmark", {**about, "records_checksum": checksum, "shards": list(map(asdict, ordered))})
+    return Benchmark.open(folder)
 
 
 def store_paired(data: PairedData, folder: Location, about: dict[str, Any]) -> "Benchmark":
@@ -52,8 +55,7 @@ def store_paired(data: PairedData, folder: Location, about: dict[str, Any]) -> "
         for (number,), shard in pairs.with_columns(part=part).partition_by("part", as_dict=True).items():
             shards.append(write_shard(folder, set_name, f"part-{number:05}", shard))
     facts = {"nested": False, "entities_derived": data.entities_derived, "notices": data.notices}
-    finish_benchmark(folder, data.records, shards, facts | about)
-    return Benchmark.open(folder)
+    return finish_benchmark(folder, data.records, shards, facts | about)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ class Benchmark:
     @property
     def nested(self) -> bool:
         """Whether each ratio's pairs contain every smaller ratio's. Otherwise `min_ratio` is a pair's only ratio."""
-        return bool(self.manifest["nested"])
+        return self.manifest["nested"]
 
     @property
     def notices(self) -> list[str]:
@@ -116,12 +118,10 @@ class Benchmark:
 
     def counts(self, set_name: str, ratio: int) -> tuple[int, int]:
         """The numbers of matches and of non-matches in the set at this ratio."""
-        wanted, totals = set(self.stored_ratios(ratio)), [0, 0]
-        for shard in self.shards(set_name):
-            for stored, matches, non_matches in zip(shard.ratios, shard.matches, shard.non_matches, strict=True):
-                if stored in wanted:
-                    totals = [totals[0] + matches, totals[1] + non_matches]
-        return totals[0], totals[1]
+        by_shard = [[shard.ratios, shard.matches, shard.non_matches] for shard in self.shards(set_name)]
+        ratios, matches, non_matches = np.hstack(by_shard or [np.zeros((3, 0), int)])
+        wanted = np.isin(ratios, self.stored_ratios(ratio))
+        return int(matches @ wanted), int(non_matches @ wanted)
 
     def pairs(self, set_name: str, ratio: int | None = None) -> pl.DataFrame:
         """The whole set in memory, or its pairs at one ratio."""

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 import polars as pl
-from scipy.sparse.csgraph import connected_components
 
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.columns import ColumnSettings, chosen_columns
@@ -17,7 +16,7 @@ from rayem.matchers.encoders import Content, Embedder, Encoder, TextEncoder
 from rayem.matchers.hub import Pretrained, model_revision
 from rayem.matchers.steps import Arrays, Step, TableStep
 from rayem.settings import Settings
-from rayem.text import incidence
+from rayem.text import connected_rows
 
 if TYPE_CHECKING:
     from rayem.matchers.paid.broker import Broker
@@ -103,10 +102,8 @@ class Pairs:
     @property
     def entities(self) -> np.ndarray:
         """A number for each record, which those that these pairs' matches connect have in common."""
-        count = self.records.table.height
         matches = self[self.labels == 1]
-        links = incidence(matches.left_rows, matches.right_rows, (count, count))
-        return connected_components(links, directed=False)[1]
+        return connected_rows(matches.left_rows, matches.right_rows, self.records.table.height)
 
     @property
     def distinct_rows(self) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ from rayem.matchers.deep.cross_encoder import SMALL_ENGLISH, CrossEncoder, Cross
 from rayem.matchers.encoders import ModelName
 from rayem.matchers.steps import Arrays
 from rayem.ragged import Ragged
+from rayem.text import Text
 
 if TYPE_CHECKING:
     from torch import nn
@@ -38,7 +39,7 @@ They apply in order: numbers lose separators and spare decimals, and then typed 
 """
 
 
-def with_domain_knowledge(text: pl.Expr) -> pl.Expr:
+def with_domain_knowledge(text: Text) -> Text:
     for pattern, replacement in _KNOWLEDGE:
         text = text.str.replace_all(pattern, replacement)
     return text
@@ -80,11 +81,10 @@ class Ditto(CrossEncoder):
         """Return two lists by record and attribute: the tokens, and the number of the word that each belongs to."""
         tokens, words = [], []
         for name in chosen_columns(records.schema, self.settings.columns):
-            text = pl.col(name).cast(pl.String).fill_null("").str.head(10_000)
-            texts = records.select(with_domain_knowledge(text) if self.settings.domain_knowledge else text).to_series()
-            encoded = self.tokenizer(
-                texts.to_list(), add_special_tokens=False, split_special_tokens=True, verbose=False
-            )
+            text = records[name].cast(pl.String).fill_null("").str.head(10_000)
+            if self.settings.domain_knowledge:
+                text = with_domain_knowledge(text)
+            encoded = self.tokenizer(text.to_list(), add_special_tokens=False, split_special_tokens=True, verbose=False)
             tokens.append([np.array(each.ids, np.int32) for each in encoded.encodings])
             words.append([np.array(each.word_ids, np.int32) for each in encoded.encodings])
         return list(map(list, zip(*tokens, strict=True))), list(map(list, zip(*words, strict=True)))

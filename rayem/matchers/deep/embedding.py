@@ -13,11 +13,10 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.special import expit
 
 from rayem.matchers.base import Needs, Pairs
-from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
-from rayem.matchers.deep.neural_matcher import NeuralMatcher, TrainingSettings
+from rayem.matchers.deep.neural_matcher import NeuralMatcher, NeuralSettings
 from rayem.matchers.deep.picture_metric import evidence_line, log_odds
-from rayem.matchers.encoders import Content, ModelName, TextEncoder, cosines
+from rayem.matchers.encoders import Content, TextEncoder, cosines
 from rayem.matchers.hub import Pretrained, check_text_model
 from rayem.settings import Settings
 from rayem.storage import Location
@@ -32,9 +31,7 @@ _CALIBRATED_ON = 1000
 """The validation pairs whose cosines place the line from a cosine to a probability."""
 
 
-class EmbeddingSettings(TrainingSettings, ColumnSettings):
-    model: ModelName = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    revision: str | None = None
+class EmbeddingSettings(NeuralSettings):
     max_length: int = Field(128, ge=8)
     prefix: str = ""
     """What the model expects before each text, such as `query: ` for E5."""

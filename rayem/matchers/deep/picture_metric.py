@@ -42,7 +42,7 @@ def best_metric(units: np.ndarray, train: Pairs, valid: Pairs) -> Metric:
     gaps = units[matches.left_rows] - units[matches.right_rows]
     variances, axes = np.linalg.eigh(gaps.T @ gaps)
     variances = np.maximum(variances, 0) / (variances.mean() + 1e-12)
-    centre = units[np.union1d(train.left_rows, train.right_rows)].mean(axis=0)
+    centre = units[train.distinct_rows[0]].mean(axis=0)
     tried += [Metric(centre, axes / np.sqrt((1 - shrink) * variances + shrink)) for shrink in _SHRINKAGES]
     return max(
         tried, key=lambda each: validation_figures(each.cosines(units, valid), valid.labels)["valid_average_precision"]
@@ -62,7 +62,7 @@ def evidence_line(similarity: np.ndarray, labels: np.ndarray) -> tuple[float, fl
     """
     if len(np.unique(labels)) < 2:
         return 1.0, 0.0
-    means = [similarity[labels == label].mean() for label in (0, 1)]
-    variance = np.mean([similarity[labels == label].var() for label in (0, 1)]) + 1e-3
-    slope = max(float((means[1] - means[0]) / variance), 0.1)
-    return slope, -slope * float(np.mean(means))
+    others, matches = similarity[labels == 0], similarity[labels == 1]
+    variance = (others.var() + matches.var()) / 2 + 1e-3
+    slope = max(float((matches.mean() - others.mean()) / variance), 0.1)
+    return slope, -slope * float((others.mean() + matches.mean()) / 2)

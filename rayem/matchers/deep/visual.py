@@ -69,7 +69,7 @@ class Visual(NeuralMatcher):
         self.prior = log_odds(train.labels)
         if self.settings.fine_tune:
             self.tuned, train, valid = self.picture_encoder.load().to(self.embeds_on), train[:_CALIBRATED_ON], valid[:0]
-            rows = np.union1d(train.left_rows, train.right_rows)
+            rows = train.distinct_rows[0]
             embedded = self.tuned.embed(records.pictures[rows].decoded, len(rows))
             vectors = np.full((len(records.pictures), embedded.shape[1]), np.nan, np.float32)
             vectors[rows] = embedded
@@ -79,8 +79,12 @@ class Visual(NeuralMatcher):
         train, network = pictured(train, units), self.untrained(train)
         metric = best_metric(units, train, pictured(valid, units))
         slope, intercept = evidence_line(metric.cosines(units, train), train.labels)
-        start = {"centre": metric.centre, "projection": metric.projection}
-        start |= {"line.weight": np.array([[slope]]), "line.bias": np.array([intercept])}
+        start = {
+            "centre": metric.centre,
+            "projection": metric.projection,
+            "line.weight": [[slope]],
+            "line.bias": [intercept],
+        }
         network.compare.load_state_dict({name: torch.tensor(value) for name, value in start.items()}, strict=False)
         return network
 

@@ -80,8 +80,8 @@ class _Overlap:
         return self.measure(*values.overlap(self.tokenisation))
 
 
-def _edit(scorer: Callable, scale: float, values: _Values) -> np.ndarray:
-    return process.cpdist(*values.spellings, scorer=scorer) * scale
+def _edit(scorer: Callable, values: _Values) -> np.ndarray:
+    return process.cpdist(*values.spellings, scorer=scorer)
 
 
 def _closeness(values: _Values) -> np.ndarray:
@@ -93,18 +93,18 @@ SIMILARITIES: dict[str, Callable[[_Values], np.ndarray]] = {
     "exact": lambda values: np.equal(*values.identity),
     "closeness": _closeness,
     "difference": lambda values: np.abs(np.subtract(*values.numbers)),
-    "edits": partial(_edit, Levenshtein.distance, 1),
-    "levenshtein": partial(_edit, Levenshtein.normalized_similarity, 1),
-    "jaro": partial(_edit, Jaro.similarity, 1),
-    "jaro_winkler": partial(_edit, JaroWinkler.similarity, 1),
-    "token_set": partial(_edit, fuzz.token_set_ratio, 0.01),
+    "edits": partial(_edit, Levenshtein.distance),
+    "levenshtein": partial(_edit, Levenshtein.normalized_similarity),
+    "jaro": partial(_edit, Jaro.similarity),
+    "jaro_winkler": partial(_edit, JaroWinkler.similarity),
+    "token_set": lambda values: _edit(fuzz.token_set_ratio, values) * 0.01,
     "trigram": _Overlap("trigrams", jaccard),
     "jaccard": _Overlap("words", jaccard),
     "shared_codes": _Overlap("codes", lambda shared, a, b: shared),
     "unshared_codes": _Overlap("codes", lambda shared, a, b: np.minimum(a, b) - shared),
     "digits": _Overlap("digits", jaccard),
     "shared_words": _Overlap("words", lambda shared, a, b: shared),
-    "prefix": partial(_edit, Prefix.similarity, 1),
+    "prefix": partial(_edit, Prefix.similarity),
     "unshared_words": _Overlap("words", lambda shared, a, b: np.minimum(a, b) - shared),
     "cosine": _Overlap("words", lambda shared, a, b: shared / np.sqrt(np.maximum(a * b, 1))),
     "overlap": _Overlap("words", lambda shared, a, b: shared / np.maximum(np.minimum(a, b), 1)),
@@ -122,8 +122,7 @@ _FOR_TEXT = (
 
 def mean_words(column: pl.Series) -> float:
     """Return the mean number of words in a column's values, nulls aside."""
-    counts = column.drop_nulls().to_frame().select(words(folded(pl.first())).list.len()).to_series()
-    return float(counts.sum()) / max(len(counts), 1)
+    return pl.select(words(folded(pl.lit(column.drop_nulls()))).list.len().mean()).item() or 0
 
 
 def features_for(records: pl.DataFrame) -> list[Feature]:

@@ -16,7 +16,7 @@ from rapidfuzz.distance import JaroWinkler, Levenshtein
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.features.column_kinds import Column, amount, describe
 from rayem.matchers.features.model_numbers import model_number_features, naming_column
-from rayem.matchers.features.token_sets import BATCH, TokenSets, TokenWeights, WeightedSets, token_step
+from rayem.matchers.features.token_sets import BATCH, TokenSets, WeightedSets, token_step
 from rayem.matchers.steps import SHARD, Step
 from rayem.text import codes, folded, grams, vocabulary_and_matrix, words
 
@@ -114,7 +114,7 @@ class Similarities:
     def _weighted(self, records: Records) -> dict[str, WeightedSets]:
         if records not in self._by_table:
             self._by_table[records] = {
-                name: WeightedSets(TokenSets(records, step), TokenWeights(*self.weights.filter(view=name)[:, 1:]))
+                name: WeightedSets(TokenSets(records, step), self.weights.filter(view=name))
                 for name, step in self.steps.items()
             }
         return self._by_table[records]
@@ -124,7 +124,8 @@ class Similarities:
         return np.hstack([np.array(list(self._features(batch)), dtype=np.float32) for batch in pairs.batches(BATCH)]).T
 
     def _features(self, pairs: Pairs) -> Iterator[np.ndarray]:
-        table, left, right = pairs.records.table, pairs.left_rows, pairs.right_rows
+        table = pairs.records.table
+        left, right = pairs.left_rows, pairs.right_rows
         compared = {name: sets.compare(left, right) for name, sets in self._weighted(pairs.records).items()}
         for name, features in compared.items():
             yield from features[2:6:3] if name.endswith("/value") else features

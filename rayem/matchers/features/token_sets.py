@@ -12,7 +12,7 @@ from rayem.ragged import Ragged
 from rayem.text import jaccard, token_ids, vocabulary_and_matrix
 
 BATCH = 20_000
-"""The most pairs whose tokens are gathered at once. `TokenWeights` needs it to be under 65,536."""
+"""The most pairs whose tokens are gathered at once. `WeightedSets` needs it to be under 65,536."""
 _ALL_IDS, _LAST_PLACE = 1 << 62, 0xFFFF
 
 
@@ -49,39 +49,39 @@ class TokenSets:
         return self.matrix[left].multiply(others)
 
 
-class TokenWeights:
-    """A model's weights for one tokenisation. A token that it does not list weighs 1."""
+class WeightedSets:
+    """A table's token sets with a model's weights, of which an unlisted token has 1.
 
-    def __init__(self, tokens: pl.Series, weights: pl.Series) -> None:
-        self._ids, self._weights = token_ids(tokens), weights
+    A record's total weight is summed when a pair first needs it.
+    """
 
-    def sums_and_greatest(self, rows: sparse.csr_array) -> np.ndarray:
+    def __init__(self, sets: TokenSets, weights: pl.DataFrame) -> None:
+        self._sets = sets
+        self._ids = token_ids(weights["token"])
+        self._weights = weights["weight"]
+        self._totals = np.full(len(sets.ids), np.nan, np.float32)
+
+    def _sums_and_greatest(self, rows: sparse.csr_array) -> np.ndarray:
         """Return the sum and the greatest of the weights in each of up to `BATCH` rows of a `TokenSets` matrix.
 
         Trees can split on a rounding error, so the sums are always taken in the tokens' alphabetical order.
         """
-        count, figures = np.diff(rows.indptr), np.zeros((2, rows.shape[0]), np.float32)
+        count = np.diff(rows.indptr)
         weights = pl.Series(rows.indices).replace_strict(self._ids, self._weights, default=1, return_dtype=pl.Float32)
         # One integer holds the row, the place and the weight, so that a plain sort orders the weights.
         packed = np.repeat(np.arange(len(count), dtype=np.uint64) << 48, count)
         packed |= rows.data.astype(np.uint64) << 32
         packed |= weights.to_numpy().view(np.uint32)
         packed.sort()
-        ordered, starts = packed.astype(np.uint32).view(np.float32), rows.indptr[:-1][count > 0]
+        ordered = packed.astype(np.uint32).view(np.float32)
+        starts = rows.indptr[:-1][count > 0]
+        figures = np.zeros((2, len(count)), np.float32)
         figures[:, count > 0] = np.add.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
         return figures
 
-
-class WeightedSets:
-    """A table's token sets with a model's weights. A record's total weight is summed when a pair first needs it."""
-
-    def __init__(self, sets: TokenSets, weights: TokenWeights) -> None:
-        self._sets, self._weights = sets, weights
-        self._totals = np.full(len(sets.ids), np.nan, np.float32)
-
     def _total(self, rows: np.ndarray) -> np.ndarray:
         if len(new := pl.Series(rows[np.isnan(self._totals[rows])]).unique().to_numpy()):
-            self._totals[new] = self._weights.sums_and_greatest(self._sets.matrix[new])[0]
+            self._totals[new] = self._sums_and_greatest(self._sets.matrix[new])[0]
         return self._totals[rows]
 
     def compare(self, left: np.ndarray, right: np.ndarray) -> list[np.ndarray]:
@@ -91,7 +91,7 @@ class WeightedSets:
         of shared tokens, the greatest shared weight, the total shared weight, and the lighter record's unshared weight.
         """
         shared, totals = self._sets.shared(left, right), (self._total(left), self._total(right))
-        count, (mass, rarest) = np.diff(shared.indptr), self._weights.sums_and_greatest(shared)
+        count, (mass, rarest) = np.diff(shared.indptr), self._sums_and_greatest(shared)
         light, heavy = np.minimum(*totals), np.maximum(*totals)
         light[light == 0] = np.nan
         absent = light * 0

@@ -40,7 +40,7 @@ class Density:
 
     def in_training(self, train: Pairs, score: Score) -> float:
         """Return the mean number of a training record's nearest neighbours that `score` calls a match."""
-        rows = np.union1d(train.left_rows, train.right_rows)
+        rows = train.distinct_rows[0]
         rows = rows[np.argsort(self.survey.place[rows])][:: len(rows) // _MEASURED + 1]
         return self._duplicates(rows, score)[1].sum(axis=1).mean()
 

@@ -19,7 +19,7 @@ from rayem.search.sparse_rows import (
     with_entries,
     without_own_column,
 )
-from rayem.text import token_matrix
+from rayem.text import vocabulary_and_matrix
 from rayem.work import Mapper
 
 REGION = 8000
@@ -42,13 +42,16 @@ def unit_rows(matrix: sparse.sparray) -> sparse.csr_array:
     return sparse.csr_array(matrix.multiply(1 / lengths[:, None]), dtype=np.float32)
 
 
-def record_vectors(records: pl.DataFrame, idf_power: float) -> sparse.csr_array:
-    """Return each record's TF-IDF vector, of unit length. Tokens in only one record link nothing, and are left out."""
+def view_vectors(records: pl.DataFrame, idf_power: float) -> sparse.csr_array:
+    """Return each record's TF-IDF vector, of unit length. Tokens in only one record link nothing, and are left out.
+
+    Stored trees split on these very cosines, so the vectors cannot be the blocker's.
+    """
     parts = [sparse.csr_array((records.height, 1), dtype=np.float32)]
     for name, tokens in views(describe(records)).items():
         if name == "all/words":
             continue
-        present = token_matrix(records.select(tokens).to_series())
+        present = vocabulary_and_matrix(records.select(tokens).to_series())[1]
         counts = present.sum(axis=0)
         idf = np.log((records.height + 1) / counts[counts > 1]) ** idf_power
         parts.append(unit_rows(present[:, counts > 1].multiply(idf)) * _WEIGHTS[name.rpartition("/")[2]])

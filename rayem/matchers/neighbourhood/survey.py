@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from rayem.matchers.neighbourhood.regions import record_vectors, regions
+from rayem.matchers.neighbourhood.regions import regions, view_vectors
 from rayem.matchers.neighbourhood.spaces import NEIGHBOURS, SPACES, Nearest, circles, explore
 from rayem.text import as_json
 from rayem.work import Mapper, in_process
@@ -129,7 +129,7 @@ def survey_of(records: pl.DataFrame, mapper: Mapper = in_process, idf_power: flo
     """Survey a table by all its columns. The `mapper` explores the regions."""
     # By content, so that the order of the table has no say.
     order = as_json(records).arg_sort().to_numpy()
-    count, vectors = records.height, record_vectors(records[order], idf_power)
+    count, vectors = records.height, view_vectors(records[order], idf_power)
     shape, (place, region) = (len(SPACES), count, NEIGHBOURS), np.zeros((2, count), np.int64)
     survey = Survey(np.zeros(shape, np.int32), np.zeros(shape, np.float32), place, np.zeros((count, 2)), region)
     parts = regions(vectors, mapper)

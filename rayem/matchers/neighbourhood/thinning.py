@@ -28,8 +28,9 @@ def thinned(train: Pairs, survey: Survey, size: int, rng: np.random.Generator) -
     # An entity's other records, and its smaller clusters, show by the cluster that they stand next to.
     voters = np.where(sizes[near] > sizes[:, None], cluster[near], -1 - np.arange(_VOTERS))
     absorbed = (voters[:, :, None] == voters[:, None, :]).sum(axis=2).max(axis=1) >= 2
-    table = pl.DataFrame({"row": np.arange(count), "cluster": cluster})[rng.permutation(count)]
-    kept = table.filter(pl.Series(inside & (sizes > 1) & ~absorbed).gather(table["row"]))
+    shuffled = rng.permutation(count)
+    shuffled = shuffled[(inside & (sizes > 1) & ~absorbed)[shuffled]]
+    kept = pl.DataFrame({"row": shuffled, "cluster": cluster[shuffled]})
     kept = kept.filter(pl.int_range(pl.len()).over("cluster") < size, pl.len().over("cluster") > 1)
     rows = np.union1d(np.flatnonzero(inside & (sizes == 1) & ~absorbed), kept["row"])
     if not kept.height or len(rows) > 0.8 * inside.sum():

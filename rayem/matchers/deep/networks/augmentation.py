@@ -106,10 +106,8 @@ class MixingNetwork(CrossEncoderNetwork):
         super().__init__(pair)
         self.register_buffer("idf", torch.zeros(pair.encoder.config.vocab_size))
 
-    def forward(
-        self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor, share: torch.Tensor | None = None
-    ) -> torch.Tensor:
-        vectors = self.pair(ids, mask, types)
+    def forward(self, share: torch.Tensor | None = None, **tokens: torch.Tensor) -> torch.Tensor:
+        vectors = self.pair(**tokens)
         if share is not None:
             plain, changed = vectors.chunk(2)
             vectors = share * plain + (1 - share) * changed

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from rayem.matchers.deep.networks.examples import Inputs, on_device
-from rayem.matchers.deep.networks.layers import attention
+from rayem.matchers.deep.networks.layers import attention, logit_head
 from rayem.matchers.deep.networks.transformer import PairEncoder, TokenPairs
 
 _EDGE_WIDTH = 16
@@ -56,10 +56,10 @@ class GraphNetwork(nn.Module):
             nn.Linear(_EDGE_WIDTH, _EDGE_WIDTH), nn.ReLU(), nn.Linear(_EDGE_WIDTH, 1), nn.Flatten(-2)
         )
         self.message, self.gate = nn.Linear(pair.width, pair.width), nn.Linear(2 * pair.width, pair.width)
-        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(pair.width, 1), nn.Flatten(0))
+        self.head = logit_head(pair.width)
 
-    def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor, sets: torch.Tensor) -> torch.Tensor:
-        return self.propagate(self.pair(ids, mask, types), sets)
+    def forward(self, sets: torch.Tensor, **tokens: torch.Tensor) -> torch.Tensor:
+        return self.propagate(self.pair(**tokens), sets)
 
     def propagate(self, nodes: torch.Tensor, sets: torch.Tensor) -> torch.Tensor:
         """Apply one gated graph convolution over the complete graph of each set, and return a logit for each node."""

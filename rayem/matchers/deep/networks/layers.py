@@ -1,4 +1,4 @@
-"""Layers that the recurrent matchers share. None lets padding reach a result."""
+"""Layers that several networks share. None lets padding reach a result."""
 
 import torch
 from torch import nn
@@ -32,7 +32,7 @@ class BiGru(nn.Module):
         packed = pack_padded_sequence(vectors, lengths.clamp(min=1).cpu(), batch_first=True, enforce_sorted=False)
         states, last = self.gru(packed)
         states = pad_packed_sequence(states, batch_first=True, total_length=vectors.shape[1])[0]
-        return states * mask[..., None], torch.cat([last[0], last[1]], dim=-1) * (lengths > 0)[:, None]
+        return states * mask[..., None], torch.cat([*last], dim=-1) * (lengths > 0)[:, None]
 
 
 def gated(gate: torch.Tensor, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
@@ -59,3 +59,18 @@ def other_side(values: torch.Tensor) -> torch.Tensor:
 def classifier(inputs: int, width: int) -> nn.Module:
     """Make a highway network that ends in one logit for each pair."""
     return nn.Sequential(Highway(inputs, width, dropout=0.1), nn.Linear(width, 1), nn.Flatten(0))
+
+
+def contrasted(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    """Join two vectors and their absolute difference."""
+    return torch.cat([first, second, (first - second).abs()], dim=-1)
+
+
+def scorer(inputs: int, width: int) -> nn.Module:
+    """Make a perceptron that gives each token a score for attention."""
+    return nn.Sequential(nn.Linear(inputs, width), nn.Tanh(), nn.Linear(width, 1), nn.Flatten(-2))
+
+
+def logit_head(width: int) -> nn.Module:
+    """Make the layer that turns an encoder's vector into a logit."""
+    return nn.Sequential(nn.Dropout(0.1), nn.Linear(width, 1), nn.Flatten(0))

@@ -30,7 +30,6 @@ class Schedule:
     learning_rate: float
     patience: int
     precision: str = "auto"
-    weight_decay: float = 0.01
 
 
 @dataclass(frozen=True)
@@ -76,9 +75,7 @@ class Trainer:
         if context.workers > 1:
             self.parallel = nn.parallel.DistributedDataParallel(network, find_unused_parameters=True)
         self.learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self.optimizer = torch.optim.AdamW(
-            self.learned, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-        )
+        self.optimizer = torch.optim.AdamW(self.learned, schedule.learning_rate, fused=True)
         steps = schedule.epochs * math.ceil(len(train.examples.lengths) / schedule.batch_size)
         warm = max(1, min(steps // 10, 500))
         self.rates = torch.optim.lr_scheduler.LambdaLR(
@@ -97,7 +94,10 @@ class Trainer:
         for epoch in range(int(history[-1]["step"]) + 1 if history else int(not from_start), self.schedule.epochs + 1):
             if history and epoch - _best_epoch(history) > self.schedule.patience:
                 break
-            figures = {"step": epoch, **({"train_loss": self._epoch(epoch)} if epoch else {}), **self._validate(valid)}
+            figures: Figures = {"step": epoch}
+            if epoch:
+                figures["train_loss"] = self._epoch(epoch)
+            figures |= self._validate(valid)
             if _best_epoch([*history, figures]) == epoch:
                 best = {name: tensor.to("cpu", copy=True) for name, tensor in self._unfrozen_state().items()}
             self._report(figures, best)
@@ -183,7 +183,7 @@ class Trainer:
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
         self.context.history[:] = state["history"]
-        return dict(state["best"])
+        return state["best"]
 
 
 def _best_epoch(history: list[Figures]) -> int:

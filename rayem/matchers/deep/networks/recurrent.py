@@ -8,7 +8,17 @@ import torch
 from torch import nn
 
 from rayem.matchers.deep.networks.examples import Examples, Inputs, padded
-from rayem.matchers.deep.networks.layers import BiGru, Highway, attention, classifier, gated, other_side, pooled
+from rayem.matchers.deep.networks.layers import (
+    BiGru,
+    Highway,
+    attention,
+    classifier,
+    contrasted,
+    gated,
+    other_side,
+    pooled,
+    scorer,
+)
 from rayem.ragged import Ragged
 
 Embedded = list[tuple[torch.Tensor, torch.Tensor]]
@@ -56,12 +66,12 @@ class _HybridSummary(nn.Module):
         super().__init__()
         self.states, self.context = BiGru(inputs, width), BiGru(inputs, width)
         self.keys, self.compare = Highway(inputs, width), Highway(3 * width, width)
-        self.weigh = nn.Sequential(nn.Linear(2 * width, width), nn.Tanh(), nn.Linear(width, 1), nn.Flatten(-2))
+        self.weigh = scorer(2 * width, width)
 
     def forward(self, vectors: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         states, keys = self.states(vectors, mask)[0], self.keys(vectors)
         aligned = attention(keys @ other_side(keys).mT, other_side(mask)[:, None]) @ other_side(states)
-        compared = self.compare(torch.cat([states, aligned, (states - aligned).abs()], dim=-1))
+        compared = self.compare(contrasted(states, aligned))
         context = other_side(self.context(vectors, mask)[1])[:, None].expand_as(compared)
         return pooled(compared, self.weigh(torch.cat([compared, context], dim=-1)), mask)
 
@@ -77,7 +87,7 @@ class Hybrid(nn.Module):
     def forward(self, embedded: Embedded) -> torch.Tensor:
         summaries = [summary(*attribute) for summary, attribute in zip(self.summaries, embedded, strict=True)]
         left, right = torch.cat(summaries, dim=-1).chunk(2)
-        return self.classify(torch.cat([left, right, (left - right).abs()], dim=-1))
+        return self.classify(contrasted(left, right))
 
 
 class Hierarchical(nn.Module):
@@ -110,7 +120,7 @@ class _ContextSummary(nn.Module):
         self.self_gate, self.raw_gate = nn.Linear(2 * width, width), nn.Linear(2 * width, width)
         self.bilinear = nn.Parameter(torch.eye(width))
         self.fuse = Highway(4 * width, width, layers=1)
-        self.weigh = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1), nn.Flatten(-2))
+        self.weigh = scorer(width, width)
 
     def forward(self, vectors: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         states, raw = self.states(vectors, mask)[0], self.raw(vectors)
@@ -136,6 +146,6 @@ class MultiContext(nn.Module):
     def forward(self, embedded: Embedded) -> torch.Tensor:
         summaries = [summary(*attribute) for summary, attribute in zip(self.summaries, embedded, strict=True)]
         left, right = torch.stack(summaries, dim=1).chunk(2)
-        compared = self.compare(torch.cat([left, right, (left - right).abs()], dim=-1))
+        compared = self.compare(contrasted(left, right))
         filled = torch.logical_and(*torch.stack([mask.any(1) for _, mask in embedded], dim=1).chunk(2))
         return self.classify(pooled(compared, self.weigh(compared)[..., 0], filled))

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from rayem.matchers.deep.networks.examples import Examples, Inputs, padded
+from rayem.matchers.deep.networks.layers import logit_head
 from rayem.matchers.deep.networks.text_models import reads_left_to_right
 from rayem.ragged import Ragged
 
@@ -95,18 +96,16 @@ class PairEncoder(nn.Module):
         states = self.encoder(attention_mask=mask, **inputs).last_hidden_state
         # A tokenizer without special tokens gives two empty records no token at all.
         lengths = mask.sum(1).clamp(min=1)
-        if self.pooling == "first":
-            return (
-                states[torch.arange(len(ids), device=ids.device), lengths - 1] if self.left_to_right else states[:, 0]
-            )
-        return (states * mask[..., None]).sum(1) / lengths[:, None]
+        if self.pooling == "mean":
+            return (states * mask[..., None]).sum(1) / lengths[:, None]
+        return states[torch.arange(len(ids), device=ids.device), lengths - 1] if self.left_to_right else states[:, 0]
 
 
 class CrossEncoderNetwork(nn.Module):
     def __init__(self, pair: PairEncoder) -> None:
         super().__init__()
         self.pair = pair
-        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(pair.width, 1), nn.Flatten(0))
+        self.head = logit_head(pair.width)
 
-    def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> torch.Tensor:
-        return self.head(self.pair(ids, mask, types))
+    def forward(self, **tokens: torch.Tensor) -> torch.Tensor:
+        return self.head(self.pair(**tokens))
