@@ -36,25 +36,26 @@ class Digest:
     options: AuditOptions
     chosen: str | None = None
     """The matcher that `best` describes, if it is not to be the best one."""
-    _tables: dict[tuple[str, bool], pl.DataFrame] = field(default_factory=dict)
+    _tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    _at_headline: dict[str, pl.DataFrame] = field(default_factory=dict)
 
     def of_matcher(self, matcher: str) -> "Digest":
         return replace(self, chosen=matcher)
 
     def table(self, name: str) -> pl.DataFrame:
         """One of the run's tables, with no terminal escape in any name."""
-        if (name, False) not in self._tables:
-            self._tables[name, False] = self.stored(name).with_columns(_NAMES.str.replace_many(ESCAPES))
-        return self._tables[name, False]
+        if name not in self._tables:
+            self._tables[name] = self.stored(name).with_columns(_NAMES.str.replace_many(ESCAPES))
+        return self._tables[name]
 
     def at_headline(self, name: str) -> pl.DataFrame:
         """A table's rows for the selected trials on the headline test. A row about a group also has its `name`."""
-        if (name, True) not in self._tables:
+        if name not in self._at_headline:
             table = self.table(name)
             if keys := [key for key in KEYS if key in table.columns]:
                 table = table.join(self.top, on=keys, how="semi", nulls_equal=True, maintain_order="left")
-            self._tables[name, True] = table.with_columns(name=group_name()) if "group" in table.columns else table
-        return self._tables[name, True]
+            self._at_headline[name] = table.with_columns(name=group_name()) if "group" in table.columns else table
+        return self._at_headline[name]
 
     def of_best(self, name: str) -> pl.DataFrame:
         """Those rows for the best matcher alone."""
@@ -66,7 +67,7 @@ class Digest:
         """A row for each matcher on the headline test, the best first."""
         return ranked(self.table("results"))
 
-    @property
+    @cached_property
     def best(self) -> Row:
         return self.top.row(0 if self.chosen is None else self.matchers.index(self.chosen), named=True)
 
@@ -78,6 +79,10 @@ class Digest:
     def selected(self) -> pl.DataFrame:
         """Every test of the selected trials, under the headline's policy."""
         return self.table("results").filter("selected", policy=self.best["policy"])
+
+    def results_like_best(self, *keys: str) -> pl.DataFrame:
+        """The rows of `results` that have the best result's values in these columns."""
+        return self.table("results").filter(**{key: self.best[key] for key in keys})
 
     def result_on(self, scenario: str) -> Row | None:
         """The best matcher's result in a scenario, at its largest ratio."""
@@ -102,12 +107,12 @@ class Digest:
     @property
     def has_threshold(self) -> bool:
         """Clusters that came ready-made have none."""
-        return bool(self.best["clustering"] != GIVEN_CLUSTERS)
+        return self.best["clustering"] != GIVEN_CLUSTERS
 
     @property
     def is_audit(self) -> bool:
         """Whether the scores came from outside. Only a trial has a seed."""
-        return bool(self.top["seed"].is_null().all())
+        return not self.top["seed"].count()
 
     @cached_property
     def advice(self) -> tuple[tuple[str, ...], str]:
@@ -125,6 +130,10 @@ class Digest:
         order = [pl.col("verdict") == "unfair", above, above & (pl.col("support") >= self.options.min_support)]
         rows = self.fairness.filter(pl.col("measure").is_in(self.advice[0]))
         return rows.sort(*order, "disparity", descending=True, nulls_last=True, maintain_order=True)
+
+    @property
+    def served_by_best(self) -> pl.DataFrame:
+        return self.worst_served.filter(trial=self.best["trial"])
 
     @cached_property
     def verdicts(self) -> pl.DataFrame:

@@ -16,14 +16,15 @@ from rayem.reporting.mistakes import mistakes
 from rayem.reporting.wording import harmless
 from rayem.storage import Location, cache_folder
 
-_ENTITIES = 3
-"""The worst merged clusters that are shown, and the worst split entities."""
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("rayem.reporting"),
     autoescape=True,
     trim_blocks=True,
     undefined=jinja2.StrictUndefined,
     finalize=lambda value: value if isinstance(value, Markup) else harmless(value),
+)
+_TEMPLATES.globals.update(
+    answer=answer, tables=tables, mistakes=mistakes, group_order=GROUP_ORDER, reading_in_words=reading_in_words
 )
 
 
@@ -43,44 +44,16 @@ def _vega() -> str:
 
 def summary_html(digest: Digest) -> str:
     """Render what a notebook shows: the answer and the table of F1, with no script."""
-    return _TEMPLATES.get_template("summary.html").render(answer=answer(digest), f1=tables.f1_table(digest))
+    return _TEMPLATES.get_template("summary.html").render(digest=digest)
 
 
 def report_html(digest: Digest, manifest: dict[str, Any]) -> str:
-    from rayem.reporting.charts import OF_ALL_MATCHERS, figures
+    from rayem.reporting import charts
 
-    finished = bool(digest.top.height)
     return _TEMPLATES.get_template("report.html").render(
         digest=digest,
         manifest=manifest,
         name=Location(manifest["data"]["name"]),
-        readings=list(map(reading_in_words, manifest.get("read", []))),
-        answer=answer(digest),
-        matchers=tables.matcher_table(digest) if finished else None,
-        groups=digest.verdicts["name"].unique(maintain_order=True).to_list() if finished else [],
-        group_order=GROUP_ORDER,
-        details=[_details(digest.of_matcher(each)) for each in digest.matchers],
-        figures=figures(digest, OF_ALL_MATCHERS),
-        leaks=tables.leak_table(digest),
-        costs=tables.cost_table(digest),
-        unfinished=[trial for trial in manifest["trials"] if trial["status"] != "finished"],
+        charts=charts,
         vega=Markup(_vega()),
     )
-
-
-def _details(digest: Digest) -> dict[str, Any]:
-    """Gather what the page shows while this digest's matcher is the chosen one."""
-    from rayem.reporting.charts import OF_ONE_MATCHER, figures
-
-    groups = tables.group_table(digest, digest.worst_served.filter(trial=digest.best["trial"]))
-    return {
-        "matcher": digest.chosen,
-        "answer": answer(digest),
-        "figures": figures(digest, OF_ONE_MATCHER),
-        "groups": groups.drop("matcher", strict=False),
-        "losses": tables.loss_table(digest),
-        "entities": tables.entity_table(digest, _ENTITIES, with_records=True),
-        "cascade": tables.cascade_table(digest),
-        "explanations": tables.explanation_table(digest),
-        "mistakes": list(mistakes(digest)),
-    }

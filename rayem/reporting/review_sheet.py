@@ -6,6 +6,7 @@ import polars as pl
 
 from rayem.datasets.review_sheets import KEY, WEIGHT
 from rayem.reporting import exports
+from rayem.reporting.wording import shortened
 from rayem.storage import Location
 
 SUFFIXES = (".xlsx", ".csv")
@@ -39,15 +40,8 @@ def write_sheet(sheet: pl.DataFrame, out: Location) -> None:
                 elif column.name == KEY:
                     page.write_string(row, place, value)
                 else:
-                    page.write_string(
-                        row, place, value[:_MOST_CHARACTERS] + "…" * (len(value) > _MOST_CHARACTERS), style
-                    )
-        page.data_validation(
-            1,
-            0,
-            sheet.height,
-            0,
-            {"validate": "list", "source": ["yes", "no", "unsure"], "input_message": _HELP, "show_error": False},
-        )
+                    page.write_string(row, place, shortened(value, _MOST_CHARACTERS, "…"), style)
+        choices = {"validate": "list", "source": ["yes", "no", "unsure"], "input_message": _HELP, "show_error": False}
+        page.data_validation(1, 0, sheet.height, 0, choices)
         page.freeze_panes(1, 1)
     out.write(content.getvalue())

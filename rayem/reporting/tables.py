@@ -6,10 +6,22 @@ from collections.abc import Iterable
 import polars as pl
 
 from rayem.reporting.digest import Digest
-from rayem.reporting.wording import MEASURE_MEANINGS, Row, counted, harmless, percent, points, threshold_of, with_range
+from rayem.reporting.wording import (
+    MEASURE_MEANINGS,
+    Row,
+    counted,
+    harmless,
+    percent,
+    points,
+    shortened,
+    threshold_of,
+    with_range,
+)
 from rayem.schema import ENSEMBLE, ratio_name
 
 _SHOWN_CHARACTERS = 80
+_ENTITIES = 3
+"""The worst merged clusters that are shown, and the worst split entities."""
 _SHORT_HEADINGS = {"B-cubed F1": "B-cubed", "exact entities": "exact", "largest cluster": "largest"}
 
 
@@ -28,12 +40,23 @@ def in_words(table: pl.DataFrame) -> pl.DataFrame:
     return text_table((name.replace("_", " ") for name in table.columns), (map(shown, row) for row in table.rows()))
 
 
+def _known_in_words(table: pl.DataFrame) -> pl.DataFrame:
+    """The same without the columns that have no value."""
+    return in_words(table.select(column.name for column in table if column.count()))
+
+
 def _matcher(row: Row) -> str:
-    return str(row["matcher"] + " (transductive)" * row["transductive"])
+    return f"{row['matcher']} (transductive)" if row["transductive"] else row["matcher"]
 
 
 def _threshold(digest: Digest, row: Row) -> str:
-    return "by group" if row["matcher"] == ENSEMBLE else threshold_of(row) if digest.has_threshold else "-"
+    if row["matcher"] == ENSEMBLE:
+        return "by group"
+    return threshold_of(row) if digest.has_threshold else "-"
+
+
+def largest_cluster(row: Row) -> str:
+    return f"{row['largest_cluster']:,}" if row["largest_cluster"] else "-"
 
 
 def _selected(digest: Digest) -> list[Row]:
@@ -46,7 +69,8 @@ def f1_table(digest: Digest) -> pl.DataFrame:
         return text_table(["matcher", "scenario"], [])
     if digest.of_whole_table:
         return table_of_tests(digest).rename(_SHORT_HEADINGS, strict=False)
-    ratios, cells = digest.selected["test_ratio"].unique().sort().to_list(), dict[tuple[str, str], dict]()
+    ratios = digest.selected["test_ratio"].unique().sort()
+    cells: dict[tuple[str, str], dict] = {}
     for row in _selected(digest):
         cells.setdefault((_matcher(row), row["scenario"]), {})[row["test_ratio"]] = with_range(row, "f1")
     rows = ([*names, *map(own.get, ratios)] for names, own in cells.items())
@@ -62,10 +86,11 @@ def table_of_tests(digest: Digest) -> pl.DataFrame:
             "-" if digest.of_whole_table else ratio_name(row["test_ratio"]),
             _threshold(digest, row),
             with_range(row, "f1"),
-            *(with_range(row, name, "%") for name in ("precision", "recall")),
+            with_range(row, "precision", "%"),
+            with_range(row, "recall", "%"),
             points(row["bcubed_f1"]),
             percent(row["exact_entities"]),
-            f"{row['largest_cluster']:,}" if row["largest_cluster"] else "-",
+            largest_cluster(row),
         ]
         for row in _selected(digest)
     )
@@ -144,7 +169,7 @@ def loss_table(digest: Digest) -> pl.DataFrame:
     return in_words(rows.select(pl.col("name").alias("group"), "matches", "found", "^lost_to_.*$", "blocking_recall"))
 
 
-def entity_table(digest: Digest, most: int, *, with_records: bool = False) -> pl.DataFrame:
+def entity_table(digest: Digest, *, with_records: bool = False) -> pl.DataFrame:
     """The best matcher's worst merged clusters and worst split entities."""
 
     def examples(row: Row) -> str:
@@ -154,7 +179,7 @@ def entity_table(digest: Digest, most: int, *, with_records: bool = False) -> pl
             " · ".join(str(v) for v in json.loads(each).values() if v is not None) for each in row["example_records"]
         )
         return "\n".join(
-            f"Part {part}, {own}: {text[:_SHOWN_CHARACTERS]}{' […]' * (len(text) > _SHOWN_CHARACTERS)}"
+            f"Part {part}, {own}: {shortened(text, _SHOWN_CHARACTERS, ' […]')}"
             for part, own, text in zip(row["example_parts"], row["example_ids"], texts, strict=True)
         )
 
@@ -166,14 +191,15 @@ def entity_table(digest: Digest, most: int, *, with_records: bool = False) -> pl
 
     if not (rows := digest.of_best("entities")).height:
         return rows
-    worst = rows.filter(pl.int_range(pl.len()).over("mistake") < most).to_dicts()
+    worst = rows.filter(pl.int_range(pl.len()).over("mistake") < _ENTITIES).to_dicts()
     cells = ([row["entity_id"], mistake(row), harmless(examples(row))] for row in worst)
     return text_table(["entity", "mistake", "some of the records"], cells)
 
 
 def cascade_table(digest: Digest) -> pl.DataFrame:
     """What a cascade passed on: of all pairs, then of the groups that lost most matches to the cheap part."""
-    if not (rows := digest.at_headline("cascade") if digest.chosen is None else digest.of_best("cascade")).height:
+    rows = digest.at_headline("cascade") if digest.chosen is None else digest.of_best("cascade")
+    if not rows.height:
         return rows
     rows = rows.sort(pl.col("attribute").is_null(), "matches_lost", descending=True, maintain_order=True)
     return in_words(rows.select(pl.col("name").alias("group"), "pairs", "share_passed_on", "matches", "matches_lost"))
@@ -192,7 +218,7 @@ def explanation_table(digest: Digest) -> pl.DataFrame:
         pl.col("likeness").alias("words shared in its non-matches"),
         pl.col("likeness_of_rest").alias("in other non-matches"),
     )
-    return in_words(rows.select(column.name for column in rows if column.count())) if rows.height else rows
+    return _known_in_words(rows)
 
 
 def leak_table(digest: Digest) -> pl.DataFrame:
@@ -207,4 +233,4 @@ def leak_table(digest: Digest) -> pl.DataFrame:
         repeated_pairs=pl.col("repeated") + pl.col("mirrored"),
         contradictory_pairs="contradictory",
     )
-    return in_words(rows.select(column.name for column in rows if column.count()))
+    return _known_in_words(rows)

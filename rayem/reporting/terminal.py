@@ -8,9 +8,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TextIO
 
-from rich import box, progress
+from rich import progress
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from rayem.reporting.wording import harmless
@@ -34,15 +33,6 @@ def _own_stderr() -> TextIO:
 def console(*, errors: bool = False) -> Console:
     stream = sys.stdout if not errors else _own_stderr() if sys.stderr is sys.__stderr__ else sys.stderr
     return Console(file=stream, highlight=False, width=None if stream.isatty() else 160)
-
-
-def table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
-    made = Table(title=plain(title), title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False)
-    for name in header:
-        made.add_column(plain(name), overflow="fold")
-    for row in rows:
-        made.add_row(*(plain("" if cell is None else cell) for cell in row))
-    return made
 
 
 class Terminal:

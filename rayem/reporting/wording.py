@@ -63,10 +63,13 @@ def with_range(row: Row, name: str, unit: str = "") -> str:
     return points(row[name]) + unit + ("" if low is None else f" ({points(low)} to {points(high)})")
 
 
+def in_full(number: float) -> str:
+    return repr(number + 0.0).removesuffix(".0")
+
+
 def threshold_of(result: Row) -> str:
     """Write the threshold of a row of `results`, with every digit that its decisions depend on."""
-    value = result["threshold"] if result.get("short_threshold") is None else result["short_threshold"]
-    return repr(float(value) + 0.0).removesuffix(".0")
+    return in_full(result["short_threshold"])
 
 
 def score_label(score: float) -> str:
@@ -79,12 +82,16 @@ def score_label(score: float) -> str:
     if 0 < distance < 1e-15:
         return f"just {'below' if score < round(score) else 'above'} {round(score)}"
     decimals = max(3 - math.floor(math.log10(distance)), 0) if distance else 0
-    return repr(round(score, decimals) + 0.0).removesuffix(".0")
+    return in_full(round(score, decimals))
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """Write a number with its noun, such as `1 match` or `1,200 matches`."""
     return f"{number:,} {noun if number == 1 else plural or noun + ('es' if noun.endswith('ch') else 's')}"
+
+
+def shortened(text: str, length: int, mark: str) -> str:
+    return text[:length] + mark if len(text) > length else text
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:
@@ -100,14 +107,13 @@ def listed(names: Sequence[str], most: int = 6) -> str:
 def group_name() -> pl.Expr:
     """Name each row's group, such as `country: Peru`, or `country: Chile with Peru` under the pairwise lens."""
     ordered = pl.col("lens") == "ordered-pairwise"
-    first, second = (
-        pl.concat_str(name, pl.format(" ({})", side), ignore_nulls=True)
-        for name, side in (
-            ("group", pl.when(ordered).then(pl.lit("left")).otherwise("side")),
-            ("other_group", pl.when(ordered).then(pl.lit("right"))),
-        )
+    first = (
+        pl.when(ordered)
+        .then(pl.col("group") + " (left)")
+        .otherwise(pl.concat_str("group", " (" + pl.col("side") + ")", ignore_nulls=True))
     )
-    both = pl.when(pl.col("other_group").is_null()).then(first).otherwise(pl.format("{} with {}", first, second))
+    second = pl.when(ordered).then(pl.col("other_group") + " (right)").otherwise("other_group")
+    both = pl.concat_str(first, second, separator=" with ", ignore_nulls=True)
     return pl.format("{}: {}", "attribute", both).fill_null("all pairs")
 
 
@@ -121,8 +127,8 @@ def chart_labels(names: Iterable[str]) -> dict[str, str]:
             shared = max((Prefix.similarity(name, other) for other in rivals), default=0)
             start = min(max(shared - _LINE // 2, _LINE), len(name) - _LINE)
             lines = [
-                name[:_LINE] + "…" * (start > _LINE),
-                name[start : start + _LINE] + "…" * (start + _LINE < len(name)),
+                shortened(name[:start], _LINE, "…"),
+                shortened(name[start:], _LINE, "…"),
             ]
         label = "\n".join(lines)
         taken[label] += 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from rayem.reporting.answer import accuracy, choice, fairness, next_steps, whole_table
+from rayem.reporting.answer import accuracy, choice, fairness, forecast, next_steps
 from rayem.reporting.digest import Digest
 
 
@@ -12,8 +12,8 @@ def answer(digest: Digest) -> list[tuple[str, str]]:
         return [("What happened?", "No trial finished, so there is nothing to report.")]
     parts: dict[str, Callable[[Digest], Iterator[str]]] = {
         "Which matcher?": choice.best_matcher,
-        "How good is it?": whole_table.accuracy if digest.of_whole_table else accuracy.on_pairs,
-        "Where are matches lost?": whole_table.losses,
+        "How good is it?": forecast.accuracy if digest.of_whole_table else accuracy.on_pairs,
+        "Where are matches lost?": forecast.losses,
         "Which threshold?": accuracy.threshold,
         "Who is served worst?": fairness.worst_served,
         "Is this a forecast of production?": accuracy.no_forecast,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from rayem.reporting.digest import Digest
+from rayem.reporting.digest import Digest, first_row
 from rayem.reporting.wording import Row, counted, points, threshold_of, with_range
 from rayem.schema import ENSEMBLE, TABLE_CLUSTERS, ratio_name
 
@@ -13,11 +13,9 @@ _CLUSTERINGS = {"average": "average linkage", "components": "connected component
 
 def with_threshold(digest: Digest, result: Row) -> str:
     """The words that give a figure's threshold. They follow a comma, and are empty where it has no single one."""
-    return (
-        f", with a threshold of {threshold_of(result)}"
-        if digest.has_threshold and result["matcher"] != ENSEMBLE
-        else ""
-    )
+    if not digest.has_threshold or result["matcher"] == ENSEMBLE:
+        return ""
+    return f", with a threshold of {threshold_of(result)}"
 
 
 def precision_and_recall(result: Row, called: str) -> Iterator[str]:
@@ -37,8 +35,7 @@ def precision_and_recall(result: Row, called: str) -> Iterator[str]:
 
 
 def spread_over_seeds(digest: Digest) -> Iterator[str]:
-    best = digest.best
-    rows = digest.table("results").filter(**{key: best[key] for key in ("matcher", "scenario", "test_ratio", "policy")})
+    rows = digest.results_like_best("matcher", "scenario", "test_ratio", "policy")
     if (seeds := rows["seed"].n_unique()) > 1 and (f1 := rows["f1"].drop_nulls().to_list()):
         yield (
             f"These figures are of its best trial on validation. Its {rows.height} trials, over {seeds} seeds, have a "
@@ -51,9 +48,8 @@ def on_pairs(digest: Digest) -> Iterator[str]:
     yield f"On {digest.where}{with_threshold(digest, best)}, its F1 is {with_range(best, 'f1')}."
     yield from precision_and_recall(best, "that it calls a match")
     yield from spread_over_seeds(digest)
-    for row in digest.of_best("blocking").iter_rows(named=True):
-        if row["attribute"] is None:
-            yield f"Blocking proposed {row['proposed']:,} of the {counted(row['matches'], 'true match')}."
+    if overall := first_row(digest.of_best("blocking")):
+        yield f"Blocking proposed {overall['proposed']:,} of the {counted(overall['matches'], 'true match')}."
     for row in digest.of_best("projections").iter_rows(named=True):
         if row["projected_ratio"] > 1.1 * row["test_ratio"]:
             yield (
@@ -62,8 +58,10 @@ def on_pairs(digest: Digest) -> Iterator[str]:
             )
     easiest = digest.selected.filter(trial=best["trial"]).row(0, named=True)
     if digest.test_of(easiest) != digest.where:
-        own = " that was tuned for them" * (with_threshold(digest, easiest) != with_threshold(digest, best))
-        yield f"On {digest.test_of(easiest)}{with_threshold(digest, easiest)}{own}, F1 is {with_range(easiest, 'f1')}."
+        at = with_threshold(digest, easiest)
+        if at != with_threshold(digest, best):
+            at += " that was tuned for them"
+        yield f"On {digest.test_of(easiest)}{at}, F1 is {with_range(easiest, 'f1')}."
     if digest.is_audit:
         yield "If the matcher was trained on these entities, expect a lower F1 on new ones."
     elif best["scenario"] != "open":
@@ -85,13 +83,13 @@ def threshold(digest: Digest) -> Iterator[str]:
     else:
         yield f"Call a pair a match when its score is above {threshold_of(best)}."
     yield f"That gave the best F1 on validation, {points(best['valid_f1'])}."
-    same_test = digest.table("results").filter(**{key: best[key] for key in ("trial", "scenario", "test_ratio")})
+    same_test = digest.results_like_best("trial", "scenario", "test_ratio")
     for row in same_test.filter(pl.col("threshold") != best["threshold"]).iter_rows(named=True):
         which = "the fixed threshold" if row["policy"] == "fixed" else "the best threshold that was fair on validation"
-        largest = (
-            row["largest_cluster"] and f", and the largest cluster has {counted(row['largest_cluster'], 'record')}"
-        )
-        yield f"At {which}, {threshold_of(row)}, test F1 is {with_range(row, 'f1')}{largest or ''}."
+        sentence = f"At {which}, {threshold_of(row)}, test F1 is {with_range(row, 'f1')}"
+        if row["largest_cluster"]:
+            sentence += f", and the largest cluster has {counted(row['largest_cluster'], 'record')}"
+        yield f"{sentence}."
 
 
 def no_forecast(digest: Digest) -> Iterator[str]:

@@ -35,13 +35,13 @@ def _ranking(best: Row, rivals: pl.DataFrame, some_are_apart: bool) -> str:
         return f"{name} is the only matcher {which}."
     merit = "valid_f1" if validated else "f1"
     tied = [row["matcher"] for row in rivals.to_dicts() if abs((row[merit] or 0) - (best[merit] or 0)) < 1e-12]
-    described = f" This answer describes {name}." * bool(tied)
-    if not validated:
-        leads = f"{listed([name, *tied])} tie for the best F1" if tied else f"{name} has the highest F1"
-        return f"No matcher can be chosen without validation pairs. On this test, {leads}." + described
-    if tied:
-        return f"{listed([name, *tied])} tie for the best F1 on validation.{described}"
-    return f"{name} is the best of {rivals.height + 1} on validation."
+    tie = f"{listed([name, *tied])} tie for the best F1"
+    if validated:
+        sentence = f"{tie} on validation." if tied else f"{name} is the best of {rivals.height + 1} on validation."
+    else:
+        leader = tie if tied else f"{name} has the highest F1"
+        sentence = f"No matcher can be chosen without validation pairs. On this test, {leader}."
+    return f"{sentence} This answer describes {name}." if tied else sentence
 
 
 def difference_in_words(gap: Row, subject: str, other: str) -> str:

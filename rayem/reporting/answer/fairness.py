@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from rayem.reporting.digest import Digest
+from rayem.reporting.digest import Digest, first_row
 from rayem.reporting.wording import MEASURE_MEANINGS, Row, counted, listed, percent
 
 _NAMED = 12
@@ -19,11 +19,10 @@ def worst_served(digest: Digest) -> Iterator[str]:
     if not digest.fairness.height:
         yield "No groups were named, so that is not known."
         return
-    rows = digest.worst_served.filter(trial=digest.best["trial"]).drop_nulls("disparity")
-    if not rows.height:
-        yield "No group's rates are defined on this test."
+    if worst := first_row(digest.served_by_best.drop_nulls("disparity")):
+        yield from _verdicts(digest, worst)
     else:
-        yield from _verdicts(digest, rows.row(0, named=True))
+        yield "No group's rates are defined on this test."
     if digest.chosen is None:
         yield from _other_matchers(digest)
 

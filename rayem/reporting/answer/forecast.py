@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-import polars as pl
-
 from rayem.reporting.answer.accuracy import precision_and_recall, spread_over_seeds, with_threshold
-from rayem.reporting.digest import Digest
+from rayem.reporting.digest import Digest, first_row
 from rayem.reporting.wording import Row, counted, percent, points, with_range
 from rayem.schema import TABLE_CLUSTERS, TABLE_LINKS
 
@@ -28,8 +26,8 @@ def accuracy(digest: Digest) -> Iterator[str]:
 
 
 def overall_losses(digest: Digest) -> Row | None:
-    rows = digest.of_best("losses")
-    return rows.filter(pl.col("attribute").is_null()).row(0, named=True) if rows.height else None
+    """The row of all pairs, which comes before those of the groups."""
+    return first_row(digest.of_best("losses"))
 
 
 def losses(digest: Digest) -> Iterator[str]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from rayem.reporting.answer.fairness import quoted
-from rayem.reporting.answer.whole_table import overall_losses
+from rayem.reporting.answer.forecast import overall_losses
 from rayem.reporting.digest import Digest
 from rayem.schema import TABLE_CLUSTERS
 

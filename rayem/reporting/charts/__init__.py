@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 
 from altair.utils.schemapi import debug_mode
 
-from rayem.reporting.charts import accuracy, fairness, whole_table
+from rayem.reporting.charts import accuracy, fairness, losses_and_clusters
 from rayem.reporting.charts.style import Figure
 from rayem.reporting.digest import Digest
 
 Views = Mapping[str, Callable[[Digest], Figure | None]]
 OF_ONE_MATCHER: Views = {
-    "losses": whole_table.losses,
-    "cuts": whole_table.cuts,
-    "sizes": whole_table.sizes,
+    "losses": losses_and_clusters.losses,
+    "cuts": losses_and_clusters.cuts,
+    "sizes": losses_and_clusters.sizes,
     "disparities": fairness.disparities,
 }
 OF_ALL_MATCHERS: Views = {

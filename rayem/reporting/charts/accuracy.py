@@ -12,50 +12,48 @@ from rayem.reporting.charts.style import (
     WIDTH,
     Figure,
     by,
-    data,
+    chart_of,
     in_points,
     labelled,
     named_points,
     names_axis,
     of_matchers,
+    panels,
     place,
     point_names,
     ratio,
-    tips,
 )
 from rayem.reporting.digest import Digest
-from rayem.reporting.wording import percent, score_label, threshold_of, with_range
+from rayem.reporting.wording import in_full, percent, score_label, threshold_of, with_range
 from rayem.schema import ALL_SCENARIOS, ENSEMBLE, SETS
 
 _READS = {"visual": "pictures", "multimodal": "text and pictures"}
 _DASHES = [[1, 0], [6, 3], [2, 2]]
 
 
-def _f1_with_interval() -> dict[str, pl.Expr]:
-    return {"F1": in_points("f1"), "low": in_points("f1_low"), "high": in_points("f1_high")}
+_F1_WITH_INTERVAL = {"F1": in_points("f1"), "low": in_points("f1_low"), "high": in_points("f1_high")}
 
 
 def _intervals(digest: Digest, rows: pl.DataFrame, line: str, series: str) -> Any:
     """Draw F1 at the smallest and the largest ratio: a line for each `order`, and in it a colour for each `step`."""
     rows = rows.filter(pl.col("test_ratio").is_in([rows["test_ratio"].min(), rows["test_ratio"].max()]))
     panel = pl.lit("The whole table") if digest.of_whole_table else "At " + ratio("test_ratio")
-    rows = labelled(rows.select(line, series, "order", "step", "test_ratio", panel=panel, **_f1_with_interval()), line)
+    rows = labelled(rows.select(line, series, "order", "step", "test_ratio", panel=panel, **_F1_WITH_INTERVAL), line)
     # Two channels share a legend only where they state one domain.
     known = alt.Scale(domain=rows.sort("step")[series].unique(maintain_order=True).to_list())
     legend = alt.Legend(title=None) if rows[series].n_unique() > 1 else None
-    base = alt.Chart().encode(
+    base = chart_of(rows, "step", "test_ratio", "panel").encode(
         names_axis(),
         alt.YOffset(f"{series}:N", sort=by("step"), scale=alt.Scale(padding=1)),
         alt.Color(f"{series}:N", scale=known, legend=legend),
-        tooltip=tips(rows, "step", "test_ratio", "panel"),
     )
     span = base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", scale=POINTS, title="F1"), x2="high:Q")
     dots = base.mark_point(filled=True, size=70, opacity=1).encode(
         alt.Shape(f"{series}:N", scale=known, legend=legend), x="F1:Q"
     )
     height = rows[line].n_unique() * (18 + 13 * rows[series].n_unique())
-    layers = alt.layer(span, dots, data=data(rows)).properties(width=WIDTH // rows["panel"].n_unique(), height=height)
-    return layers.facet(alt.Facet("panel:N", sort=by("test_ratio"), title=None), columns=2)
+    layers = alt.layer(span, dots, width=WIDTH // rows["panel"].n_unique(), height=height)
+    return panels(layers, "panel", 2, by("test_ratio"))
 
 
 def scenarios(digest: Digest) -> Figure:
@@ -72,8 +70,7 @@ def scenarios(digest: Digest) -> Figure:
 
 
 def ratios(digest: Digest) -> Figure | None:
-    rows = digest.table("results").filter(scenario=digest.best["scenario"], policy=digest.best["policy"])
-    rows = rows.drop_nulls("train_ratio")
+    rows = digest.results_like_best("scenario", "policy").drop_nulls("train_ratio")
     if rows["test_ratio"].n_unique() < 2 and rows["train_ratio"].n_unique() < 2:
         return None
     merit = pl.col("valid_f1").get(pl.col("test_ratio").arg_max()).over("trial")
@@ -82,17 +79,21 @@ def ratios(digest: Digest) -> Figure | None:
     named = {"trained at": ratio("train_ratio"), "tested at": ratio("test_ratio"), "F1": in_points("f1")}
     rows = labelled(of_matchers(rows, digest.top).with_columns(**named).drop("f1"), "matcher", in_one_line=True)
     steps = alt.Axis(values=rows["test_ratio"].unique().sort().to_list(), labelExpr="'1:' + datum.value")
-    lines = alt.Chart(data(rows), width=WIDTH // min(max(rows["matcher"].n_unique(), 2), 3), height=170).encode(
-        alt.X("test_ratio:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=steps, title="Test ratio"),
-        alt.Y("F1:Q", scale=POINTS),
-        alt.Color("trained at:N", sort=by("train_ratio"), legend=alt.Legend(title="Trained at")),
-        tooltip=tips(rows, "train_ratio", "test_ratio"),
+    lines = (
+        chart_of(rows, "train_ratio", "test_ratio")
+        .mark_line(point={"size": 60})
+        .encode(
+            alt.X("test_ratio:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=steps, title="Test ratio"),
+            alt.Y("F1:Q", scale=POINTS),
+            alt.Color("trained at:N", sort=by("train_ratio"), legend=alt.Legend(title="Trained at")),
+        )
     )
     caption = (
         f"On {digest.meaning(digest.best['scenario'])}. Each point is the mean over seeds, with the settings and the "
         "threshold that were best on validation."
     )
-    chart = lines.mark_line(point={"size": 60}).facet(alt.Facet("label:N", sort=by("order"), title=None), columns=3)
+    width = WIDTH // min(max(rows["matcher"].n_unique(), 2), 3)
+    chart = panels(lines.properties(width=width, height=170), "label", 3, by("order"))
     table = rows.sort("order", maintain_order=True).select("matcher", *named).cast(pl.String)
     return Figure("F1 against the test and the training ratio", caption, chart, table)
 
@@ -125,11 +126,9 @@ def curves(digest: Digest) -> Figure | None:
         return None
     points_of = digest.at_headline("curves").filter(~pl.col("on_grid")).drop_nulls(["precision", "recall"])
     points_of = points_of.select("matcher", "precision", "recall", "threshold", used=False)
-    used = digest.top.select(
-        "matcher", "precision", "recall", threshold=pl.coalesce("short_threshold", "threshold"), used=True
-    )
+    used = digest.top.select("matcher", "precision", "recall", threshold="short_threshold", used=True)
     rows = of_matchers(pl.concat([points_of, used.drop_nulls()]), digest.top).sort("order", "threshold")
-    labels = [threshold_of(row) if row["used"] else score_label(row["threshold"]) for row in rows.to_dicts()]
+    labels = [in_full(value) if used else score_label(value) for value, used in rows["threshold", "used"].rows()]
     rows = rows.with_columns(threshold=pl.Series(labels, dtype=pl.String)).with_row_index("step")
     tenths = rows.filter(pl.col("used") | pl.struct("matcher", (10 * pl.col("recall")).floor()).is_last_distinct())
     cells = (
@@ -138,10 +137,9 @@ def curves(digest: Digest) -> Figure | None:
     )
     table = tables.text_table(["matcher", "threshold", "precision", "recall"], cells)
     rows = labelled(rows.with_columns(in_points("precision"), in_points("recall")), "matcher", in_one_line=True)
-    base = alt.Chart().encode(
+    base = chart_of(rows, "used", "step").encode(
         alt.X("recall:Q", scale=POINTS, title="Recall (%)"),
         alt.Y("precision:Q", scale=POINTS, title="Precision (%)"),
-        tooltip=tips(rows, "used", "step"),
     )
     names = rows["label"].unique(maintain_order=True).to_list()
     dashes = [_DASHES[number // len(COLOURS) % len(_DASHES)] for number in range(len(names))]
@@ -150,7 +148,7 @@ def curves(digest: Digest) -> Figure | None:
     colour = alt.Color("label:N", scale=alt.Scale(domain=names), legend=legend)
     lines = base.mark_line().encode(colour, dashed, order="step:Q")
     dots = base.transform_filter("datum.used").mark_point(size=40, strokeWidth=6, opacity=1).encode(colour)
-    chart = alt.layer(lines, dots, data=data(rows), width=WIDTH, height=320)
+    chart = alt.layer(lines, dots, width=WIDTH, height=320)
     flat = "No other threshold would find a different share of the matches, so there is no curve to draw."
     is_flat = points_of.filter(pl.col("recall") < 1).select("matcher").is_unique().all()
     caption = f"On {digest.where}. A dot marks the threshold that was used."
@@ -165,15 +163,15 @@ def leaks(digest: Digest) -> Figure | None:
     is_clean = not rows.select(pl.sum_horizontal("^seen_.*$", "leaked", "leaked_mirrored").sum()).item()
     rows = rows.unique("set", keep="first", maintain_order=True).select("set", order=place("set", SETS), **seen)
     rows = rows.unpivot(list(seen), index=["set", "order"], variable_name="of its", value_name="seen in training (%)")
-    base = alt.Chart().encode(
-        alt.X("seen in training (%):Q", scale=POINTS), alt.Y("set:N", sort=by("order"), title=None), tooltip=tips(rows)
+    base = chart_of(rows).encode(
+        alt.X("seen in training (%):Q", scale=POINTS), alt.Y("set:N", sort=by("order"), title=None)
     )
     labels = base.mark_text(align="left", dx=3).encode(text="seen in training (%):Q")
-    bars = alt.layer(base.mark_bar(color=COLOURS[0]), labels, data=data(rows)).properties(width=WIDTH // 3 - 20)
+    bars = alt.layer(base.mark_bar(color=COLOURS[0]), labels, width=WIDTH // 3 - 20)
     return Figure(
         "What the tests share with training",
         "Each test is at its smallest ratio. What training has seen flatters a matcher, and a seen pair is a leak.",
-        bars.facet(alt.Facet("of its:N", sort=list(seen), title=None), columns=3),
+        panels(bars, "of its", 3, list(seen)),
         tables.leak_table(digest),
         "The tests share no entity, record or pair with training." if is_clean else None,
     )
@@ -186,16 +184,15 @@ def costs(digest: Digest) -> Figure | None:
     rows = of_matchers(digest.top.join(digest.table("costs").drop("matcher"), on="trial"), digest.top)
     is_priced = rows["money_per_million"].fill_null(0).gt(0).all()
     column, title = ("money_per_million", "Money") if is_priced else ("seconds_per_million", "Seconds")
-    rows = rows.select("matcher", "order", cost=pl.col(column).round_sig_figs(3), **_f1_with_interval())
+    rows = rows.select("matcher", "order", cost=pl.col(column).round_sig_figs(3), **_F1_WITH_INTERVAL)
     rows = rows.filter(pl.col("cost") > 0).drop_nulls("F1")
     rows = named_points(rows, rows["cost"].log10() / 4, rows["F1"] / 100)
-    base = alt.Chart().encode(
+    base = chart_of(rows).encode(
         alt.X("cost:Q", scale=alt.Scale(type="log", padding=50), title=f"{title} for a million pairs"),
-        tooltip=tips(rows),
     )
     span = base.mark_rule().encode(alt.Y("low:Q", scale=POINTS, title="F1"), y2="high:Q")
     dots = base.mark_point(filled=True, size=70, opacity=1).encode(y="F1:Q")
-    chart = alt.layer(span, dots, point_names(base), data=data(rows), width=WIDTH, height=240)
+    chart = alt.layer(span, dots, point_names(base), width=WIDTH, height=240)
     caption = (
         f"On {digest.where}, with 95% intervals. Seconds are those of one worker. Training, and work that is done once "
         "for each record, are left out."

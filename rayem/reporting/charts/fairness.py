@@ -8,17 +8,19 @@ from rayem.reporting.charts.style import (
     COLOURS,
     WIDTH,
     Figure,
-    data,
+    chart_of,
+    dashed_line,
     in_points,
     labelled,
     named_points,
     names_axis,
     of_matchers,
+    panels,
     point_names,
-    tips,
+    score_labels,
 )
 from rayem.reporting.digest import Digest
-from rayem.reporting.wording import MEASURE_MEANINGS, counted, percent, points, score_label
+from rayem.reporting.wording import MEASURE_MEANINGS, counted, percent, points
 
 MOST_GROUPS = 25
 _VERDICTS = ["fair", "uncertain", "unfair"]
@@ -30,13 +32,12 @@ _ROW = alt.Step(28)
 
 
 def _cutoff_note(count: int) -> str:
-    return f" These are the first {MOST_GROUPS} of {count:,} groups, in the order of the table of all groups." * (
-        count > MOST_GROUPS
-    )
+    if count <= MOST_GROUPS:
+        return ""
+    return f" These are the first {MOST_GROUPS} of {count:,} groups, in the order of the table of all groups."
 
 
-def _spelled_out() -> pl.Expr:
-    return pl.col("measure").replace(MEASURE_MEANINGS)
+_SPELLED_OUT = pl.col("measure").replace(MEASURE_MEANINGS)
 
 
 def _disparity_title(digest: Digest) -> str:
@@ -58,7 +59,7 @@ def disparities(digest: Digest) -> Figure | None:
         "label",
         "verdict",
         group="name",
-        measure=_spelled_out(),
+        measure=_SPELLED_OUT,
         rate=in_points("rate"),
         reference=in_points("reference_rate"),
         pairs="support",
@@ -70,14 +71,14 @@ def disparities(digest: Digest) -> Figure | None:
     if digest.chosen is None and digest.top.height > 1:
         shown.bind = alt.binding_select(options=digest.matchers, name="Matcher ")
     faded = alt.value({"expr": "!chosen_group || datum.group === chosen_group ? 1 : 0.2"})
-    base = alt.Chart().encode(names_axis(), _VERDICT_COLOUR, opacity=faded, tooltip=tips(rows))
+    base = chart_of(rows).encode(names_axis(), _VERDICT_COLOUR, opacity=faded)
     span = base.mark_rule(strokeWidth=2).encode(
         alt.X("low:Q", title=_disparity_title(digest).capitalize()), x2="high:Q"
     )
     dots = base.mark_point(filled=True, size=70).encode(_VERDICT_SHAPE, x="disparity:Q")
-    limit = alt.Chart().mark_rule(strokeDash=[4, 3]).encode(x=alt.datum(100 * digest.options.limit))
-    chart = alt.layer(span, dots, limit, data=data(rows)).properties(width=WIDTH // 2, height=_ROW)
-    chart = chart.facet(alt.Facet("measure:N", title=None), columns=2).transform_filter("datum.matcher === shown")
+    limit = dashed_line(x=100 * digest.options.limit).properties(data=base.data)
+    chart = alt.layer(span, dots, limit, width=WIDTH // 2, height=_ROW)
+    chart = panels(chart, "measure", 2).transform_filter("datum.matcher === shown")
     # `add_params` would copy the chart many times over, which takes longer than the rest of the report.
     chart.params = [shown, alt.VariableParameter(name="chosen_group", value="")]
     caption = (
@@ -95,7 +96,7 @@ def grid(digest: Digest) -> Figure | None:
     sure, above = pl.col("verdict") == "unfair", pl.col("exceeds").fill_null(False)
     ranks = digest.verdicts.select(pl.col("name").unique(maintain_order=True)).with_row_index("order")
     cells = digest.at_headline("fairness").join(ranks.head(MOST_GROUPS), on="name", maintain_order="left")
-    rows = cells.group_by("order", group="name", measure=_spelled_out()).agg(
+    rows = cells.group_by("order", group="name", measure=_SPELLED_OUT).agg(
         pl.when(pl.col("disparity").count() > 0).then(above.sum()).alias("matchers"),
         pl.col("matcher").filter(above).str.join(", ").alias("above the limit"),
         pl.col("matcher").filter(sure).str.join(", ").alias("shown to be unfair"),
@@ -108,21 +109,20 @@ def grid(digest: Digest) -> Figure | None:
         mark=pl.when(pl.col("matchers").is_null()).then(pl.lit("-")).otherwise(count)
     )
     measures = [MEASURE_MEANINGS[each] for each in digest.options.measures]
-    base = alt.Chart().encode(
+    base = chart_of(rows, "mark", "matchers").encode(
         alt.X("measure:N", sort=measures, title=None, axis=alt.Axis(orient="top", labelAngle=-90)),
         names_axis(),
-        tooltip=tips(rows, "mark", "matchers"),
     )
     shades = alt.Scale(domain=[0, digest.top.height], range=["#f5f5f5", "#f0a35e"], interpolate="rgb")
     boxes = base.mark_rect(stroke="white").encode(alt.Color("matchers:Q", scale=shades, legend=None))
-    chart = alt.layer(boxes, base.mark_text(fontSize=11).encode(text="mark:N"), data=data(rows))
+    chart = alt.layer(boxes, base.mark_text(fontSize=11).encode(text="mark:N"), width=44 * len(measures), height=_ROW)
     caption = (
         f"The number of matchers, out of {digest.top.height}, whose estimate is above the limit on {digest.where}. A "
         "star marks where at least one is shown to be unfair, and a dash where the rate is undefined."
     ) + _cutoff_note(ranks.height)
     which = "any group" if ranks.height <= MOST_GROUPS else f"the {MOST_GROUPS} worst-served groups"
     clean = None if table.height else f"No estimate is above the limit for {which}, on any measure."
-    return Figure("Groups by measures", caption, chart.properties(width=44 * len(measures), height=_ROW), table, clean)
+    return Figure("Groups by measures", caption, chart, table, clean)
 
 
 def thresholds(digest: Digest) -> Figure | None:
@@ -130,7 +130,7 @@ def thresholds(digest: Digest) -> Figure | None:
     if not digest.has_threshold or not (rows := digest.at_headline("thresholds")).height:
         return None
     rows = rows.filter(pl.col("measure").is_in(digest.advice[0][:2]), lens=digest.options.first_lens)
-    rows = rows.group_by("matcher", _spelled_out(), "threshold", maintain_order=True).agg(
+    rows = rows.group_by("matcher", _SPELLED_OUT, "threshold", maintain_order=True).agg(
         groups=pl.col("unfair_groups").sum(), rate=pl.first("overall_rate")
     )
     alike, line = rows["threshold"].is_between(0, 1).all(), ("matcher", "measure")
@@ -141,12 +141,12 @@ def thresholds(digest: Digest) -> Figure | None:
         .sort("order", maintain_order=True)
         .with_columns(end=pl.col("start").shift(-1, fill_value=1).over(line))
     )
-    rows = rows.with_columns(threshold=pl.Series(map(score_label, rows["threshold"]), dtype=pl.String))
+    rows = rows.with_columns(threshold=score_labels(rows["threshold"]))
     cells = ([*row[:3], f"{row[3]:,}", percent(row[4])] for row in rows[*line, "threshold", "groups", "rate"].rows())
     table = tables.text_table([*line, "from the threshold", "groups above the limit", "overall rate there"], cells)
     rows = labelled(rows.drop("rate"), "matcher")
     shades = alt.Scale(range=["#f0f0f0", "#a63603"], interpolate="rgb", domain=[0, max(1, *rows["groups"])])
-    bands = alt.Chart(data(rows), width=WIDTH, height=_ROW).mark_rect()
+    bands = chart_of(rows, "start", "end").properties(width=WIDTH, height=_ROW).mark_rect()
     bands = bands.encode(
         alt.X("start:Q", title="Threshold" if alike else "Threshold, low to high"),
         alt.X2("end:Q"),
@@ -154,16 +154,13 @@ def thresholds(digest: Digest) -> Figure | None:
         alt.Color(
             "groups:Q", scale=shades, legend=alt.Legend(title="Groups above the limit", tickMinStep=1, format="d")
         ),
-        tooltip=tips(rows, "start", "end"),
     )
     caption = (
         f"The number of groups whose estimate is above the limit at each threshold, on {digest.where}. Where the "
         "colour changes often, a small move of the threshold changes who is served badly."
     )
     clean = None if rows["groups"].max() else "No group's estimate is above the limit at any threshold."
-    return Figure(
-        "Matchers by thresholds", caption, bands.facet(alt.Facet("measure:N", title=None), columns=1), table, clean
-    )
+    return Figure("Matchers by thresholds", caption, panels(bands, "measure", 1), table, clean)
 
 
 def quadrants(digest: Digest) -> Figure | None:
@@ -186,17 +183,15 @@ def quadrants(digest: Digest) -> Figure | None:
     across = alt.X(
         "disparity:Q", scale=alt.Scale(domain=[0, most], nice=False), title=f"Worst {_disparity_title(digest)}"
     )
-    base = alt.Chart(data(rows)).encode(across, tooltip=tips(rows))
+    base = chart_of(rows).encode(across)
     dots = base.mark_point(filled=True, size=130, opacity=0.9).encode(
         alt.Y("F1:Q", scale=alt.Scale(domain=[0, 100])), _VERDICT_COLOUR, _VERDICT_SHAPE
     )
-    rule = alt.Chart({"values": [{}]}).mark_rule(strokeDash=[4, 3])
-    chart = alt.layer(rule.encode(x=alt.datum(limit)), rule.encode(y=alt.datum(accurate)), dots, point_names(base))
+    chart = alt.layer(dashed_line(x=limit), dashed_line(y=accurate), dots, point_names(base), width=WIDTH, height=320)
     caption = (
         f"On {digest.where}, over groups with at least {counted(digest.options.min_support, 'pair')} behind the rate. "
         f"Accurate matchers lie above the line at an F1 of {accurate:g}. One that lies left of the limit is still "
         "uncertain unless every group's interval does too."
     )
     only = "{} has an F1 of {} and a worst disparity of {}. The verdict on its groups is {}.".format(*table.row(0))
-    chart = chart.properties(width=WIDTH, height=320)
     return Figure("Accurate, fair, both or neither", caption, chart, table, only if rows.height == 1 else None)

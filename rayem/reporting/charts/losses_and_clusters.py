@@ -10,15 +10,17 @@ from rayem.reporting.charts.style import (
     WIDTH,
     Figure,
     by,
+    chart_of,
+    dashed_line,
     data,
     in_points,
     labelled,
     names_axis,
     place,
-    tips,
+    score_labels,
 )
 from rayem.reporting.digest import Digest
-from rayem.reporting.wording import points, score_label, threshold_of, with_range
+from rayem.reporting.wording import points, threshold_of, with_range
 from rayem.schema import TABLE_CLUSTERS, TABLE_LINKS
 
 _GROUPS = 8
@@ -37,13 +39,12 @@ def losses(digest: Digest) -> Figure | None:
     rows = rows.unpivot(_OUTCOMES, index=["group", "label", "order"], variable_name="outcome", value_name="percent")
     rows = rows.with_columns(in_points("percent"), step=place("outcome", _OUTCOMES))
     colours = alt.Scale(domain=_OUTCOMES, range=[COLOURS[0], COLOURS[4], COLOURS[1], COLOURS[3]])
-    bars = alt.Chart(data(rows), width=WIDTH, height=alt.Step(30)).mark_bar(clip=True)
+    bars = chart_of(rows, "step").properties(width=WIDTH, height=alt.Step(30)).mark_bar(clip=True)
     chart = bars.encode(
         alt.X("percent:Q", scale=POINTS, title="True matches (%)"),
         names_axis(),
         alt.Color("outcome:N", scale=colours, legend=alt.Legend(title=None)),
         order="step:Q",
-        tooltip=tips(rows, "step"),
     )
     caption = (
         f"{'F1' if digest.is_audit else 'The forecast F1'} is {with_range(digest.best, 'f1')}, with a recall of "
@@ -60,21 +61,19 @@ def cuts(digest: Digest) -> Figure | None:
     rows = digest.table("curves").filter("on_grid", trial=best["trial"]).sort("scenario", "threshold")
     rows = rows.with_columns(
         of=pl.col("scenario").replace({TABLE_LINKS: "links", TABLE_CLUSTERS: "clusters"}),
-        at=pl.Series(map(score_label, rows["threshold"]), dtype=pl.String),
+        at=score_labels(rows["threshold"]),
     )
     steps = pl.int_range(pl.len()) % (pl.len() // _TABULATED + 1) == 0
     cells = (
-        [row["of"], row["at"], points(row["f1"]), f"{row['largest_cluster']:,}" if row["largest_cluster"] else "-"]
+        [row["of"], row["at"], points(row["f1"]), tables.largest_cluster(row)]
         for row in rows.filter(steps.over("of") | (pl.col("threshold") == best["threshold"])).to_dicts()
     )
     table = tables.text_table(["of", "threshold", "F1", "largest cluster"], cells)
     rows = rows.select("of", place="threshold", threshold="at", F1=in_points("f1"), largest="largest_cluster")
-    base = alt.Chart(width=WIDTH).encode(alt.X("place:Q", title="Threshold"), tooltip=tips(rows, "place"))
-    chosen = (
-        alt.Chart(data(pl.DataFrame({"place": [best["threshold"]]}))).mark_rule(strokeDash=[4, 3]).encode(x="place:Q")
-    )
+    base = chart_of(rows, "place").encode(alt.X("place:Q", title="Threshold")).properties(width=WIDTH)
+    chosen = dashed_line(x=best["threshold"])
     legend = alt.Legend(title=None, symbolType="stroke", symbolSize=400)
-    f1 = base.properties(data=data(rows), height=220).mark_line()
+    f1 = base.properties(height=220).mark_line()
     f1 = f1.encode(alt.Y("F1:Q", scale=POINTS), alt.Color("of:N", legend=legend), alt.StrokeDash("of:N", legend=legend))
     largest = base.properties(data=data(rows.drop_nulls("largest")), height=110).mark_line(color="#000000")
     largest = largest.encode(alt.Y("largest:Q", scale=alt.Scale(type="log"), title="Largest cluster"))
@@ -95,13 +94,12 @@ def sizes(digest: Digest) -> Figure | None:
         list(shares), index=["size", "order"], variable_name="records", value_name="percent"
     )
     rows = rows.with_columns(in_points("percent"))
-    chart = alt.Chart(data(rows), width=WIDTH, height=26 * band.len()).mark_bar()
+    chart = chart_of(rows).properties(width=WIDTH, height=26 * band.len()).mark_bar()
     chart = chart.encode(
         alt.X("percent:Q", title="Tested records (%)"),
         alt.Y("size:N", sort=by("order"), title="Records in it"),
         alt.YOffset("records:N"),
         alt.Color("records:N", title=None),
-        tooltip=tips(rows),
     )
     caption = "Clusters that are larger than the true entities point to merging, and smaller ones to splitting."
     return Figure("Cluster sizes", caption, chart, table)

@@ -1,5 +1,6 @@
 """What the charts share. Users' text is only ever data in them, never a field's name or part of an expression."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import altair as alt
 import polars as pl
 from altair.utils.schemapi import debug_mode
 
-from rayem.reporting.wording import chart_labels
+from rayem.reporting.wording import chart_labels, score_label
 
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000"]
 """The Okabe-Ito palette, whose colours colour-blind readers can tell apart."""
@@ -81,11 +82,25 @@ def by(field: str) -> alt.EncodingSortField:
     return alt.EncodingSortField(field, op="min")
 
 
-def tips(table: pl.DataFrame, *hidden: str) -> list[alt.Tooltip]:
-    """Make a tooltip of every column but those that only order, label or place the marks."""
-    return [
-        alt.Tooltip(field=name, type="nominal") for name in table.columns if name not in ("order", "label", *hidden)
-    ]
+def chart_of(table: pl.DataFrame, *hidden: str) -> alt.Chart:
+    """Start a chart of a table. Its tooltip has every column but those that only order, label or place the marks."""
+    shown = [name for name in table.columns if name not in ("order", "label", *hidden)]
+    return alt.Chart(data(table)).encode(tooltip=[alt.Tooltip(field=name, type="nominal") for name in shown])
+
+
+def panels(chart: Any, field: str, columns: int, sort: Any = alt.Undefined) -> alt.FacetChart:
+    """Repeat a chart for each value of a field."""
+    return chart.facet(alt.Facet(f"{field}:N", sort=sort, title=None), columns=columns)
+
+
+def dashed_line(**at: float) -> alt.Chart:
+    """A line across a chart, at a value of `x` or of `y`."""
+    channels: dict[str, Any] = {axis: alt.datum(value) for axis, value in at.items()}
+    return alt.Chart({"values": [{}]}).mark_rule(strokeDash=[4, 3]).encode(**channels)
+
+
+def score_labels(scores: pl.Series) -> pl.Series:
+    return pl.Series(map(score_label, scores), dtype=pl.String)
 
 
 def of_matchers(table: pl.DataFrame, top: pl.DataFrame) -> pl.DataFrame:
@@ -97,16 +112,14 @@ def of_matchers(table: pl.DataFrame, top: pl.DataFrame) -> pl.DataFrame:
 
 def named_points(table: pl.DataFrame, x: pl.Series, y: pl.Series) -> pl.DataFrame:
     """Add a `label` for each matcher's point. `x` and `y` are shares of the chart; points close together share one."""
-    crowds: dict[int, int] = {}
+    crowds = Counter[int]()
     for row in range(table.height):
         near = (first for first in crowds if abs(x[first] - x[row]) < 0.2 and abs(y[first] - y[row]) < 0.08)
-        leader = next(near, row)
-        crowds[leader] = crowds.get(leader, -1) + 1
+        crowds[next(near, row)] += 1
+    labels = [""] * table.height
     names = labelled(table, "matcher")["label"]
-    labels = (
-        names[row] + f" and {crowds[row]} more" * bool(crowds[row]) if row in crowds else ""
-        for row in range(table.height)
-    )
+    for row, size in crowds.items():
+        labels[row] = f"{names[row]} and {size - 1} more" if size > 1 else names[row]
     return table.with_columns(label=pl.Series(labels, dtype=pl.String))
 
 
