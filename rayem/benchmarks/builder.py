@@ -148,7 +148,8 @@ def _shard_ranges(plan: BenchmarkPlan) -> list[tuple[int, int, int]]:
 
 def write_benchmark(blueprint: Blueprint, folder: Location, about: dict[str, Any], mapper: Mapper) -> Benchmark:
     """Pick the planned pairs through `mapper`, and write the benchmark to `folder`. `about` joins its manifest."""
-    plan, records = blueprint.plan, blueprint.records
+    plan = blueprint.plan
+    records = blueprint.records
     used = records.head(blueprint.roles.height)
     words = word_matrix(readable(only(used, blueprint.similar_by)), used.height)
     samplers = [

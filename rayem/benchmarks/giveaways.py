@@ -45,7 +45,8 @@ def sample_outside_tests(records: pl.DataFrame, roles: pl.DataFrame) -> Sample:
 def sample_without(records: pl.DataFrame, tested: pl.DataFrame) -> Sample:
     """`sample_of_records` without those whose ids `tested` holds."""
     kept = records[[RECORD_ID, ENTITY_ID]].with_row_index().join(tested, on=RECORD_ID, how="anti").sort(RECORD_ID)
-    sample, rows = sample_of_records(kept), kept["index"].to_numpy()
+    sample = sample_of_records(kept)
+    rows = kept["index"].to_numpy()
     return Sample(rows[sample.left], rows[sample.right], sample.match)
 
 
@@ -57,11 +58,14 @@ def find_giveaways(table: pl.DataFrame, sample: Sample) -> dict[str, str]:
 
 def _giveaway(column: pl.Series, sample: Sample) -> str | None:
     equal = column.gather(sample.left) == column.gather(sample.right)
-    known, equal_values = equal.is_not_null().to_numpy(), equal.fill_null(False).to_numpy()
-    matches, others = known & sample.match, known & ~sample.match
+    known = equal.is_not_null().to_numpy()
+    equal_values = equal.fill_null(False).to_numpy()
+    matches = known & sample.match
+    others = known & ~sample.match
     if matches.sum() < max(_FEWEST_MATCHES, sample.match.sum() / 2) or not others.any():
         return None
-    among_matches, among_others = equal_values[matches].mean(), equal_values[others].mean()
+    among_matches = equal_values[matches].mean()
+    among_others = equal_values[others].mean()
     evidence = f"it is equal in {among_matches:.1%} of matches and {among_others:.1%} of non-matches"
     # A category is equal in all matches too, but many entities share each of its values.
     if among_matches >= 0.99 and among_others <= 0.05 and _values_per_entity(column, sample) >= 0.5:

@@ -106,14 +106,17 @@ def _choose_entities(corpus: Corpus, options: BuildOptions, largest: Largest) ->
     The numbers of entities start at the open-world paper's, scaled with the matches wanted. They are raised until they
     suffice or the entities run out.
     """
-    wanted, total = options.matches or MATCHES, int(corpus.entity[-1]) + 1
-    scale, earlier = max(1.0, wanted / MATCHES), None
+    wanted = options.matches or MATCHES
+    total = int(corpus.entity[-1]) + 1
+    scale = max(1.0, wanted / MATCHES)
+    earlier = None
     while True:
         counts = _entity_counts(corpus, total, scale, options)
         role, pools = _split(corpus, counts, options)
         if counts == earlier or all(_allocate(pool, options, largest, wanted, whole=True) for pool in pools.values()):
             return role, pools
-        scale, earlier = scale * 1.5, counts
+        scale = scale * 1.5
+        earlier = counts
 
 
 def _entity_counts(corpus: Corpus, total: int, scale: float, options: BuildOptions) -> list[int]:
@@ -131,7 +134,8 @@ def _entity_counts(corpus: Corpus, total: int, scale: float, options: BuildOptio
 
 
 def _split(corpus: Corpus, counts: list[int], options: BuildOptions) -> tuple[np.ndarray, dict[str, Pool]]:
-    entity, edges = corpus.entity, np.cumsum(counts)
+    entity = corpus.entity
+    edges = np.cumsum(counts)
     sizes = np.bincount(entity)
     wanted = options.scenarios or _MATCH_NEEDS
     share = options.held_out if "record-linking" in wanted or "cluster-focused" in wanted else 0
@@ -195,7 +199,8 @@ def _allocate(
     for name, ratio, total in claims:
         if (shares := spread(total, np.minimum(matches_left, non_matches_left // ratio))) is None:
             return None
-        matches_left, non_matches_left = matches_left - shares, non_matches_left - shares * ratio
+        matches_left = matches_left - shares
+        non_matches_left = non_matches_left - shares * ratio
         quotas.append(Quota(name, ratio, shares))
     room = np.minimum(matches_left, non_matches_left // train_ratio)
     if (more := spread(min(train - least, int(room.sum())), room)) is not None:

@@ -62,9 +62,11 @@ class Pool:
     @cached_property
     def capacity(self) -> tuple[np.ndarray, np.ndarray]:
         """The exact numbers of matches and of non-matches that each entity owns."""
-        matches, total = self._owned_within("entity"), self._owned_within("all")
+        matches = self._owned_within("entity")
+        total = self._owned_within("all")
         if self.anchors.source is not None:
-            matches, total = matches - self._owned_within("entity", "source"), total - self._owned_within("source")
+            matches = matches - self._owned_within("entity", "source")
+            total = total - self._owned_within("source")
         return matches, total - matches
 
     def _owned_within(self, *keys: str) -> np.ndarray:

@@ -81,7 +81,8 @@ class Sampler:
         return np.stack([np.concatenate(pairs), in_turn & 15, in_turn >> 40])
 
     def _matches(self, entity: int, count: int, rng: np.random.Generator) -> np.ndarray:
-        anchors, partners = self.pool.anchors.places(entity), self.pool.partners.places(entity)
+        anchors = self.pool.anchors.places(entity)
+        partners = self.pool.partners.places(entity)
         size = max(_RECORDS_COMPARED, 3 * int(count**0.5))
         while (owned := self.pool.owns(anchors[:size, None], partners[:size])).sum() < count:
             size *= 2
@@ -90,19 +91,24 @@ class Sampler:
 
     def _non_matches(self, entity: int, count: int, similar: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         size = max(_RECORDS_COMPARED, int(count**0.5))
-        anchors, starts = self.pool.anchors.places(entity)[:size], self.pool.partners.starts
-        pairs, start, stop = np.zeros(0, np.int64), 0, SIMILAR_ENTITIES
+        anchors = self.pool.anchors.places(entity)[:size]
+        starts = self.pool.partners.starts
+        pairs = np.zeros(0, np.int64)
+        start = 0
+        stop = SIMILAR_ENTITIES
         while len(pairs) < count and start < len(similar):
             others = similar[start:stop]
             partners = ranges(starts[others], np.minimum(starts[others + 1] - starts[others], size))
             owned = self.pool.owns(anchors[:, None], partners)
             pairs = np.append(pairs, self._ordered(anchors, partners, owned, self.negatives, rng, alike_first=True))
-            start, stop = stop, 2 * stop
+            start = stop
+            stop = 2 * stop
         return pairs[:count] if len(pairs) >= count else self._filled_at_random(entity, pairs, count, rng)
 
     def _filled_at_random(self, entity: int, pairs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         anchors = self.pool.anchors.places(entity)
-        possible, owned = len(anchors) * self._partner_count, int(self.pool.capacity[1][entity])
+        possible = len(anchors) * self._partner_count
+        owned = int(self.pool.capacity[1][entity])
         while len(pairs) < count:
             draws = 2 * count * possible // owned + 16
             drawn = rng.permutation(possible) if draws >= possible // 2 else rng.integers(0, possible, draws)
@@ -146,7 +152,8 @@ class Sampler:
         rows = np.append(self.pool.anchors.rows[anchors], self.pool.partners.rows[partners])
         starts = self.words.indptr[rows]
         sizes = self.words.indptr[rows + 1] - starts
-        words, split = self.words.indices[ranges(starts, sizes)], len(anchors)
+        words = self.words.indices[ranges(starts, sizes)]
+        split = len(anchors)
         anchor_words = np.unique(words[: sizes[:split].sum()])
         self._column_of_word[anchor_words] = np.arange(1, len(anchor_words) + 1)
         dense = np.zeros((len(rows), len(anchor_words) + 1), np.float32)
@@ -163,7 +170,8 @@ class Sampler:
         def union(side: Side) -> sparse.csr_array:
             return (incidence(side.entity, side.rows, (side.entities, self.words.shape[0])) @ self.words).sign()
 
-        anchors, partners = union(self.pool.anchors), union(self.pool.partners)
+        anchors = union(self.pool.anchors)
+        partners = union(self.pool.partners)
         rare = np.flatnonzero(partners.sum(axis=0) <= COMMON)
         return anchors[:, rare], partners[:, rare].T.tocsr(), partners[:, rare].sum(axis=1)
 

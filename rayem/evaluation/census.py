@@ -35,7 +35,9 @@ class Cells:
 
     def within(self, places: np.ndarray, sets: np.ndarray) -> pl.DataFrame:
         """`Census.within` for the records in these `places`, summed over all units. That is much quicker."""
-        cell, weight, source = self.cell[places], self.weight[places], self.source[places]
+        cell = self.cell[places]
+        weight = self.weight[places]
+        source = self.source[places]
         shape = (int(sets.max(initial=0)) + 1, int(cell.max(initial=0)) + 1)
         tested, partners = (sparse.csr_array((each, (sets, cell)), shape) for each in (weight, np.ones(len(cell))))
         pairs = sparse.coo_array(tested.T @ partners - sparse.diags_array(tested.sum(axis=0)))
@@ -76,7 +78,8 @@ class Census:
         own = records.filter(pl.col("weight") > 0).group_by(*names, "unit", "cell", "source").agg(size=pl.sum("weight"))
         others = records.group_by(*names, "source", other="cell").agg(partners=pl.len().cast(pl.Int64))
         cells = others.group_by(names).agg(pl.len().cast(pl.Int64))
-        if (rows := own.join(cells, on=names)["len"].sum()) > MAX_ROWS:
+        rows = own.join(cells, on=names)["len"].sum()
+        if rows > MAX_ROWS:
             raise InputError(
                 f"The records fall into so many combinations of groups that their pairs make {rows:,} counts, above "
                 f"the limit of {MAX_ROWS:,}. Give fewer or coarser --group columns."
@@ -88,7 +91,8 @@ class Census:
 
     def among(self, left: np.ndarray, right: np.ndarray) -> pl.DataFrame:
         """Count these distinct pairs, given as places in `records`."""
-        own, other = self.records[np.append(left, right)], self.records[np.append(right, left)]
+        own = self.records[np.append(left, right)]
+        other = self.records[np.append(right, left)]
         counted = (own["weight"] > 0) & ((own["source"] != other["source"]) if self.across else True)
         return own.with_columns(other=other["cell"]).filter(counted).group_by(_KEYS).agg(pairs=pl.sum("weight"))
 
@@ -116,6 +120,8 @@ def less(counts: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
 
 def _batch(counts: pl.DataFrame, stand_ins: np.ndarray, match: bool) -> ScoredPairs:
     left, right = stand_ins[np.sort(counts.select("cell", "other").to_numpy(), axis=1).T]
-    labels, scores = np.full(counts.height, match), counts["score"].to_numpy()
-    weight, unit = counts["pairs"].to_numpy() / 2, counts["unit"].to_numpy()
+    labels = np.full(counts.height, match)
+    scores = counts["score"].to_numpy()
+    weight = counts["pairs"].to_numpy() / 2
+    unit = counts["unit"].to_numpy()
     return ScoredPairs(left, right, labels, scores, weight=weight, unit=unit, listed=False)

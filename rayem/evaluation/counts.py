@@ -51,7 +51,8 @@ def score_bins(edges: np.ndarray, batch: ScoredPairs) -> Tally:
 
     Bin 0 holds the scores below the first edge. The column `others` counts the non-matches.
     """
-    place, size = np.searchsorted(edges, batch.score, side="right"), len(edges) + 1
+    place = np.searchsorted(edges, batch.score, side="right")
+    size = len(edges) + 1
     top = np.full(size, -np.inf)
     np.maximum.at(top, place, batch.score)
     non_matches, matches = np.bincount(2 * place + batch.match, batch.weight, 2 * size).reshape(size, 2).T.astype(float)
@@ -82,7 +83,8 @@ def cell_of(match: np.ndarray, accepted: np.ndarray) -> np.ndarray:
 
 def along_grid(matches: np.ndarray, non_matches: np.ndarray) -> np.ndarray:
     """Turn counts by bin, on the last axis, into TP, FP, TN and FN at each threshold."""
-    fn, tn = np.cumsum(matches, axis=-1), np.cumsum(non_matches, axis=-1)
+    fn = np.cumsum(matches, axis=-1)
+    tn = np.cumsum(non_matches, axis=-1)
     return np.stack([fn[..., -1:] - fn, tn[..., -1:] - tn, tn, fn], axis=-1)[..., :-1, :]
 
 

@@ -92,7 +92,8 @@ class Evaluator:
         """Each matcher's trial with the best validation F1 for the headline test."""
 
         def merit(scores: MatcherScores) -> tuple[bool, float]:
-            if (test := list(scores.tests)[-1]) not in scores.validation:
+            test = list(scores.tests)[-1]
+            if test not in scores.validation:
                 return False, 0
             return scores.validation[test].name != "valid", self._tuning(scores, test).tuned.valid_f1
 

@@ -75,7 +75,8 @@ def decide(
     table: Callable[[str], pl.DataFrame], matchers: list[str], limits: Limits, options: AuditOptions
 ) -> Decision:
     """`table` gives the run's tables by name."""
-    decision, rows = Decision([], []), headline(table("results"), limits.scenario, limits.test_ratio, limits.policy)
+    decision = Decision([], [])
+    rows = headline(table("results"), limits.scenario, limits.test_ratio, limits.policy)
     for matcher in matchers:
         row = rows.filter(matcher=matcher)
         if not row.height:

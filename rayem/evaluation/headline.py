@@ -39,11 +39,14 @@ def advised_measures(result: dict[str, Any], options: AuditOptions) -> tuple[tup
     Candidates are not `sampled`: most non-matches are not among them, so matches are few whatever their counts say.
     """
     if result["sampled"] and result["tp"] + result["fn"] > result["fp"] + result["tn"]:
-        advice, reason = ("NPVP", "FPRP"), "matches outnumber non-matches"
+        advice = ("NPVP", "FPRP")
+        reason = "matches outnumber non-matches"
     elif options.harm == "match":
-        advice, reason = ("PPVP", "FPRP"), "matches are few, and a match harms"
+        advice = ("PPVP", "FPRP")
+        reason = "matches are few, and a match harms"
     else:
-        advice, reason = ("TPRP", "PPVP"), "matches are few"
+        advice = ("TPRP", "PPVP")
+        reason = "matches are few"
     audited = tuple(measure for measure in advice if measure in options.measures)
     return (audited, reason) if audited else (options.measures, "these were asked for")
 

@@ -42,7 +42,8 @@ def judge_regression(
         yield "missed", f"{about}, so it may have fallen by more than {limit:g}. More labels would tell."
     else:
         yield "met", f"{about}, within a fall of {limit:g}."
-    if not (groups := rows.drop_nulls("attribute")).height:
+    groups = rows.drop_nulls("attribute")
+    if not groups.height:
         if grouped:
             yield "missed", "this run does not compare its groups. Run its command again with this release."
         return

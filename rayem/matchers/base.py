@@ -37,7 +37,8 @@ class Records:
     _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __getitem__(self, rows: np.ndarray) -> "Records":
-        pictures, vectors = self.known_pictures, self.known_vectors
+        pictures = self.known_pictures
+        vectors = self.known_vectors
         return Records(
             self.table[rows] if self.table.width else self.table,
             None if pictures is None else pictures[rows],

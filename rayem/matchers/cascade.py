@@ -53,7 +53,8 @@ def _parts_table_steps(cascade: "Cascade", attributes: pl.Schema) -> list[TableS
 @cache
 def _made_of(classes: tuple[type[Matcher], ...]) -> type[Matcher]:
     """Takes a cascade's class and its parts'. The subclass is, for instance, transductive if either part is."""
-    base, parts = classes[0], classes[1:]
+    base = classes[0]
+    parts = classes[1:]
     own: dict[str, Any] = {"__module__": base.__module__, "part_classes": parts}
     own |= {name: any(getattr(part, name) for part in parts) for name in ("transductive", "needs_candidates")}
     own["pairs_per_task"] = min(base.pairs_per_task, parts[0].pairs_per_task)
@@ -131,7 +132,8 @@ class Cascade(Matcher):
         return [each for part in self.parts.values() for each in (*part.check(attributes), str(part.version))]
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
-        labels, matches = valid.labels, int(valid.labels.sum())
+        labels = valid.labels
+        matches = int(valid.labels.sum())
         few = valid[(labels == 1) | (np.cumsum(labels == 0) <= matches * (len(train) / train.labels.sum() - 1))]
         self.parts["neural"].fit(train, few, context)
         if context.rank:
@@ -142,7 +144,8 @@ class Cascade(Matcher):
         neural = np.full(len(valid), np.nan)
         stands_for = 1 if context.whole_table else self.settings.ratio * matches / (len(valid) - matches)
         weights = np.where(labels == 1, 1, stands_for)
-        if (reach := within_reach(cheap, labels, weights, self.settings.max_share)).any():
+        reach = within_reach(cheap, labels, weights, self.settings.max_share)
+        if reach.any():
             neural[reach] = self._scores("neural", valid[reach], learn_scale=True)
         self.chosen = choose_band(cheap, neural, labels, weights, self.settings.trust)
         if context.history:
@@ -161,7 +164,8 @@ class Cascade(Matcher):
     def score(self, pairs: Pairs) -> np.ndarray:
         cheap = self._scores("cheap", pairs)
         neural = np.zeros(len(pairs))
-        if (passed := self.chosen.holds(cheap)).any():
+        passed = self.chosen.holds(cheap)
+        if passed.any():
             neural[passed] = self._scores("neural", pairs[passed])
         return self.chosen.scores(cheap, neural)
 

@@ -43,10 +43,12 @@ def within_reach(cheap: np.ndarray, labels: np.ndarray, weights: np.ndarray, sha
     Pairs with equal scores are all within reach, or none is.
     """
     order = np.argsort(-cheap, kind="stable")
-    passed, allowed = np.cumsum(weights[order]), share * weights.sum()
+    passed = np.cumsum(weights[order])
+    allowed = share * weights.sum()
     at_threshold = passed[_f1_by_rank(labels[order], weights[order], labels.sum()).argmax()]
     start = np.clip(at_threshold - allowed / 2, 0, weights.sum() - allowed)
-    above, below = cheap[order[passed - weights[order] < start]], cheap[order[passed > (start + allowed) * (1 + 1e-9)]]
+    above = cheap[order[passed - weights[order] < start]]
+    below = cheap[order[passed > (start + allowed) * (1 + 1e-9)]]
     return (cheap < above.min(initial=2)) & (cheap > below.max(initial=-1))
 
 
@@ -54,7 +56,8 @@ def choose_band(
     cheap: np.ndarray, second: np.ndarray, labels: np.ndarray, weights: np.ndarray, trusts: Sequence[float]
 ) -> Band:
     """The band that passes on fewest pairs, of those near the best F1. `second` is NaN for pairs out of reach."""
-    bands, reach = [Band(0.5, 0.5, 0)], ~np.isnan(second)
+    bands = [Band(0.5, 0.5, 0)]
+    reach = ~np.isnan(second)
     if not reach.any():
         return bands[0]
     floor = cheap[cheap < cheap[reach].min()].max(initial=-1)
@@ -66,8 +69,13 @@ def choose_band(
     edges = np.unique(np.concatenate([[floor], *steps]))
     bands += [Band(low, high, trust) for low, high, trust in product(edges, edges, trusts) if low < high]
     # The pairs below reach are the lowest in every band, so only the number of matches among them counts.
-    own, matches, merits = cheap > floor, labels.sum(), []
-    cheap, second, labels, weights = cheap[own], np.nan_to_num(second[own]), labels[own], weights[own]
+    own = cheap > floor
+    matches = labels.sum()
+    merits = []
+    cheap = cheap[own]
+    second = np.nan_to_num(second[own])
+    labels = labels[own]
+    weights = weights[own]
     for band in bands:
         scores = band.scores(cheap, second)
         order = np.argsort(-scores, kind="stable")

@@ -44,7 +44,8 @@ def model_revision(model: str, revision: str | None = None) -> str:
 
 def check_text_model(pretrained: Pretrained, layers: int | None) -> None:
     """Refuse a model that reads no text, or that has fewer layers than are to be kept."""
-    if not (file := config_file(*pretrained)).exists():
+    file = config_file(*pretrained)
+    if not file.exists():
         raise InputError(f"{pretrained.model}: no config.json here. Give a folder that `save_pretrained` wrote.")
     config: dict[str, Any] = json.loads(file.read_bytes())
     if "vocab_size" not in config:

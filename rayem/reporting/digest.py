@@ -166,7 +166,8 @@ class Digest:
 
 
 def _joint_verdict() -> pl.Expr:
-    unfair, fair = (pl.col("verdict") == "unfair").any(), (pl.col("verdict") == "fair").all()
+    unfair = (pl.col("verdict") == "unfair").any()
+    fair = (pl.col("verdict") == "fair").all()
     return (
         pl.when(unfair)
         .then(pl.lit("unfair"))

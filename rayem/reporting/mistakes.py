@@ -4,6 +4,8 @@ import base64
 import json
 import re
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 
 import polars as pl
 from rapidfuzz.distance import Prefix
@@ -24,25 +26,28 @@ Piece = tuple[str, str]
 def compared(text: str, other: str) -> list[Piece]:
     """Cut a value to the part around its first difference from the other, and mark the words that the other lacks."""
     first = Prefix.similarity(text, other)
-    start = (
-        first - _CONTEXT if text != other and first > _SHOWN - _CONTEXT and max(len(text), len(other)) > _SHOWN else 0
-    )
-    end, others = start + _SHOWN, set(_TOKEN.findall(other[: start + 10 * _SHOWN]))
+    lies_far_in = text != other and first > _SHOWN - _CONTEXT and max(len(text), len(other)) > _SHOWN
+    start = first - _CONTEXT if lies_far_in else 0
+    end = start + _SHOWN
+    others = set(_TOKEN.findall(other[: start + 10 * _SHOWN]))
     tokens = [each for each in _TOKEN.finditer(text[: end + _CONTEXT]) if each.end() > start and each.start() < end]
     differs = [each[0] not in others and not each[0].isspace() for each in tokens]
     if text != other and not any(differs) and len(text) >= len(other):
         # The two differ only in the order of their words, in a repeat or in spaces.
         differs = [each.start() <= first < each.end() for each in tokens]
-    pieces = [("[…] ", "cut")] * (start > 0)
-    for token, marked in zip(tokens, differs, strict=True):
-        own, kind = text[max(token.start(), start) : min(token.end(), end)], "differs" if marked else "same"
-        pieces += [(pieces.pop()[0] + own if pieces and pieces[-1][1] == kind else own, kind)]
-    return pieces + [(" […]", "cut")] * (len(text) > end)
+    pieces = [("[…] ", "cut")] if start else []
+    for marked, run in groupby(zip(differs, tokens, strict=True), itemgetter(0)):
+        own = "".join(text[max(token.start(), start) : min(token.end(), end)] for _, token in run)
+        pieces.append((own, "differs" if marked else "same"))
+    if len(text) > end:
+        pieces.append((" […]", "cut"))
+    return pieces
 
 
 def mistakes(digest: Digest) -> Iterator[Row]:
     """Yield each pair once, with the `groups` that it is among the worst of. The worst-served groups' come first."""
-    if not (rows := digest.of_best("mistakes")).height:
+    rows = digest.of_best("mistakes")
+    if not rows.height:
         return
     names = ["all pairs", *digest.verdicts.filter(matcher=digest.best["matcher"])["name"]]
     order = pl.DataFrame({"name": names}).with_row_index("order")

@@ -22,7 +22,8 @@ def write_sheet(sheet: pl.DataFrame, out: Location) -> None:
     import xlsxwriter
 
     with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as book:
-        page, text = book.add_worksheet("pairs"), {"num_format": "@", "text_wrap": True, "valign": "top", "bottom": 4}
+        page = book.add_worksheet("pairs")
+        text = {"num_format": "@", "text_wrap": True, "valign": "top", "bottom": 4}
         shades = {"label": "#FFF6D5", "right": "#EEF4FA"}
         heading = book.add_format({"bold": True, "bottom": 2})
         for place, column in enumerate(sheet):

@@ -18,14 +18,15 @@ _WORST = 8
 
 def run_summary(digest: Digest) -> Iterator[RenderableType]:
     if digest.top.height:
-        best, measures = digest.best, " and ".join(MEASURE_MEANINGS[each] for each in digest.advice[0])
+        best = digest.best
+        measures = " and ".join(MEASURE_MEANINGS[each] for each in digest.advice[0])
         at = {"fixed": " at the fixed threshold", "tuned": " at each test's own tuned threshold"}[best["policy"]]
         # Seconds alone differ from run to run, and are left to the report.
         costs = cost_table(digest)
         titled = {
-            f"F1{at * digest.has_threshold}, with 95% intervals by {best['resampled_by']}": f1_table(digest),
+            f"F1{at if digest.has_threshold else ''}, with 95% intervals by {best['resampled_by']}": f1_table(digest),
             f"The groups served worst on {digest.where}, by {measures}": worst_table(digest, _WORST),
-            f"Where {best['matcher']} loses matches": loss_table(digest).head(_WORST * bool(digest.fairness.height)),
+            f"Where {best['matcher']} loses matches": loss_table(digest).head(_WORST if digest.fairness.height else 0),
             f"The entities that {best['matcher']} merges and splits worst": entity_table(digest),
             "The cost of a million pairs": costs if costs.width > 3 else costs.clear(),
             "What the cascade passed on": cascade_table(digest).head(_WORST),

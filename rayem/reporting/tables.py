@@ -156,7 +156,8 @@ def worst_table(digest: Digest, most: int) -> pl.DataFrame:
 
 def ordered_losses(digest: Digest) -> pl.DataFrame:
     """The best matcher's losses: of all pairs, and then of the groups, those that lose the largest share first."""
-    if not (rows := digest.of_best("losses")).height:
+    rows = digest.of_best("losses")
+    if not rows.height:
         return rows
     few = pl.col("matches") < digest.options.min_support
     rows = rows.filter(pl.col("matches") > 0, pl.col("lens").is_in(["single", digest.options.first_lens]))
@@ -164,7 +165,8 @@ def ordered_losses(digest: Digest) -> pl.DataFrame:
 
 
 def loss_table(digest: Digest) -> pl.DataFrame:
-    if not (rows := ordered_losses(digest)).height:
+    rows = ordered_losses(digest)
+    if not rows.height:
         return rows
     return in_words(rows.select(pl.col("name").alias("group"), "matches", "found", "^lost_to_.*$", "blocking_recall"))
 
@@ -189,7 +191,8 @@ def entity_table(digest: Digest, *, with_records: bool = False) -> pl.DataFrame:
             return f"merged: its cluster has {records} of {counted(row['parts'], 'entity', 'entities')}"
         return f"split: its {records} are in {counted(row['parts'], 'cluster')}"
 
-    if not (rows := digest.of_best("entities")).height:
+    rows = digest.of_best("entities")
+    if not rows.height:
         return rows
     worst = rows.filter(pl.int_range(pl.len()).over("mistake") < _ENTITIES).to_dicts()
     cells = ([row["entity_id"], mistake(row), harmless(examples(row))] for row in worst)
@@ -207,7 +210,8 @@ def cascade_table(digest: Digest) -> pl.DataFrame:
 
 def explanation_table(digest: Digest) -> pl.DataFrame:
     """What sets apart the groups for which the best matcher is above the limit."""
-    if not (rows := digest.of_best("explanations")).height:
+    rows = digest.of_best("explanations")
+    if not rows.height:
         return rows
     measures = pl.col("measures").str.split(",")
     is_advised = measures.list.eval(pl.element().is_in(digest.advice[0])).list.any()
@@ -222,7 +226,8 @@ def explanation_table(digest: Digest) -> pl.DataFrame:
 
 
 def leak_table(digest: Digest) -> pl.DataFrame:
-    if not (rows := digest.table("leaks")).height:
+    rows = digest.table("leaks")
+    if not rows.height:
         return rows
     rows = rows.select(
         pl.format("{} at 1:{}", "set", "ratio").fill_null(pl.col("set")).alias("test"),

@@ -72,7 +72,8 @@ class Terminal:
                 advance(1, "")
 
     def _logged(self, title: str, total: int) -> Advance:
-        done, last = 0, time.monotonic()
+        done = 0
+        last = time.monotonic()
         self.say(f"{title} ...")
 
         def advance(count: int, state: str) -> None:

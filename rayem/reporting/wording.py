@@ -119,7 +119,9 @@ def group_name() -> pl.Expr:
 
 def chart_labels(names: Iterable[str]) -> dict[str, str]:
     """Give each name a label of two short lines at most. Names that start alike keep the part where they differ."""
-    ordered, labels, taken = sorted(set(names)), {}, Counter[str]()
+    ordered = sorted(set(names))
+    labels = {}
+    taken = Counter[str]()
     for number, name in enumerate(ordered):
         lines = textwrap.wrap(name, _LINE)
         if len(lines) > 2:
@@ -132,5 +134,5 @@ def chart_labels(names: Iterable[str]) -> dict[str, str]:
             ]
         label = "\n".join(lines)
         taken[label] += 1
-        labels[name] = label + f" #{taken[label]}" * (taken[label] > 1)
+        labels[name] = f"{label} #{taken[label]}" if taken[label] > 1 else label
     return labels

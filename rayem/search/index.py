@@ -35,7 +35,8 @@ class Space:
         """Return the exact dot product for each entry of `pairs`, which has one row for each of `rows`."""
         if self.dense is None:
             return row_products(self.tokens[rows], self.tokens, pairs)
-        left, products = rows[entry_rows(pairs)], np.empty(pairs.nnz, np.float32)
+        left = rows[entry_rows(pairs)]
+        products = np.empty(pairs.nnz, np.float32)
         for start in range(0, pairs.nnz, _PIECE):
             batch = slice(start, start + _PIECE)
             products[batch] = np.einsum("ij,ij->i", self.dense[left[batch]], self.dense[pairs.indices[batch]])
@@ -65,7 +66,9 @@ class Searcher:
     """
 
     def __init__(self, tokens: sparse.csr_array, sources: np.ndarray | None, depth: int) -> None:
-        self._tokens, self._sources, self._depth = tokens, sources, depth
+        self._tokens = tokens
+        self._sources = sources
+        self._depth = depth
         self._budget = depth * _POSTINGS_PER_NEIGHBOUR
         self._indexed: tuple[int | None, sparse.csr_array] | None = None
         if sources is None:
@@ -84,7 +87,8 @@ class Searcher:
 
     def __call__(self, rows: np.ndarray) -> sparse.csr_array:
         """Return, for these rows of one source, the dot products over the tokens that each query read."""
-        index, queries = self._index(None if self._sources is None else self._sources[rows[0]]), self._tokens[rows]
+        index = self._index(None if self._sources is None else self._sources[rows[0]])
+        queries = self._tokens[rows]
         read = np.append(0, np.cumsum(index.indptr[queries.indices + 1] - index.indptr[queries.indices]))
         read_before = read[:-1] - np.repeat(read[queries.indptr[:-1]], np.diff(queries.indptr))
         partial = largest_products(only_entries(queries, read_before < self._budget), index, self._depth + 1)

@@ -54,10 +54,12 @@ def nearest_neighbours(
     of their texts or pictures; and `rank`, the smallest value of `neighbours` that gives the pair.
     """
     size = table.height if vectors is None else len(vectors)
-    spaces, listed = _spaces(table, vectors, mapper) if size > 1 else [], [_NO_NEIGHBOURS]
+    spaces = _spaces(table, vectors, mapper) if size > 1 else []
+    listed = [_NO_NEIGHBOURS]
     while spaces:
         listed += _lists(spaces.pop(0), sources, min(neighbours, 4 * size), mapper)
-    ends, pairs = (pl.col("record"), pl.col("other")), []
+    ends = (pl.col("record"), pl.col("other"))
+    pairs = []
     left, right = pl.min_horizontal(ends), pl.max_horizontal(ends)
     for start in range(0, max(size, 1), _SORTED_AT_ONCE):
         own = pl.concat(listed).filter(left.is_between(start, start + _SORTED_AT_ONCE, "left"))
@@ -136,8 +138,11 @@ def _with_walks(
 
 def _lists(space: Space, sources: np.ndarray | None, neighbours: int, mapper: Mapper) -> list[pl.DataFrame]:
     """Return tables with a row for each `record` and each `other` among its first neighbours."""
-    size, pieces, lists = space.tokens.shape[0], pieces_of(space.rows, sources), [_NO_NEIGHBOURS]
-    filled, depth = 0, _DEPTH
+    size = space.tokens.shape[0]
+    pieces = pieces_of(space.rows, sources)
+    lists = [_NO_NEIGHBOURS]
+    filled = 0
+    depth = _DEPTH
     while filled < neighbours and pieces:
         wanted = min(depth, neighbours)
         by_tokens = partial(_by_tokens, space, Searcher(space.tokens, sources, depth), wanted)
@@ -149,5 +154,6 @@ def _lists(space: Space, sources: np.ndarray | None, neighbours: int, mapper: Ma
         listed = incidence(earlier["record"].to_numpy(), earlier["other"].to_numpy(), (size, size))
         tasks = [(each, listed[each.rows]) for each in nearest]
         lists += mapper(partial(_with_walks, space, walks, filled, wanted), tasks, f"Searching near {space.name}")
-        filled, depth = depth, depth * 4
+        filled = depth
+        depth = depth * 4
     return lists

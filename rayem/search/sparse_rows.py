@@ -57,7 +57,8 @@ def without_own_column(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr
 def largest_entries(matrix: sparse.csr_array, count: int) -> sparse.csr_array:
     """Keep the `count` largest entries of each row."""
     sizes = np.diff(matrix.indptr)
-    kept, long = np.repeat(sizes <= count, sizes), np.flatnonzero(sizes > count)
+    kept = np.repeat(sizes <= count, sizes)
+    long = np.flatnonzero(sizes > count)
     # A few rows are ranked at a time, since ranking takes several times the memory of the entries.
     batches = np.split(long, np.flatnonzero(np.diff(np.cumsum(sizes[long]) // _SCRATCH)) + 1)
     kept[~kept] = np.concatenate([entry_ranks(matrix[rows]) < count for rows in batches])
@@ -109,9 +110,11 @@ def row_products(queries: sparse.csr_array, vectors: sparse.csr_array, pairs: sp
     """
     width = vectors.shape[1]
     step = int(np.clip(_SCRATCH // width, 8, 128))
-    scratch, products = np.zeros(step * width, np.float32), np.empty(pairs.nnz, np.float32)
+    scratch = np.zeros(step * width, np.float32)
+    products = np.empty(pairs.nnz, np.float32)
     for start in range(0, queries.shape[0], step):
-        tokens, entries = queries.indptr[start : start + step + 1], pairs.indptr[start : start + step + 1]
+        tokens = queries.indptr[start : start + step + 1]
+        entries = pairs.indptr[start : start + step + 1]
         shifts = np.arange(len(tokens) - 1, dtype=np.int32) * width
         cells = queries.indices[tokens[0] : tokens[-1]] + np.repeat(shifts, np.diff(tokens))
         scratch[cells] = queries.data[tokens[0] : tokens[-1]]

@@ -21,7 +21,8 @@ _LONGEST_ITEM = 40
 """A name and a value with more characters than this are taken for prose."""
 _CODE_GRAM_WEIGHT = 1.5
 """A piece of a model number weighs this much beside a trigram or a word."""
-_HASH_TABLES, _RECORDS_PER_BUCKET = 64, 32
+_HASH_TABLES = 64
+_RECORDS_PER_BUCKET = 32
 
 
 def _tokenisations(text: pl.Expr) -> list[pl.Expr]:
@@ -49,7 +50,8 @@ def _named_values(text: pl.Expr) -> pl.Expr:
 
 def _tokenised(task: tuple[int, pl.Series]) -> tuple[int, list[tuple[pl.Series, sparse.csr_array]]]:
     """Return a shard's number and, for each tokenisation, its vocabulary and its weighted matrix of values by that."""
-    text, values = pl.first(), task[1].to_frame()
+    text = pl.first()
+    values = task[1].to_frame()
     kinds = [*_tokenisations(text), _code_grams(text), _named_values(text)]
     parts = [vocabulary_and_matrix(values.select(kind).to_series()) for kind in kinds]
     sizes = sum(np.diff(matrix.indptr) for _, matrix in parts[:3])
@@ -94,7 +96,8 @@ def _text_weights(columns: list[pl.Series], mapper: Mapper) -> sparse.csr_array:
     """Return each record's tokens from all its columns, so that a value counts in whichever column it stands."""
     # Each distinct value is tokenised once.
     values = pl.concat(columns).unique().sort()
-    tokens, rows = _token_weights(values, mapper), []
+    tokens = _token_weights(values, mapper)
+    rows = []
     places = [(values.search_sorted(column).to_numpy(), _variety(column)) for column in columns]
     for start in range(0, len(columns[0]), _BATCH):
         by_column = (tokens[own[start : start + _BATCH]] * variety for own, variety in places)
@@ -106,7 +109,8 @@ def _text_weights(columns: list[pl.Series], mapper: Mapper) -> sparse.csr_array:
 def _number_weights(column: pl.Series) -> sparse.csr_array:
     """Return one token for each distinct number of a column."""
     codes = (column.fill_nan(None) if column.dtype.is_float() else column).rank("dense")
-    rows, shape = codes.is_not_null().arg_true().to_numpy(), (len(column), codes.n_unique() + 1)
+    rows = codes.is_not_null().arg_true().to_numpy()
+    shape = (len(column), codes.n_unique() + 1)
     return incidence(rows, codes.drop_nulls().to_numpy(), shape) * _variety(column)
 
 
@@ -134,7 +138,8 @@ def rarest_first(matrix: sparse.csr_array) -> sparse.csr_array:
     The result takes over the matrix's values, so the matrix must not be used again.
     """
     counts = column_counts(matrix)
-    empty, places = int(np.sum(counts == 0)), np.argsort(np.argsort(counts, stable=True)).astype(np.int32)
+    empty = int(np.sum(counts == 0))
+    places = np.argsort(np.argsort(counts, stable=True)).astype(np.int32)
     shape = (matrix.shape[0], matrix.shape[1] - empty + 1)
     ordered = sparse.csr_array((matrix.data, (places - empty)[matrix.indices], matrix.indptr), shape)
     ordered.sort_indices()

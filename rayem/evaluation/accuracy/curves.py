@@ -102,9 +102,11 @@ class GridCounts:
     """The confusion counts of one grouping's classes of pairs, at each threshold of a grid."""
 
     def __init__(self, grouping: Grouping, table: pl.DataFrame, grid: np.ndarray) -> None:
-        self.grouping, self.grid = grouping, grid
+        self.grouping = grouping
+        self.grid = grid
         self.classes, place = np.unique(table["class"].to_numpy(), return_inverse=True)
-        places, shape = (place, table["bin"].to_numpy()), (len(self.classes), len(grid) + 1)
+        places = (place, table["bin"].to_numpy())
+        shape = (len(self.classes), len(grid) + 1)
         self._bins = [sparse.csr_array((table[name].to_numpy(), places), shape=shape) for name in ("matches", "others")]
 
     def of(self, members: sparse.sparray) -> np.ndarray:

@@ -17,7 +17,8 @@ def project(overall: Moments, ratios: tuple[float, ...]) -> pl.DataFrame:
     With r non-matches per match, precision is TPR / (TPR + r · FPR). The range of F1 takes both rates to the worse end
     of their 95% intervals, and then both to the better end, so it errs on the wide side.
     """
-    recall, fp_rate = estimate(RATES["TPRP"], overall), estimate(RATES["FPRP"], overall)
+    recall = estimate(RATES["TPRP"], overall)
+    fp_rate = estimate(RATES["FPRP"], overall)
 
     def counts(tpr: np.ndarray, fpr: np.ndarray) -> np.ndarray:
         return np.array([[tpr[-1], ratio * fpr[-1], ratio * (1 - fpr[-1]), 1 - tpr[-1]] for ratio in ratios])

@@ -36,7 +36,8 @@ class Tuning:
 
 
 def tune(validation: Validation, groupings: list[Grouping], options: AuditOptions) -> Tuning:
-    curve, weight = Curve.of(validation.pairs), validation.weight
+    curve = Curve.of(validation.pairs)
+    weight = validation.weight
     if not len(curve.thresholds):
         return Tuning(Choice(options.threshold, 0.0), None, weight, 0, [])
     merit = f1(reweighted(curve.counts, weight))

@@ -103,7 +103,8 @@ def explain(
     `likeness` is the mean Jaccard similarity of the words of a group's non-matches. `likeness_of_rest` is the same for
     all other non-matches.
     """
-    explained, mistakes = [], []
+    explained = []
+    mistakes = []
     for grouping in population.groupings:
         chosen = groups.filter(pl.col("lens").is_in(grouping.lenses), attribute=grouping.attribute)
         if not chosen.height:

@@ -87,7 +87,8 @@ def choose_ensemble(tunings: list[Tuning], options: AuditOptions) -> Ensemble:
     A group leaves the best single matcher only for a higher F1 on its own pairs.
     """
     best = max(range(len(tunings)), key=lambda member: (bool(tunings[member].by_group), tunings[member].tuned.valid_f1))
-    counts, weight = tunings[best].by_group[0], tunings[best].weight
+    counts = tunings[best].by_group[0]
+    weight = tunings[best].weight
     place, group = _shared_groups(counts.grouping, counts.classes)
     within = incidence(place, group, (len(counts.classes), len(counts.grouping.names)))
     matches = counts.of(within)[:, 0] @ RATES["TPRP"].bottom
@@ -97,7 +98,8 @@ def choose_ensemble(tunings: list[Tuning], options: AuditOptions) -> Ensemble:
     groups = groups[_by_route(counts, groups)[:-1, 0] @ RATES["TPRP"].bottom >= options.ensemble_min_matches]
     threshold = tunings[best].tuned.threshold
     chosen = reweighted(_by_route(counts, groups)[:, np.searchsorted(counts.grid, threshold)], weight)
-    members, thresholds = np.full(len(groups) + 1, best), np.full(len(groups) + 1, threshold)
+    members = np.full(len(groups) + 1, best)
+    thresholds = np.full(len(groups) + 1, threshold)
     for member, tuning in enumerate(tunings):
         if not tuning.by_group:
             continue

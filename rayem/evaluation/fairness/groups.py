@@ -4,7 +4,6 @@ Records in the same groups share a *signature*, and pairs with the same two sign
 once, per class; a lens then says which classes add up to a group.
 """
 
-import re
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
@@ -185,7 +184,7 @@ def _by_keyword(text: pl.Series, by: GroupBy) -> pl.Series:
             r"(?:^|$|[^\p{Latin}\p{Cyrillic}\p{Greek}\d])" if ord(letter) < 0x530 else ""
             for letter in (keyword[0], keyword[-1])
         ]
-        literal = re.sub(r"([^\w\s])", lambda symbol: f"\\x{{{ord(symbol[1]):x}}}", keyword)
+        literal = pl.escape_regex(keyword)
         return pl.when(pl.first().str.contains(f"(?i){edge[0]}{literal}{edge[1]}")).then(pl.lit(keyword))
 
     keywords = dict.fromkeys([*by.keywords, *(spelling for spellings in by.aliases.values() for spelling in spellings)])
@@ -198,7 +197,8 @@ def _intersection(parts: list[tuple[int, pl.Series]]) -> pl.Series:
     An attribute that is repeated among the parts gives combinations of distinct groups.
     """
     table = pl.DataFrame({str(place): groups for place, (_, groups) in enumerate(parts)})
-    names, rows = table.columns, table.with_row_index("row")
+    names = table.columns
+    rows = table.with_row_index("row")
     combined = rows
     for place, name in enumerate(names):
         combined = combined.explode(name, empty_as_null=False)
@@ -216,7 +216,8 @@ def make_groupings(records: pl.DataFrame, options: AuditOptions, origin: str, re
         if column.dtype == pl.Binary:
             raise InputError(f"{origin}: {column.name!r} holds bytes, which form no groups. Name another --group.")
         attributes[by.name or by.column] = record_groups(column, by, by.separator or options.set_separator)
-    names, groups = list(attributes), list(attributes.values())
+    names = list(attributes)
+    groups = list(attributes.values())
     groupings = []
     for level in range(1, (options.level or min(len(names), 2)) + 1):
         for chosen in combinations_with_replacement(range(len(names)), level):

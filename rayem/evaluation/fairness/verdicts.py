@@ -50,7 +50,8 @@ def is_summarised(options: AuditOptions) -> pl.Expr:
 
 
 def _measured(measure: str, moments: Moments, z: float, options: AuditOptions) -> Columns:
-    rates, direction = estimate(RATES[measure], moments), higher_is_better(measure, options)
+    rates = estimate(RATES[measure], moments)
+    direction = higher_is_better(measure, options)
     value = disparity(measure, moments.counts, moments.reference, options)
     low, high = disparity_bounds(rates, direction, options.disparity)
     surely_above = exceeds(disparity_bounds(rates, direction, options.disparity, z)[0], options.limit)

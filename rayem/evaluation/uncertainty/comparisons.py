@@ -106,15 +106,18 @@ def compare(rivals: list[Decisions], units: np.ndarray | None) -> dict[str, pl.D
 
     `differ` holds the chance of any false claim among a policy's rows to 5%, by Holm's (1979) method.
     """
-    correlation, tables = _correlations(rivals, units), {}
+    correlation = _correlations(rivals, units)
+    tables = {}
     values = np.array([(f1(each.moments.overall), *f1_bounds(each.moments)) for each in rivals]).T
     for policy in dict.fromkeys(each.policy for each in rivals):
-        if not (twos := list(combinations([n for n, each in enumerate(rivals) if each.policy == policy], 2))):
+        twos = list(combinations([n for n, each in enumerate(rivals) if each.policy == policy], 2))
+        if not twos:
             continue
         a, b = np.array(twos).T
         gap, low, high = difference(tuple(values[:, a]), tuple(values[:, b]), correlation[a, b])
         chance = 2 * ndtr(-Z_95 * np.abs(gap) / np.maximum(np.where(gap > 0, gap - low, high - gap), 1e-12))
-        order, adjusted = np.argsort(chance), np.empty(len(twos))
+        order = np.argsort(chance)
+        adjusted = np.empty(len(twos))
         adjusted[order] = np.maximum.accumulate(chance[order] * np.arange(len(twos), 0, -1))
         columns = {
             "matcher": [rivals[n].matcher for n in a],

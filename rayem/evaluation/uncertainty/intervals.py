@@ -73,27 +73,30 @@ class ClassCounts:
 
     def __init__(self, tables: Mapping[str, pl.DataFrame], least_false_squares: float = 0) -> None:
         """`tables` are a `CutCounter`'s. `least_false_squares` is that of the `ScoredSet` that was counted."""
-        cells, units, dyads = tables["cells"].sort("class"), tables.get("units"), tables.get("dyads")
+        cells = tables["cells"].sort("class")
         self._least_false_squares = least_false_squares
         self.classes = cells["class"].to_numpy()
-        self.counts = cells.select(CELLS).to_numpy().astype(np.float64)
+        self.counts = cells.select(CELLS).to_numpy()
         self._by_unit: list[sparse.csr_array] = []
         self._by_stratum = self._matrices(tables["strata"]) if "strata" in tables else []
         self._weighted = False
         self._within = np.zeros((len(self.classes), 4, 4))
-        if units is None or dyads is None:
+        if "units" not in tables:
             self._within[:, range(4), range(4)] = squares = cells.select(cell + SQUARED for cell in CELLS).to_numpy()
             self._weighted = not np.array_equal(squares, self.counts)
             return
-        place = np.searchsorted(self.classes, dyads["class"].to_numpy())
+        dyads = tables["dyads"]
+        place = np.searchsorted(self.classes, dyads["class"])
         for a, b in CELL_PAIRS:
             self._within[place, a, b] = self._within[place, b, a] = -dyads[f"{a}{b}"].to_numpy()
-        self._by_unit = self._matrices(units)
+        self._by_unit = self._matrices(tables["units"])
 
     def _matrices(self, units: pl.DataFrame) -> list[sparse.csr_array]:
         """A matrix of units by classes for each of the four cells."""
-        unit, place = units["unit"].to_numpy(), np.searchsorted(self.classes, units["class"].to_numpy())
-        shape, cells = (int(unit.max(initial=0)) + 1, len(self.classes)), units.select(CELLS).to_numpy().T
+        unit = units["unit"].to_numpy()
+        place = np.searchsorted(self.classes, units["class"])
+        shape = (unit.max(initial=0) + 1, len(self.classes))
+        cells = units.select(CELLS).to_numpy().T
         return [sparse.csr_array((each[each > 0], (unit[each > 0], place[each > 0])), shape=shape) for each in cells]
 
     @classmethod
@@ -156,7 +159,8 @@ class Estimate:
     def bounds(self, z: float = Z_95) -> tuple[np.ndarray, np.ndarray]:
         """Wilson's interval: (p + z²/2n ± z √(p (1 − p) / n + z²/4n²)) / (1 + z²/n), for the effective size n."""
         pull = quotient(np.array(z**2), self.size)
-        centre, half = self.rate + pull / 2, np.sqrt(pull * self.rate * (1 - self.rate) + pull**2 / 4)
+        centre = self.rate + pull / 2
+        half = np.sqrt(pull * self.rate * (1 - self.rate) + pull**2 / 4)
         return np.clip((centre - half) / (1 + pull), 0, self.rate), np.clip((centre + half) / (1 + pull), self.rate, 1)
 
 
@@ -186,7 +190,8 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
     `cautious` multiplies the design effect's excess over 1 by (t / z)², for Student's t at the degrees of freedom.
     A group's design effect is at least 1 + (m − 1) ρ, for its cluster size m and all pairs' intraclass correlation ρ.
     """
-    value, size = rate.of(moments.counts), moments.counts @ rate.bottom
+    value = rate.of(moments.counts)
+    size = moments.counts @ rate.bottom
     residual = rate.residuals(value)
     spread = np.maximum(bilinear(residual, moments.own, residual), 0)
     if moments.weighted:
@@ -214,9 +219,12 @@ def _weighting_effect(rate: Rate, value: np.ndarray, moments: Moments) -> np.nda
     each cell is given part of a pair more, with the weight that pairs of the same decision typically have. Fay and
     Feuer (1997) guard weighted Poisson sums in a like way.
     """
-    sums, squares, other_label = moments.counts, np.diagonal(moments.own, axis1=1, axis2=2), [1, 0, 3, 2]
+    sums = moments.counts
+    squares = np.diagonal(moments.own, axis1=1, axis2=2)
+    other_label = [1, 0, 3, 2]
     typical = np.nan_to_num(quotient(squares + squares[:, other_label], sums + sums[:, other_label]))
-    sums, squares = sums + _UNSEEN * typical, squares + _UNSEEN * typical**2
+    sums = sums + _UNSEEN * typical
+    squares = squares + _UNSEEN * typical**2
     of_successes, of_failures = (
         quotient(squares @ cells, sums @ cells) for cells in (rate.top, rate.bottom - rate.top)
     )
@@ -285,7 +293,9 @@ def mover_limits(own: Interval, reference: Interval, r: np.ndarray, kind: str) -
         if kind == "difference":
             return x - y - np.sqrt(np.maximum(x_spread + y_spread - 2 * shared, 0))
         # The ratio t at which the lower limit of x − t y reaches 0.
-        square, middle, constant = y**2 - y_spread, x * y - shared, np.maximum(x**2 - x_spread, 0)
+        square = y**2 - y_spread
+        middle = x * y - shared
+        constant = np.maximum(x**2 - x_spread, 0)
         return constant / np.maximum(middle + np.sqrt(np.maximum(middle**2 - square * constant, 0)), 1e-300)
 
     return lower_limit(down, up, own_first=True), lower_limit(up, down, own_first=False)

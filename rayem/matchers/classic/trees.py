@@ -51,13 +51,15 @@ class Trees:
         if "end of trees" not in text or "end of parameters" not in text:
             # LightGBM ends the process on such text.
             raise ValueError("trees.txt is cut short")
-        self.text, self._trees = text, []
+        self.text = text
+        self._trees = []
         for tree in lightgbm.Booster(model_str=text).dump_model()["tree_info"]:
             values: list[float] = []
             self._trees.append((_parsed(tree["tree_structure"], values), np.array(values)))
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        columns, total = np.ascontiguousarray(features.T, np.float32), np.zeros(len(features))
+        columns = np.ascontiguousarray(features.T, np.float32)
+        total = np.zeros(len(features))
         for root, values in self._trees:
             total += values.take(_leaves(root, columns))
         return expit(total)

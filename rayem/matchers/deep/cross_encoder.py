@@ -76,9 +76,9 @@ class CrossEncoder(NeuralMatcher):
     def _assemble(self, encoder: Any, tokenizer: Any) -> nn.Module:
         from rayem.matchers.deep.networks.transformer import PairEncoder, PairTemplate
 
-        self.tokenizer, settings = tokenizer, self.settings
+        self.tokenizer = tokenizer
         self.template = PairTemplate(tokenizer, self.settings.max_length)
-        self.pair = PairEncoder(encoder, self.template.second_type, settings.pooling, settings.mark_shared)
+        self.pair = PairEncoder(encoder, self.template.second_type, self.settings.pooling, self.settings.mark_shared)
         return self.around(self.pair)
 
     @property

@@ -72,14 +72,16 @@ class Ditto(CrossEncoder):
         import torch
 
         network = super().create(train)
-        idf, records = network.get_buffer("idf"), self._tokenised(train.distinct_records)[0]
+        idf = network.get_buffer("idf")
+        records = self._tokenised(train.distinct_records)[0]
         counts = np.bincount(np.concatenate([np.unique(np.concatenate(each)) for each in records]), minlength=len(idf))
         idf.copy_(torch.from_numpy(np.log((len(records) + 1) / (counts + 1))))
         return network
 
     def _tokenised(self, records: pl.DataFrame) -> tuple[list[Record], list[Record]]:
         """Return two lists by record and attribute: the tokens, and the number of the word that each belongs to."""
-        tokens, words = [], []
+        tokens = []
+        words = []
         for name in chosen_columns(records.schema, self.settings.columns):
             text = records[name].cast(pl.String).fill_null("").str.head(10_000)
             if self.settings.domain_knowledge:
@@ -102,14 +104,17 @@ class Ditto(CrossEncoder):
 
         tokens, words = self._tokenised(records)
         if self.settings.summarise:
-            half, headers = self.template.budget // 2, self._headers(records.schema)
-            idf, budget = self.network.idf.cpu().numpy(), max(half - sum(map(len, headers)), half // 2)
+            half = self.template.budget // 2
+            headers = self._headers(records.schema)
+            idf = self.network.idf.cpu().numpy()
+            budget = max(half - sum(map(len, headers)), half // 2)
             tokens = [summarised(*record, idf, budget) for record in zip(tokens, words, strict=True)]
         return {str(number): Ragged.of(values) for number, values in enumerate(zip(*tokens, strict=True))}
 
     def examples(self, pairs: Pairs) -> SerialisedPairs:
         from rayem.matchers.deep.networks.augmentation import SerialisedPairs
 
-        headers, tokens = self._headers(pairs.records.table.schema), pairs.records.prepared(self.steps[0])
+        headers = self._headers(pairs.records.table.schema)
+        tokens = pairs.records.prepared(self.steps[0])
         values = [tokens[str(number)] for number in range(len(headers))]
         return SerialisedPairs(self.template, headers, values, pairs.left_rows, pairs.right_rows, self.settings.mixda)

@@ -82,7 +82,9 @@ class Embedding(NeuralMatcher):
     def training_examples(self, train: Pairs) -> tuple[Matches, np.ndarray]:
         from rayem.matchers.deep.networks.sentences import Matches
 
-        entities, matches, apart = train.entities, self.examples(train[train.labels == 1]), train[train.labels == 0]
+        entities = train.entities
+        matches = self.examples(train[train.labels == 1])
+        apart = train[train.labels == 0]
         rows = np.stack([apart.left_rows, apart.right_rows])
         known = pl.DataFrame({"entity": entities[rows.ravel()], "other": rows[::-1].ravel()}).group_by("entity").all()
         others = {entity: np.array(listed) for entity, listed in known.iter_rows()}

@@ -78,7 +78,8 @@ class NeuralMatcher(Matcher):
         with refused_together(context):
             for each in self.pretrained:
                 config_file(*each)
-            self.network, self.device = self.create(train), torch.device(context.device)
+            self.network = self.create(train)
+            self.device = torch.device(context.device)
         for module in self.network.modules():
             if isinstance(module, torch.nn.Dropout) and self.settings.dropout is not None:
                 module.p = self.settings.dropout
@@ -108,6 +109,7 @@ class NeuralMatcher(Matcher):
         import torch
         from safetensors.torch import load_model
 
-        self.network, self.device = self.restore(folder), torch.device(device)
+        self.network = self.restore(folder)
+        self.device = torch.device(device)
         load_model(self.network, folder / _WEIGHTS)
         self.network.to(self.device)

@@ -35,7 +35,8 @@ def best_metric(units: np.ndarray, train: Pairs, valid: Pairs) -> Metric:
     Whitening takes the principal axes of the differences within training matches, and divides each by √((1 − s) λ + s).
     Here λ is the axis's variance relative to the mean, and s is the shrinkage.
     """
-    width, matches = units.shape[1], train[train.labels == 1]
+    width = units.shape[1]
+    matches = train[train.labels == 1]
     tried = [Metric(np.zeros(width, np.float32), np.eye(width, dtype=np.float32))]
     if not len(matches) or not len(valid):
         return tried[0]
@@ -62,7 +63,8 @@ def evidence_line(similarity: np.ndarray, labels: np.ndarray) -> tuple[float, fl
     """
     if len(np.unique(labels)) < 2:
         return 1.0, 0.0
-    others, matches = similarity[labels == 0], similarity[labels == 1]
+    others = similarity[labels == 0]
+    matches = similarity[labels == 1]
     variance = (others.var() + matches.var()) / 2 + 1e-3
     slope = max(float((matches.mean() - others.mean()) / variance), 0.1)
     return slope, -slope * float((others.mean() + matches.mean()) / 2)

@@ -60,7 +60,8 @@ class RecurrentMatcher(NeuralMatcher):
             self.tokenizer, table = word_vectors.from_fasttext(Path(self.settings.fasttext), self.settings.max_words)
         else:
             self.tokenizer, table = word_vectors.from_transformer(self.settings.model, self.settings.revision)
-        self.columns, self.shape = chosen_columns(train.records.table.schema, self.settings.columns), table.shape
+        self.columns = chosen_columns(train.records.table.schema, self.settings.columns)
+        self.shape = table.shape
         return self._assemble(torch.from_numpy(word_vectors.standardised(table)))
 
     def restore(self, folder: Path) -> torch.nn.Module:

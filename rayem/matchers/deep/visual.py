@@ -57,7 +57,8 @@ class Visual(NeuralMatcher):
         return Encoder(self.settings.picture_model, self.settings.picture_revision, not self.settings.fine_tune)
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
-        self._valid, self.embeds_on = valid, context.device
+        self._valid = valid
+        self.embeds_on = context.device
         super().fit(train, valid, context)
         del self._valid
         self.network.compare.encoder = None
@@ -65,18 +66,23 @@ class Visual(NeuralMatcher):
     def create(self, train: Pairs) -> nn.Module:
         import torch
 
-        records, valid = train.records, self._valid
+        records = train.records
+        valid = self._valid
         self.prior = log_odds(train.labels)
         if self.settings.fine_tune:
-            self.tuned, train, valid = self.picture_encoder.load().to(self.embeds_on), train[:_CALIBRATED_ON], valid[:0]
+            self.tuned = self.picture_encoder.load().to(self.embeds_on)
+            train = train[:_CALIBRATED_ON]
+            valid = valid[:0]
             rows = train.distinct_rows[0]
             embedded = self.tuned.embed(records.pictures[rows].decoded, len(rows))
             vectors = np.full((len(records.pictures), embedded.shape[1]), np.nan, np.float32)
             vectors[rows] = embedded
         else:
             vectors = self.vectors(records)
-        units, self.width = vectors / np.linalg.norm(vectors, axis=1, keepdims=True), vectors.shape[1]
-        train, network = pictured(train, units), self.untrained(train)
+        units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        self.width = vectors.shape[1]
+        network = self.untrained(train)
+        train = pictured(train, units)
         metric = best_metric(units, train, pictured(valid, units))
         slope, intercept = evidence_line(metric.cosines(units, train), train.labels)
         start = {
@@ -105,7 +111,8 @@ class Visual(NeuralMatcher):
         """Pixels while the encoder is being trained, and afterwards its vectors."""
         from rayem.matchers.deep.networks.comparing import PicturePairs
 
-        encoder, records = self.network.compare.encoder, pairs.records
+        encoder = self.network.compare.encoder
+        records = pairs.records
         source = (records.pictures.decoded, encoder) if encoder else self.vectors(records)
         return PicturePairs(source, pairs.left_rows, pairs.right_rows)
 
@@ -117,7 +124,8 @@ class Visual(NeuralMatcher):
 
     def load(self, folder: Path, device: str) -> None:
         shape = json.loads((folder / _SHAPE).read_text())
-        self.width, self.prior = shape["width"], shape["prior"]
+        self.width = shape["width"]
+        self.prior = shape["prior"]
         super().load(folder, device)
         if self.settings.fine_tune:
             self.tuned = Encoder(str(folder / Encoder.fine_tuned)).load().to(self.device)

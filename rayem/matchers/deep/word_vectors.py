@@ -43,7 +43,8 @@ def from_fasttext(file: Path, most: int) -> tuple[Any, np.ndarray]:
             if len(values) != width:
                 raise InputError(f"{file}: line {number} has {len(values)} numbers, not {width}. Get the file again.")
             known.setdefault(word.lower(), np.array(values, np.float32))
-    rng, scale = np.random.default_rng(0), np.std(list(islice(known.values(), 1000)))
+    rng = np.random.default_rng(0)
+    scale = np.std(list(islice(known.values(), 1000)))
     for letter in sorted({*"".join(known), *map(chr, range(33, 127))}):
         known.setdefault(letter, rng.normal(0, scale, width).astype(np.float32))
     tokenizer = Tokenizer(

@@ -57,7 +57,8 @@ def _sought(tokens: pl.Series, texts: pl.Series) -> tuple[np.ndarray, pl.DataFra
     the share of the tokens' characters that were found.
     """
     flat = tokens.alias("token").to_frame().with_row_index("pair").explode("token", empty_as_null=False)
-    pair, length = flat["pair"].to_numpy(), flat["token"].str.len_chars().to_numpy().astype(np.float32)
+    pair = flat["pair"].to_numpy()
+    length = flat["token"].str.len_chars().to_numpy().astype(np.float32)
     found = flat.select(pl.lit(texts.gather(pair)).str.contains(pl.col("token"), literal=True)).to_series().to_numpy()
     figures = np.zeros((4, len(tokens)), np.float32)
     figures[0] = np.bincount(pair, ~found, len(tokens))

@@ -31,7 +31,8 @@ def views(columns: list[Column]) -> dict[str, pl.Expr]:
     """Return the *views* of a record, which are its tokenisations, by names such as `title/words` and `all/codes`."""
     by_name = {}
     for column in columns:
-        text, name = folded(pl.col(column.name)), column.name
+        text = folded(pl.col(column.name))
+        name = column.name
         if column.kind == "name-value":
             items = text.str.strip_chars('{}"').str.split(column.marks[0]).list.filter(pl.element() != "")
             parts = pl.element().str.splitn(column.marks[1], 2).struct
@@ -130,7 +131,8 @@ class Similarities:
         for name, features in compared.items():
             yield from features[2:6:3] if name.endswith("/value") else features
         for name in self._named("name-value"):
-            agreeing, both_name = compared[f"{name}/items"][3], compared[f"{name}/names"][3]
+            agreeing = compared[f"{name}/items"][3]
+            both_name = compared[f"{name}/names"][3]
             yield both_name - agreeing
             yield agreeing / np.maximum(both_name, 1)
         # Stored trees know the features in this order: the columns of numbers, and then those of amounts in text.

@@ -13,7 +13,8 @@ from rayem.text import jaccard, token_ids, vocabulary_and_matrix
 
 BATCH = 20_000
 """The most pairs whose tokens are gathered at once. `WeightedSets` needs it to be under 65,536."""
-_ALL_IDS, _LAST_PLACE = 1 << 62, 0xFFFF
+_ALL_IDS = 1 << 62
+_LAST_PLACE = 0xFFFF
 
 
 def token_step(tokens: pl.Expr) -> Step:
@@ -27,7 +28,8 @@ def _tokenised(tokens: pl.Expr, records: pl.DataFrame) -> Arrays:
     """Return each record's token ids in rising order, with each token's place in the record's alphabetical order."""
     vocabulary, matrix = vocabulary_and_matrix(records.select(tokens).to_series())
     places = np.arange(1, matrix.nnz + 1) - np.repeat(matrix.indptr[:-1], np.diff(matrix.indptr))
-    ids, starts = token_ids(vocabulary).to_numpy()[matrix.indices], matrix.indptr.astype(np.int64)
+    ids = token_ids(vocabulary).to_numpy()[matrix.indices]
+    starts = matrix.indptr.astype(np.int64)
     by_id = sparse.csr_array((places.clip(max=_LAST_PLACE).astype(np.uint16), ids, starts), (records.height, _ALL_IDS))
     by_id.sort_indices()
     return {"ids": Ragged(starts, by_id.indices), "places": Ragged(starts, by_id.data)}
@@ -90,9 +92,12 @@ class WeightedSets:
         They are the TF-IDF cosine, the shared part of the lighter record's weight, the Jaccard similarity, the number
         of shared tokens, the greatest shared weight, the total shared weight, and the lighter record's unshared weight.
         """
-        shared, totals = self._sets.shared(left, right), (self._total(left), self._total(right))
-        count, (mass, rarest) = np.diff(shared.indptr), self._sums_and_greatest(shared)
-        light, heavy = np.minimum(*totals), np.maximum(*totals)
+        shared = self._sets.shared(left, right)
+        totals = (self._total(left), self._total(right))
+        count = np.diff(shared.indptr)
+        mass, rarest = self._sums_and_greatest(shared)
+        light = np.minimum(*totals)
+        heavy = np.maximum(*totals)
         light[light == 0] = np.nan
         absent = light * 0
         overlap = jaccard(count, self._sets.ids.sizes(left), self._sets.ids.sizes(right))

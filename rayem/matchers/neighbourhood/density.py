@@ -17,7 +17,9 @@ from rayem.matchers.neighbourhood.spaces import SPACES
 from rayem.matchers.neighbourhood.survey import Survey
 from rayem.text import as_json
 
-_LOOKED_AT, _MEASURED, _NEIGHBOURS = 8000, 1000, 20
+_LOOKED_AT = 8000
+_MEASURED = 1000
+_NEIGHBOURS = 20
 _FEWEST = 20
 """The fewest records outside the training entities that give a measurement."""
 Score = Callable[[Pairs], np.ndarray]

@@ -24,7 +24,9 @@ from rayem.settings import Listed
 from rayem.storage import table_checksum
 from rayem.work import Mapper
 
-_SURVEY, _TRAINING, _DENSE_TREES = "survey.safetensors", "training.safetensors", "dense-trees.txt"
+_SURVEY = "survey.safetensors"
+_TRAINING = "training.safetensors"
+_DENSE_TREES = "dense-trees.txt"
 _DENSE = 0.55
 """A table is dense if its `relative_density` is at least this. On validation, half of training's records per entity
 gave 0.66 to 0.79 and suited the dense trees, and a quarter gave at most 0.4 and did not."""
@@ -83,7 +85,8 @@ class Neighbourhood(Boosted):
     def fit_trees(self, train: Pairs, valid: Pairs, context: Context) -> None:
         survey = self._survey(train.records)
         self._surveyed = table_checksum(self.settings.chosen(train.records.table)), survey
-        whole, checked = self.examples(train), self.examples(valid)
+        whole = self.examples(train)
+        checked = self.examples(valid)
         thin = list(self._thinned_examples(train, survey, context.seed))
         self.trees = self.grown([whole, *thin], checked, context)
         self.dense_trees = None
@@ -108,7 +111,8 @@ class Neighbourhood(Boosted):
         return np.array([[0, *np.quantile(each, np.linspace(0, 1, 51)), 1] for each in scores])
 
     def _thinned_examples(self, train: Pairs, survey: Survey, seed: int) -> Iterator[Examples]:
-        table, rng = self.settings.chosen(train.records.table), np.random.default_rng(seed)
+        table = self.settings.chosen(train.records.table)
+        rng = np.random.default_rng(seed)
         for size in self.settings.thinned_to:
             if thinned_table := thinned(train, survey, size, rng):
                 rows, pairs = thinned_table

@@ -11,7 +11,8 @@ from rayem.search.sparse_rows import column_counts
 from rayem.text import incidence
 
 NEIGHBOURS = 64
-_MOST_DIMENSIONS, _SHRINKAGE = 1500, 0.05
+_MOST_DIMENSIONS = 1500
+_SHRINKAGE = 0.05
 Nearest = tuple[np.ndarray, np.ndarray]
 """Each record's nearest neighbours and its similarities to them, as two matrices with the nearest in column 0."""
 
@@ -21,7 +22,8 @@ def nearest(similarity: np.ndarray) -> Nearest:
 
     In a region too small for that, a record's list is filled up with itself at similarity 0.
     """
-    count, rows = len(similarity), np.arange(len(similarity))[:, None]
+    count = len(similarity)
+    rows = np.arange(len(similarity))[:, None]
     width = min(NEIGHBOURS, count - 1)
     diagonal = similarity.diagonal().copy()
     np.fill_diagonal(similarity, -np.inf)
@@ -52,7 +54,8 @@ def _edges(neighbours: np.ndarray, size: int) -> sparse.csr_array:
 def _cosines(vectors: sparse.csr_array) -> np.ndarray:
     """Return the cosine of every two rows. A dense product is quicker for common tokens, a sparse one for rare ones."""
     common = column_counts(vectors) > vectors.shape[0] / 40
-    dense, rare = vectors[:, common].toarray(), vectors[:, ~common]
+    dense = vectors[:, common].toarray()
+    rare = vectors[:, ~common]
     cosines = (rare @ rare.T).toarray()
     cosines += dense @ dense.T
     return cosines
@@ -82,7 +85,8 @@ def _lda_cosines(coordinates: np.ndarray, edges: sparse.csr_array) -> np.ndarray
     weights W and degrees D, the directions are the top third of the solutions of XᵀWX v = λ (XᵀDX + εI) v, each scaled
     by λ².
     """
-    edges, width = (edges + edges.T) / 2, coordinates.shape[1]
+    edges = (edges + edges.T) / 2
+    width = coordinates.shape[1]
     weighted = coordinates * np.sqrt(edges.sum(axis=1))[:, None]
     total = weighted.T @ weighted
     total += (_SHRINKAGE * total.trace() / width + 1e-6) * np.eye(width, dtype=np.float32)

@@ -63,7 +63,8 @@ class Survey:
         plain = self.similarity[0]
         signs += [plain[:, rank] for rank in _RANKS]
         for space in map(SPACES.index, ("projected", "projected again")):
-            projected, near = self.similarity[space], self.neighbours[space, :, :8]
+            projected = self.similarity[space]
+            near = self.neighbours[space, :, :8]
             signs += [projected[:, rank] for rank in _RANKS]
             signs.append((projected[:, :30] - projected[:, 1:31]).argmax(axis=1))
             signs += [values[near].mean(axis=1) for values in (plain[:, 0], plain[:, 4], projected[:, 7])]
@@ -77,10 +78,12 @@ class Survey:
         return np.array([*columns, *self._common_cluster(left, right).T], np.float32).T
 
     def _in_space(self, space: int, left: np.ndarray, right: np.ndarray) -> Iterator[np.ndarray]:
-        ranks, similarity = [], np.zeros(len(left), np.float32)
+        ranks = []
+        similarity = np.zeros(len(left), np.float32)
         for record, other in ((left, right), (right, left)):
             listed = self.neighbours[space, record] == other[:, None]
-            rank, known = listed.argmax(axis=1), listed.any(axis=1)
+            rank = listed.argmax(axis=1)
+            known = listed.any(axis=1)
             ranks.append(np.where(known, rank, NEIGHBOURS))
             similarity = np.maximum(similarity, self.similarity[space, record, rank] * known)
         yield similarity
@@ -88,7 +91,8 @@ class Survey:
         for density in self._density[space]:
             yield from _unordered(similarity / density[left], similarity / density[right])
         for sets in self._neighbour_sets[space]:
-            shared, sizes = np.diff(sets[left].multiply(sets[right]).indptr), np.diff(sets.indptr)
+            shared = np.diff(sets[left].multiply(sets[right]).indptr)
+            sizes = np.diff(sets.indptr)
             yield shared / (sizes[left] + sizes[right] - shared)
 
     def _common_cluster(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -107,7 +111,8 @@ def _unordered(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def _dendrogram(similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count = len(similarity)
-    place, joins = np.zeros(count, np.int64), np.tile(_FAR, (count, 1))
+    place = np.zeros(count, np.int64)
+    joins = np.tile(_FAR, (count, 1))
     if count < 2:
         return place, joins
     merges = hierarchy.linkage(np.maximum(1 - squareform(similarity, checks=False), 0), "average")
@@ -129,15 +134,20 @@ def survey_of(records: pl.DataFrame, mapper: Mapper = in_process, idf_power: flo
     """Survey a table by all its columns. The `mapper` explores the regions."""
     # By content, so that the order of the table has no say.
     order = as_json(records).arg_sort().to_numpy()
-    count, vectors = records.height, view_vectors(records[order], idf_power)
-    shape, (place, region) = (len(SPACES), count, NEIGHBOURS), np.zeros((2, count), np.int64)
+    count = records.height
+    vectors = view_vectors(records[order], idf_power)
+    shape = (len(SPACES), count, NEIGHBOURS)
+    place, region = np.zeros((2, count), np.int64)
     survey = Survey(np.zeros(shape, np.int32), np.zeros(shape, np.float32), place, np.zeros((count, 2)), region)
     parts = regions(vectors, mapper)
-    starts, tasks = np.cumsum([0, *map(len, parts)]), [(number, vectors[part]) for number, part in enumerate(parts)]
+    starts = np.cumsum([0, *map(len, parts)])
+    tasks = [(number, vectors[part]) for number, part in enumerate(parts)]
     for number, spaces, (places, joins) in mapper(_explored, tasks, "Surveying"):
         rows = order[parts[number]]
         for space, (neighbours, values) in enumerate(spaces):
-            survey.neighbours[space, rows], survey.similarity[space, rows] = rows[neighbours], values
+            survey.neighbours[space, rows] = rows[neighbours]
+            survey.similarity[space, rows] = values
         survey.joins[starts[number] : starts[number + 1]] = joins
-        place[rows], region[rows] = places + starts[number], number
+        place[rows] = places + starts[number]
+        region[rows] = number
     return survey

@@ -21,9 +21,11 @@ def thinned(train: Pairs, survey: Survey, size: int, rng: np.random.Generator) -
 
     The result is None where the entities are about that small already.
     """
-    count, matches = len(survey.place), train[train.labels == 1]
+    count = len(survey.place)
+    matches = train[train.labels == 1]
     cluster = train.entities
-    sizes, inside = np.bincount(cluster)[cluster], survey.region == 0
+    sizes = np.bincount(cluster)[cluster]
+    inside = survey.region == 0
     near = survey.neighbours[SPACES.index("projected"), :, :_VOTERS]
     # An entity's other records, and its smaller clusters, show by the cluster that they stand next to.
     voters = np.where(sizes[near] > sizes[:, None], cluster[near], -1 - np.arange(_VOTERS))

@@ -36,7 +36,8 @@ def precision_and_recall(result: Row, called: str) -> Iterator[str]:
 
 def spread_over_seeds(digest: Digest) -> Iterator[str]:
     rows = digest.results_like_best("matcher", "scenario", "test_ratio", "policy")
-    if (seeds := rows["seed"].n_unique()) > 1 and (f1 := rows["f1"].drop_nulls().to_list()):
+    seeds = rows["seed"].n_unique()
+    if seeds > 1 and (f1 := rows["f1"].drop_nulls().to_list()):
         yield (
             f"These figures are of its best trial on validation. Its {rows.height} trials, over {seeds} seeds, have a "
             f"test F1 from {points(min(f1))} to {points(max(f1))}, each at its own threshold."

@@ -10,9 +10,11 @@ from rayem.schema import ENSEMBLE
 
 
 def best_matcher(digest: Digest) -> Iterator[str]:
-    best, others = digest.best, digest.top.slice(1).filter(pl.col("matcher") != ENSEMBLE)
+    best = digest.best
+    others = digest.top.slice(1).filter(pl.col("matcher") != ENSEMBLE)
     alike = pl.col("validated_on").eq_missing(best["validated_on"])
-    rivals, apart = others.filter(alike), others.filter(~alike)["matcher"].to_list()
+    rivals = others.filter(alike)
+    apart = others.filter(~alike)["matcher"].to_list()
     yield _ranking(best, rivals, bool(apart))
     if apart:
         yield (
@@ -29,7 +31,8 @@ def best_matcher(digest: Digest) -> Iterator[str]:
 
 
 def _ranking(best: Row, rivals: pl.DataFrame, some_are_apart: bool) -> str:
-    name, validated = best["matcher"], best["valid_f1"] is not None
+    name = best["matcher"]
+    validated = best["valid_f1"] is not None
     if not rivals.height:
         which = "that was validated on unseen entities" if some_are_apart else "in this run"
         return f"{name} is the only matcher {which}."
@@ -45,7 +48,9 @@ def _ranking(best: Row, rivals: pl.DataFrame, some_are_apart: bool) -> str:
 
 
 def difference_in_words(gap: Row, subject: str, other: str) -> str:
-    value, low, high = gap["difference"], gap["difference_low"], gap["difference_high"]
+    value = gap["difference"]
+    low = gap["difference_low"]
+    high = gap["difference_high"]
     if value is None or abs(value) < 1e-12:
         return f"{subject} is the same as {other}."
     side, ends = ("above", (low, high)) if value > 0 else ("below", (-high, -low))

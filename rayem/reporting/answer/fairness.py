@@ -38,13 +38,13 @@ def _verdicts(digest: Digest, worst: Row) -> Iterator[str]:
     else:
         yield f"No group is shown to be treated unfairly, which means a disparity in {measures} above {digest.limit}."
     if worst["disparity"] > 0:
-        measure, pairs = MEASURE_MEANINGS[worst["measure"]], counted(worst["support"], "pair")
+        measure = MEASURE_MEANINGS[worst["measure"]]
+        pairs = counted(worst["support"], "pair")
         against = "overall" if worst["reference"] == "overall" else f"for {worst['reference']}"
-        rates = f" is {percent(worst['rate'])} ({pairs}), against {percent(worst['reference_rate'])} {against}. That is"
-        yield (
-            f"For “{worst['name']}”, {measure}{rates if worst['rate'] is not None else ' has'} a "
-            f"{'relative ' * (digest.options.disparity == 'ratio')}disparity of {digest.disparity(worst)}."
-        )
+        rates = f"is {percent(worst['rate'])} ({pairs}), against {percent(worst['reference_rate'])} {against}. That is"
+        kind = "relative disparity" if digest.options.disparity == "ratio" else "disparity"
+        verb = "has" if worst["rate"] is None else rates
+        yield f"For “{worst['name']}”, {measure} {verb} a {kind} of {digest.disparity(worst)}."
     if uncertain:
         yield f"There is too little evidence to tell for {quoted(uncertain, 3)}."
     if fair:

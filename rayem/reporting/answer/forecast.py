@@ -9,7 +9,8 @@ from rayem.schema import TABLE_CLUSTERS, TABLE_LINKS
 
 
 def accuracy(digest: Digest) -> Iterator[str]:
-    best, clustered = digest.best, digest.best["scenario"] == TABLE_CLUSTERS
+    best = digest.best
+    clustered = digest.best["scenario"] == TABLE_CLUSTERS
     tested = "the tested entities" if digest.is_audit else "entities that training never saw"
     yield f"On {digest.where}{with_threshold(digest, best)}, its F1 is {with_range(best, 'f1')} for {tested}."
     yield from precision_and_recall(best, "that it puts in one cluster" if clustered else "that it links")
@@ -31,7 +32,8 @@ def overall_losses(digest: Digest) -> Row | None:
 
 
 def losses(digest: Digest) -> Iterator[str]:
-    if not (row := overall_losses(digest)):
+    row = overall_losses(digest)
+    if not row:
         return
     causes = {"blocking": "never became candidates", "scoring": "scored too low"}
     if digest.best["scenario"] == TABLE_CLUSTERS:

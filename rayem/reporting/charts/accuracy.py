@@ -24,7 +24,7 @@ from rayem.reporting.charts.style import (
     ratio,
 )
 from rayem.reporting.digest import Digest
-from rayem.reporting.wording import in_full, percent, score_label, threshold_of, with_range
+from rayem.reporting.wording import in_full, score_label, threshold_of, with_range
 from rayem.schema import ALL_SCENARIOS, ENSEMBLE, SETS
 
 _READS = {"visual": "pictures", "multimodal": "text and pictures"}
@@ -65,7 +65,8 @@ def scenarios(digest: Digest) -> Figure:
     if names[1:]:
         caption += " The scenarios are " + "; ".join(f"{name}: {digest.meaning(name)}" for name in names) + "."
     only = f"There is one matcher and one test, where F1 is {with_range(digest.best, 'f1')}."
-    chart, title = _intervals(digest, rows, "matcher", "scenario"), "F1 by scenario" if names[1:] else "F1"
+    chart = _intervals(digest, rows, "matcher", "scenario")
+    title = "F1 by scenario" if names[1:] else "F1"
     return Figure(title, caption, chart, tables.table_of_tests(digest), only if rows.height == 1 else None)
 
 
@@ -104,7 +105,8 @@ def pictures(digest: Digest) -> Figure | None:
     reading = reading.filter(pl.col("matcher") != ENSEMBLE).sort(
         pl.col("matcher") != "cross-encoder", maintain_order=True
     )
-    if (reading := reading.unique("reads", keep="first")).height < 2:
+    reading = reading.unique("reads", keep="first")
+    if reading.height < 2:
         return None
     rows = digest.selected.join(reading.drop("matcher"), on="trial", maintain_order="left").with_columns(
         order=place("scenario", ALL_SCENARIOS),
@@ -131,11 +133,8 @@ def curves(digest: Digest) -> Figure | None:
     labels = [in_full(value) if used else score_label(value) for value, used in rows["threshold", "used"].rows()]
     rows = rows.with_columns(threshold=pl.Series(labels, dtype=pl.String)).with_row_index("step")
     tenths = rows.filter(pl.col("used") | pl.struct("matcher", (10 * pl.col("recall")).floor()).is_last_distinct())
-    cells = (
-        [row["matcher"], row["threshold"] + " (used)" * row["used"], percent(row["precision"]), percent(row["recall"])]
-        for row in tenths.to_dicts()
-    )
-    table = tables.text_table(["matcher", "threshold", "precision", "recall"], cells)
+    marked = pl.when("used").then(pl.col("threshold") + " (used)").otherwise("threshold")
+    table = tables.in_words(tenths.select("matcher", marked, "precision", "recall"))
     rows = labelled(rows.with_columns(in_points("precision"), in_points("recall")), "matcher", in_one_line=True)
     base = chart_of(rows, "used", "step").encode(
         alt.X("recall:Q", scale=POINTS, title="Recall (%)"),
@@ -156,7 +155,8 @@ def curves(digest: Digest) -> Figure | None:
 
 
 def leaks(digest: Digest) -> Figure | None:
-    if not (rows := digest.table("leaks")).height or rows["seen_records"].has_nulls():
+    rows = digest.table("leaks")
+    if not rows.height or rows["seen_records"].has_nulls():
         return None
     seen = {"entities": in_points("seen_entities"), "records": in_points("seen_records")}
     seen["pairs"] = (100 * (pl.col("leaked") + pl.col("leaked_mirrored")) / pl.col("pairs")).clip(0, 100).round(1)

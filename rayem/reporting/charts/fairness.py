@@ -52,7 +52,8 @@ def disparities(digest: Digest) -> Figure | None:
     rows = digest.worst_served.drop_nulls("disparity").join(worst, on=["matcher", "name"], maintain_order="left")
     if not rows.height:
         return None
-    table, is_level = tables.group_table(digest, rows).drop("matcher"), not rows["disparity"].max()
+    table = tables.group_table(digest, rows).drop("matcher")
+    is_level = not rows["disparity"].max()
     rows = labelled(rows, "name").select(
         "matcher",
         "order",
@@ -93,7 +94,8 @@ def grid(digest: Digest) -> Figure | None:
     """Chart a heat map of groups by measures, which counts the matchers above the disparity limit in each cell."""
     if not digest.verdicts.height:
         return None
-    sure, above = pl.col("verdict") == "unfair", pl.col("exceeds").fill_null(False)
+    sure = pl.col("verdict") == "unfair"
+    above = pl.col("exceeds").fill_null(False)
     ranks = digest.verdicts.select(pl.col("name").unique(maintain_order=True)).with_row_index("order")
     cells = digest.at_headline("fairness").join(ranks.head(MOST_GROUPS), on="name", maintain_order="left")
     rows = cells.group_by("order", group="name", measure=_SPELLED_OUT).agg(
@@ -133,7 +135,8 @@ def thresholds(digest: Digest) -> Figure | None:
     rows = rows.group_by("matcher", _SPELLED_OUT, "threshold", maintain_order=True).agg(
         groups=pl.col("unfair_groups").sum(), rate=pl.first("overall_rate")
     )
-    alike, line = rows["threshold"].is_between(0, 1).all(), ("matcher", "measure")
+    alike = rows["threshold"].is_between(0, 1).all()
+    line = ("matcher", "measure")
     start = pl.col("threshold") if alike else (pl.col("threshold").rank() - 1) / pl.len()
     rows = rows.with_columns(start=start.over(line)).filter(pl.col("groups").diff().over(line).ne_missing(0))
     rows = (
@@ -177,7 +180,8 @@ def quadrants(digest: Digest) -> Figure | None:
     )
     table = tables.text_table(["matcher", "F1", "worst disparity", "verdict"], cells)
     rows = rows.select("matcher", "verdict", F1=in_points("f1"), disparity=in_points("disparity"))
-    limit, accurate = 100 * digest.options.limit, 100 * digest.options.accurate_f1
+    limit = 100 * digest.options.limit
+    accurate = 100 * digest.options.accurate_f1
     most = max(2 * limit, *(rows["disparity"] + 5))
     rows = named_points(rows, rows["disparity"] / most, rows["F1"] / 100)
     across = alt.X(

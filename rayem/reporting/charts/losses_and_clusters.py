@@ -30,7 +30,8 @@ _TABULATED = 20
 
 
 def losses(digest: Digest) -> Figure | None:
-    if not (rows := tables.ordered_losses(digest).head(1 + _GROUPS)).height:
+    rows = tables.ordered_losses(digest).head(1 + _GROUPS)
+    if not rows.height:
         return None
     shares = {name: pl.col(name.replace(" ", "_")).fill_null(0) / pl.col("matches") for name in _OUTCOMES}
     rows = rows.select(group="name", **shares)
@@ -84,9 +85,12 @@ def cuts(digest: Digest) -> Figure | None:
 
 
 def sizes(digest: Digest) -> Figure | None:
-    if not (rows := digest.of_best("cluster_sizes")).height:
+    rows = digest.of_best("cluster_sizes")
+    if not rows.height:
         return None
-    band = pl.Series(f"{least:,}" + f" to {most:,}" * (most > least) for least, most in rows["least", "most"].rows())
+    band = pl.Series(
+        f"{least:,} to {most:,}" if most > least else f"{least:,}" for least, most in rows["least", "most"].rows()
+    )
     shares = {"in clusters of that size": "share_in_clusters", "in true entities of that size": "share_in_entities"}
     rows = rows.with_columns(size=band).select("size", pl.col("clusters").alias("clusters in the table"), **shares)
     table = tables.in_words(rows)

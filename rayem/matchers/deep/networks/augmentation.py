@@ -44,13 +44,15 @@ def augmented(left: Record, right: Record, rng: np.random.Generator) -> tuple[Re
     It swaps the records, deletes a short span, shuffles a short span, drops an attribute, or moves a value to another
     attribute.
     """
-    kind, side = rng.integers(5), rng.integers(2)
+    kind = rng.integers(5)
+    side = rng.integers(2)
     record = list((left, right)[side])
     filled = [place for place, value in enumerate(record) if len(value)]
     if kind == 0 or not filled or (kind >= 3 and len(filled) < 2):
         return right, left
     place = int(rng.choice(filled))
-    value, start = record[place], rng.integers(len(record[place]))
+    value = record[place]
+    start = rng.integers(len(record[place]))
     stop = start + rng.integers(1, _MAX_SPAN + 1)
     if kind <= 2:
         record[place] = np.concatenate(

@@ -35,7 +35,8 @@ class PicturePairs(Examples):
         """Return each distinct picture of the batch once. `sides` says which two make each pair."""
         rows, sides = np.unique([self.left[chosen], self.right[chosen]], return_inverse=True)
         if isinstance(self.source, np.ndarray):
-            pictures, usable = torch.from_numpy(self.source[rows]).nan_to_num(), ~np.isnan(self.source[rows, 0])
+            pictures = torch.from_numpy(self.source[rows]).nan_to_num()
+            usable = ~np.isnan(self.source[rows, 0])
         else:
             decode, encoder = self.source
             pictures, usable = encoder.pixels(decode, rows)
@@ -85,7 +86,8 @@ class VisualNetwork(nn.Module):
 
     def __init__(self, width: int, encoder: PictureEncoder | None, prior: float) -> None:
         super().__init__()
-        self.compare, self.head = Comparer(width, _HIDDEN, encoder), _prior_head(_HIDDEN, prior)
+        self.compare = Comparer(width, _HIDDEN, encoder)
+        self.head = _prior_head(_HIDDEN, prior)
 
     def forward(self, pictures: torch.Tensor, sides: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
         vector, evidence = self.compare(pictures, sides)
@@ -97,14 +99,17 @@ class GatedNetwork(nn.Module):
 
     def __init__(self, width: int, encoder: PictureEncoder | None, prior: float, pair: PairEncoder) -> None:
         super().__init__()
-        self.pair, self.compare = pair, Comparer(width, pair.width, encoder)
-        self.gate, self.head = nn.Linear(2 * pair.width, pair.width), _prior_head(pair.width, prior)
+        self.pair = pair
+        self.compare = Comparer(width, pair.width, encoder)
+        self.gate = nn.Linear(2 * pair.width, pair.width)
+        self.head = _prior_head(pair.width, prior)
         nn.init.constant_(self.gate.bias, 2)
         nn.init.normal_(self.head.weight, std=0.02)
 
     def forward(
         self, pictures: torch.Tensor, sides: torch.Tensor, present: torch.Tensor, **tokens: torch.Tensor
     ) -> torch.Tensor:
-        text, (vector, evidence) = self.pair(**tokens), self.compare(pictures, sides)
+        text = self.pair(**tokens)
+        vector, evidence = self.compare(pictures, sides)
         mixed = gated(self.gate(torch.cat([text, vector], dim=-1)), text, vector)
         return self.head(torch.where(present[:, None], mixed, text))[:, 0] + evidence * present

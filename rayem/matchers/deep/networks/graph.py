@@ -21,7 +21,8 @@ def candidate_sets(left: np.ndarray, right: np.ndarray, most: int | None = None)
     """
     apart = np.flatnonzero(left != right)
     pair = np.append(np.arange(len(left)), apart)
-    record, partner = np.append(left, right[apart]), np.append(right, left[apart])
+    record = np.append(left, right[apart])
+    partner = np.append(right, left[apart])
     order = np.lexsort((partner, record))
     sets = np.split(pair[order], np.flatnonzero(np.diff(record[order])) + 1)
     return sets if most is None else [part for each in sets for part in np.array_split(each, -(-len(each) // most))]
@@ -51,11 +52,13 @@ class GraphNetwork(nn.Module):
 
     def __init__(self, pair: PairEncoder) -> None:
         super().__init__()
-        self.pair, self.keys = pair, nn.Linear(pair.width, _EDGE_WIDTH)
+        self.pair = pair
+        self.keys = nn.Linear(pair.width, _EDGE_WIDTH)
         self.edge = nn.Sequential(
             nn.Linear(_EDGE_WIDTH, _EDGE_WIDTH), nn.ReLU(), nn.Linear(_EDGE_WIDTH, 1), nn.Flatten(-2)
         )
-        self.message, self.gate = nn.Linear(pair.width, pair.width), nn.Linear(2 * pair.width, pair.width)
+        self.message = nn.Linear(pair.width, pair.width)
+        self.gate = nn.Linear(2 * pair.width, pair.width)
         self.head = logit_head(pair.width)
 
     def forward(self, sets: torch.Tensor, **tokens: torch.Tensor) -> torch.Tensor:

@@ -10,7 +10,8 @@ class Highway(nn.Module):
 
     def __init__(self, inputs: int, width: int, layers: int = 2, dropout: float = 0.0) -> None:
         super().__init__()
-        self.project, self.dropout = nn.Linear(inputs, width), nn.Dropout(dropout)
+        self.project = nn.Linear(inputs, width)
+        self.dropout = nn.Dropout(dropout)
         self.layers = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(layers))
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:

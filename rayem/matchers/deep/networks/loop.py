@@ -68,7 +68,9 @@ class Trainer:
     """Trains a network. Each worker runs a trainer on the same examples, and takes its share of every batch."""
 
     def __init__(self, network: nn.Module, train: Labelled, schedule: Schedule, context: Context) -> None:
-        self.train, self.schedule, self.context = train, schedule, context
+        self.train = train
+        self.schedule = schedule
+        self.context = context
         self.device = torch.device(context.device)
         self.network = network.to(self.device)
         self.parallel: nn.Module = network
@@ -117,7 +119,9 @@ class Trainer:
         return batch[self.context.rank :: self.context.workers] if self.context.rank < len(batch) else batch[:1]
 
     def _step(self, batch: np.ndarray, inputs: Inputs) -> torch.Tensor:
-        examples, share, weight = self.train.examples, self._share(batch), float(self.context.rank < len(batch))
+        examples = self.train.examples
+        share = self._share(batch)
+        weight = float(self.context.rank < len(batch))
         labels = torch.from_numpy(self.train.labels[examples.pairs(share)].astype(np.float32)).to(self.device)
         with autocast(self.schedule.precision, self.device):
             logits = self.parallel(**on_device(inputs, self.device))

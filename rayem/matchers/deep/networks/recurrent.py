@@ -64,12 +64,15 @@ class Recurrent(nn.Module):
 class _HybridSummary(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.states, self.context = BiGru(inputs, width), BiGru(inputs, width)
-        self.keys, self.compare = Highway(inputs, width), Highway(3 * width, width)
+        self.states = BiGru(inputs, width)
+        self.context = BiGru(inputs, width)
+        self.keys = Highway(inputs, width)
+        self.compare = Highway(3 * width, width)
         self.weigh = scorer(2 * width, width)
 
     def forward(self, vectors: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        states, keys = self.states(vectors, mask)[0], self.keys(vectors)
+        states = self.states(vectors, mask)[0]
+        keys = self.keys(vectors)
         aligned = attention(keys @ other_side(keys).mT, other_side(mask)[:, None]) @ other_side(states)
         compared = self.compare(contrasted(states, aligned))
         context = other_side(self.context(vectors, mask)[1])[:, None].expand_as(compared)
@@ -103,7 +106,8 @@ class Hierarchical(nn.Module):
     def forward(self, embedded: Embedded) -> torch.Tensor:
         masks = [mask for _, mask in embedded]
         states = [self.states(vectors, mask)[0] for vectors, mask in embedded]
-        others, present = other_side(torch.cat(states, dim=1)), other_side(torch.cat(masks, dim=1))
+        others = other_side(torch.cat(states, dim=1))
+        present = other_side(torch.cat(masks, dim=1))
         gaps = []
         for query, state, mask in zip(self.queries, states, masks, strict=True):
             with torch.no_grad():
@@ -116,14 +120,17 @@ class Hierarchical(nn.Module):
 class _ContextSummary(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.states, self.raw = BiGru(inputs, width), nn.Linear(inputs, width)
-        self.self_gate, self.raw_gate = nn.Linear(2 * width, width), nn.Linear(2 * width, width)
+        self.states = BiGru(inputs, width)
+        self.raw = nn.Linear(inputs, width)
+        self.self_gate = nn.Linear(2 * width, width)
+        self.raw_gate = nn.Linear(2 * width, width)
         self.bilinear = nn.Parameter(torch.eye(width))
         self.fuse = Highway(4 * width, width, layers=1)
         self.weigh = scorer(width, width)
 
     def forward(self, vectors: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        states, raw = self.states(vectors, mask)[0], self.raw(vectors)
+        states = self.states(vectors, mask)[0]
+        raw = self.raw(vectors)
         attended = attention(states @ states.mT, mask[:, None]) @ states
         states = gated(self.self_gate(torch.cat([states, attended], dim=-1)), states, attended)
         others = other_side(states)
@@ -140,7 +147,8 @@ class MultiContext(nn.Module):
     def __init__(self, inputs: int, width: int, attributes: int) -> None:
         super().__init__()
         self.summaries = nn.ModuleList(_ContextSummary(inputs, width) for _ in range(attributes))
-        self.compare, self.weigh = Highway(3 * width, width, layers=1), nn.Linear(width, 1)
+        self.compare = Highway(3 * width, width, layers=1)
+        self.weigh = nn.Linear(width, 1)
         self.classify = classifier(width, width)
 
     def forward(self, embedded: Embedded) -> torch.Tensor:

@@ -20,9 +20,13 @@ class PairTemplate:
 
     def __init__(self, tokenizer: Any, max_length: int) -> None:
         probe = tokenizer("a", "b", return_token_type_ids=True)
-        owners, ids, types = probe.sequence_ids(), np.array(probe["input_ids"]), np.array(probe["token_type_ids"])
+        owners = probe.sequence_ids()
+        ids = np.array(probe["input_ids"])
+        types = np.array(probe["token_type_ids"])
         first, second = ([index for index, owner in enumerate(owners) if owner == side] for side in (0, 1))
-        self.before, self.between, self.after = ids[: first[0]], ids[first[-1] + 1 : second[0]], ids[second[-1] + 1 :]
+        self.before = ids[: first[0]]
+        self.between = ids[first[-1] + 1 : second[0]]
+        self.after = ids[second[-1] + 1 :]
         self.second_type = int(types[second[0]])
         self.padding = tokenizer.pad_token_id or 0
         specials = len(self.before) + len(self.between) + len(self.after)
@@ -33,7 +37,8 @@ class PairTemplate:
 
         If they are too many, the longer record is cut.
         """
-        rows, starts = [], []
+        rows = []
+        starts = []
         for left, right in zip(lefts, rights, strict=True):
             left = left[: max(self.budget // 2, self.budget - len(right))]
             rows.append(np.concatenate([self.before, left, self.between, right[: self.budget - len(left)], self.after]))
@@ -77,7 +82,9 @@ class PairEncoder(nn.Module):
 
     def __init__(self, encoder: Any, second_type: int, pooling: str, mark_shared: bool = False) -> None:
         super().__init__()
-        self.encoder, self.second_type, self.pooling = encoder, second_type, pooling
+        self.encoder = encoder
+        self.second_type = second_type
+        self.pooling = pooling
         self.left_to_right = reads_left_to_right(encoder)
         self.width: int = encoder.config.hidden_size
         self.typed = getattr(encoder.config, "type_vocab_size", 0) > 1

@@ -54,7 +54,8 @@ class PictureEncoder(nn.Module):
     @torch.inference_mode()
     def embed(self, decode: Decoder, count: int) -> np.ndarray:
         """Return a vector for each of `count` rows. It is all NaN where the picture cannot be used."""
-        device, embedded = next(self.parameters()).device, []
+        device = next(self.parameters()).device
+        embedded = []
         batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
         for pixels, usable in ahead(partial(self.pixels, decode), batches, device):
             vectors = self(pixels.to(device)).float().cpu().numpy()
