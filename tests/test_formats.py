@@ -68,6 +68,8 @@ def test_a_run_opens_reports_gates_and_scores(stored, benchmark, tmp_path):
     assert {name: table.height for name, table in run.tables.items()} == {
         file.stem: pl.read_parquet(file).height for file in (stored / "run").glob("*.parquet")
     }
+    assert best["sampled"]
+    assert best["short_threshold"] is not None
     assert rayem.gate(run, min_f1=best["f1"])
     assert not rayem.gate(run, min_f1_low=1)
     found = rayem.score(run.folder / "models" / best["trial"], benchmark.pairs("open"), records=benchmark.records())

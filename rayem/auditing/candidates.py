@@ -9,7 +9,7 @@ import polars as pl
 
 from rayem.auditing.pair_records import PairRecords
 from rayem.datasets.record_keys import SPLINK_SOURCE
-from rayem.evaluation.census import Census, less
+from rayem.evaluation.census import Census, subtract
 from rayem.evaluation.inputs import NOT_PROPOSED, ScoredPairs
 from rayem.notices import Notices
 from rayem.storage import Location
@@ -124,7 +124,7 @@ def unproposed(
     listed = np.unique(np.concatenate([own.matches, *([other.matches] if other else [])]))
     listed = listed[np.not_equal(*_ends(listed)) & np.equal(*(entity[end] for end in _ends(listed)))]
     census = Census.of(records.population, records.record_rows, owned, sources)
-    missed = less(census.within(entity), census.among(*_ends(listed)))
+    missed = subtract(census.within(entity), census.among(*_ends(listed)))
     among = "its own entities" if other else "the records that are known; --records gives all"
     notices.add(
         f"{own.origin}: its pairs are labelled by entity. They leave out {missed['pairs'].sum() / 2:,.0f} true matches "

@@ -112,7 +112,7 @@ class Census:
         return [partial(_batch, rows, self._stand_ins, match) for rows in counts.sort(_KEYS).iter_slices(1_000_000)]
 
 
-def less(counts: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
+def subtract(counts: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
     """Take the other counts away from these."""
     signed = pl.concat([counts, *(each.with_columns(-pl.col("pairs")) for each in others)])
     return signed.group_by(_KEYS).sum().filter(pl.col("pairs").abs() > _ROUNDING)

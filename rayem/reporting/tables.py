@@ -35,7 +35,9 @@ def in_words(table: pl.DataFrame) -> pl.DataFrame:
     """Write any small table as text. Fractions are shares, and are shown as percentages."""
 
     def shown(value: str | float | None) -> str | None:
-        return percent(value) if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
+        if isinstance(value, float):
+            return percent(value)
+        return f"{value:,}" if isinstance(value, int) else value
 
     return text_table((name.replace("_", " ") for name in table.columns), (map(shown, row) for row in table.rows()))
 
@@ -120,7 +122,9 @@ def cost_table(digest: Digest) -> pl.DataFrame:
     """What each matcher costs for a million pairs."""
 
     def cost(value: float | None) -> str:
-        return "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+        if value is None:
+            return "-"
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
     if not digest.table("costs").height:
         return pl.DataFrame()

@@ -34,6 +34,16 @@ def test_the_interval_is_as_wide_as_the_differences_vary():
     assert np.mean((low <= 0) & (high >= 0)) >= 0.9
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_two_matchers_that_decide_alike_differ_by_exactly_nothing(seed):
+    """A rounding error here would fail a gate that allows no fall."""
+    rng = np.random.default_rng(seed)
+    match = rng.random(PAIRS) < 0.3
+    pairs = ScoredPairs(*rng.integers(300, size=(2, PAIRS)), match, match + 0.4 * rng.normal(size=PAIRS))
+    findings = evaluate({"t": np.zeros(300)}, {"a": pairs, "b": pairs}, units=np.arange(300), groups=[], project_to=[])
+    assert findings.tables()["comparisons"].select("difference_low", "difference_high").row(0) == (0, 0)
+
+
 def test_validation_on_seen_entities_never_outranks_validation_on_unseen_ones():
     shared = {"scenario": "open", "test_ratio": 3, "policy": "tuned", "selected": True, "f1": 0.5}
     own = {"matcher": ["neural", "cheap"], "valid_f1": [0.9, 0.6], "validated_on": ["valid", "folds"]}

@@ -11,6 +11,7 @@ from rayem.matchers.neighbourhood import regions
 from rayem.matchers.neighbourhood.matcher import Neighbourhood
 from rayem.matchers.neighbourhood.survey import survey_of
 from rayem.matchers.neighbourhood.thinning import thinned
+from rayem.work import in_process
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,20 @@ def test_a_large_table_is_cut_into_regions_that_keep_entities_together(monkeypat
     assert (survey.region[survey.neighbours] == survey.region[:, None]).all()
     entity = records["entity_id"].to_numpy()
     assert (survey.region[:, None] == survey.region)[entity[:, None] == entity].mean() > 0.85
+
+
+def test_regions_start_from_the_links_that_a_full_comparison_gives():
+    """Stored models rest on these links. Thirty copies of some records make ties, which go to the later record."""
+    titles = generate_demo(300).select("title")
+    vectors = regions.view_vectors(pl.concat([titles, *[titles.head(3)] * 30]), 0.5)
+    rare = vectors[:, (vectors != 0).sum(axis=0) <= 200]
+    expected = []
+    for row, shared in enumerate((rare @ rare.T).toarray()):
+        shortlist = sorted((shared[other], other) for other in np.flatnonzero(shared) if other != row)[-20:]
+        others = [other for _, other in shortlist]
+        cosines = vectors[[row] * len(others)].multiply(vectors[others]).sum(axis=1)
+        expected += sorted((cosine, row, other) for cosine, other in zip(cosines, others, strict=True))[-5:]
+    assert regions._likely_duplicates(vectors, in_process) == [link[1:] for link in sorted(expected, reverse=True)]
 
 
 def test_the_density_of_unseen_entities_picks_the_trees(sets, matcher):

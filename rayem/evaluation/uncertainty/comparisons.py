@@ -60,38 +60,36 @@ def _counted(count: Callable[[DecidedPairs], Tally], cuts: list[tuple[list, floa
     return count(DecidedPairs(batch, rows, cell_of(batch.match[rows], accepted[:, rows])))
 
 
-def _residual_sums(by_cell: np.ndarray, units: np.ndarray | None, decided: DecidedPairs) -> Tally:
-    """Of one batch: each unit's sum of every matcher's residuals, and the products that two units' pairs repeat."""
+def _residual_products(by_cell: np.ndarray, units: np.ndarray | None, decided: DecidedPairs) -> Tally:
+    """What a batch adds to the products of the rivals' residuals, beyond those of the units' sums.
+
+    Without units, each pair adds its own. With them, the pairs between two units were counted at both ends, and so
+    their products are taken away once.
+    """
     pairs, rows, cells = decided
     residuals = np.take_along_axis(by_cell, cells, axis=1).T
-    residuals *= 1 if pairs.weight is None else pairs.weight[rows, None]
+    if pairs.weight is not None:
+        residuals *= pairs.weight[rows, None]
     if units is None:
-        return {"products": pl.DataFrame(residuals.T @ residuals).with_row_index("bin")}
-    ends = {name: each[rows] for name, each in zip(("unit", "other"), pairs.units(units), strict=True)}
-    dyads = pl.DataFrame(residuals, orient="row").hstack(pl.DataFrame(ends)).group_by(*ends).sum()
-    across = dyads.filter(pl.col("unit") != pl.col("other"))
-    twice = across.drop(*ends).to_numpy()
-    by_unit = pl.concat([dyads.drop("other"), across.drop("unit").rename({"other": "unit"})]).group_by("unit").sum()
-    return {"products": pl.DataFrame(-twice.T @ twice).with_row_index("bin"), "units": by_unit}
-
-
-def _covariances(rivals: list[Decisions], units: np.ndarray | None) -> np.ndarray:
-    by_cell = OVERLAP.residuals(OVERLAP.of(np.array([each.moments.overall for each in rivals])))
-    if rivals[0].pairs.by_entity:
-        residuals = [each.moments.by_unit @ own for each, own in zip(rivals, by_cell, strict=True)]
-        return np.inner(residuals, residuals)
-    tally = tally_jointly(rivals, partial(_residual_sums, by_cell, units), "Comparing")
-    covariance = tally["products"].sort("bin").drop("bin").to_numpy()
-    if "units" in tally:
-        by_unit = tally["units"].sort("unit").drop("unit").to_numpy()
-        covariance = covariance + by_unit.T @ by_unit
-    return covariance
+        products = residuals.T @ residuals
+    else:
+        low, high = (each[rows] for each in pairs.units(units))
+        dyads = pl.DataFrame(residuals, orient="row").with_columns(low=low, high=high).filter(low != high)
+        twice = dyads.group_by("low", "high").sum().drop("low", "high").to_numpy()
+        products = -twice.T @ twice
+    return {"products": pl.DataFrame(products).with_row_index("bin")}
 
 
 def _correlations(rivals: list[Decisions], units: np.ndarray | None) -> np.ndarray:
-    covariance = _covariances(rivals, units)
+    by_cell = OVERLAP.residuals(OVERLAP.of(np.array([each.moments.overall for each in rivals])))
+    by_unit = [each.moments.by_unit @ own for each, own in zip(rivals, by_cell, strict=True)]
+    covariance = np.inner(by_unit, by_unit)
+    if not rivals[0].pairs.by_entity:
+        tally = tally_jointly(rivals, partial(_residual_products, by_cell, units), "Comparing")
+        covariance += tally["products"].sort("bin").drop("bin").to_numpy()
     spread = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    return np.clip(np.nan_to_num(quotient(covariance, np.outer(spread, spread))), -1, 1)
+    # Rounded, so that two matchers that decide alike have a correlation of exactly 1, and no interval around 0.
+    return np.clip(np.nan_to_num(quotient(covariance, np.outer(spread, spread))).round(12), -1, 1)
 
 
 def difference(first: Interval, second: Interval, correlation: np.ndarray) -> Interval:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from rayem.evaluation.accuracy.curves import GridCounts
-from rayem.evaluation.census import less
+from rayem.evaluation.census import subtract
 from rayem.evaluation.counts import add_up, grid_counts
 from rayem.evaluation.inputs import ScoredSet
 from rayem.evaluation.measures import quotient
@@ -36,8 +36,8 @@ def loss_table(truth: TableTruth, links: ScoredLinks, threshold: float, clusters
     counts |= {
         "matches": truth.matches,
         "found": found,
-        "found_without_a_link": less(found, counts["found_by_a_link"]),
-        "lost_to_blocking": less(truth.matches, found, counts["lost_to_scoring"], counts["lost_to_clustering"]),
+        "found_without_a_link": subtract(found, counts["found_by_a_link"]),
+        "lost_to_blocking": subtract(truth.matches, found, counts["lost_to_scoring"], counts["lost_to_clustering"]),
     }
     # Each kind is given its place in `counts` as a score, so that one pass over a grid counts them all by group.
     pairs = ScoredSet([batch for at, each in enumerate(counts.values()) for batch in census.batches(each, True, at)])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rayem.evaluation.census import Cells, less
+from rayem.evaluation.census import Cells, subtract
 from rayem.evaluation.inputs import NOT_PROPOSED, Details, ScoredPairs, ScoredSet
 from rayem.evaluation.whole_table.entities import cluster_figures, cluster_sizes, worst_entities
 from rayem.evaluation.whole_table.losses import loss_table
@@ -74,7 +74,7 @@ class LinkSet(_TableSet):
             kept = truth.weight[own] > 0
             batches += [self._listed(left[kept], right[kept], score[kept], own[kept])] * bool(kept.any())
         for label, every in ((True, truth.matches), (False, truth.non_matches)):
-            unproposed = less(every, census.among(left[match == label], right[match == label]))
+            unproposed = subtract(every, census.among(left[match == label], right[match == label]))
             batches += census.batches(unproposed, label, NOT_PROPOSED)
         low, high = truth.neighbours_in(truth.entity, np.arange(len(truth.entity)))
         listed = np.minimum(left, right)[match].astype(np.int64) << 32 | np.maximum(left, right)[match]
@@ -107,9 +107,11 @@ class _Clusters(_TableSet):
     def _batches(self) -> Loaders:
         truth, census, clusters = self.truth, self.truth.census, self.clusters
         right = census.within(clusters, truth.entity)
-        wrong = less(census.within(clusters), right)
-        batches = census.batches(right, True, np.inf) + census.batches(less(truth.matches, right), True, -np.inf)
-        batches += census.batches(wrong, False, np.inf) + census.batches(less(truth.non_matches, wrong), False, -np.inf)
+        wrong = subtract(census.within(clusters), right)
+        batches = census.batches(right, True, np.inf) + census.batches(subtract(truth.matches, right), True, -np.inf)
+        batches += census.batches(wrong, False, np.inf) + census.batches(
+            subtract(truth.non_matches, wrong), False, -np.inf
+        )
         examples = [truth.neighbours_in(clusters, truth.entity), truth.neighbours_in(truth.entity, clusters)]
         first, second = np.hstack([*examples, *([np.sort(self.links[:2], axis=0)] if self.links else [])])
         together = np.where(clusters[first] == clusters[second], np.inf, -np.inf)
@@ -183,9 +185,9 @@ class ClusterSet(_TableSet):
         steps.append((tested.pairs_in(np.zeros(len(truth.rows), int)), self.thresholds[0]))
         matches, non_matches, before = [], [], [steps[0][0][0].clear()] * 2
         for together, score in steps:
-            more_matches = less(together[0], before[0])
+            more_matches = subtract(together[0], before[0])
             matches.append(more_matches.with_columns(score=score))
-            non_matches.append(less(together[1], before[1], more_matches).with_columns(score=score))
+            non_matches.append(subtract(together[1], before[1], more_matches).with_columns(score=score))
             before = list(together)
         return pl.concat(matches), pl.concat(non_matches), [level.largest for level in levels[::-1]]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rayem.evaluation.census import Census, less
+from rayem.evaluation.census import Census, subtract
 from rayem.evaluation.inputs import Population
 
 
@@ -73,7 +73,7 @@ class TableTruth:
 
     @cached_property
     def non_matches(self) -> pl.DataFrame:
-        return less(self.census.within(), self.matches)
+        return subtract(self.census.within(), self.matches)
 
     @cached_property
     def sizes(self) -> tuple[int, int]:

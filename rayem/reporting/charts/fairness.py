@@ -29,15 +29,13 @@ _VERDICT_COLOUR = alt.Color(
 )
 _VERDICT_SHAPE = alt.Shape("verdict:N", scale=alt.Scale(domain=_VERDICTS), title=None)
 _ROW = alt.Step(28)
+_SPELLED_OUT = pl.col("measure").replace(MEASURE_MEANINGS)
 
 
 def _cutoff_note(count: int) -> str:
     if count <= MOST_GROUPS:
         return ""
     return f" These are the first {MOST_GROUPS} of {count:,} groups, in the order of the table of all groups."
-
-
-_SPELLED_OUT = pl.col("measure").replace(MEASURE_MEANINGS)
 
 
 def _disparity_title(digest: Digest) -> str:
