@@ -8,7 +8,8 @@ class Notices(list[str]):
     """Each notice once, in the order given. `show` is called with each new line, so that the user sees it at once."""
 
     def __init__(self, show: Callable[[str, str], None] = lambda kind, line: None) -> None:
-        self._show, self._announced = show, 0
+        self._show = show
+        self._announced = 0
         self.readings: list[dict[str, Any]] = []
         """For each input, which columns were taken for what, and how it was joined."""
         self.doubts: list[str] = []

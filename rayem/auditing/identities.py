@@ -1,12 +1,10 @@
 """Which record each id in an audit's files names, where no records file says so."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
 from rayem.auditing.pair_files import PairFile
-from rayem.datasets.entities import Truth, joined_by
+from rayem.datasets.entities import Truth, joined_by, pairs_within
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.id_spaces import IdSpaces, judge_id_spaces
 from rayem.datasets.options import Columns
@@ -25,9 +23,9 @@ def directory_of(
     if columns.id_spaces is None and (directory := _by_source(sides, columns)):
         notices.read("the pairs' records", id_spaces=f"one for each value of {directory.source_column}")
         return directory
-    spaces = _spaces(sets, files, truth, columns, notices)
-    notices.read("the pairs' records", id_spaces=str(spaces))
     left, right = (pl.concat(side[RECORD_ID] for side in own).unique().sort() for own in zip(*sides, strict=True))
+    spaces = _spaces(sets, files, truth, left.filter(left.is_in(right.implode())), columns, notices)
+    notices.read("the pairs' records", id_spaces=str(spaces))
     if spaces.shared:
         return IdDirectory(pl.concat([left, right]).unique().sort(), ignores_sources=True)
     sources = pl.Series(np.repeat(["left", "right"], [len(left), len(right)]))
@@ -36,7 +34,7 @@ def directory_of(
 
 def _by_source(sides: list[list[pl.DataFrame]], columns: Columns) -> IdDirectory | None:
     """A column with one value throughout a file names no sources. One that is just called `source` must be needed."""
-    for name in filter(None, (SPLINK_SOURCE, columns.source, SOURCE)):
+    for name in (SPLINK_SOURCE, columns.source, SOURCE):
         named = [
             pl.concat(pl.DataFrame({"id": side[RECORD_ID], "source": as_text(side[column])}) for side in both)
             for both in sides
@@ -56,9 +54,15 @@ def _by_source(sides: list[list[pl.DataFrame]], columns: Columns) -> IdDirectory
 
 
 def _spaces(
-    sets: list[PairFile], files: list[PairFile], truth: Truth | None, columns: Columns, notices: Notices
+    sets: list[PairFile],
+    files: list[PairFile],
+    truth: Truth | None,
+    on_both_sides: pl.Series,
+    columns: Columns,
+    notices: Notices,
 ) -> IdSpaces:
-    test, two_tables = sets[0], any(each.first.two_tables for each in files) or bool(truth and truth.two_tables)
+    test = sets[0]
+    two_tables = any(each.first.two_tables for each in files) or bool(truth and truth.two_tables)
     left, right = (
         pl.concat([each.sides[side].drop(each.pair_groups) for each in sets], how="diagonal_relaxed") for side in (0, 1)
     )
@@ -70,30 +74,31 @@ def _spaces(
         return judged
     if unlike:
         if unlike == 1 and len(files) > len(sets):
-            _refuse_if_it_matters(files, None, "one row has the same id on both sides and is labelled a non-match")
+            raise _in_doubt(test, on_both_sides, "one row has the same id on both sides and is labelled a non-match")
         return IdSpaces(False, f"{unlike:,} rows have one id on both sides and are labelled non-matches")
-    return _by_truth(truth, files) if truth else IdSpaces(True, "nothing speaks of two tables")
+    if truth is None:
+        return IdSpaces(True, "nothing speaks of two tables")
+    if spaces := _by_truth(truth):
+        return spaces
+    if len(on_both_sides):
+        raise _in_doubt(test, on_both_sides, f"{truth.origin} does not list whole entities of one table")
+    return IdSpaces(True, "no id stands on both sides")
 
 
-def _by_truth(truth: Truth, files: list[PairFile]) -> IdSpaces:
+def _by_truth(truth: Truth) -> IdSpaces | None:
     """Within one table, a list of all matches has no record beside itself, and holds every pair of each entity."""
     left, right = truth.left[RECORD_ID], truth.right[RECORD_ID]
     if (left == right).any():
         return IdSpaces(False, f"{truth.origin} lists a match with the same id on both sides")
     ids = pl.concat([left, right]).unique().sort()
-    ends = np.sort([ids.search_sorted(side).to_numpy() for side in (left, right)], axis=0)
-    sizes = joined_by(ids, *ends).unique_counts().cast(pl.Int64)
-    if (sizes * (sizes - 1) // 2).sum() == np.unique(ends, axis=1).shape[1]:
+    ends = np.sort([ids.search_sorted(left), ids.search_sorted(right)], axis=0)
+    if pairs_within(joined_by(ids, *ends).unique_counts()) == np.unique(ends, axis=1).shape[1]:
         return IdSpaces(True, f"{truth.origin} lists whole entities of one table")
-    _refuse_if_it_matters(files, truth, f"{truth.origin} does not list whole entities of one table")
-    return IdSpaces(True, "no id stands on both sides")
+    return None
 
 
-def _refuse_if_it_matters(files: Sequence[PairFile], truth: Truth | None, doubt: str) -> None:
-    sides = [each.sides for each in files] + ([[truth.left, truth.right]] if truth else [])
-    left, right = (pl.concat(side[RECORD_ID] for side in own) for own in zip(*sides, strict=True))
-    if len(both := left.filter(left.is_in(right.implode()))):
-        raise InputError(
-            f"{files[0].origin}: ids such as {both[0]!r} stand on both sides, and {doubt}. They may name one record or "
-            "two. Give --id-spaces one, or --id-spaces two if each side is a table with ids of its own; or --records."
-        )
+def _in_doubt(test: PairFile, on_both_sides: pl.Series, doubt: str) -> InputError:
+    return InputError(
+        f"{test.origin}: ids such as {on_both_sides[0]!r} stand on both sides, and {doubt}. They may name one record "
+        "or two. Give --id-spaces one, or --id-spaces two if each side is a table with ids of its own; or --records."
+    )

@@ -60,19 +60,20 @@ class Join:
     ) -> Iterator[pl.DataFrame]:
         """The chunks of `pairs` with the column `name`. It is null for a pair that the scores leave out."""
         missing = extra = 0
-        keys = [self.key, *(["ordered"] if self.key == "pair" else [])]
+        keys = ["pair", "ordered"] if self.key == "pair" else [self.key]
         given = (chunk.with_columns(pl.col("row") - self.shift).select(*{*keys, "row", "score"}) for chunk in scores)
         for own, theirs in in_parts([pairs, given], self.pairs.height + self.scores.height, self.key, scratch):
-            joined = own.with_columns(self._scores(own, theirs.filter(pl.col("row") > 0), keys).alias(name))
+            theirs = theirs.filter(pl.col("row") > 0)
+            joined = own.with_columns(self._scores(own, theirs, keys).alias(name))
             missing += joined[name].null_count()
-            extra += theirs.filter(pl.col("row") > 0).join(own, on=self.key, how="anti")[self.key].n_unique()
+            extra += theirs.join(own, on=self.key, how="anti")[self.key].n_unique()
             yield joined
-        origin, wanted = self.scores.origin, self.pairs.origin
+        origin = self.scores.origin
+        wanted = self.pairs.origin
         if missing == self.pairs.chunks.height:
             example = [side[0, 0] for side in (self.scores.first.left, self.scores.first.right) if side.width]
-            raise InputError(
-                f"{origin}: none of its ids{f', such as {example},' * bool(example)} is a pair of {wanted}."
-            )
+            such = f", such as {example}," if example else ""
+            raise InputError(f"{origin}: none of its ids{such} is a pair of {wanted}.")
         if missing:
             notices.add(
                 f"{origin}: {missing:,} pairs have no score. They count as never proposed, so a match is a miss."
@@ -85,7 +86,8 @@ class Join:
 
     def _scores(self, own: pl.DataFrame, theirs: pl.DataFrame, keys: list[str]) -> pl.Series:
         """A pair takes the score of its own order first, and otherwise that of its mirror image."""
-        exact, theirs = keys[-1], theirs.sort("row")
+        exact = keys[-1]
+        theirs = theirs.sort("row")
 
         def by(key: str) -> pl.Series:
             return own[[key]].join(
@@ -93,7 +95,8 @@ class Join:
             )["score"]
 
         scores = by(exact)
-        scores = scores.fill_null(by(keys[0])) if keys[1:] and scores.has_nulls() else scores
+        if exact != self.key and scores.has_nulls():
+            scores = scores.fill_null(by(self.key))
         repeats = theirs.filter(pl.col(exact).is_duplicated())
         if not (clashes := repeats.filter(pl.col("score").n_unique().over(exact) > 1).sort(exact, "row")).height:
             return scores

@@ -46,7 +46,9 @@ class PairFile:
     """
 
     def __init__(self, file: Input, config: Config) -> None:
-        self.file, self.origin, self._config = file, str(file), config
+        self.file = file
+        self.origin = str(file)
+        self._config = config
         self._rest = map(with_ids_as_sampled, read_pair_chunks(file, config.columns, config.read))
         self.first = next(self._rest)
         self.has_ids = self.first.has_ids
@@ -70,12 +72,15 @@ class PairFile:
         kept = [name for name in side_columns if name != RECORD_ID or self.has_ids]
         sides = Sides(), Sides()
         self.chunks = Spill(self._reduced(kept, sides, notices, by_row), scratch)
-        self.sides, self.sizes = [each.table for each in sides], list(map(len, sides))
+        self.sides = [each.table for each in sides]
+        self.sizes = list(map(len, sides))
 
     def _reduced(
         self, kept: list[str], sides: tuple[Sides, Sides], notices: Notices, by_row: bool
     ) -> Iterator[pl.DataFrame]:
-        columns, done, doubtful = self._config.columns, 0, 0
+        columns = self._config.columns
+        done = 0
+        doubtful = 0
         others = [name for name in self.first.own.columns if self.score and name not in (self.score.name, self.label)]
         decided = find_column(others, ["match", *DECISION_NAMES])
         decisions = decided and OwnDecisions(decided, self._config.audit.threshold)
@@ -104,13 +109,15 @@ class PairFile:
                 chunk["pair_id"] = as_ids(pairs.own[self.pair_id], pairs.origin, "pair id", None).hash()
             if by_row:
                 self._note_order(pairs, rows)
-                chunk |= {} if pairs.index is None else {"index": _hashes(pairs.index)}
+                if pairs.index is not None:
+                    chunk["index"] = _hashes(pairs.index)
             done += pairs.height
             yield pl.DataFrame(chunk).drop_nulls("label") if self.label else pl.DataFrame(chunk)
         self.height = done
         if self.label and self.weight:
             self.review.finish(notices)
-        notices.add(*(decisions.notices(self.origin) if decisions else ()))
+        if decisions:
+            notices.add(*decisions.notices(self.origin))
         if doubtful:
             notices.add(
                 f"{self.origin}: {doubtful:,} labels lie between 0 and 1. As in Splink, 0.5 or more is a match."

@@ -19,7 +19,8 @@ from rayem.invocation.config import Config
 from rayem.notices import Notices
 from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
 
-_NUMBER, _SHOWN = "(record)", "(shown id)"
+_NUMBER = "(record)"
+_SHOWN = "(shown id)"
 
 
 class PairRecords:
@@ -39,7 +40,10 @@ class PairRecords:
         notices: Notices,
     ) -> None:
         """`proposing` are the files of scores whose pairs join the test, and `others` the other files of scores."""
-        self._records, self._config, self._test = records, config, sets[0]
+        self._records = records
+        self._config = config
+        self._test = sets[0]
+        self._origin = (records or self._test).origin
         self.are_given = records is not None
         self._numbers: dict[PairFile, list[np.ndarray]] = {}
         self.joined: dict[PairFile, str] = {}
@@ -80,7 +84,7 @@ class PairRecords:
             directory = directory_of(own, with_ids, truth, self._config.columns, notices)
         else:
             return None
-        for file in dict.fromkeys([*(sets if self._records else ()), *with_ids]):
+        for file in with_ids:
             find = directory.find if file in others else directory.need
             rows, self.joined[file] = find(file.sides[0], file.sides[1], file.origin)
             # A scored pair of unknown records can join no labelled pair, and stays distinct from other such pairs.
@@ -91,7 +95,8 @@ class PairRecords:
     @property
     def _keys(self) -> pl.Series:
         assert self.directory is not None
-        ids, sources = self.directory.ids, self.directory.sources
+        ids = self.directory.ids
+        sources = self.directory.sources
         return ids if sources is None else sources + SEPARATOR + ids
 
     def _side(self, file: PairFile, side: int) -> pl.DataFrame:
@@ -117,26 +122,27 @@ class PairRecords:
 
     def _settled(self, table: pl.DataFrame, notices: Notices) -> pl.Series:
         """The entity ids that the pairs carry, judged once for each record."""
-        own = (
-            table[_NUMBER].cast(pl.String) if self._has_ids else pl.int_range(table.height, eager=True).cast(pl.String)
-        )
-        rows = pl.DataFrame({"id": own, "given": table[ENTITY_ID]})
-        distinct, columns = rows.unique(maintain_order=True), self._config.columns
+        columns = self._config.columns
         if self._test.label and not columns.blank_entity:
             return table[ENTITY_ID]
+        rows = table.select(id=_NUMBER if self._has_ids else pl.row_index(), given=ENTITY_ID).cast({"id": pl.String})
+        distinct = rows.unique(maintain_order=True)
         given = distinct["given"].alias(" and ".join(self._test.first.entity_columns))
         distinct = distinct.with_columns(settled(distinct["id"], given, columns, self._test.origin, notices))
         return rows.join(distinct, on=["id", "given"], how="left", nulls_equal=True, maintain_order="left")[ENTITY_ID]
 
     def _population(self) -> Population:
-        options, test, table = self._config.audit, self._test, self._table
+        options = self._config.audit
+        test = self._test
+        table = self._table
         groups = [by.column for by in options.groups]
         values = attributes(typed(table.drop(_NUMBER, _SHOWN, strict=False), test.first.decimal_comma, groups))
         text = readable(values.drop(test.pair_groups))
         own: np.ndarray | None = None
         ids = pl.repeat(None, table.height, dtype=pl.String, eager=True)
         if self._has_ids and self.directory:
-            own, shown = table[_NUMBER].to_numpy(), self._keys if self.directory.source_column else self.directory.ids
+            own = table[_NUMBER].to_numpy()
+            shown = self._keys if self.directory.source_column else self.directory.ids
             ids = shown.gather(own)
             if _SHOWN in table.columns and not self.directory.tables:
                 ids = table[_SHOWN].fill_null(ids.str.replace(SEPARATOR, ":"))
@@ -144,18 +150,20 @@ class PairRecords:
             # Content tells records apart only if there is more of it than their groups, and enough for so many pairs.
             content = _ranks(text.select(pl.struct(pl.all()).struct.json_encode()).to_series())
             own = content if int(content.max()) ** 2 >= test.height else None
-        units, resampled_by = own, "row" if own is None else "record"
+        units = own
+        resampled_by = "row" if own is None else "record"
         if self.entities is not None and (own is not None or self.entities.all()):
             apart = 0 if own is None else self.entities.max() + 1 + own
-            units, resampled_by = np.where(self.entities > 0, self.entities, apart), "entity"
+            units = np.where(self.entities > 0, self.entities, apart)
+            resampled_by = "entity"
         if test.weight:
-            units, resampled_by = None, "row"
-        origin = self._records.origin if self._records else test.origin
-        groupings = make_groupings(values, options, origin, test.height if own is None else int(own.max()) + 1)
+            units = None
+            resampled_by = "row"
+        groupings = make_groupings(values, options, self._origin, test.height if own is None else int(own.max()) + 1)
         return Population(ids, text, units, resampled_by, groupings, own, resampled_by == "entity")
 
-    def chunks(self, file: PairFile) -> Iterator[pl.DataFrame]:
-        """The file's chunks, with `left` and `right` as rows of the population.
+    def chunks(self, file: PairFile, score: str = "score") -> Iterator[pl.DataFrame]:
+        """The file's chunks, with `left` and `right` as rows of the population, and any scores called `score`.
 
         With ids, `ordered` is the two records as one number, and `pair` the same whichever stands on the left.
         """
@@ -165,6 +173,7 @@ class PairRecords:
                 chunk = chunk.with_columns(
                     ordered=left << 32 | right, pair=np.minimum(left, right) << 32 | np.maximum(left, right)
                 )
+            chunk = chunk.rename({"score": score}, strict=False)
             starts = self._starts.get(file, [0, 0])
             yield chunk.with_columns(pl.col("left") + starts[0], pl.col("right") + starts[1])
 
@@ -176,14 +185,15 @@ class PairRecords:
     def sources(self) -> tuple[str, np.ndarray] | None:
         """The column that names each record's source, if any does, and each record's source as a number."""
         assert self.directory is not None
-        columns, named = self._table.columns, self._config.columns.source
+        columns = self._table.columns
+        named = self._config.columns.source
         if named and not (self.directory.sources is not None and named.lower() == SOURCE):
-            column = need_column(
-                columns, named, self._records.origin if self._records else self._test.origin, "--source"
-            )
+            column = need_column(columns, named, self._origin, "--source")
         elif self.directory.sources is not None:
             return self.directory.source_column or "the side", _ranks(self.directory.sources)
-        elif (column := find_column(columns, [SPLINK_SOURCE, SOURCE]) or "") == "":
+        elif usual := find_column(columns, [SPLINK_SOURCE, SOURCE]):
+            column = usual
+        else:
             return None
         sources = _ranks(as_text(self._table[column].gather(self.record_rows)))
         return (column, sources) if named or sources.max() > 1 else None

@@ -14,7 +14,7 @@ from rayem.auditing.pair_records import PairRecords
 from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.id_spaces import ids_number_the_rows
-from rayem.datasets.record_keys import SPLINK_SOURCE
+from rayem.datasets.record_keys import SPLINK_SOURCE, need_pair_ids
 from rayem.datasets.records import RecordSet, attributes
 from rayem.datasets.review_sheets import weight_column
 from rayem.datasets.scores import ScoreColumn
@@ -44,7 +44,8 @@ class PairSet:
     def open(self, file: Input, scores: dict[str, Input] | None) -> None:
         """Read the pairs and each matcher's scores. Without `scores` the pairs need none; with none, their own."""
         self.pairs = pairs = PairFile(file, self.config)
-        first, columns = pairs.first, self.config.columns
+        first = pairs.first
+        columns = self.config.columns
         pairs.label = first.label_column(columns)
         if self.config.whole_table and (self.records or self.has_truth or ENTITY_ID in first.left.columns):
             pairs.label = None
@@ -61,9 +62,7 @@ class PairSet:
         by_row = any(not (pairs.has_ids and each.has_ids) or pairs.ids_are_pair_id for each in given.values())
         known = [] if self.records is None else attributes(self.records.table).columns
         groups = [name for name in self.config.group_columns if not find_column([*known, *first.left.columns], [name])]
-        pairs.pair_groups = list(
-            dict.fromkeys(filter(None, (find_column(first.own.columns, [name]) for name in groups)))
-        )
+        pairs.pair_groups = _found(first.own.columns, groups)
         pairs.read(self._side_columns(pairs, first.left.columns), self.scratch, self.notices, by_row=by_row)
         self.are_candidates = pairs.has_ids and (not pairs.label or (self.has_truth and pairs.matches == pairs.height))
         if pairs.weight and (self.are_candidates or not pairs.label):
@@ -73,16 +72,20 @@ class PairSet:
         for name, each in given.items():
             each.score = ScoreColumn.find(each.first, columns, scores_only=True)
             each.ids_are_pair_id = pairs.ids_are_pair_id and each.has_ids
-            wanted = [ENTITY_ID, *self.config.group_columns] if self.are_candidates else []
+            wanted = []
             if self.are_candidates:
+                wanted = [ENTITY_ID, *self.config.group_columns]
                 each.pair_groups = [name for name in pairs.pair_groups if name in each.first.own.columns]
             each.read(self._side_columns(each, wanted), self.scratch, self.notices, by_row=by_row)
             self.joins[name] = Join.of(pairs, each)
         self.names = list(self.joins) or ([pairs.score.name.lower()] if pairs.score else [])
 
     def _check_columns(self) -> None:
-        pairs, columns, records = self.pairs, self.config.columns, self.records
-        first, sides = pairs.first, pairs.first.left.columns
+        pairs = self.pairs
+        columns = self.config.columns
+        records = self.records
+        first = pairs.first
+        sides = pairs.first.left.columns
         if (
             not sides
             and not pairs.label
@@ -97,11 +100,8 @@ class PairSet:
                 raise InputError(
                     f"{pairs.origin}: no left and right columns {name!r} for {flag}. {suggestion(name, sides)}"
                 )
-        if (records or (self.has_truth and not pairs.label)) and not first.has_ids:
-            raise InputError(
-                f"{pairs.origin}: the pairs have no ids to find their records by. Call them left_id and right_id, or "
-                "name them with --left-id and --right-id (columns.left_id and columns.right_id)."
-            )
+        if records or (self.has_truth and not pairs.label):
+            need_pair_ids(first.left, pairs.origin)
         if pairs.label or self.has_truth or ENTITY_ID in (*sides, *(records.table.columns if records else ())):
             return
         if records:
@@ -118,11 +118,16 @@ class PairSet:
 
     def _side_columns(self, file: PairFile, wanted: list[str]) -> list[str]:
         """The ids and sources, and those `wanted` that the records do not have."""
-        own, known = file.first.left.columns, self.records.table.columns if self.records else []
+        own = file.first.left.columns
+        known = self.records.table.columns if self.records else []
         wanted = [name for name in wanted if not find_column([*known, *[ENTITY_ID] * self.has_truth], [name])]
-        sources = (SPLINK_SOURCE, SOURCE, self.config.columns.source, self.records and self.records.sourced)
-        names = (find_column(own, [name]) for name in (RECORD_ID, *sources, *wanted) if isinstance(name, str))
-        return list(dict.fromkeys(filter(None, names)))
+        sources = (SPLINK_SOURCE, SOURCE, self.config.columns.source, self.records.sourced if self.records else None)
+        return _found(own, [RECORD_ID, *sources, *wanted])
+
+    @property
+    def _files(self) -> dict[PairFile, Join | None]:
+        """The file of pairs, and each file of scores with its join."""
+        return {self.pairs: None} | {join.scores: join for join in self.joins.values()}
 
     @property
     def proposing(self) -> list[PairFile]:
@@ -131,14 +136,13 @@ class PairSet:
 
     def join(self, records: PairRecords, proposals: Proposals | None) -> None:
         """Give each pair its label and its scores."""
-        pairs, scores = self.pairs, [f"score {place}" for place in range(len(self.names))]
-        chunks: Iterable[pl.DataFrame] = (
-            each.rename({"score": "score 0"}, strict=False) for each in records.chunks(pairs)
-        )
+        pairs = self.pairs
+        scores = [f"score {place}" for place in range(len(self.names))]
+        chunks: Iterable[pl.DataFrame] = records.chunks(pairs, "score 0")
         proposed = []
         for name, join in zip(scores, self.joins.values(), strict=False):
             if join.scores in self.proposing:
-                proposed.append(map(partial(pl.DataFrame.rename, mapping={"score": name}), records.chunks(join.scores)))
+                proposed.append(records.chunks(join.scores, name))
             else:
                 chunks = join.scored(chunks, records.chunks(join.scores), name, self.scratch, self.notices)
         if self.are_candidates:
@@ -154,7 +158,7 @@ class PairSet:
         self.batches = Spill(
             (each.select(wanted).sort("row", "left", "right") for each in chunks if each.height), self.scratch
         )
-        for file in (pairs, *(join.scores for join in self.joins.values())):
+        for file in self._files:
             file.chunks.discard()
         if not self.batches.height:
             raise InputError(f"{pairs.origin}: it has no pair of two records whose label is known. Check the ids.")
@@ -174,8 +178,8 @@ class PairSet:
             )
 
     def say_read(self, records: PairRecords) -> None:
-        for file, join in ((self.pairs, None), *((join.scores, join) for join in self.joins.values())):
-            first, joined = file.first, records.joined.get(file) if self.records else None
+        for file, join in self._files.items():
+            first = file.first
             self.notices.read(
                 file.origin,
                 rows=file.height,
@@ -186,7 +190,7 @@ class PairSet:
                 score=file.score and str(file.score),
                 groups_of_the_pair=file.pair_groups,
                 joined=join and str(join),
-                records_found=joined,
+                records_found=self.records and records.joined.get(file),
             )
 
     def move_to(self, folder: Location) -> None:
@@ -202,6 +206,11 @@ class PairSet:
             self.batches.height <= ROWS_IN_MEMORY,
             is_sample=not (self.are_candidates or self.pairs.weight),
         )
+
+
+def _found(columns: list[str], names: Iterable[str | None]) -> list[str]:
+    """The columns that any of the names means, each once."""
+    return list(dict.fromkeys(filter(None, (find_column(columns, [name]) for name in names))))
 
 
 def _batch(load: Callable[[], pl.DataFrame], place: int | None) -> ScoredPairs:

@@ -33,7 +33,9 @@ class AuditReader:
     """Reads every file once. What does not fit in memory waits in `scratch`, a local folder."""
 
     def __init__(self, inputs: AuditInputs, config: Config, scratch: Location, notices: Notices) -> None:
-        self._config, self._notices, columns = config, notices, config.columns
+        self._config = config
+        self._notices = notices
+        columns = config.columns
         self.records: RecordSet | None = None
         truth = None
         if inputs.records:
@@ -86,7 +88,8 @@ class AuditReader:
 
     def _doubt_clusters_as_truth(self) -> None:
         """Splink names each predicted cluster after one of its records, so such clusters are likely its own output."""
-        first, records = self.sets["test"].pairs.first, self.records
+        first = self.sets["test"].pairs.first
+        records = self.records
         column = records.entity_column if records and records.entity_column else " and ".join(first.entity_columns)
         if "cluster_id" not in column.lower():
             return

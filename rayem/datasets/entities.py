@@ -1,6 +1,7 @@
 """Each record's entity: from a list of matches, or from a column in which some ids are missing."""
 
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,8 @@ from rayem.notices import Notices
 from rayem.schema import ENTITY_ID, RECORD_ID
 
 _PLACEHOLDER = r"(?i)^(n/?a|#n/a|nan|<na>|null|none|nil|missing|unknown|unmatched|no.?match|\\N|-1|[-–—?.]+)$"
+_TAKEN = "It is taken for a missing id; `columns: {placeholders: []}` keeps it."
+_NOT_TAKEN = "If it stands for a missing id, name it in columns.placeholders, and give --blank-entity."
 _CHOICES = (
     "Give --blank-entity alone if such a record matches nothing, or --blank-entity unknown if nobody has reviewed it."
 )
@@ -37,11 +40,12 @@ class Truth:
     def read(cls, file: Input, columns: Columns, options: ReadOptions) -> "Truth":
         """Where the file has labels, only its matches count."""
         pairs = read_pair_table(file, columns.model_copy(update={"entity": None}), options)
-        left, right, names, labels = pairs.left, pairs.right, pairs.id_columns, pairs.labels(columns)
+        left = pairs.left
+        right = pairs.right
+        names = pairs.id_columns
+        labels = pairs.labels(columns)
         if not pairs.has_ids:
-            names = tuple(
-                name for name in pairs.own.columns if not find_column([name], [*LABEL_NAMES, columns.label or ""])
-            )
+            names = tuple(name for name in pairs.own.columns if not find_column([name], [*LABEL_NAMES, columns.label]))
             if len(names) != 2:
                 raise InputError(
                     f"{file}: --truth takes a list of matches with two columns of ids, and this has {list(names)}. "
@@ -83,7 +87,8 @@ def joined_by(ids: pl.Series, left: np.ndarray, right: np.ndarray) -> pl.Series:
 
 def settled(ids: pl.Series, entities: pl.Series, columns: Columns, origin: str, notices: Notices) -> pl.Series:
     """The entity ids after --blank-entity: a record that is alone has one of its own, and one that is unknown null."""
-    meaning, named = columns.blank_entity, entities.name
+    meaning = columns.blank_entity
+    named = entities.name
     if meaning is None:
         refuse_rows(entities.is_null(), entities, origin, "no entity id", _CHOICES)
     placeholders = _placeholders(entities, columns, origin, notices)
@@ -102,25 +107,23 @@ def settled(ids: pl.Series, entities: pl.Series, columns: Columns, origin: str, 
 
 def _placeholders(entities: pl.Series, columns: Columns, origin: str, notices: Notices) -> list[str]:
     """Flag each entity that dwarfs all others. One with a name such as `NA` is taken for a missing id."""
-    sizes = entities.drop_nulls().rename("id").value_counts(name="size").with_columns(pl.col("size").cast(pl.Int64))
-    sizes = sizes.with_columns(
-        matches=pl.col("size") * (pl.col("size") - 1) // 2, word=pl.col("id").str.contains(_PLACEHOLDER)
-    )
+    sizes = entities.drop_nulls().rename("id").value_counts(name="size").cast({"size": pl.Int64})
+    sizes = sizes.with_columns(word=pl.col("id").str.contains(_PLACEHOLDER))
     if columns.placeholders is not None or sizes.height < 2:
         return list(columns.placeholders or ())
-    usual, taken = sizes.filter(~pl.col("word"))["size"].top_k(2).sort(descending=True).to_list() or [1], []
-    outliers = pl.when("word").then(pl.col("size") > 2 * usual[0]).otherwise(pl.col("size") >= 10 * usual[-1])
-    for name, size, matches, word in (
-        sizes.filter(outliers | (pl.col("word") & bool(columns.blank_entity))).sort("id").rows()
-    ):
-        taken += [name] * word
-        outcome = (
-            "It is taken for a missing id; `columns: {placeholders: []}` keeps it."
-            if word
-            else ("If it stands for a missing id, name it in columns.placeholders, and give --blank-entity.")
-        )
+    usual = sizes.filter(~pl.col("word"))["size"].top_k(2).to_list() or [1]
+    is_placeholder = (pl.col("size") > 2 * max(usual)) | bool(columns.blank_entity)
+    flagged = sizes.filter(pl.when("word").then(is_placeholder).otherwise(pl.col("size") >= 10 * min(usual))).sort("id")
+    for name, size, word in flagged.rows():
+        outcome = _TAKEN if word else _NOT_TAKEN
         notices.add(
-            f"{origin}: the entity {name!r} holds {size:,} of {len(entities):,} records, and {matches:,} of the "
-            f"{sizes['matches'].sum():,} possible matches. {outcome}"
+            f"{origin}: the entity {name!r} holds {size:,} of {len(entities):,} records, and "
+            f"{comb(size, 2):,} of the {pairs_within(sizes['size']):,} possible matches. {outcome}"
         )
-    return taken
+    return flagged.filter("word")["id"].to_list()
+
+
+def pairs_within(sizes: pl.Series) -> int:
+    """The number of matches among entities of these sizes."""
+    sizes = sizes.cast(pl.Int64)
+    return int((sizes * (sizes - 1) // 2).sum())

@@ -20,8 +20,10 @@ class Sides:
         distinct, first, places = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True)
         at = self._sorted.searchsorted(distinct)
         is_new = self._sorted.searchsorted(distinct, "right") == at
-        new, numbers = np.sort(first[is_new]), np.zeros(len(distinct), np.int32)
-        numbers[~is_new], numbers[is_new] = self._numbers[at[~is_new]], len(self) + new.searchsorted(first[is_new])
+        new = np.sort(first[is_new])
+        numbers = np.zeros(len(distinct), np.int32)
+        numbers[~is_new] = self._numbers[at[~is_new]]
+        numbers[is_new] = len(self) + new.searchsorted(first[is_new])
         if len(new) and side.width:
             # The copy through Arrow lets go of the chunk's text, which a gathered row would still point into.
             self._parts.append(pl.DataFrame(side[new].to_arrow(compat_level=pl.CompatLevel.oldest())))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -90,16 +91,16 @@ class PairTable:
         return labels
 
 
-def is_pair_column(name: str, columns: Columns) -> bool:
+def _is_pair_column(columns: Columns, name: str) -> bool:
     known = (*LABEL_NAMES, *SCORE_NAMES, *DECISION_NAMES, columns.label, columns.score, columns.left_id)
     patterns = [_NUMBERED_ID, *(left for left, _ in _SIDES)]
-    return name.lower() in {each.lower() for each in known if each} or any(each.fullmatch(name) for each in patterns)
+    return bool(find_column([name], known)) or any(each.fullmatch(name) for each in patterns)
 
 
 def read_pair_table(file: Input, columns: Columns, options: ReadOptions) -> PairTable:
     if isinstance(file, Location) and is_ditto_text(file):
         return split_sides(read_ditto_text(file, options), columns, str(file))
-    table, decimal_comma = read_table(file, options, lambda name: is_pair_column(name, columns))
+    table, decimal_comma = read_table(file, options, partial(_is_pair_column, columns))
     return split_sides(table, columns, str(file), decimal_comma)
 
 
@@ -110,14 +111,17 @@ def read_pair_chunks(file: Input, columns: Columns, options: ReadOptions) -> Ite
         return
     names: list[str] = []
     done = 0
-    for table, decimal_comma in read_chunks(file, options, lambda name: is_pair_column(name, columns)):
+    for table, decimal_comma in read_chunks(file, options, partial(_is_pair_column, columns)):
         names = names or table.columns
-        blank = pl.repeat(None, table.height, dtype=pl.String, eager=True)
-        table = pl.DataFrame([table.get_column(name, default=blank).alias(name) for name in names])
-        yield split_sides(
-            table, columns, f"{file}, after its first {done:,} rows" if done else str(file), decimal_comma
-        )
+        origin = f"{file}, after its first {done:,} rows" if done else str(file)
+        yield split_sides(_picked(table, {name: name for name in names}), columns, origin, decimal_comma)
         done += table.height
+
+
+def _picked(table: pl.DataFrame, old_names: dict[str, str]) -> pl.DataFrame:
+    """These columns under their new names. One that the table lacks is blank."""
+    blank = pl.repeat(None, table.height, dtype=pl.String, eager=True)
+    return pl.DataFrame({new: table.get_column(old, default=blank) for new, old in old_names.items()})
 
 
 def split_sides(table: pl.DataFrame, columns: Columns, origin: str, decimal_comma: bool = False) -> PairTable:
@@ -126,23 +130,15 @@ def split_sides(table: pl.DataFrame, columns: Columns, origin: str, decimal_comm
         left[RECORD_ID] = need_column(table.columns, columns.left_id, origin, "--left-id")
         right[RECORD_ID] = need_column(table.columns, columns.right_id, origin, "--right-id")
     # With a records file beside it, `--id` names that file's column, and the pair file may say just `id`.
-    id_names = [name for name in (columns.left_id and RECORD_ID, columns.id, *ID_NAMES) if name]
+    id_names = [columns.left_id and RECORD_ID, columns.id, *ID_NAMES]
     if not find_column(left.keys() & right.keys(), id_names):
         left, right = _with_numbered_ids(table.columns, left, right)
-    names = list(dict.fromkeys([*left, *right]))
-    both = [name for name in names if name in left and name in right]
+    both = [name for name in left if name in right]
     record = find_column(both, id_names)
     entity = find_column(both, [columns.entity] if columns.entity else ENTITY_NAMES)
-    blank = pl.repeat(None, table.height, dtype=pl.String, eager=True)
-    sides = [
-        with_keys(
-            pl.DataFrame([(table[side[name]] if name in side else blank).alias(name) for name in names]),
-            record,
-            entity,
-            origin,
-        )
-        for side in (left, right)
-    ]
+    # No column has an empty name, so an attribute that only one side has is blank on the other.
+    lacking = dict.fromkeys(left | right, "")
+    sides = [with_keys(_picked(table, lacking | side), record, entity, origin) for side in (left, right)]
     own = pl.DataFrame([column for column in table if column.name not in {*left.values(), *right.values(), INDEX}])
     ids, entities = ((left[name], right[name]) if name else () for name in (record, entity))
     index = table.get_column(INDEX, default=None)
@@ -170,12 +166,10 @@ def _with_numbered_ids(
         stem = first[:-1].rstrip("_. ")
         second = find_column(names, [first[:-1] + {"1": "2", "a": "b", "x": "y"}[first[-1].lower()]])
         if second and not find_column([stem], ENTITY_NAMES):
-            endings = first.removeprefix(stem), second[len(stem) :]
-            stems = [name.removesuffix(endings[0]) for name in names if name.endswith(endings[0]) and name != first]
-            stems = [each for each in stems if each + endings[1] in names]
-            more = [
-                {RECORD_ID: own} | {each: each + end for each in stems}
-                for own, end in zip((first, second), endings, strict=True)
-            ]
-            return more[0] | left, more[1] | right
+            left_end, right_end = first.removeprefix(stem), second[len(stem) :]
+            stems = [name.removesuffix(left_end) for name in names if name.endswith(left_end) and name != first]
+            stems = [each for each in stems if each + right_end in names]
+            left = {RECORD_ID: first} | {each: each + left_end for each in stems} | left
+            right = {RECORD_ID: second} | {each: each + right_end for each in stems} | right
+            break
     return left, right

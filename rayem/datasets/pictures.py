@@ -20,7 +20,9 @@ from rayem.storage import Location
 
 MAX_PIXELS = 64_000_000
 MAX_BYTES = 100 << 20
-MISSING, BROKEN, TOO_LARGE = "missing", "broken", f"above the limit of {MAX_PIXELS:,} pixels or {MAX_BYTES >> 20} MiB"
+MISSING = "missing"
+BROKEN = "broken"
+TOO_LARGE = f"above the limit of {MAX_PIXELS:,} pixels or {MAX_BYTES >> 20} MiB"
 _FORMATS = ("JPEG", "PNG", "WEBP")
 _ESCAPES = r"^/|^[A-Za-z]:|://|(^|/)\.\.(/|$)|\x00"
 _WARNINGS = threading.Lock()
@@ -125,7 +127,8 @@ def pictures_of(records: pl.DataFrame, folder: Location | None, origin: str) -> 
     names = (
         as_text(records[column]) if column else records[RECORD_ID].str.replace(SEPARATOR, "/") + ".jpg"
     ).str.replace_all(r"\\", "/")
-    problem, remedy = "a picture outside the pictures folder", f"Give names within {folder}, or another --images."
+    problem = "a picture outside the pictures folder"
+    remedy = f"Give names within {folder}, or another --images."
     refuse_rows(names.str.contains(_ESCAPES).fill_null(False), names, origin, problem, remedy)
     return Pictures(names, folder)
 

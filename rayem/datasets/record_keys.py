@@ -27,10 +27,10 @@ def keyed(table: pl.DataFrame) -> pl.DataFrame:
 
 def with_own_ids(table: pl.DataFrame) -> pl.DataFrame:
     """The table with each key taken apart into an id and a source. A table without keys stays as it is."""
-    for name in (name for name in _SOURCE_OF if name in table.columns):
-        if table[name].drop_nulls().head(1).cast(pl.String).str.contains(SEPARATOR).any():
+    for name, column in _SOURCE_OF.items():
+        if name in table and table[name].drop_nulls().head(1).cast(pl.String).str.contains(SEPARATOR).any():
             source, own = table[name].str.splitn(SEPARATOR, 2).struct.unnest()
-            table = table.with_columns(own.alias(name), source.alias(_SOURCE_OF[name]))
+            table = table.with_columns(own.alias(name), source.alias(column))
     return table
 
 
@@ -39,6 +39,14 @@ def splink_ids(side: pl.DataFrame) -> pl.Series:
     if SPLINK_SOURCE not in side.columns:
         return side[RECORD_ID]
     return (as_text(side[SPLINK_SOURCE]) + ":" + side[RECORD_ID]).alias(RECORD_ID)
+
+
+def need_pair_ids(side: pl.DataFrame, origin: str) -> None:
+    if RECORD_ID not in side:
+        raise InputError(
+            f"{origin}: the pairs have no ids to find their records by. Call them left_id and right_id, or name "
+            "them with --left-id and --right-id (columns.left_id and columns.right_id)."
+        )
 
 
 @dataclass(frozen=True)
@@ -59,22 +67,25 @@ class IdDirectory:
 
     def find(self, left: pl.DataFrame, right: pl.DataFrame, origin: str) -> tuple[list[pl.Series], str]:
         """Each side's rows among the records, null where there is none; and how they were found, in words."""
-        column = find_column(left.columns, filter(None, (SPLINK_SOURCE, self.source_column)))
-        column = None if self.ignores_sources else column
-        wanted, known = [side[RECORD_ID] for side in (left, right)], self.ids
+        column = None if self.ignores_sources else find_column(left.columns, [SPLINK_SOURCE, self.source_column])
+        wanted = [side[RECORD_ID] for side in (left, right)]
+        known = self.ids
         if self.sources is None:
             how = "by id, with one space of ids for both sides"
             if column == SPLINK_SOURCE:
                 self._refuse_two_spaces(pl.concat([left[[RECORD_ID, column]], right[[RECORD_ID, column]]]), origin)
         elif column:
-            how, known = f"by {column} and id", self.sources + ":" + self.ids
+            how = f"by {column} and id"
+            known = self.sources + ":" + self.ids
             wanted = [self.source_names(side[column], origin) + ":" + side[RECORD_ID] for side in (left, right)]
         elif wanted[0].is_in((qualified := self.sources + ":" + self.ids).implode()).all():
-            how, known = "by ids of the form source:id", qualified
+            how = "by ids of the form source:id"
+            known = qualified
         elif not self.ignores_sources and not self.ids.is_duplicated().any():
             how = "by id, which no two sources share"
         elif len(self.tables) == 2:
-            how, known = f"left ids in {self.tables[0]}, right ids in {self.tables[1]}", qualified
+            how = f"left ids in {self.tables[0]}, right ids in {self.tables[1]}"
+            known = qualified
             wanted = [f"{table}:" + ids for table, ids in zip(self.tables, wanted, strict=True)]
         else:
             raise InputError(
@@ -86,11 +97,7 @@ class IdDirectory:
 
     def need(self, left: pl.DataFrame, right: pl.DataFrame, origin: str) -> tuple[list[pl.Series], str]:
         """`find`, which refuses an id that no record has."""
-        if RECORD_ID not in left.columns:
-            raise InputError(
-                f"{origin}: the pairs have no ids to find their records by. Call them left_id and right_id, or name "
-                "them with --left-id and --right-id (columns.left_id and columns.right_id)."
-            )
+        need_pair_ids(left, origin)
         rows, how = self.find(left, right, origin)
         for name, side, own in zip(("left", "right"), (left, right), rows, strict=True):
             if len(lacking := side[RECORD_ID].filter(own.is_null()).unique(maintain_order=True)):

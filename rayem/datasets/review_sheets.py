@@ -13,10 +13,12 @@ from rayem.errors import InputError
 from rayem.notices import Notices
 from rayem.schema import STRATUM
 
-WEIGHT, KEY = "sampling_weight", "sample_key"
+WEIGHT = "sampling_weight"
+KEY = "sample_key"
 _KEY_START = "rayem1-"
 """It gives the sheet's format version, and keeps a spreadsheet from taking the key for a number."""
-_RANK, _SIZE = "(rank)", "(size of the sheet)"
+_RANK = "(rank)"
+_SIZE = "(size of the sheet)"
 _UNSURE = r"(?i)^(unsure|not sure|maybe|unclear|unknown|don.t know|skip|\?+)$"
 
 
@@ -75,13 +77,16 @@ class Review:
 
     def read(self, own: pl.DataFrame, label: str, weight: str, rows: pl.Series) -> tuple[pl.Series, pl.Series]:
         """Whether each pair is a match, which is null where the reviewer has not said; and its weight."""
-        given, weights = own[label], own[weight]
-        text, numbers = as_text(given), as_scores(weights.fill_null(0), self.origin)
+        given = own[label]
+        weights = own[weight]
+        text = as_text(given)
+        numbers = as_scores(weights.fill_null(0), self.origin)
         refuse_rows(numbers <= 0, weights, self.origin, "a weight that is not above 0", "Restore the weights.")
         unsure = text.str.contains(_UNSURE).fill_null(False)
         said = text.is_not_null() & ~unsure
         labels = as_labels(text.zip_with(said, pl.repeat("0", len(text), eager=True)), self.origin) == 1
-        self.labelled, self.unsure = self.labelled + int(said.sum()), self.unsure + int(unsure.sum())
+        self.labelled = self.labelled + int(said.sum())
+        self.unsure = self.unsure + int(unsure.sum())
         self.blank += text.null_count()
         self.all_weight += float(numbers.sum())
         self.labelled_weight += float(numbers.filter(said).sum())

@@ -30,7 +30,7 @@ class ScoreColumn:
     def find(cls, table: PairTable, columns: Columns, *, scores_only: bool) -> "ScoreColumn":
         """In a file that is given as `scores_only`, a lone column is the scores whatever its name."""
         own = table.own
-        if is_ditto_output(own) and not find_column(["match"], [columns.score or ""]):
+        if is_ditto_output(own) and not find_column(["match"], [columns.score]):
             return cls("match_confidence", "ditto")
         if columns.score:
             return cls(need_column(own.columns, columns.score, table.origin, "--score"))
@@ -79,14 +79,14 @@ class OwnDecisions:
         self.lowest_accepted = scores.filter(accepted).to_numpy().min(initial=self.lowest_accepted)
 
     def notices(self, origin: str) -> list[str]:
+        if not self.differing:
+            return []
+        differ = f"{self.differing:,} decisions in {self.column!r} differ"
+        if self.differing == 1:
+            differ = f"1 decision in {self.column!r} differs"
         low, high = self.highest_rejected, self.lowest_accepted
-        between = f" The file's own threshold lies between {low:.6g} and {high:.6g}; see --threshold." * bool(
-            low < high
-        )
-        differ = (
-            "1 decision in {!r} differs" if self.differing == 1 else f"{self.differing:,} decisions in {{!r}} differ"
-        )
+        own = f" The file's own threshold lies between {low:.6g} and {high:.6g}; see --threshold." if low < high else ""
         return [
-            f"{origin}: {differ.format(self.column)} from the scores cut at {self.threshold:g}, and the figures are "
-            f"those of the scores.{between} To audit the decisions themselves, give --score {self.column}."
-        ] * bool(self.differing)
+            f"{origin}: {differ} from the scores cut at {self.threshold:g}, and the figures are those of the "
+            f"scores.{own} To audit the decisions themselves, give --score {self.column}."
+        ]

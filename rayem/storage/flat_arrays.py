@@ -6,7 +6,6 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +19,11 @@ from rayem.ragged import Ragged
 from rayem.storage.location import Location
 from rayem.storage.manifests import fingerprint
 
-_WHOLE, _VALUES, _SIZES = "whole ", "values ", "sizes "
-_JOINED, _INDEX = "joined", "arrays.json"
+_WHOLE = "whole "
+_VALUES = "values "
+_SIZES = "sizes "
+_JOINED = "joined"
+_INDEX = "arrays.json"
 _KEPT_SECONDS = 24 * 3600
 """A node removes its copy of something in object storage once it has gone unused for this long."""
 
@@ -74,46 +76,49 @@ class FlatArrays:
     def mapped(self) -> dict[str, Any]:
         """The joined arrays. On a disk they take the place of the shards."""
         folder = on_this_node(self.folder, self._join)
-        flat: dict[str, np.ndarray] = {}
-        for shard in self._shards if self.folder.is_local else ():
-            Path(shard.uri).unlink(missing_ok=True)
-        for number, (name, dtype, shape) in enumerate(Location.of(folder / _INDEX).read_json()):
-            file = folder / f"{number}.bin"
-            try:
-                flat[name] = np.memmap(file, dtype, "r", shape=tuple(shape)) if all(shape) else np.zeros(shape, dtype)
-            except (ValueError, FileNotFoundError) as error:
-                raise DamagedFileError.of(file, cause(error)) from None
-        flat = {name: np.asarray(array) for name, array in flat.items()}
-        plain = {name.removeprefix(_WHOLE): array for name, array in flat.items() if name.startswith(_WHOLE)}
-        ragged = [name.removeprefix(_VALUES) for name in flat if name.startswith(_VALUES)]
-        return plain | {name: Ragged(flat[_SIZES + name], flat[_VALUES + name]) for name in ragged}
+        if self.folder.is_local:
+            for shard in self._shards:
+                Path(shard).unlink(missing_ok=True)
+        index = Location.of(folder / _INDEX).read_json()
+        flat = {name: _mapped(folder / f"{number}.bin", *kind) for number, (name, *kind) in enumerate(index)}
+        arrays: dict[str, Any] = {}
+        for stored, array in flat.items():
+            if stored.startswith(_WHOLE):
+                arrays[stored.removeprefix(_WHOLE)] = array
+            elif (name := stored.removeprefix(_VALUES)) != stored:
+                arrays[name] = Ragged(flat[_SIZES + name], array)
+        return arrays
 
     def _join(self, folder: Path) -> None:
-        """Append each array to a file of its own. The sizes of a `Ragged` become its starts."""
+        """Append each array to a file of its own, so that only one shard is ever in memory.
+
+        The sizes of a `Ragged` become its starts.
+        """
         kinds: dict[str, tuple[str, list[int]]] = {}
         ends: dict[str, int] = {}
-        with ExitStack() as opened:
-            files: dict[str, Any] = {}
-            for shard in self._shards:
-                for name, array in self._read(shard).items():
-                    if name.startswith(_SIZES):
-                        array = np.cumsum(np.append(ends.get(name, 0), array))[name in ends :]
-                        ends[name] = array[-1]
-                    if name not in files:
-                        files[name] = opened.enter_context((folder / f"{len(files)}.bin").open("wb"))
-                        kinds[name] = array.dtype.str, [0, *array.shape[1:]]
-                    dtype, shape = kinds[name]
-                    if (array.dtype.str, [*array.shape[1:]]) != (dtype, shape[1:]):
-                        raise ValueError(
-                            f"the array {name.partition(' ')[2]!r} differs in type or width between shards"
-                        )
-                    files[name].write(array.data)
-                    shape[0] += len(array)
+        for shard in self._shards:
+            for name, array in _read(shard).items():
+                if name.startswith(_SIZES):
+                    array = np.cumsum(np.append(ends.get(name, 0), array))[name in ends :]
+                    ends[name] = array[-1]
+                dtype, shape = kinds.setdefault(name, (array.dtype.str, [0, *array.shape[1:]]))
+                if array.dtype != dtype or list(array.shape[1:]) != shape[1:]:
+                    raise ValueError(f"the array {name.partition(' ')[2]!r} differs in type or width between shards")
+                with (folder / f"{list(kinds).index(name)}.bin").open("ab") as file:
+                    file.write(array.data)
+                shape[0] += len(array)
         (folder / _INDEX).write_text(json.dumps([(name, *kind) for name, kind in kinds.items()]))
 
-    @staticmethod
-    def _read(shard: Location) -> dict[str, np.ndarray]:
-        try:
-            return load(shard.read())
-        except SafetensorError as error:
-            raise DamagedFileError.of(shard, cause(error)) from None
+
+def _read(shard: Location) -> dict[str, np.ndarray]:
+    try:
+        return load(shard.read())
+    except SafetensorError as error:
+        raise DamagedFileError.of(shard, cause(error)) from None
+
+
+def _mapped(file: Path, dtype: str, shape: list[int]) -> np.ndarray:
+    try:
+        return np.asarray(np.memmap(file, dtype, "r", shape=tuple(shape))) if all(shape) else np.zeros(shape, dtype)
+    except (ValueError, FileNotFoundError) as error:
+        raise DamagedFileError.of(file, cause(error)) from None

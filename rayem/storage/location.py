@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,8 @@ from rayem.errors import DamagedFileError, InputError, StorageError, cause, may_
 
 _REMOVALS = 5
 """How often a folder's removal is tried while it meets files that are not there."""
+_filesystem = cache(fs.FileSystem.from_uri)
+"""One filesystem serves a whole bucket, because making one looks up credentials and a region."""
 
 
 @dataclass(frozen=True, order=True)
@@ -95,13 +96,13 @@ class Location:
         return filesystem.get_file_info(path)
 
     def exists(self) -> bool:
-        return bool(self._info().type != fs.FileType.NotFound)
+        return self._info().type != fs.FileType.NotFound
 
     def is_folder(self) -> bool:
-        return bool(self._info().type == fs.FileType.Directory)
+        return self._info().type == fs.FileType.Directory
 
     def size(self) -> int:
-        return int(self._info().size)
+        return self._info().size
 
     def modified(self) -> float | None:
         """In seconds, by the store's clock. None where there is no such file."""
@@ -163,8 +164,9 @@ class Location:
         first = next(chunks).to_arrow()
         with self._writing() as stream, parquet.ParquetWriter(stream, first.schema, compression="zstd") as writer:
             writer.add_key_value_metadata(notes)
-            for table in chain([first], (chunk.to_arrow() for chunk in chunks)):
-                writer.write_table(table)
+            writer.write_table(first)
+            for chunk in chunks:
+                writer.write_table(chunk.to_arrow())
 
     @contextmanager
     def _writing(self, *, atomic_in_stores: bool = False) -> Iterator[pa.NativeFile]:
@@ -212,21 +214,22 @@ class Location:
         """The SHA-256 of a file's bytes, or of the names and checksums of all that a folder holds."""
         if self.is_folder():
             return hashlib.sha256(str([(each.name, each.checksum()) for each in self.children()]).encode()).hexdigest()
-        digest = hashlib.sha256()
         with self.open() as file:
-            while chunk := file.read(1 << 22):
-                digest.update(chunk)
-        return digest.hexdigest()
+            return hashlib.file_digest(io.BufferedReader(file, 1 << 22), "sha256").hexdigest()
 
     def copy_folder_to(self, target: "Location", but: str = "") -> None:
         target.make_folder()
-        for child in (child for child in self.children() if child.name != but):
-            if child.is_folder():
-                child.copy_folder_to(target / child.name)
+        for child in self.children():
+            copy = target / child.name
+            if child.name == but:
                 continue
-            (source_system, source), (target_system, path) = child.resolve(), (target / child.name).resolve()
-            with (target / child.name)._named_in_errors():
-                fs.copy_files(source, path, source_filesystem=source_system, destination_filesystem=target_system)
+            if child.is_folder():
+                child.copy_folder_to(copy)
+                continue
+            source_system, source = child.resolve()
+            target_system, path = copy.resolve()
+            with copy._named_in_errors():
+                fs.copy_files(source, path, source_system, target_system)
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
@@ -237,13 +240,6 @@ class Location:
         with tempfile.TemporaryDirectory() as scratch:
             self.copy_folder_to(Location.of(scratch))
             yield Path(scratch)
-
-
-@cache
-def _filesystem(root: str) -> tuple[fs.FileSystem, str]:
-    """One filesystem serves a whole bucket, because making one looks up credentials and a region."""
-    opened: tuple[fs.FileSystem, str] = fs.FileSystem.from_uri(root)
-    return opened
 
 
 def cache_folder() -> Path:

@@ -39,7 +39,8 @@ def _lease(out: Location, say: Callable[[str], None]) -> Iterator[None]:
 
     Each command writes a claim and then lists all claims, so of two commands at least one sees the other.
     """
-    claim, done = out / ".locks" / uuid.uuid4().hex, threading.Event()
+    claim = out / ".locks" / uuid.uuid4().hex
+    done = threading.Event()
     claim.write(b"")
     renewing = threading.Thread(target=_renew, args=(claim, done, say), daemon=True)
     renewing.start()

@@ -20,7 +20,9 @@ class Spill:
     """Chunks with the same columns, which can be read again and again. Those that do not fit go into `folder`."""
 
     def __init__(self, chunks: Iterable[pl.DataFrame], folder: Location, in_memory: int | None = None) -> None:
-        self.folder, self.height, self._id = folder, 0, uuid.uuid4().hex
+        self.folder = folder
+        self.height = 0
+        self._id = uuid.uuid4().hex
         self.loaders: list[Callable[[], pl.DataFrame]] = []
         for number, chunk in enumerate(chunks):
             self.height += chunk.height

@@ -1,6 +1,6 @@
 """Settings and figures under the names that MLflow shows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -11,10 +11,11 @@ from rayem.schema import COSTS, KEYS, TABLE_SCENARIOS
 
 Point = tuple[str, float, int]
 """A metric's name, value and step."""
-_HEADLINE = ("valid_f1", "f1", "worst_disparity", "precision", "recall", "threshold")
+_ACCURACY = ("f1", "precision", "recall", "threshold")
+_HEADLINE = (*_ACCURACY, "valid_f1", "worst_disparity")
 """The figures of the headline test, which are logged as `headline/<name>`."""
 _OF_TABLES = (
-    *(f"{name}_{end}" for name in ("f1", "precision", "recall") for end in ("low", "high")),
+    *("f1_low", "f1_high", "precision_low", "precision_high", "recall_low", "recall_high"),
     *("bcubed_precision", "bcubed_recall", "bcubed_f1", "exact_entities", "largest_cluster", "blocking_recall"),
 )
 
@@ -29,29 +30,29 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 
 def trial_metrics(tables: Mapping[str, pl.DataFrame]) -> Iterator[Point]:
     """Names hold no matcher, trial or group, so that any two runs line up in the compare view."""
-
-    def test(row: dict) -> str:
-        return row["scenario"] + ("" if row["scenario"] in TABLE_SCENARIOS else f"/ratio_{row['test_ratio']:g}")
-
     results = tables["results"]
-    for row in results.iter_rows(named=True):
-        for name in ("f1", "precision", "recall", "threshold", *_OF_TABLES * (row["scenario"] in TABLE_SCENARIOS)):
-            yield f"{name}/{test(row)}/{row['policy']}", row[name], 0
-        if row["policy"] == "fixed":
-            yield f"average_precision/{test(row)}", row["average_precision"], 0
-    for row in headline(results.with_columns(selected=True)).iter_rows(named=True):
-        for name in _HEADLINE:
-            yield f"headline/{name}", row[name], 0
-    for row in tables["losses"].filter(pl.col("attribute").is_null()).to_dicts() if "losses" in tables else ():
-        yield from ((f"{name}/{test(row)}/{row['policy']}", row[name], 0) for name in LOSSES)
-    for row in tables["costs"].to_dicts() if "costs" in tables else ():
-        yield from ((f"cost/{name}", row[name], 0) for name in COSTS if name not in KEYS)
-    worst = tables["fairness"].group_by("scenario", "test_ratio", "policy", "measure").agg(pl.col("disparity").max())
-    for row in worst.iter_rows(named=True):
-        yield f"worst_disparity/{row['measure']}/{test(row)}/{row['policy']}", row["disparity"], 0
+    yield from _points(results, _ACCURACY)
+    yield from _points(results.filter(pl.col("scenario").is_in(TABLE_SCENARIOS)), _OF_TABLES)
+    yield from _points(results.filter(policy="fixed"), ["average_precision"], "{figure}/{test}")
+    yield from _points(headline(results.with_columns(selected=True)), _HEADLINE, "headline/{figure}")
+    if "losses" in tables:
+        yield from _points(tables["losses"].filter(pl.col("attribute").is_null()), LOSSES)
+    if "costs" in tables:
+        yield from _points(tables["costs"], [name for name in COSTS if name not in KEYS], "cost/{figure}")
+    worst = tables["fairness"].group_by("scenario", "test_ratio", "policy", "measure").agg(pl.max("disparity"))
+    yield from _points(worst, ["disparity"], "worst_disparity/{measure}/{test}/{policy}")
     steps = tables["curves"].filter("on_grid").with_columns(step=pl.int_range(pl.len()).over("scenario", "test_ratio"))
-    for row in steps.iter_rows(named=True):
-        yield f"f1_by_threshold/{test(row)}", row["f1"], row["step"]
+    yield from _points(steps, ["f1"], "f1_by_threshold/{test}")
+
+
+def _points(table: pl.DataFrame, figures: Iterable[str], name: str = "{figure}/{test}/{policy}") -> Iterator[Point]:
+    """A point for each row and figure. `name` is filled in with the figure, the row's test and its columns."""
+    for row in table.to_dicts():
+        row["test"] = row.get("scenario")
+        if "{test}" in name and row["test"] not in TABLE_SCENARIOS:
+            row["test"] += f"/ratio_{row['test_ratio']:g}"
+        for figure in figures:
+            yield name.format(figure=figure, **row), row[figure], row.get("step", 0)
 
 
 def history_metrics(history: list[dict[str, float]]) -> Iterator[Point]:

@@ -54,8 +54,9 @@ class Dialect:
         if delimiter is None or delimiter not in start:
             delimiter = hint[1] if hint else _delimiter(lines)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
-        rows, ends = [], [0]
-        for _, row in zip(range(HEADER_ROWS), reader, strict=False):
+        rows = []
+        ends = [0]
+        for row in islice(reader, HEADER_ROWS):
             rows.append(row)
             ends.append(reader.line_num)
         if not any(cell.strip() for row in rows for cell in row):
@@ -73,7 +74,8 @@ def _delimiter(lines: list[str]) -> str:
 
     def fit(candidate: str) -> tuple[int, bool, int]:
         quoted = csv.reader(lines, delimiter=candidate, skipinitialspace=True)
-        if not (rows := [row for _, row in zip(range(200), quoted, strict=False) if row]):
+        rows = [row for row in islice(quoted, 200) if row]
+        if not rows:
             return 0, True, 0
         width, count = Counter(map(len, rows)).most_common(1)[0]
         first = next(row for row in rows if len(row) == width)

@@ -4,7 +4,6 @@ import hashlib
 import re
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
 
 from rayem.datasets.entities import joined_by, settled
@@ -142,17 +141,11 @@ def read_layout(layout: Layout, columns: Columns, options: ReadOptions, notices:
         records, left, right = _from_tables(layout.tables, tables, columns, options, notices)
     else:
         records, left, right = _from_sides(tables, columns, notices)
-    ratios = [part.ratio or natural_ratio(label) for part, label in zip(layout.parts, labels, strict=True)]
-    heights = [len(label) for label in labels]
-    pairs = pl.DataFrame(
-        {
-            "left_id": left,
-            "right_id": right,
-            "label": pl.concat(labels),
-            "min_ratio": np.repeat(ratios, heights).astype(np.int32),
-            "set": np.repeat([part.set for part in layout.parts], heights),
-        }
+    described = pl.concat(
+        label.to_frame().with_columns(min_ratio=part.ratio or natural_ratio(label), set=pl.lit(part.set))
+        for part, label in zip(layout.parts, labels, strict=True)
     )
+    pairs = pl.DataFrame([left.alias("left_id"), right.alias("right_id"), *described])
     sets = {str(name): part for (name,), part in pairs.partition_by("set", as_dict=True, include_key=False).items()}
     if ENTITY_ID in records.columns:
         entities = settled(records[RECORD_ID], records[ENTITY_ID], columns, tables[0].origin, notices)
@@ -195,10 +188,12 @@ def _from_sides(
             )
     stacked = pl.concat([table.left for table in tables] + [table.right for table in tables], how="diagonal_relaxed")
     sides = typed(stacked, any(table.decimal_comma for table in tables), ())
+    origin = tables[0].origin
     if columns.entity and ENTITY_ID not in sides.columns:
-        need_column(sides.columns, columns.entity, tables[0].origin, "--entity")
-    half, origin = sides.height // 2, tables[0].origin
-    sides = sides.with_columns(splink_ids(sides)) if RECORD_ID in sides.columns else sides
+        need_column(sides.columns, columns.entity, origin, "--entity")
+    if RECORD_ID in sides.columns:
+        sides = sides.with_columns(splink_ids(sides))
+    half = sides.height // 2
     left, right = sides.head(half), sides.tail(half)
     if not all(table.has_ids for table in tables) or all(map(ids_number_the_rows, tables)):
         ids = _content_ids(sides.drop(RECORD_ID, strict=False))
@@ -213,7 +208,7 @@ def _from_sides(
     records = sides.unique(maintain_order=True)
     if (clashes := records.filter(pl.col(RECORD_ID).is_duplicated())[RECORD_ID].unique()).len():
         raise InputError(
-            f"{tables[0].origin}: in this benchmark's files, {len(clashes):,} ids each carry different records, such "
+            f"{origin}: in this benchmark's files, {len(clashes):,} ids each carry different records, such "
             f"as {clashes.min()!r}. Give each record one id, or remove the id columns."
         )
     return records.select(RECORD_ID, pl.exclude(RECORD_ID)), ids.head(half), ids.tail(half)

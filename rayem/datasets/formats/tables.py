@@ -51,18 +51,18 @@ def read_table(file: Input, options: ReadOptions, expected: IsExpected) -> Chunk
 def read_chunks(file: Input, options: ReadOptions, expected: IsExpected) -> Iterator[Chunk]:
     """The table in chunks, of which there is at least one. None is empty."""
     waiting: list[pl.DataFrame] = []
-    decimal_comma, done = options.decimal == ",", 0
+    decimal_comma = options.decimal == ","
     for table, delimiter in _pieces(file, options, expected):
         decimal_comma |= options.decimal is None and delimiter in (";", "\t")
+        if table.is_empty():
+            continue
         if sum(map(len, waiting)) >= CHUNK_ROWS or sum(each.estimated_size() for each in waiting) >= _CHUNK_BYTES:
             yield Chunk(pl.concat(waiting, how="diagonal_relaxed", rechunk=True), decimal_comma)
             waiting = []
-        waiting += [table] if table.height else []
-        done += table.height
-    if not done:
+        waiting.append(table)
+    if not waiting:
         raise InputError(f"{file}: there are no rows under the header. Check the export.")
-    if waiting:
-        yield Chunk(pl.concat(waiting, how="diagonal_relaxed", rechunk=True), decimal_comma)
+    yield Chunk(pl.concat(waiting, how="diagonal_relaxed", rechunk=True), decimal_comma)
 
 
 def _pieces(file: Input, options: ReadOptions, expected: IsExpected) -> Iterator[tuple[pl.DataFrame, str | None]]:
@@ -219,10 +219,10 @@ def _with_header(pieces: Iterable[pl.DataFrame], file: Location) -> Iterator[pl.
             yield cells.select(list(named)).rename(named)
 
 
-def find_column(columns: Iterable[str], names: Iterable[str]) -> str | None:
-    """The column that the first of `names` to fit means, in any letter case."""
+def find_column(columns: Iterable[str], names: Iterable[str | None]) -> str | None:
+    """The column that the first of `names` to fit means, in any letter case. A name that is not set is passed over."""
     columns = list(columns)
-    for name in names:
+    for name in filter(None, names):
         fitting = [name] if name in columns else [column for column in columns if column.lower() == name.lower()]
         if len(fitting) == 1:
             return fitting[0]

@@ -15,9 +15,12 @@ def draw_pictures(products: np.ndarray, seed: int) -> pl.Series:
 
 
 def _draw(seed: int, product: int, row: int) -> bytes:
-    design, shot = np.random.default_rng([seed, 1, product]), np.random.default_rng([seed, 2, row])
+    design = np.random.default_rng([seed, 1, product])
+    shot = np.random.default_rng([seed, 2, row])
     picture = Image.new("RGB", (_SIDE, _SIDE), tuple(shot.integers(190, 256, 3).tolist()))
-    pen, shift, light = ImageDraw.Draw(picture), shot.normal(0, 3, 2), shot.uniform(0.8, 1.1)
+    pen = ImageDraw.Draw(picture)
+    shift = shot.normal(0, 3, 2)
+    light = shot.uniform(0.8, 1.1)
     for radius in (22, 14, 8):
         x, y = design.uniform(22, 42, 2) + shift
         colour = tuple((design.integers(0, 230, 3) * light).astype(int).tolist())

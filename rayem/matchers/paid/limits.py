@@ -112,7 +112,8 @@ class Pace:
     """Spaces the requests to one service evenly, and holds them all back while it asks for a pause."""
 
     def __init__(self) -> None:
-        self._not_before, self._lock = 0.0, threading.Lock()
+        self._not_before = 0.0
+        self._lock = threading.Lock()
 
     def pause(self, seconds: float) -> None:
         with self._lock:
@@ -133,7 +134,10 @@ class Spending:
     """What one trial has spent in this command. A request counts at its likely price until its real one is known."""
 
     def __init__(self) -> None:
-        self.requests, self.money, self._dearest, self._lock = 0, 0.0, 0.0, threading.Lock()
+        self.requests = 0
+        self.money = 0.0
+        self._dearest = 0.0
+        self._lock = threading.Lock()
 
     def reserve(self, settings: PaidSettings, likely: Answer) -> float:
         """Count one more request and return the price that it is counted at, or raise `RunError` if it is too much."""
@@ -144,7 +148,8 @@ class Spending:
             elif settings.budget and self.money + price > settings.budget:
                 limit = f"budget of {settings.budget:g}"
             else:
-                self.requests, self.money = self.requests + 1, self.money + price
+                self.requests = self.requests + 1
+                self.money = self.money + price
                 return price
         raise RunError(
             f"It stopped at its {limit}. Every answer is kept, so raise that, or run the same command again to spend "
@@ -153,4 +158,5 @@ class Spending:
 
     def settle(self, reserved: float, price: float) -> None:
         with self._lock:
-            self.money, self._dearest = self.money + price - reserved, max(self._dearest, price)
+            self.money = self.money + price - reserved
+            self._dearest = max(self._dearest, price)

@@ -151,7 +151,8 @@ class Llm(PaidMatcher):
         """A reply that is no chat completion comes from a proxy or an outage, and is not kept as an answer."""
         try:
             body = json.loads(reply)
-            choice, usage = body["choices"][0], body.get("usage") or {}
+            choice = body["choices"][0]
+            usage = body.get("usage") or {}
             score = probability_of_yes(
                 choice["message"].get("content") or "", (choice.get("logprobs") or {}).get("content")
             )
@@ -173,7 +174,8 @@ def probability_of_yes(text: str, tokens: list[dict[str, Any]] | None) -> float 
 
     `tokens` are the generated tokens, each with its likeliest alternatives and their log-probabilities.
     """
-    spoken, thinks = "", _END_OF_THOUGHT in "".join(each["token"] for each in tokens or ())
+    spoken = ""
+    thinks = _END_OF_THOUGHT in "".join(each["token"] for each in tokens or ())
     for token in tokens or ():
         if (not thinks or _END_OF_THOUGHT in spoken) and _word(token["token"]):
             listed = [(_word(each["token"]), exp(each["logprob"])) for each in token.get("top_logprobs") or [token]]

@@ -74,7 +74,8 @@ class PaidMatcher(Matcher):
         return {self: 1}
 
     def ask_through(self, broker: Broker, trial: str) -> None:
-        self._broker, self._trial = broker, trial
+        self._broker = broker
+        self._trial = trial
 
     @staticmethod
     def record_pairs(pairs: Pairs) -> list[tuple[Record, Record]]:
@@ -87,7 +88,8 @@ class PaidMatcher(Matcher):
         self._broker = self._broker or LocalBroker()
         scores: list[float] = []
         for start in range(0, len(pairs), self.pairs_per_task):
-            questions, started = self.questions(pairs[start : start + self.pairs_per_task]), time.perf_counter()
+            questions = self.questions(pairs[start : start + self.pairs_per_task])
+            started = time.perf_counter()
             answers = self._broker.answers(Questions(self._trial, type(self), self.settings, questions))
             self._count(answers, time.perf_counter() - started)
             scores += [UNREADABLE_SCORE if each.score is None else each.score for each in answers]
@@ -107,7 +109,8 @@ class PaidMatcher(Matcher):
         }
         self._usage.update(usage)
         self._totals.update(usage)
-        unreadable, count = self._totals["unreadable"], self._totals["answers"]
+        unreadable = self._totals["unreadable"]
+        count = self._totals["answers"]
         if count >= _FEWEST_TO_JUDGE and unreadable > count / 2:
             raise RunError(
                 f"{unreadable:,} of {count:,} answers from {self.recipient} cannot be read. Check the prompt."
@@ -115,5 +118,6 @@ class PaidMatcher(Matcher):
 
     def take_usage(self) -> Counter[str]:
         """What was asked since the last call. Its `seconds` correct the time that scoring took to that of new pairs."""
-        usage, self._usage = self._usage, Counter()
+        usage = self._usage
+        self._usage = Counter()
         return usage
