@@ -2,7 +2,10 @@
 PYTHON ?= python3
 RUN = . scripts/offline.sh && PATH="$(CURDIR)/.venv/bin:$$PATH:$(CURDIR)/.tools/bin"
 
-.PHONY: install demo test test-cluster test-release lint
+# tests/conftest.py forms the groups, and puts the longest first.
+PYTEST = $(RUN) pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+
+.PHONY: install demo test test-cluster test-release test-slow cluster-tools release-tools lint
 
 install: .venv/installed
 
@@ -17,19 +20,27 @@ demo: install
 
 test: install
 	scripts/install-tools.sh chromium
-	$(RUN) pytest --numprocesses 2 --dist loadfile --ignore tests/cluster --ignore tests/release
+	$(PYTEST) -m 'not slow' --ignore tests/cluster --ignore tests/release
 
 # Several nodes, the autoscaler, S3, GCS, servers of MLflow and of a language model, and faults.
-test-cluster: install
+test-cluster: install cluster-tools
+	$(PYTEST) tests/cluster
+
+# The README's commands, the notebooks, and the package in new environments.
+test-release: install release-tools
+	$(PYTEST) tests/release
+
+# All that `make test` leaves out: both of those, and the tests marked slow. One fills the time that another waits.
+test-slow: install cluster-tools release-tools
+	$(PYTEST) -m slow
+
+cluster-tools:
 	scripts/install-tools.sh chromium
 	scripts/install-tools.sh minio
 	scripts/install-tools.sh llama-server
-	$(RUN) pytest tests/cluster
 
-# The README's commands, the notebooks, and the package in new environments.
-test-release: install
+release-tools:
 	scripts/install-tools.sh python3.14
-	$(RUN) pytest tests/release
 
 lint: install
 	.venv/bin/ruff check

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 from pathlib import Path
@@ -15,10 +16,41 @@ def pytest_configure():
     )
     if "PYTEST_XDIST_WORKER" in os.environ:
         # Threads that spin while they wait would take the core from the other test process.
-        os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")
+        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+        # Ray's workers would give way to the other test process, and hold up their own test.
+        os.environ.update(RAY_worker_niceness="0")
     # The tests start hundreds of processes, and without stored bytecode each would compile all that it imports.
     for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(name, None)
+    paths = [os.environ.get("PYTHONPATH"), str(ROOT / "tests" / "startup")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a cluster go to one test process, and start first, as they take longest. The rest go by file."""
+    for item in items:
+        if item.path.parent in (ROOT / "tests" / "cluster", ROOT / "tests" / "release"):
+            item.add_marker(pytest.mark.slow)
+        if uses_cluster(item):
+            item.add_marker(pytest.mark.xdist_group("cluster"))
+    items.sort(key=lambda item: item.get_closest_marker("xdist_group") is None)
+    for item in items:
+        if item.get_closest_marker("xdist_group") is None:
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}-{item.path.stem}"))
+
+
+def uses_cluster(item):
+    return "cluster" in getattr(item, "fixturenames", ())
+
+
+def pytest_collection_finish():
+    """The libraries are imported by now. Their millions of objects would slow every garbage collection."""
+    gc.freeze()
+
+
+def keep_in_this_process(patch):
+    patch.setattr("rayem.experiments.plan.Plan.is_small", lambda *_: True)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -28,9 +60,23 @@ def pytest_runtest_protocol(item):
     This is a hook, and no fixture, so that it also holds for the shared fixtures that the test sets up.
     """
     with pytest.MonkeyPatch.context() as patch:
-        if "cluster" not in getattr(item, "fixturenames", ()) and not item.get_closest_marker("own_ray"):
-            patch.setattr("rayem.experiments.plan.Plan.is_small", lambda *_: True)
+        if not uses_cluster(item) and not item.get_closest_marker("own_ray"):
+            keep_in_this_process(patch)
         return (yield)
+
+
+def pytest_runtest_teardown(item):
+    """The shared Ray ends with its last test. It is never quite idle, and later tests may start one of their own."""
+    if uses_cluster(item) and item is list(filter(uses_cluster, item.session.items))[-1]:
+        import ray
+
+        ray.shutdown()
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    """For a test that goes on in this process, from what its shared fixtures made on the cluster."""
+    keep_in_this_process(monkeypatch)
 
 
 def lacking(message):
@@ -87,12 +133,33 @@ def command(capfd):
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
-    """The first layer of a real pretrained encoder, in a local folder."""
+    """The first layer of a real pretrained encoder, in a local folder.
+
+    It keeps the tokens of the generated records, and letters to spell other words with. The rest of the vocabulary
+    would be four fifths of its weights, and of the time of every training step.
+    """
+    import torch
     from transformers import AutoModel, AutoTokenizer
 
+    from rayem.datasets.generators.demo import generate_demo
+    from tests.matchers.tiny import SHOPS, WORDS
+
     name, folder = "sentence-transformers/all-MiniLM-L6-v2", tmp_path_factory.mktemp("encoder")
-    AutoModel.from_pretrained(name, num_hidden_layers=1).save_pretrained(folder)
-    AutoTokenizer.from_pretrained(name).save_pretrained(folder)
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    vocabulary = tokenizer.get_vocab()
+    texts = [*generate_demo(600)["title"], *WORDS, *SHOPS, "COL VAL name shop title price category market"]
+    tokens = {token for text in texts for token in tokenizer.tokenize(text)}
+    tokens |= {token for token in vocabulary if token.isascii() and len(token.removeprefix("##")) == 1}
+    tokens = sorted(tokens | set(tokenizer.all_special_tokens), key=vocabulary.get)
+    type(tokenizer)(vocab={token: row for row, token in enumerate(tokens)}, model_max_length=512).save_pretrained(
+        folder
+    )
+
+    model = AutoModel.from_pretrained(name, num_hidden_layers=1)
+    vectors = model.get_input_embeddings().weight[[vocabulary[token] for token in tokens]]
+    model.set_input_embeddings(torch.nn.Embedding.from_pretrained(vectors.detach()))
+    model.config.vocab_size = len(tokens)
+    model.save_pretrained(folder)
     return str(folder)
 
 

@@ -74,6 +74,7 @@ def test_of_leases_taken_at_once_no_two_overlap(tmp_path, monkeypatch):
     assert set(seen) == {1}
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_no_finished_work(small_benchmark, tracking_uri, tmp_path, cluster, monkeypatch):
     def full(self, table):
         raise OSError(errno.ENOSPC, "No space left on device")

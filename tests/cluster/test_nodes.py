@@ -20,6 +20,8 @@ from rayem.run import Run
 from rayem.storage import Location, read_manifest
 from tests.cluster.servers import Machine, free_port, until
 
+pytestmark = pytest.mark.xdist_group("nodes")
+
 TREES = "tests.cluster.trapped:Trees"
 PASSWORD = secrets.token_hex(12)
 COUNTS = ["trial", "scenario", "test_ratio", "policy", "threshold", "tp", "fp", "tn", "fn"]

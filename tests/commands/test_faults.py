@@ -78,6 +78,7 @@ def test_a_tracking_server_that_hangs_times_out_and_the_results_stay(tmp_path, m
     assert rayem.gate(tmp_path, min_f1=1)
 
 
+@pytest.mark.slow
 def test_sigterm_stops_a_sweep_as_ctrl_c_does(tmp_path, small_benchmark):
     import mlflow
 

@@ -74,6 +74,7 @@ def test_a_sweep_keeps_the_limits_over_all_actors_and_gives_the_costs(
     assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
 
+@pytest.mark.slow
 def test_a_killed_driver_pays_again_only_for_what_was_in_flight(tmp_path, tracking_uri):
     with StandIn(delay=0.01) as server:
         config = SMALL | {"matchers": [{"name": "llm", "settings": settings(server)}], "tracking_uri": tracking_uri}

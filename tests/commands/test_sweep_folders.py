@@ -44,6 +44,7 @@ def test_a_bug_while_logging_is_not_called_a_failure_of_mlflow(tmp_path, monkeyp
         rayem.audit(PAIRS, out=tmp_path, tracking_uri=tracking_uri)
 
 
+@pytest.mark.slow
 def test_a_small_sweep_starts_no_ray_and_counts_as_one_on_ray_does(small_benchmark, tracking_uri, tmp_path, cluster):
     flags = {"data": str(small_benchmark.folder), "train_ratios": 3, "tracking_uri": tracking_uri}
     sweep = f"import sys, rayem; rayem.sweep(out='here', **{flags}); print({{'ray', 'mlflow'}} & set(sys.modules))"

@@ -86,9 +86,7 @@ def test_a_flag_that_takes_one_value_warns_when_given_two(command, tmp_path):
     )
 
 
-def test_two_real_catalogues_are_swept_scored_and_audited_by_their_own_ids(
-    real_data, tmp_path, tracking_uri, cluster, command
-):
+def test_two_real_catalogues_are_swept_scored_and_audited_by_their_own_ids(real_data, tmp_path, tracking_uri, command):
     abt, buy, truth = (real_data / "tables" / "abt-buy" / f"{name}.csv" for name in ("abt", "buy", "gt"))
     flags = ["--truth", truth, "--test-ratios", 3, "--out", tmp_path / "run", "--tracking-uri", tracking_uri]
     status, _, errors = command("sweep", "--data", abt, "--data", buy, *flags)

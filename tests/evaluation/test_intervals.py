@@ -8,11 +8,13 @@ from tests.evaluation.helpers import evaluate, from_counts
 
 
 @pytest.mark.parametrize(("ratio", "kind"), [(3, "difference"), (3, "ratio"), (100, "difference")])
+@pytest.mark.slow
 def test_intervals_cover_the_truth_when_errors_cluster(ratio, kind):
     for name, share in coverage(ratio, 300, kind=kind).items():
         assert 0.92 <= share <= 0.99, name
 
 
+@pytest.mark.slow
 def test_so_do_those_of_a_group_that_cuts_across_entities():
     for name, share in coverage_across_entities(100, 400).items():
         assert 0.92 <= share <= 0.99, name

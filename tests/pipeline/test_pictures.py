@@ -42,6 +42,7 @@ def run(benchmark, tiny_vision_model, tracking_uri, cluster):
     return rayem.sweep(config, data=benchmark, out=benchmark.folder.parent / "pictured", tracking_uri=tracking_uri)
 
 
+@pytest.mark.slow
 def test_fine_tuning_on_two_workers_changes_the_encoder_and_lowers_the_loss(run, tiny_vision_model):
     model = StoredModel(run.folder / "models" / run.results["trial"][0])
     assert model.manifest["workers"] == 2
@@ -51,12 +52,14 @@ def test_fine_tuning_on_two_workers_changes_the_encoder_and_lowers_the_loss(run,
     assert np.abs(before["conv1.weight"] - after["conv1.weight"]).max() > 1e-5
 
 
+@pytest.mark.slow
 def test_unusable_pictures_are_counted_and_their_pairs_still_scored(run):
     assert "2 of 400 pictures" in run.notices[-1]
     assert "1 broken, such as 'r1.jpg'; 1 missing, such as 'r0.jpg'" in run.notices[-1]
     assert run.results.select(pl.sum_horizontal("tp", "fp", "tn", "fn")).to_series().to_list() == [120] * 4
 
 
+@pytest.mark.slow
 def test_a_stored_model_finds_the_pictures_and_gives_the_same_scores(run, benchmark, tmp_path):
     model = run.folder / "models" / run.results["trial"][0]
     scores = rayem.score(str(model), str(benchmark.folder / "pairs" / "open"), out=tmp_path / "s.parquet")

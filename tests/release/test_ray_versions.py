@@ -23,7 +23,8 @@ def test_a_sweep_trains_on_two_workers_stops_a_poor_trial_and_scores(version, ti
     build = {"matches": 30, "train_matches": 43, "test_ratios": 3, "scenarios": "open"}
     config = {"matchers": ["boosted", neural], "generate": {"size": 600}, "build": build, "out": "run"}
     (tmp_path / "small.yaml").write_text(json.dumps(config | {"resources": {"cpus": 2, "workers": 2}}))
-    job, environment = [sys.executable, ROOT / "jobs" / "sweep.py", "small.yaml"], {"PYTHONPATH": str(tmp_path / "ray")}
+    job = [sys.executable, ROOT / "jobs" / "sweep.py", "small.yaml"]
+    environment = {"PYTHONPATH": f"{tmp_path / 'ray'}{os.pathsep}{os.environ['PYTHONPATH']}"}
     subprocess.run(job, cwd=tmp_path, env=os.environ | environment, check=True, timeout=400)
     run = rayem.report(tmp_path / "run")
     assert [trial["status"] for trial in run.manifest["trials"]] == ["finished", "finished", "stopped"]

@@ -31,6 +31,7 @@ def test_work_that_no_node_can_take_ends_with_the_cause(cluster):
         list(mapper(abs, [1], "Waiting"))
 
 
+@pytest.mark.slow
 def test_trials_whose_nodes_never_come_fail_alone(cluster, small_benchmark, tracking_uri, tmp_path):
     """As with a quota of 0: the cluster may grow by a large node and a GPU node, and never does."""
     nodes = [{"count": 1, "cpus": 2}, {"count": 1, "cpus": 8}, {"count": 1, "cpus": 4, "gpus": 1}]

@@ -50,7 +50,7 @@ def scores_of(run: Run):
 @pytest.fixture(scope="module")
 def two_workers(sweep, cluster):
     # 129 pairs in batches of 16 leave a last batch of one pair, and so one worker with none.
-    return sweep("two", {"workers": 2}, grid=GRID, batch_size=16, score_batch_size=7)
+    return sweep("two", {"workers": 2, "scoring_actors": 1}, grid=GRID, batch_size=16, score_batch_size=7)
 
 
 @pytest.fixture(scope="module")
@@ -85,8 +85,8 @@ def test_gnem_is_scored_afresh_at_each_ratio(sweep):
     assert (both["score"] - both["score_right"]).abs().max() > 1e-5
 
 
-def test_turning_asha_off_finishes_the_trial_that_it_stopped(sweep, two_workers):
-    run = sweep("two", {"workers": 2}, grid=GRID, asha_grace_epochs=None, batch_size=16, score_batch_size=7)
+def test_turning_asha_off_finishes_the_trial_that_it_stopped(sweep, two_workers, without_ray):
+    run = sweep("two", {}, grid=GRID, asha_grace_epochs=None, batch_size=16, score_batch_size=7)
     assert [trial["status"] for trial in run.manifest["trials"]] == ["finished", "finished"]
 
 
