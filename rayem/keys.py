@@ -1,29 +1,35 @@
 """The keys under which finished work is kept. Each is a hash of everything that the work depends on.
 
-A key that lacks an input reuses a stale result, so every key is made here, and tests/pipeline/test_keys.py changes each
-input in turn. The settings enter whole, less those that are named as having no effect.
+A key that lacks an input reuses a stale result, so every key is made here, and tests/test_keys.py changes each input in
+turn. The settings enter whole, less those that are named as having no effect.
 """
 
-import hashlib
-from typing import Any
+from __future__ import annotations
 
+import hashlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 import polars as pl
 
 from rayem.benchmarks import builder
-from rayem.benchmarks.stored import Benchmark
-from rayem.datasets.formats.tables import find_column
 from rayem.datasets.values import readable
-from rayem.invocation.config import Config
-from rayem.matchers.base import Matcher
-from rayem.matchers.encoders import Encoder, TextEncoder
 from rayem.matchers.hub import without_job_folder
-from rayem.matchers.stored import StoredModel
 from rayem.matchers.user_code import code_checksum
-from rayem.resolution.recipe import Blocker, Recipe
 from rayem.schema import RECORD_ID, only
-from rayem.scoring.engine import ScoringJob
-from rayem.scoring.records import RecordTable
 from rayem.storage import fingerprint, package_versions, table_checksum
+
+if TYPE_CHECKING:
+    from rayem.benchmarks.stored import Benchmark
+    from rayem.invocation.config import Config
+    from rayem.matchers.base import Matcher
+    from rayem.matchers.encoders import Encoder
+    from rayem.matchers.stored import StoredModel
+    from rayem.resolution.recipe import Blocker, Recipe
+    from rayem.scoring.bound import BoundMatcher
+    from rayem.settings import Settings
+    from rayem.training.trial import Lesson
 
 _EMBEDDING_VERSION = 1
 """Raise it when the same encoder and picture would give another vector."""
@@ -35,10 +41,14 @@ def _settings(config: Config, *unused: str) -> dict[str, Any]:
     return config.model_dump(mode="json", exclude=_NO_EFFECT | set(unused))
 
 
-def benchmark_key(inputs: dict[str, str], settings: dict[str, Any], records: pl.DataFrame) -> str:
-    """The key of a benchmark that is built from files with these checksums, or copied from them."""
+def _portable(settings: Settings) -> Any:
+    return without_job_folder(settings.model_dump(mode="json"))
+
+
+def benchmark_key(inputs: dict[str, str], settings: dict[str, Any], records: pl.DataFrame, order: Iterable[str]) -> str:
+    """The key of a benchmark that is built from files with these checksums. Several files enter in their `order`."""
     kinds = {name: str(kind) for name, kind in records.schema.items()}
-    return fingerprint(inputs, settings, kinds, records.height, builder.VERSION)
+    return fingerprint(inputs, settings, kinds, records.height, builder.VERSION, *order)
 
 
 def stored_benchmark_key(benchmark: Benchmark, records: pl.DataFrame) -> str:
@@ -46,13 +56,33 @@ def stored_benchmark_key(benchmark: Benchmark, records: pl.DataFrame) -> str:
     return fingerprint(table_checksum(records), benchmark.manifest["shards"])
 
 
+def forecast_key(records: str, recipe: Recipe) -> str:
+    """The key of a whole table with its labels, and of the steps around the matcher with their versions."""
+    return fingerprint(records, _portable(recipe))
+
+
+def table_key(records: pl.DataFrame) -> str:
+    return fingerprint(table_checksum(records), list(map(str, records.dtypes)))
+
+
+def attributes_key(records: pl.DataFrame, attributes: list[str]) -> str:
+    """The key of what matchers read of the records. Entity ids are no part of it."""
+    return table_key(readable(only(records, [RECORD_ID, *attributes])))
+
+
+def source_table_key(records: pl.DataFrame, attributes: list[str]) -> str:
+    """The key by which a transductive model knows the table that it was trained on, in any order."""
+    return table_checksum(readable(only(records, [RECORD_ID, *attributes])).sort(RECORD_ID))
+
+
 def encoder_key(encoder: Encoder) -> str:
     return fingerprint(without_job_folder(encoder.model), encoder.revision, _EMBEDDING_VERSION, *encoder.options)
 
 
-def text_vectors_key(encoder: TextEncoder, records: str) -> str:
-    """The key of the texts that an encoder makes of the records with this key."""
-    return fingerprint(records, encoder.columns, encoder.prefix)
+def vectors_key(encoder: Encoder, model: str, records: str, pictures: str | None) -> str:
+    """The key of the records' vectors. Those of an encoder that training changes are that `model`'s alone."""
+    text = records, getattr(encoder, "columns", None), getattr(encoder, "prefix", None)
+    return fingerprint(encoder_key(encoder) if encoder.frozen else model, pictures or text)
 
 
 def matcher_key(name: str, matcher: Matcher, outside: list[str]) -> str:
@@ -64,43 +94,44 @@ def matcher_key(name: str, matcher: Matcher, outside: list[str]) -> str:
     return fingerprint(name, matcher.version, code_checksum(type(matcher)), settings, outside, encoder)
 
 
-def attributes_key(records: pl.DataFrame, attributes: list[str]) -> str:
-    """The key of what matchers read of the records. Entity ids are no part of it."""
-    table = readable(only(records, [RECORD_ID, *attributes]))
-    return fingerprint(table_checksum(table), list(map(str, table.dtypes)))
-
-
 def pairs_key(benchmark: Benchmark, *sets: str) -> str:
     return fingerprint([shard.checksum for name in sets for shard in benchmark.shards(name)])
 
 
-def candidates_key(records: pl.DataFrame, blocker: Blocker, own: str | None, pictures: str | None) -> str:
-    """The key of a table's candidates, from the checksums of the user's `own` pairs and of the pictures, if any."""
-    read = [name for name in records.columns if find_column([name], [*blocker.attributes, blocker.source or ""])]
-    return fingerprint(
-        attributes_key(records, read), without_job_folder(blocker.model_dump(mode="json")), own, pictures
-    )
+def candidates_key(records: str, blocker: Blocker, own_pairs: pl.DataFrame | None, pictures: str | None) -> str:
+    """The key of a table's candidates, however many neighbours are asked for: the first ones are always the same."""
+    own = None if own_pairs is None else table_checksum(own_pairs)
+    return fingerprint(records, _portable(blocker) | {"neighbours": None}, own, pictures)
 
 
-def table_key(source: str, candidates: str) -> str:
-    """The key of a stored whole table, from those of its records with their labels, and of its candidates."""
-    return fingerprint(source, candidates)
+def examples_key(candidates: str, neighbours: int | None, labels: pl.DataFrame) -> str:
+    """The key of a whole table's training and validation pairs. The `labels` hold no test entity."""
+    return fingerprint(candidates, neighbours, table_checksum(labels))
 
 
-def fitting_key(candidates: str, labels: pl.DataFrame, recipe: Recipe) -> str:
-    """The key of what a trial learns from on a whole table. The `labels` are those of training and validation."""
-    return fingerprint(candidates, table_checksum(labels), without_job_folder(recipe.model_dump(mode="json")))
+def trial_key(matcher: str, attributes: str, pictures: str | None, lesson: Lesson) -> str:
+    """The key of a model, from those of its matcher, attributes, pictures and labelled pairs.
+
+    How the table was read is stored with the model, so a column's name counts wherever the user gave one.
+    """
+    reading = {name: value for name, value in lesson.about["reading"].items() if value and name != "types"}
+    return fingerprint(matcher, attributes, lesson.key, pictures, lesson.train_ratio, lesson.seed, *reading.items())[:8]
 
 
-def resolution_key(model: StoredModel, records: pl.DataFrame, candidates: str, one_to_one: bool) -> str:
-    """The key of what `rayem resolve` writes."""
-    own = model.folder.checksum(), code_checksum(model.matcher_class), package_versions()["rayem"]
-    return fingerprint(own, table_checksum(records), candidates, one_to_one)
+def trained_key(name: str, files: dict[str, str] | None) -> str:
+    """The key of what a matcher has learned so far."""
+    return fingerprint(name, files)
 
 
-def trial_key(matcher: str, attributes: str, pairs: str, pictures: str | None, ratio: int | None, seed: int) -> str:
-    """The key of a model, from those of its matcher, attributes, training and validation pairs, and pictures."""
-    return fingerprint(matcher, attributes, pairs, pictures, ratio, seed)[:8]
+def prepared_key(matcher: BoundMatcher, trained: str) -> str:
+    """The key of a large table as a matcher reads it."""
+    own = matcher.vectors
+    return fingerprint(matcher.records_key, matcher.attributes, own and (own.file.name, own.encoder.frozen or trained))
+
+
+def applied_key(model: StoredModel, records: str, pictures: str | None) -> str:
+    """The key of a stored model together with the records that it is given."""
+    return fingerprint(model.folder.checksum(), code_checksum(model.matcher_class), records, pictures)
 
 
 def scores_key(benchmark: Benchmark, set_name: str, ratios: tuple[int, ...], blank: str | None, per_task: int) -> str:
@@ -108,9 +139,9 @@ def scores_key(benchmark: Benchmark, set_name: str, ratios: tuple[int, ...], bla
     return fingerprint(pairs_key(benchmark, set_name), ratios, blank, per_task)
 
 
-def table_scores_key(candidates: pl.DataFrame, parts: int) -> str:
-    """The key of a trial's scores for these candidates of a whole table."""
-    return fingerprint(hashlib.sha256(candidates["left", "right"].to_numpy().tobytes()).hexdigest(), parts)
+def listed_scores_key(pair_keys: Iterable[np.ndarray], per_task: int) -> str:
+    """The key of a bound matcher's scores for these shards of pairs."""
+    return fingerprint([hashlib.sha256(each.data).hexdigest() for each in pair_keys], per_task)
 
 
 def fold_key(held_out: pl.Series, pairs: pl.DataFrame) -> str:
@@ -118,25 +149,20 @@ def fold_key(held_out: pl.Series, pairs: pl.DataFrame) -> str:
     return fingerprint(table_checksum(held_out.to_frame()), table_checksum(pairs))
 
 
-def given_records_key(model: StoredModel, table: RecordTable, pictures: str | None) -> str:
-    """The key of a stored model with the records that `rayem score` gives it, and so of what it prepares from them."""
-    records = table_checksum(pl.DataFrame([table.ids, *table.records.table]))
-    return fingerprint(model.folder.checksum(), code_checksum(model.matcher_class), records, pictures)
+def resolution_key(applied: str, given: pl.DataFrame, candidates: str, recipe: Recipe) -> str:
+    """The key of what `rayem resolve` writes. Its rows are in the order in which the records were `given`."""
+    order = table_checksum(given[[RECORD_ID]])
+    return fingerprint(applied, order, candidates, _portable(recipe), package_versions()["rayem"])
 
 
-def given_scores_key(records: str, table: RecordTable, job: ScoringJob) -> str:
-    """The key of the parts that `rayem score` keeps until it has them all."""
-    return fingerprint(records, [hashlib.sha256(part.pair_keys(table).data).hexdigest() for part in job.parts])
-
-
-def sweep_key(benchmark: str, trials: list[str], config: Config) -> str:
+def sweep_key(data: str, trials: list[str], config: Config) -> str:
     """The key of a sweep's tables."""
-    return fingerprint(benchmark, trials, _settings(config), package_versions()["rayem"])
+    return fingerprint(data, trials, _settings(config), package_versions()["rayem"])
 
 
-def model_key(benchmark: str, matchers: list[str], pictures: str | None, config: Config) -> str:
+def model_key(data: str, matchers: list[str], pictures: str | None, config: Config) -> str:
     """The key of what `rayem train` stores."""
-    return fingerprint(benchmark, matchers, pictures, _settings(config, "audit"), config.audit.drawn)
+    return fingerprint(data, matchers, pictures, _settings(config, "audit"), config.audit.drawn)
 
 
 def audit_key(inputs: dict[str, str], config: Config) -> str:

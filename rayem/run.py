@@ -136,15 +136,15 @@ def replacing(folder: Location | None) -> Iterator[None]:
         (folder / SUPERSEDED).remove()
 
 
-def mark_unfinished(folder: Location) -> None:
-    """Say in the manifest that the tables are being replaced."""
-    write_manifest(folder, "run", read_manifest(folder, "run") or {}, complete=False)
-
-
 def store_run(folder: Location, tables: dict[str, pl.DataFrame], about: dict[str, Any]) -> Run:
-    """The manifest names the tables, so that none is left from an earlier run."""
-    mark_unfinished(folder)
-    for name in set((read_manifest(folder, "run") or {}).get("tables", [])) - set(tables):
+    """The manifest names the tables, so that none is left from an earlier run, and no other file is replaced."""
+    held = read_manifest(folder, "run") or {}
+    earlier = set(held.get("tables", []))
+    for file in (folder / f"{name}.parquet" for name in sorted(set(tables) - earlier)):
+        if file.exists():
+            raise InputError(f"{file}: rayem did not write this, and has a table of that name. Move it, and run again.")
+    write_manifest(folder, "run", held | {"tables": sorted({*earlier, *tables})}, complete=False)
+    for name in earlier - set(tables):
         (folder / f"{name}.parquet").remove()
     tables = {name: with_own_ids(table) for name, table in tables.items()}
     for name, table in tables.items():

@@ -1,5 +1,6 @@
 """How plain functions are spread over pieces of work. `rayem.runtime` has the mapper that uses Ray."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
@@ -21,3 +22,9 @@ Advance = Callable[[int, str], None]
 """Takes the number of items just finished, and a few words on the current state."""
 Progress = Callable[[str, int], AbstractContextManager[Advance]]
 """Shows a step, by its title and its number of items, for as long as it runs."""
+
+
+def this_node() -> str:
+    """The id of the Ray node that this process is on. It is empty without Ray, which is not imported to find out."""
+    ray = sys.modules.get("ray")
+    return str(ray.get_runtime_context().get_node_id()) if ray and ray.is_initialized() else ""

@@ -50,7 +50,7 @@ def pytest_collection_finish():
 
 
 def keep_in_this_process(patch):
-    patch.setattr("rayem.experiments.plan.Plan.is_small", lambda *_: True)
+    patch.setattr("rayem.compute.compute.Compute.on_ray", lambda *_: False)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
+from rayem.commands.arguments import invoke
+from rayem.commands.keywords import GateKeywords, SweepKeywords
 from rayem.experiments.matchers import configured_matchers
-from rayem.invocation.config import load_config
 from tests.conftest import ROOT
 
 
@@ -25,7 +26,7 @@ def test_help_and_refusals_come_before_the_heavy_imports(arguments):
         (["--data", "ember/al"], "", "no such file, folder or data set. Did you mean 'ember/all'?"),
         (["--matchers", "bosted"], "", "Did you mean 'boosted'?"),
         (["--matchers", "no.such:Class"], "", "cannot be imported"),
-        (["--matchers", "tests.pipeline.own_matchers:Forgets"], "", "needs save and load"),
+        (["--matchers", "tests.experiments.own_matchers:Forgets"], "", "needs save and load"),
         (["--matchers", "boosted,ensemble"], "", "Name two of them"),
         (["--group", "markte"], "", "Did you mean 'market'?"),
         (["--text", "titel"], "", "Did you mean 'title'?"),
@@ -59,7 +60,7 @@ def test_a_ratio_or_size_that_a_benchmark_lacks(command, small_benchmark, tmp_pa
 
 def test_flags_pick_among_the_files_matchers(tmp_path):
     (tmp_path / "two.yaml").write_text("matchers: [boosted, {name: cross-encoder, settings: {layers: 2}}]")
-    config = load_config(tmp_path / "two.yaml", {"matchers": "cross-encoder,svm"}, "")
+    config = invoke(tmp_path / "two.yaml", {"matchers": "cross-encoder,svm"}, SweepKeywords).config
     assert [(spec.name, spec.settings.get("layers")) for spec in config.matchers] == [
         ("cross-encoder", 2),
         ("svm", None),
@@ -70,4 +71,4 @@ def test_flags_pick_among_the_files_matchers(tmp_path):
     "file", sorted((ROOT / "jobs").rglob("*.yaml")), ids=lambda file: f"{file.parent.name}/{file.name}"
 )
 def test_the_ready_jobs_are_valid(file):
-    assert configured_matchers(load_config(file, {}))
+    assert configured_matchers(invoke(file, {}, SweepKeywords, GateKeywords, data=None).config)

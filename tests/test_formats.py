@@ -8,7 +8,6 @@ from safetensors.numpy import load_file
 
 import rayem
 from rayem.benchmarks.stored import Benchmark
-from rayem.benchmarks.whole_table import WholeTable
 from rayem.matchers.paid.llm import Llm
 from rayem.matchers.stored import StoredModel
 from rayem.storage import Location, finished
@@ -86,8 +85,9 @@ def test_a_benchmark_of_two_sources_opens():
 def test_a_whole_table_run_opens_and_its_model_resolves_as_it_did(tmp_path):
     run = rayem.report(shutil.copytree(V2 / "table-run", tmp_path / "run"))
     assert rayem.gate(run, min_f1=run.digest.best["f1"])
-    table = WholeTable.open(*(run.folder / "tables").children())
-    assert table.candidates(None, 0).height == pl.read_parquet(V2 / "candidates.parquet").height
+    (table,) = (run.folder / "tables").children()
+    assert finished(table, "table")
+    assert pl.read_parquet(f"{table}/records.parquet").height == 1000
     model = run.folder / "models" / run.digest.best["trial"]
     clusters = rayem.resolve(model, TABLES, candidates=V2 / "candidates.parquet", out=tmp_path / "resolved")
     assert clusters.equals(pl.read_parquet(V2 / "resolution" / "clusters.parquet"))

@@ -1,4 +1,4 @@
-"""`rayem score` of 6 million pairs over 1,262,770 generated records, beside the first release with the same model.
+"""`rayem score` of 6 million pairs over 1,262,770 generated records, beside the last release with the same model.
 
 python -m jobs.perf.large_table FOLDER [released|two|one ...]
 
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from jobs.perf.measuring import first_release, rayem
+from jobs.perf.measuring import rayem, unpacked
 from rayem.datasets.generators.demo import generate_demo
 
 RECORDS, PAIRS = 1_262_770, 6_000_000
@@ -34,7 +34,7 @@ def write_pairs(records: Path, file: Path) -> None:
 
 if __name__ == "__main__":
     folder, cases = Path(sys.argv[1]).resolve(), sys.argv[2:] or ["released", "two", "one"]
-    records, released, pairs = generated(folder, RECORDS), first_release(folder), folder / "pairs.parquet"
+    records, released, pairs = generated(folder, RECORDS), unpacked(folder), folder / "pairs.parquet"
     if not pairs.exists():
         rayem("train", generated(folder, 5000), "--matcher", "boosted", "--out", folder / "model", source=released)
         write_pairs(records, pairs)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-FIRST_RELEASE = "b3eb2b9"
+LAST_RELEASE = "f95dcea"
 _EVERY = 1
 """The most seconds between two readings of memory. A reading takes CPU time from what is measured."""
 
@@ -50,9 +50,9 @@ def rayem(*arguments: object, may_refuse: bool = False, source: Path | None = No
     return measure(Path(sys.executable).with_name("rayem"), *arguments, may_refuse=may_refuse, source=source)
 
 
-def first_release(folder: Path) -> Path:
-    """Unpack the first release from git under `folder`, as a `source` to measure against."""
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE, "rayem"], capture_output=True, check=True).stdout
+def unpacked(folder: Path, commit: str = LAST_RELEASE) -> Path:
+    """Unpack a commit's rayem from git under `folder`, as a `source` to measure against."""
+    archive = subprocess.run(["git", "archive", commit, "rayem"], capture_output=True, check=True).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder / FIRST_RELEASE, filter="data")
-    return folder / FIRST_RELEASE
+        files.extractall(folder / commit, filter="data")
+    return folder / commit

@@ -1,4 +1,4 @@
-"""A sweep of `neighbourhood` on a generated table, beside the first release's: its time, its memory and its F1.
+"""A sweep of `neighbourhood` on a generated table, beside the last release's: its time, its memory and its F1.
 
 python -m jobs.perf.neighbourhood FOLDER [RECORDS [now|released ...]]
 
@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from jobs.perf.large_table import RECORDS, generated
-from jobs.perf.measuring import first_release, rayem
+from jobs.perf.measuring import rayem, unpacked
 
 folder = Path(sys.argv[1]).resolve()
 records = generated(folder, int(sys.argv[2]) if sys.argv[2:] else RECORDS // 10)
@@ -23,7 +23,7 @@ build = {"scenarios": "open", "matches": 2000, "open_entities": entities // 5, "
 settings.write_text(json.dumps({"matchers": "neighbourhood", "build": build | {"train_matches": entities}}))
 for name in sys.argv[3:] or ["now", "released"]:
     with tempfile.TemporaryDirectory(dir=folder) as out:
-        source = first_release(folder) if name == "released" else None
+        source = unpacked(folder) if name == "released" else None
         cost = rayem("sweep", settings, "--data", records, "--out", f"{out}/run", source=source)
         results = pl.read_parquet(f"{out}/run/results.parquet").filter(policy="tuned")
     figures = ", ".join(f"{100 * f1:.2f} at 1:{ratio}" for ratio, f1 in results["test_ratio", "f1"].rows())

@@ -5,7 +5,6 @@ python -m jobs.perf.pictures RUN
 
 import sys
 import time
-from functools import partial
 
 import numpy as np
 import torch
@@ -15,17 +14,19 @@ from rayem.datasets.options import Columns
 from rayem.datasets.pairs import split_sides
 from rayem.datasets.records import RecordSet
 from rayem.matchers.base import Pairs
-from rayem.scoring.given_pairs import GivenPairs, loaded
+from rayem.packing import unpacked
+from rayem.scoring.given_pairs import GivenPairs
+from rayem.scoring.records import record_table
 
 torch.set_num_threads(1)
 sweep = Sweep(sys.argv[1])
 model, best = sweep.models("visual")[0], sweep.run.digest.best
 table = split_sides(sweep.benchmark.pairs(best["scenario"], int(best["test_ratio"])), Columns(), "the test")
 given = GivenPairs(model, [table], model.folder, RecordSet(sweep.benchmark.records(), "the records"))
-records, matcher = given.record_table(), model.load()
-load = partial(loaded, model, None)
-keys = np.concatenate([part.pair_keys(records) for part in given.job(given.rounds()[0], records, load).parts])
-pairs = Pairs(records.records, keys >> 32, keys & 0xFFFFFFFF)
+records = record_table(given.table, list(model.manifest["attributes"]), with_pictures=True, images=given.images)
+matcher = model.load()
+keys = np.concatenate([listed.keys for listed in given.listed(given.rounds()[0], records.ids).values()])
+pairs = Pairs(records.records, *unpacked(keys))
 matcher.embed(pairs.records.pictures[:1])
 apart = Pairs(pairs.records[np.append(pairs.left_rows[:48], pairs.right_rows[:48])], np.arange(48), np.arange(48, 96))
 rates = []

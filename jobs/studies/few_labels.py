@@ -20,6 +20,8 @@ from jobs.studies.whole_tables import RealTable
 from rayem.benchmarks.stored import rows_of
 from rayem.datasets.entities import joined_by
 from rayem.evaluation import review_sampling
+from rayem.evaluation.clusters.sets import ClusterSet
+from rayem.evaluation.clusters.truth import TableTruth, sampling_weights
 from rayem.evaluation.counts import CutCounter, add_up
 from rayem.evaluation.fairness.groups import everyone, make_groupings
 from rayem.evaluation.inputs import Population, ScoredPairs, ScoredSet
@@ -29,8 +31,6 @@ from rayem.evaluation.regression import judge_regression
 from rayem.evaluation.uncertainty.comparisons import Decisions, compare
 from rayem.evaluation.uncertainty.group_comparisons import compare_groups
 from rayem.evaluation.uncertainty.intervals import OVERALL, ClassCounts, accuracy_bounds
-from rayem.evaluation.whole_table.sets import ClusterSet
-from rayem.evaluation.whole_table.truth import TableTruth, sampling_weights
 from rayem.schema import STRATUM
 
 DRAWS, ENTITIES, PAIRS, TRIALS, GROUPS = 300, 200, 400, 200, 10

@@ -12,12 +12,9 @@ from rayem.datasets.record_keys import SPLINK_SOURCE
 from rayem.evaluation.census import Census, subtract
 from rayem.evaluation.inputs import NOT_PROPOSED, ScoredPairs
 from rayem.notices import Notices
+from rayem.packing import packed, unpacked
 from rayem.storage import Location
 from rayem.storage.spill import in_parts
-
-
-def _ends(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return pairs >> 32, pairs & 0xFFFFFFFF
 
 
 def union(
@@ -31,9 +28,9 @@ def union(
     """Each pair of two records that any file lists, once, with each matcher's highest score for it."""
     repeats = own = added = 0
     for tables in in_parts(files, height, "pair", scratch):
-        low, high = pl.col("pair") // 2**32, pl.col("pair") % 2**32
-        own += sum(table.filter(low == high).height for table in tables)
-        tables = [table.filter(low != high).sort("row") for table in tables]
+        of_two = [np.not_equal(*unpacked(table["pair"])) for table in tables]
+        own += sum(int(np.sum(~each)) for each in of_two)
+        tables = [table.filter(each).sort("row") for table, each in zip(tables, of_two, strict=True)]
         repeats += sum(table.height - table["pair"].n_unique() for table in tables)
         pairs = pl.concat([tables[0], *(table.drop("row") for table in tables[1:])], how="diagonal")
         pairs = pairs.group_by("pair").agg(pl.col("row", "left", "right").first(), pl.col(scores).max())
@@ -65,7 +62,7 @@ class Proposals:
         self.sources = self.records.sources()
 
     def note(self, chunk: pl.DataFrame) -> pl.DataFrame:
-        low, high = _ends(chunk["pair"].to_numpy())
+        low, high = unpacked(chunk["pair"].to_numpy())
         self.mentioned[low] = self.mentioned[high] = True
         self.within_a_source += int(np.sum(self.sources[1][low] == self.sources[1][high])) if self.sources else 0
         self._matches.append(chunk.filter("label")["pair"].to_numpy())
@@ -104,7 +101,7 @@ def _owned_entities(own: Proposals, other: Proposals | None, entity: np.ndarray,
         return entity > 0
 
     def claims(each: Proposals) -> np.ndarray:
-        matches = np.bincount(entity[_ends(each.matches)[0]], minlength=entity.max() + 1)
+        matches = np.bincount(entity[unpacked(each.matches)[0]], minlength=entity.max() + 1)
         return np.asarray(matches * (len(entity) + 1) + np.bincount(entity, each.mentioned))[entity]
 
     mine, theirs = claims(own), claims(other)
@@ -122,9 +119,9 @@ def unproposed(
     entity = records.entities[records.record_rows]
     owned = _owned_entities(own, other, entity, is_test)
     listed = np.unique(np.concatenate([own.matches, *([other.matches] if other else [])]))
-    listed = listed[np.not_equal(*_ends(listed)) & np.equal(*(entity[end] for end in _ends(listed)))]
+    listed = listed[np.not_equal(*unpacked(listed)) & np.equal(*(entity[end] for end in unpacked(listed)))]
     census = Census.of(records.population, records.record_rows, owned, sources)
-    missed = subtract(census.within(entity), census.among(*_ends(listed)))
+    missed = subtract(census.within(entity), census.among(*unpacked(listed)))
     among = "its own entities" if other else "the records that are known; --records gives all"
     notices.add(
         f"{own.origin}: its pairs are labelled by entity. They leave out {missed['pairs'].sum() / 2:,.0f} true matches "
@@ -145,7 +142,7 @@ def _some_missed(entity: np.ndarray, owned: np.ndarray, sources: np.ndarray | No
     """Missed matches to show among the mistakes: those of each record with the next two of its entity."""
     order = np.flatnonzero(owned)[np.argsort(entity[owned], kind="stable")]
     pairs = np.hstack([[order[:-step], order[step:]] for step in (1, 2)])
-    missed = (entity[pairs[0]] == entity[pairs[1]]) & ~np.isin(pairs[0] << 32 | pairs[1], listed)
+    missed = (entity[pairs[0]] == entity[pairs[1]]) & ~np.isin(packed(*pairs), listed)
     return pairs[:, missed if sources is None else missed & (sources[pairs[0]] != sources[pairs[1]])]
 
 

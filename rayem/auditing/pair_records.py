@@ -17,6 +17,7 @@ from rayem.evaluation.fairness.groups import make_groupings
 from rayem.evaluation.inputs import Population
 from rayem.invocation.config import Config
 from rayem.notices import Notices
+from rayem.packing import packed, unordered
 from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
 
 _NUMBER = "(record)"
@@ -170,9 +171,7 @@ class PairRecords:
         for chunk in file.chunks:
             if file in self._numbers:
                 left, right = (self._numbers[file][side][chunk[name]] for side, name in enumerate(("left", "right")))
-                chunk = chunk.with_columns(
-                    ordered=left << 32 | right, pair=np.minimum(left, right) << 32 | np.maximum(left, right)
-                )
+                chunk = chunk.with_columns(ordered=packed(left, right), pair=unordered(left, right))
             chunk = chunk.rename({"score": score}, strict=False)
             starts = self._starts.get(file, [0, 0])
             yield chunk.with_columns(pl.col("left") + starts[0], pl.col("right") + starts[1])

@@ -13,8 +13,7 @@ from rayem.errors import InputError
 from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.findings import Findings
 from rayem.evaluation.inputs import MatcherScores, ScoredSet, Test, Validation
-from rayem.invocation.config import Config
-from rayem.notices import Notices
+from rayem.invocation.invocation import Invocation
 from rayem.schema import ENTITY_ID, RECORD_ID
 from rayem.storage import Location
 from rayem.work import Mapper
@@ -32,10 +31,13 @@ _SCOPES = {
 class AuditReader:
     """Reads every file once. What does not fit in memory waits in `scratch`, a local folder."""
 
-    def __init__(self, inputs: AuditInputs, config: Config, scratch: Location, notices: Notices) -> None:
+    def __init__(self, inputs: AuditInputs, invocation: Invocation, scratch: Location) -> None:
+        config = invocation.config
+        notices = invocation.notices
+        columns = config.columns
+        self._invocation = invocation
         self._config = config
         self._notices = notices
-        columns = config.columns
         self.records: RecordSet | None = None
         truth = None
         if inputs.records:
@@ -110,7 +112,7 @@ class AuditReader:
                 self._notices.add(
                     "The table is taken to hold only the records that the files mention. --records gives all."
                 )
-            return evaluate_table(test, self._known, self._sources, self._config, self._notices)
+            return evaluate_table(test, self._known, self._sources, self._invocation)
         tested = {name: test.scored(place, mapper) for place, name in enumerate(test.names)}
         matches, others = _sizes(test, tested[test.names[0]])
         validation: dict[str, dict[Test, Validation]] = {name: {} for name in tested}

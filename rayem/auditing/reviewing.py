@@ -19,9 +19,9 @@ from rayem.datasets.values import as_text, readable
 from rayem.errors import InputError
 from rayem.evaluation import review_sampling
 from rayem.evaluation.fairness.groups import make_groupings
-from rayem.experiments.sources import compared_columns
 from rayem.invocation.invocation import Invocation
-from rayem.resolution.blocking import BlockedTable, blocker_for
+from rayem.invocation.tables import compared_columns, open_table
+from rayem.resolution.blocking import blocker_for, find_candidates
 from rayem.schema import RECORD_ID, SOURCE, only
 from rayem.storage import Location
 
@@ -83,10 +83,9 @@ class ReviewFrame:
         """rayem's own candidates that the tool lacks. Their probability is that of the tool's equally similar pairs."""
         given, ids = self._given, self._given.table[RECORD_ID]
         source = self._columns.source or self._source_that_no_pair_lies_in(proposed)
-        table = BlockedTable(
-            given, blocker_for(given, self._shown, source, None, self._invocation), None, self._invocation
-        )
-        near = table.with_ids(table.find(scratch))
+        table = open_table(given, scratch, self._invocation, source)
+        blocker = blocker_for(table, self._shown, self._invocation.config.resolution)
+        near = table.with_ids(find_candidates(table, blocker).gathered())
         near = near.select("similarity", left=rows_of(near["left_id"], ids), right=rows_of(near["right_id"], ids))
         near = near.with_columns(pair=_PAIR).join(
             proposed.select("probability", pair=_PAIR), on="pair", how="left", maintain_order="left"
@@ -96,7 +95,7 @@ class ReviewFrame:
         if both.height:
             fitted = isotonic_regression(both["probability"].to_numpy()).x
             similarity = np.minimum(similarity, np.interp(similarity, both["similarity"].to_numpy(), fitted))
-        self._invocation.notices.read("the pairs never proposed", pairs=new.height, among=table.description)
+        self._invocation.notices.read("the pairs never proposed", pairs=new.height, among=str(blocker))
         return new.select("left", "right", probability=np.minimum(similarity**2, 0.5))
 
     def _source_that_no_pair_lies_in(self, proposed: pl.DataFrame) -> str | None:

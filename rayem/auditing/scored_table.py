@@ -1,62 +1,81 @@
 """An audit of a tool's scored candidates as a whole table: its links, and the clusters that they would make."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from rayem.auditing.pair_records import PairRecords
 from rayem.auditing.pair_sets import PairSet
-from rayem.benchmarks.roles import FEWEST_MATCHED, TEST, VALID, deal, matched
+from rayem.datasets.records import RecordSet
 from rayem.errors import InputError
+from rayem.evaluation.clusters.truth import sampling_weights
 from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.findings import Findings
-from rayem.evaluation.inputs import NOT_PROPOSED, MatcherScores, Validation
-from rayem.evaluation.whole_table.truth import TableTruth, sampling_weights
-from rayem.invocation.config import Config
-from rayem.notices import Notices
+from rayem.evaluation.inputs import NOT_PROPOSED, MatcherScores
+from rayem.invocation.invocation import Invocation
 from rayem.resolution.clustering import Method
-from rayem.resolution.evaluating import table_sets
+from rayem.resolution.evaluating import table_sets, validation_sets
+from rayem.resolution.labels import FEWEST_MATCHED, TEST, VALID, Labels, assign_roles
 from rayem.resolution.links import Links
+from rayem.resolution.resolution import Clustering, Resolution
+from rayem.resolution.table import Table
+from rayem.schema import RECORD_ID, SOURCE
 
 
 def evaluate_table(
-    candidates: PairSet, known: PairRecords, sources: np.ndarray | None, config: Config, notices: Notices
+    candidates: PairSet, known: PairRecords, sources: np.ndarray | None, invocation: Invocation
 ) -> Findings:
     """Tune on half of the labelled entities, and test on the others. With `sources`, only pairs across them count."""
-    origin, options, entities = candidates.pairs.origin, config.audit, known.entity_ids
+    config, notices = invocation.config, invocation.notices
+    options, one_to_one = config.audit, config.columns.one_to_one
     methods: tuple[Method, ...] = config.resolution.clustering or ("components",)
     method, *more = methods
     if more:
         raise InputError("An audit takes one method of --clustering. Run it once for each.")
-    apart = known.sources() if config.columns.one_to_one else None
-    if config.columns.one_to_one and apart is None:
-        raise InputError("--one-to-one needs sources. Give a table for each, or name their column with --source.")
-    roles, weights = deal(entities, {VALID: 1, TEST: 1}, config.build.seed), sampling_weights(entities, options.drawn)
-    with_match = entities.is_in(matched(entities, sources).implode())
-    counts = [entities.filter(with_match & (roles == role)).n_unique() for role in (VALID, TEST)]
-    if not sum(counts):
-        raise InputError(f"{origin}: no two reviewed records match, so there is nothing to find. Check --entity.")
-    if tuned := min(counts) >= FEWEST_MATCHED:
-        tested = [weights * (roles == role).fill_null(False).to_numpy() for role in (VALID, TEST)]
-        split = f"half of the entities for validation, and half for the test, by the seed {config.build.seed}"
-    else:
-        tested, split = [weights], "none"
-        notices.add(
-            f"Only {sum(counts):,} entities have a match, so all are tested and no threshold is tuned. That needs "
-            f"{2 * FEWEST_MATCHED}, with {FEWEST_MATCHED} in each half."
-        )
-    truths = [TableTruth(known.population, known.record_rows, entities, each, sources) for each in tested]
-    notices.read(
-        "the whole table", **truths[-1].reading(config.columns.source, options.drawn), split=split, clustering=method
-    )
+    table = _table(known, candidates.pairs.origin, invocation)
+    apart = table.need_sources() if one_to_one else None
+    labels = _labels(known, sources, table.origin, invocation)
+    is_tuned = labels.has_role(VALID).any()
+    split = f"half of the entities for validation, and half for the test, by the seed {config.build.seed}"
+    reading = labels.truth(TEST).reading(config.columns.source, options.drawn)
+    notices.read("the whole table", **reading, split=split if is_tuned else "none", clustering=method)
     notices.announce()
+
     pairs, matchers = pl.concat(candidates.batches), []
     assert known.population.records is not None
     for place, name in enumerate(candidates.names):
         own = pairs.filter(pl.col(f"score {place}") > NOT_PROPOSED)
-        left, right = (known.population.records[own[side].to_numpy()] for side in ("left", "right"))
-        score, unknown = own[f"score {place}"].to_numpy(), np.full(own.height, np.nan, np.float32)
-        links = Links(len(entities), left, right, score, unknown, apart[1] if apart else None)
-        *held_out, tests = table_sets(links, truths, method, apart is not None, options)
-        validation = {test: Validation(own, name="valid-open") for test, own in held_out[0].items()} if tuned else {}
+        rows = {side: known.population.records[own[side].to_numpy()] for side in ("left", "right")}
+        links = Links.of(pl.DataFrame(rows).with_columns(score=own[f"score {place}"], similarity=np.nan))
+        resolution = Resolution(table, links, Clustering(links.arrays(table.height, apart), method, one_to_one))
+        tests = table_sets(resolution, labels.truth(TEST), options)
+        validation = validation_sets(resolution, labels.truth(VALID), options) if is_tuned else {}
         matchers.append(MatcherScores(name, name, tests, validation, about={"clustering": method}))
     return Evaluator(known.population, options, findings=Findings(notices), examined=[]).run(matchers)
+
+
+def _table(known: PairRecords, origin: str, invocation: Invocation) -> Table:
+    records = pl.DataFrame({RECORD_ID: known.population.ids.gather(known.record_rows)})
+    if sources := known.sources():
+        records = records.with_columns(pl.Series(SOURCE, sources[1]))
+    source = SOURCE if sources else None
+    return Table(RecordSet(records, origin), invocation.out, invocation.compute, source, shuffled=False)
+
+
+def _labels(known: PairRecords, sources: np.ndarray | None, origin: str, invocation: Invocation) -> Labels:
+    """Where the matched entities are too few to halve, all of them are tested."""
+    config, entities = invocation.config, known.entity_ids
+    roles = assign_roles(entities, {VALID: 1, TEST: 1}, config.build.seed)
+    weights = sampling_weights(entities, config.audit.drawn)
+    labels = Labels(known.population, known.record_rows, entities, roles, weights, sources)
+    counts = [labels.matched(role) for role in (VALID, TEST)]
+    if not sum(counts):
+        raise InputError(f"{origin}: no two reviewed records match, so there is nothing to find. Check --entity.")
+    if min(counts) >= FEWEST_MATCHED:
+        return labels
+    invocation.notices.add(
+        f"Only {sum(counts):,} entities have a match, so all are tested and no threshold is tuned. That needs "
+        f"{2 * FEWEST_MATCHED}, with {FEWEST_MATCHED} in each half."
+    )
+    return replace(labels, roles=roles.replace(VALID, TEST))

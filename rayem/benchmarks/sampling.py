@@ -56,7 +56,7 @@ class Sampler:
         picked = [np.zeros((3, 0), np.int64)]
         for start in range(first, stop, 256):
             entities = np.arange(start, min(start + 256, stop))
-            for entity, similar in zip(entities, self._similar_entities(entities), strict=True):
+            for entity, similar in zip(entities.tolist(), self._similar_entities(entities), strict=True):
                 picked.append(self._entity_pairs(entity, similar))
         pair, quota, ratio = np.concatenate(picked, axis=1)
         anchor, partner = np.divmod(pair, self._partner_count)

@@ -119,7 +119,7 @@ class Benchmark:
     def counts(self, set_name: str, ratio: int) -> tuple[int, int]:
         """The numbers of matches and of non-matches in the set at this ratio."""
         by_shard = [[shard.ratios, shard.matches, shard.non_matches] for shard in self.shards(set_name)]
-        ratios, matches, non_matches = np.hstack(by_shard or [np.zeros((3, 0), int)])
+        ratios, matches, non_matches = np.hstack([np.zeros((3, 0), int), *by_shard])
         wanted = np.isin(ratios, self.stored_ratios(ratio))
         return int(matches @ wanted), int(non_matches @ wanted)
 

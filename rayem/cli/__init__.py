@@ -119,7 +119,7 @@ def score(model: str, pairs: str, **flags: Any) -> None:
     from rayem.commands.score import write_scores
 
     records, config = flags.pop("records"), flags.pop("config")
-    written = write_scores(model, pairs, records, invoke(config, flags, keywords.ScoreKeywords, "", "columns", "build"))
+    written = write_scores(model, pairs, records, invoke(config, flags, keywords.ScoreKeywords))
     print(f"Scored {written.pairs:,} pairs; {written.matches:,} match, with a score above {written.threshold:.6g}.")
 
 

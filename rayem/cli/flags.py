@@ -1,6 +1,5 @@
 """Flags from the keywords of the public functions. Values stay text here; the configuration validates them."""
 
-import sys
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
@@ -9,7 +8,7 @@ from typing import Annotated, Any, TypeVar, cast
 import typer
 
 from rayem.commands.keywords import Flag, flags_of
-from rayem.errors import without_credentials
+from rayem.errors import InputError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -29,7 +28,7 @@ def with_flags(keywords: type | None = None, **own: Flag) -> Callable[[Command],
         @wraps(command)
         def with_values(**given: Any) -> Any:
             single = [name for name, flag in flags.items() if flag.value and not flag.repeats and given[name]]
-            return command(**given | {name: _last(name, given[name]) for name in single})
+            return command(**given | {name: _only(name, given[name]) for name in single})
 
         with_values.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
         with_values.__annotations__ = {each.name: each.annotation for each in parameters}
@@ -42,11 +41,7 @@ def _spelled(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _last(name: str, values: list[str]) -> str:
+def _only(name: str, values: list[str]) -> str:
     if len(set(values)) > 1:
-        shown = without_credentials(repr(values[-1]))
-        print(
-            f"Warning: {_spelled(name)} takes one value but was given {len(values)}. The last, {shown}, is used.",
-            file=sys.stderr,
-        )
-    return values[-1]
+        raise InputError(f"{_spelled(name)} takes one value, and was given {len(values)}. Give it once.")
+    return values[0]

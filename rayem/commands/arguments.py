@@ -1,7 +1,8 @@
 """From the arguments of a public function to the settings and the inputs of its command."""
 
-import warnings
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from pyarrow import parquet
@@ -9,34 +10,36 @@ from pyarrow import parquet
 from rayem.benchmarks.stored import Benchmark
 from rayem.datasets.formats.in_memory import InMemory, Input, as_input, as_inputs
 from rayem.errors import InputError
-from rayem.invocation.config import ConfigSource, load_config, read_config
-from rayem.invocation.invocation import Invocation
+from rayem.invocation.config import Config, ConfigSource, read_config
+from rayem.invocation.invocation import Invocation, storage_faults
+from rayem.invocation.overlay import Accepted, load_config
 from rayem.matchers.stored import StoredModel
 from rayem.run import Run
 from rayem.storage import Location
 
 
-def invoke(config: ConfigSource, given: Mapping[str, Any], applying: type, *sections: str, **own: Any) -> Invocation:
-    """Lay the `given` keywords over the configuration, and warn of those that are settings of other commands only.
+def invoke(config: ConfigSource, keywords: Mapping[str, Any], own: type, *others: type, **named: Any) -> Invocation:
+    """Lay the keywords over the configuration, and refuse any setting that the command does not use.
 
-    `sections` hold the settings that may be given at all. `own` has those that the function names in its signature.
+    `own` declares the command's keywords, and `named` has those of its signature. The configuration may also be one
+    that serves the commands whose keywords `others` declare.
     """
-    values = {**own, **given}
+    values = {**named, **keywords}
+    files = {name: as_input(values[name], name) for name in ("truth", "candidates") if values.get(name) is not None}
+    values |= {name: file.name for name, file in files.items()}
     tables: list[Input] = []
-    files = {name: as_input(values.pop(name), name) for name in ("truth", "candidates") if values.get(name) is not None}
-    if isinstance(data := values.get("data"), Benchmark):
+    data = values.get("data")
+    names = data if isinstance(data, list) and len(data) == 1 else [data]
+    if isinstance(data, Benchmark):
         values["data"] = data.folder
-    elif data is not None and not (
-        isinstance(data, str) or (isinstance(data, list) and len(data) == 1 and isinstance(data[0], str))
-    ):
+    elif data is not None and not isinstance(names[0], str):
         inputs = as_inputs(data, "records")
         tables = inputs if any(isinstance(each, InMemory) for each in inputs) else []
         values["data"] = [each.name if isinstance(each, InMemory) else str(each) for each in inputs]
-    settings = load_config(config, values, *sections, *(["read"] if "columns" in sections else []))
-    for name in (name for name, value in given.items() if value is not None and name not in applying.__annotations__):
-        command = applying.__name__.removesuffix("Keywords").lower()
-        warnings.warn(f"The keyword {name!r} does not apply to rayem.{command}, and has no effect.", stacklevel=3)
-    return Invocation(settings, tables, files.get("truth"), files.get("candidates"))
+    settings, given = load_config(
+        config, values, Accepted.of(own, *named), [Accepted.of(each, "data") for each in others]
+    )
+    return Invocation(settings, tables, files.get("truth"), files.get("candidates"), given)
 
 
 def folder_of(given: Any) -> Location:
@@ -44,10 +47,27 @@ def folder_of(given: Any) -> Location:
     return given.folder if isinstance(given, Benchmark | StoredModel | Run) else Location.of(given)
 
 
-def named_out(config: ConfigSource, given: Mapping[str, Any]) -> Location | None:
+def model_of(given: Any) -> StoredModel:
+    return given if isinstance(given, StoredModel) else StoredModel(folder_of(given))
+
+
+def named_out(config: ConfigSource, keywords: Mapping[str, Any]) -> Location | None:
     """The folder that a call names for its output. It is known even if the call's other settings are refused."""
-    out = given.get("out") or read_config(config).get("out")
-    return Invocation(load_config({}, {"out": out}, "")).out if out else None
+    out = keywords.get("out") or read_config(config).get("out")
+    return Invocation(Config(out=str(out))).out if out else None
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Location]:
+    with tempfile.TemporaryDirectory(prefix="rayem-") as folder, storage_faults(Location.of(folder)):
+        yield Location.of(folder)
+
+
+def refuse_to_replace(inputs: Iterable[Input | None], *replaced: Location) -> None:
+    """Refuse an input that is one of the files or folders that the command is going to write."""
+    for file in inputs:
+        if isinstance(file, Location) and (file in replaced or file.parent in replaced):
+            raise InputError(f"{file}: this input would be replaced by the result. Choose another --out, or copy it.")
 
 
 def check_target(out: Location, mark: str) -> None:

@@ -1,8 +1,6 @@
 """`rayem audit`: any matcher's scores or decisions. For many pairs, it uses a cluster that is running already."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any, Unpack
 
@@ -10,19 +8,18 @@ import polars as pl
 
 from rayem import keys
 from rayem.auditing.inputs import AuditInputs, named_scores
-from rayem.auditing.predicted import ClusterAudit
+from rayem.auditing.predicted import evaluate_clusters, read_clusters
 from rayem.auditing.reader import AuditReader
-from rayem.commands.arguments import invoke, named_out
-from rayem.commands.keywords import AuditKeywords, Table, Tables, shows
-from rayem.compute.cluster_paths import is_shared
+from rayem.commands.arguments import invoke, named_out, scratch_folder
+from rayem.commands.keywords import AuditKeywords, GateKeywords, Table, Tables, shows
+from rayem.compute.compute import Work
 from rayem.compute.pictures import thumbnails
 from rayem.datasets.formats.in_memory import as_input, as_inputs
 from rayem.datasets.pictures import folder_near
 from rayem.errors import InputError, RunError
 from rayem.invocation.config import ConfigSource
-from rayem.invocation.invocation import Invocation
+from rayem.invocation.invocation import WORK, Invocation
 from rayem.run import Run, replacing, store_run
-from rayem.runtime.cluster import is_joinable
 from rayem.storage import Location, fingerprint
 from rayem.tracking.runs import Tracker, TrialLog
 
@@ -49,7 +46,7 @@ def audit(
     `[NAME=]COLUMN` or `[NAME=]FILE[:COLUMN]`, the first argument is the records: one table, or one for each source.
     """
     with replacing(named_out(config, keywords)):
-        invocation = invoke(config, keywords, AuditKeywords, "", "columns", "build", "resolution", "audit")
+        invocation = invoke(config, keywords, AuditKeywords, GateKeywords)
         several = isinstance(pairs, list | tuple | Mapping)
         given, tested = (
             as_inputs(pairs, "records") if predicted or several else [as_input(pairs, "pairs")],
@@ -66,51 +63,45 @@ def audit(
         _check(inputs, bool(predicted), invocation)
         if given[1:] and not predicted:
             raise InputError("An audit takes one file of pairs. Give several tables of records with --records.")
+        invocation.keep_log_in(invocation.out)
         with invocation.owning(invocation.out, "run", _IDENTITY):
             if not predicted:
                 return _store(str(inputs.pairs), inputs.checksums, _tables(inputs, invocation), invocation)
-            settings, others = invocation.config, list(tested.values())
-            clusters = ClusterAudit(
-                given, inputs.records, others, predicted, inputs.truth, settings, invocation.notices
-            )
+            clusters = read_clusters(given, inputs.records, list(tested.values()), predicted, invocation)
             checksums = inputs.checksums | clusters.checksums
-            return _store(clusters.records.origin, checksums, clusters.evaluate().tables(), invocation)
+            return _store(
+                clusters.records.origin, checksums, evaluate_clusters(clusters, invocation).tables(), invocation
+            )
 
 
 def _check(inputs: AuditInputs, of_clusters: bool, invocation: Invocation) -> None:
     config = invocation.config
     if inputs.valid_scores and not inputs.valid:
         raise InputError("--valid-scores needs the pairs that they are for. Give those with --valid.")
-    if config.audit.blank_attributes:
-        raise InputError("audit.blank_attributes must score pairs again, which an audit cannot. Use it in a sweep.")
     if (of_clusters or config.whole_table) and (inputs.valid or inputs.train or config.columns.weight):
         raise InputError(
             "--valid, --train and --weight are for labelled pairs, and not for a whole table. Leave them out."
         )
-    if of_clusters or not config.whole_table:
-        invocation.note_no_clustering()
-        if "clustering" in config.resolution.model_fields_set:
-            invocation.notices.add("--clustering has no effect here. It merges scored candidates, with --whole-table.")
+    for_candidates = ("clustering", "one_to_one", "seed")
+    if of_clusters:
+        unused = (*for_candidates, "whole_table", "score")
+        invocation.refuse(unused, "is for scored candidates, and --predicted audits finished clusters. Leave it out.")
+    elif not config.whole_table:
+        invocation.refuse((*for_candidates, "drawn"), "is for a whole table. Give --whole-table too, or leave it out.")
 
 
 def _tables(inputs: AuditInputs, invocation: Invocation) -> dict[str, pl.DataFrame]:
-    config, work = invocation.config, invocation.out / ".batches"
-    with tempfile.TemporaryDirectory(prefix="rayem-") as scratch, ExitStack() as cluster:
-        reader, mapper = AuditReader(inputs, config, Location.of(scratch), invocation.notices), None
+    config, compute = invocation.config, invocation.compute
+    work, mapper = invocation.out / WORK, None
+    with scratch_folder() as scratch:
+        reader = AuditReader(inputs, invocation, scratch)
         invocation.notices.announce()
-        # Starting Ray here would cost more time and memory than its workers give back.
-        asked = is_joinable() or "distribute_above" in config.resources.model_fields_set
-        if (
-            asked
-            and not config.whole_table
-            and max(each.batches.height for each in reader.sets.values()) > config.resources.distribute_above
-        ):
-            capacity = cluster.enter_context(invocation.cluster(invocation.out))
-            if is_shared(capacity, config, work):
-                cluster.callback(work.remove)
-                mapper = invocation.workers.cpu_mapper(capacity)
-                for each in reader.sets.values():
-                    each.move_to(work)
+        pairs = 0 if config.whole_table else max(each.batches.height for each in reader.sets.values())
+        if compute.on_ray(Work.COUNTING_PAIRS, pairs) and compute.reaches(work):
+            compute.callback(work.remove)
+            mapper = compute.mapper(Work.COUNTING_PAIRS, pairs)
+            for each in reader.sets.values():
+                each.move_to(work)
         tables = reader.evaluate(mapper).tables()
     if config.audit.show_records and reader.records is not None:
         near = folder_near(inputs.records[0]) if isinstance(inputs.records[0], Location) else None

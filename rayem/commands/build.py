@@ -9,6 +9,7 @@ import polars as pl
 from rayem.benchmarks.stored import Benchmark
 from rayem.commands.arguments import invoke
 from rayem.commands.keywords import BuildKeywords, Path, Tables, shows
+from rayem.compute.compute import Work
 from rayem.datasets.formats.tables import need_column
 from rayem.datasets.values import as_text
 from rayem.errors import InputError
@@ -16,8 +17,7 @@ from rayem.experiments.sources import RecordsSource, open_source
 from rayem.invocation.config import ConfigSource
 from rayem.notices import Notices
 from rayem.schema import ENTITY_ID, TABLE_SCENARIOS
-from rayem.storage import Location, check_output, finished
-from rayem.work import in_process
+from rayem.storage import check_output, finished
 
 MAX_CATEGORIES = 200
 
@@ -30,40 +30,27 @@ def build(
 
     With `per`, a benchmark for each value of that column stands in the folder `categories` of the whole one.
     """
-    invocation = invoke(config, keywords, BuildKeywords, "", "columns", "build", data=records, out=out)
-    folder, source = (
-        invocation.out,
-        open_source(invocation.config, invocation.notices, invocation.tables, invocation.truth),
-    )
+    invocation = invoke(config, keywords, BuildKeywords, data=records, out=out)
+    folder = invocation.out
+    source = open_source(invocation.config, invocation.notices, invocation.tables, invocation.truth)
     if not isinstance(source, RecordsSource):
         raise InputError(f"{source.origin}: this is a benchmark already. Sweep it as it is, or give a records file.")
     if unfit := set(source.config.build.scenarios or ()) & set(TABLE_SCENARIOS):
         raise InputError(f"The scenario {min(unfit)} has no pairs to build. Run `rayem sweep --whole-table`.")
-    identity = {"key": _key_of_equal(folder, source) or source.key}
+    identity = {"key": source.key}
     check_output(folder, "benchmark", identity)
     source.say_read()
-    invocation.note_no_clustering()
     wanted = {folder: source} | {folder / "categories" / name: part for name, part in _categories(source).items()}
     pairs = sum(part.pairs_to_build for where, part in wanted.items() if not finished(where, "benchmark"))
-    with (
-        invocation.owning(folder, "benchmark", identity),
-        invocation.mapper_for(pairs, {"--out": folder}, folder) as mapper,
-    ):
+    invocation.keep_log_in(folder)
+    with invocation.owning(folder, "benchmark", identity):
+        mapper = invocation.compute.mapper(Work.BUILDING_PAIRS, pairs, {"--out": folder})
         invocation.notices.announce()
-        built = [part.benchmark(where, mapper or in_process) for where, part in wanted.items()]
+        built = [part.benchmark(where, mapper) for where, part in wanted.items()]
     invocation.notices.add(
         *built[0].notices, *(f"{b.folder.name}: {notice}" for b in built[1:] for notice in b.notices)
     )
     return built[0]
-
-
-def _key_of_equal(folder: Location, source: RecordsSource) -> str | None:
-    """The key of a benchmark of format version 1 that was built from the same files and settings. Keys have changed."""
-    held = finished(folder, "benchmark")
-    if not held or held["format_version"] > 1 or held["inputs"] != source.inputs:
-        return None
-    sections = [(own, source.settings.get(name, {})) for name, own in held["settings"].items() if isinstance(own, dict)]
-    return held["key"] if all(now.get(name) == value for own, now in sections for name, value in own.items()) else None
 
 
 def _categories(source: RecordsSource) -> dict[str, RecordsSource]:

@@ -8,12 +8,12 @@ from typing import Unpack
 import polars as pl
 
 from rayem.commands.arguments import invoke
-from rayem.commands.keywords import CheckKeywords, shows
+from rayem.commands.keywords import CheckKeywords, GateKeywords, SweepKeywords, shows
 from rayem.compute import checks
 from rayem.compute.checks import NodeChecks, Outcome, attempt
-from rayem.compute.cluster_paths import check_tracking
 from rayem.errors import NoNodeError, RunError, cause
 from rayem.experiments.matchers import configured_matchers
+from rayem.experiments.reach import check_tracking
 from rayem.invocation.config import ConfigSource
 from rayem.invocation.invocation import Invocation
 from rayem.matchers.base import Needs
@@ -33,13 +33,15 @@ def check(config: ConfigSource = None, **keywords: Unpack[CheckKeywords]) -> pl.
     The result has a row for each `node` and `check`, with whether it `passed` and the `detail`. Give it a sweep's
     configuration to check that sweep's storage, MLflow server and pretrained models. It leaves nothing in `out`.
     """
-    invocation = invoke(config, keywords, CheckKeywords, "")
-    out = invocation.out if invocation.config.out else invocation.lasting("runs/check")
+    invocation = invoke(config, keywords, CheckKeywords, SweepKeywords, GateKeywords)
+    out = invocation.out if invocation.config.out else invocation.durable("runs/check")
     matchers = [each.matcher for each in configured_matchers(invocation.config)]
     encoders = [Pretrained(each.model, each.revision) for matcher in matchers if (each := matcher.encoder)]
     models, folder = [*(each for matcher in matchers for each in matcher.pretrained), *encoders], _scratch_in(out)
-    with invocation.cluster(invocation.lasting("runs/check")) as capacity:
-        rows = [(_DRIVER, *each) for each in _of_driver(invocation, capacity, out, folder, models)]
+    invocation.keep_log_in(invocation.durable("runs/check"))
+    with invocation.compute as compute:
+        capacity = compute.cluster
+        rows = [(_DRIVER, *each) for each in _of_driver(invocation, out, folder, models)]
         stores = any(name == "storage" and passed for _, name, passed, _ in rows)
         try:
             for number, shape in enumerate(node_types(capacity)):
@@ -58,16 +60,14 @@ def _scratch_in(out: Location) -> Location:
     return out / f".check-{uuid.uuid4().hex[:8]}"
 
 
-def _of_driver(
-    invocation: Invocation, capacity: Capacity, out: Location, folder: Location, models: list[Pretrained]
-) -> Iterator[Outcome]:
+def _of_driver(invocation: Invocation, out: Location, folder: Location, models: list[Pretrained]) -> Iterator[Outcome]:
     def storage() -> str:
         (folder / _DRIVER).write(b"")
         return f"wrote in {out}"
 
     def tracking() -> str:
         tracker = Tracker(invocation.tracking_uri(out), invocation.config.experiment)
-        check_tracking(capacity, invocation.config, tracker.uri)
+        check_tracking(invocation.compute, tracker.uri)
         tracker.connect(invocation.notices).try_out()
         return f"logged a run and an artifact at {tracker.address}; workers never call it"
 
@@ -88,7 +88,7 @@ def _train(invocation: Invocation, capacity: Capacity, folder: Location) -> str:
     from rayem.runtime.training import on_train_workers
     from rayem.runtime.waiting import bounded_wait
 
-    placed = invocation.workers.placement(capacity, 1, Needs(workers=2, gpu=True))
+    placed = invocation.compute.workers.placement(capacity, 1, Needs(workers=2, gpu=True))
     invocation.terminal.say(f"Checking Ray Train on {placed.workers} × {placed.worker} ...")
     with bounded_wait(placed.worker, placed.workers, placed.wait_minutes):
         on_train_workers(checks.exchange_and_checkpoint, 0, placed, folder / "train", [])

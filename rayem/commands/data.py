@@ -21,7 +21,7 @@ def data(
     action: str = "list", name: str = "", *, config: ConfigSource = None, **keywords: Unpack[DataKeywords]
 ) -> pl.DataFrame:
     """`list`, `get` or `generate`. Returns the data sets concerned, with the `path` of each that is on disk."""
-    invocation = invoke(config, keywords, DataKeywords, "", "generate")
+    invocation = invoke(config, keywords, DataKeywords)
     if action == "list":
         return named.listing()
     if action == "get":

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from rayem.commands.arguments import folder_of, invoke
-from rayem.commands.keywords import GateKeywords, Path, shows
+from rayem.commands.keywords import AuditKeywords, GateKeywords, Path, SweepKeywords, shows
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.gate import Decision, decide
 from rayem.invocation.config import ConfigSource
@@ -17,7 +17,10 @@ def gate(run: Path | Run, *, config: ConfigSource = None, **keywords: Unpack[Gat
 
     Without a named matcher every one must pass, those that failed to train included, but for the baseline.
     """
-    limits, run = invoke(config, keywords, GateKeywords, "gate").config.gate, Run.open(folder_of(run))
+    limits, run = (
+        invoke(config, keywords, GateKeywords, SweepKeywords, AuditKeywords).config.gate,
+        Run.open(folder_of(run)),
+    )
     if (limits.baseline is None) != (limits.max_drop is None):
         raise InputError("--baseline and --max-drop go together: the matcher to compare with, and the fall to allow.")
     if not limits.holds_any:

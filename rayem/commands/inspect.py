@@ -48,7 +48,7 @@ def inspect(
     data: Tables | Benchmark, *, config: ConfigSource = None, **keywords: Unpack[InspectKeywords]
 ) -> Inspection:
     """Say whether a benchmark flatters its matchers: seen entities, leaked pairs, columns that give labels away."""
-    invocation = invoke(config, keywords, InspectKeywords, "", "columns", "audit", data=data)
+    invocation = invoke(config, keywords, InspectKeywords, data=data)
     settings = invocation.config
     source, options = (
         open_source(settings, Notices(), invocation.tables, invocation.truth),

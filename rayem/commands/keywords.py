@@ -40,34 +40,56 @@ class Flag:
 
 
 class Reading(TypedDict, total=False):
+    """How records are read."""
+
     read: Section
     columns: Section
-    id: Annotated[str | None, Flag("COLUMN", "The record id. Default: record_id.")]
+    id: Annotated[str | None, Flag("COLUMN", "The record id. Default: record_id, or as a model was trained.")]
+    delimiter: Annotated[str | None, Flag("C", "What separates the cells of a text file. Default: from the file.")]
+    encoding: Annotated[str, Flag("NAME", "The text files' encoding. Default: utf-8.")]
+    source: Annotated[str | None, Flag("COLUMN", "For linkage: every pair joins two different values of this column.")]
+    aliases: Section
+    decimal: str | None
+    sheet: str | None
+
+
+class PairIds(TypedDict, total=False):
+    left_id: Annotated[str | None, Flag("COLUMN", "A pair's left record id. Default: left_id.")]
+    right_id: Annotated[str | None, Flag("COLUMN", "A pair's right record id. Default: right_id.")]
+
+
+class LabelledPairs(PairIds, total=False):
+    label: Annotated[str | None, Flag("COLUMN", "A pair's label. Default: label.")]
+
+
+class EntityColumn(TypedDict, total=False):
     entity: Annotated[str | None, Flag("COLUMN", "The entity id. Default: entity_id.")]
+
+
+class Labelled(Reading, EntityColumn, LabelledPairs, total=False):
+    """How records and their labels are read."""
+
     blank_entity: Annotated[
         str | None, Flag("alone|unknown", "A record with no entity id matches nothing, or is unreviewed.")
     ]
     truth: Annotated[
         Table | None, Flag("MATCHES", "A list of every matching pair. Its first ids are the first table's.")
     ]
-    delimiter: Annotated[str | None, Flag("C", "What separates the cells of a text file. Default: from the file.")]
-    encoding: Annotated[str, Flag("NAME", "The text files' encoding. Default: utf-8.")]
-    label: Annotated[str | None, Flag("COLUMN", "A pair's label. Default: label.")]
-    left_id: Annotated[str | None, Flag("COLUMN", "A pair's left record id. Default: left_id.")]
-    right_id: Annotated[str | None, Flag("COLUMN", "A pair's right record id. Default: right_id.")]
     id_spaces: Annotated[str | None, Flag("one|two", "Whether a pair file's two sides share their ids.")]
-    one_to_one: Annotated[bool, Flag("", "No cluster holds two records of one source.")]
-    aliases: Section
     placeholders: Names | None
-    decimal: str | None
-    sheet: str | None
 
 
-class Sourcing(TypedDict, total=False):
-    source: Annotated[str | None, Flag("COLUMN", "For linkage: every pair joins two different values of this column.")]
+class OneToOne(TypedDict, total=False):
+    one_to_one: Annotated[bool, Flag("", "No cluster holds two records of one source.")]
+
+
+class Drawing(TypedDict, total=False):
+    audit: Section
+    drawn: Annotated[str, Flag("entities|records", "What was drawn at random for review. Default: entities.")]
 
 
 class Pictures(TypedDict, total=False):
+    build: Section
     images: Annotated[Path | None, Flag("DIR", "The folder of the records' pictures. Default: images, beside them.")]
 
 
@@ -80,9 +102,8 @@ class Tracking(TypedDict, total=False):
     experiment: str
 
 
-class Building(Reading, Sourcing, Pictures, total=False):
+class Building(Labelled, Pictures, total=False):
     resources: Section
-    build: Section
     generate: Section
     text: Annotated[Names | None, Flag("A,B", "The attributes that matchers read and that make a pair hard.")]
     ignore: Names
@@ -101,7 +122,6 @@ class Building(Reading, Sourcing, Pictures, total=False):
 class Blocking(TypedDict, total=False):
     resolution: Section
     neighbours: Annotated[Numbers | None, Flag("K", "The nearest neighbours of each record. Default: 20.")]
-    picture_model: str
     text_model: Annotated[
         str | None, Flag("MODEL", "Find the neighbours by this sentence-embedding model, not TF-IDF.")
     ]
@@ -111,7 +131,8 @@ class OwnCandidates(TypedDict, total=False):
     candidates: Annotated[Table | None, Flag("PAIRS", "Your own blocker's pairs, in place of the nearest neighbours.")]
 
 
-class Fitting(Building, Blocking, OwnCandidates, Writing, Tracking, total=False):
+class Fitting(Building, Blocking, OwnCandidates, OneToOne, Drawing, Writing, Tracking, total=False):
+    picture_model: str
     whole_table: Annotated[bool, Flag("", "Forecast production: block, score and cluster the whole table.")]
     clustering: Annotated[Names | None, Flag("average,components", "How links are merged. Default: average.")]
     second_stage: bool
@@ -129,7 +150,7 @@ class Grouping(TypedDict, total=False):
     level: int | None
 
 
-class Auditing(Grouping, total=False):
+class Auditing(Grouping, Drawing, total=False):
     threshold: Annotated[float, Flag("X", "The fixed threshold. Default: 0.5.")]
     measures: Annotated[Names, Flag("TPRP,PPVP", "Default: all 11.")]
     disparity: Annotated[str, Flag("difference|ratio", "Default: difference.")]
@@ -137,7 +158,6 @@ class Auditing(Grouping, total=False):
     harm: Annotated[str, Flag("miss|match", "Which outcome harms. Default: miss.")]
     project_to: Annotated[Numbers, Flag("100,1000", "Project precision and F1 to these ratios. Default: 100.")]
     show_records: Annotated[bool, Flag("", "Write the text of the worst mistakes.")]
-    drawn: Annotated[str, Flag("entities|records", "What was drawn at random for review. Default: entities.")]
     lenses: Annotated[Names, Flag("A,B", "Default: single,pairwise.")]
     limit: float
     min_support: int
@@ -161,31 +181,33 @@ class BuildKeywords(Building, total=False):
     per: Annotated[str | None, Flag("COLUMN", "Also build a benchmark for each value.")]
 
 
-class InspectKeywords(Reading, Sourcing, Grouping, total=False):
+class InspectKeywords(Labelled, Grouping, total=False):
+    train_size: str
     build: Section
     generate: Section
 
 
-class ScoreKeywords(Reading, Sourcing, Pictures, Writing, total=False):
+class ScoreKeywords(Reading, LabelledPairs, Pictures, Writing, total=False):
     resources: Section
-    build: Section
 
 
-class CandidatesKeywords(Reading, Sourcing, Pictures, Blocking, Writing, total=False):
+class CandidatesKeywords(Reading, EntityColumn, Pictures, Blocking, Writing, total=False):
+    picture_model: str
     text: Annotated[Names | None, Flag("A,B", "The attributes to search by. Default: all.")]
     ignore: Names
     resources: Section
-    build: Section
 
 
-class ResolveKeywords(ScoreKeywords, OwnCandidates, total=False):
+class ResolveKeywords(Reading, PairIds, Pictures, OwnCandidates, OneToOne, Writing, total=False):
+    resources: Section
     resolution: Section
     neighbours: Annotated[
         int | None, Flag("K", "The nearest neighbours of each record. Default: as the model was tested.")
     ]
 
 
-class AuditKeywords(Reading, Sourcing, Writing, Tracking, Auditing, total=False):
+class AuditKeywords(Labelled, OneToOne, Writing, Tracking, Auditing, total=False):
+    build: Section
     weight: Annotated[str | None, Flag("COLUMN", "The pairs' sampling weights. Default: sampling_weight, if any.")]
     whole_table: Annotated[bool, Flag("", "Take the pairs as a whole table's candidates, and cluster them too.")]
     clustering: Annotated[str | None, Flag("average|components", "How links are merged. Default: components.")]
@@ -195,7 +217,7 @@ class AuditKeywords(Reading, Sourcing, Writing, Tracking, Auditing, total=False)
     resources: Section
 
 
-class SampleKeywords(Reading, Sourcing, Writing, Blocking, total=False):
+class SampleKeywords(Reading, EntityColumn, PairIds, Writing, Blocking, total=False):
     size: Annotated[int, Flag("N", "The number of pairs to review. Default: 400.")]
     seed: Annotated[int, Flag("N", "Default: 0.")]
     beyond_blocking: Annotated[
@@ -219,7 +241,12 @@ class CheckKeywords(Tracking, total=False):
     resources: Section
 
 
+class ReportKeywords(TypedDict):
+    """A report has no settings of its own."""
+
+
 class GateKeywords(TypedDict, total=False):
+    gate: Section
     matcher: Annotated[str | None, Flag("NAME", "Default: every matcher of the run.")]
     min_f1: Annotated[float | None, Flag("X", "The least F1, from 0 to 1.")]
     min_f1_low: Annotated[float | None, Flag("X", "The least lower end of F1's 95% interval.")]

@@ -2,21 +2,20 @@
 
 from typing import Any, Unpack
 
-from rayem import keys
 from rayem.benchmarks.stored import Benchmark
 from rayem.commands.arguments import invoke
 from rayem.commands.keywords import Tables, TrainKeywords, shows
-from rayem.datasets.pictures import pictures_of
 from rayem.errors import InputError, RunError
 from rayem.evaluation.options import AuditOptions
-from rayem.experiments.experiment import Experiment, running
+from rayem.experiments.experiment import Experiment
 from rayem.experiments.plan import Plan
 from rayem.invocation.config import ConfigSource
+from rayem.invocation.invocation import WORK
 from rayem.matchers.base import Matcher
 from rayem.matchers.paid.notices import unreadable
 from rayem.matchers.stored import StoredModel
 from rayem.scoring.engine import summed_cost
-from rayem.storage import MANIFEST, Location, check_output, finished, table_checksum, write_manifest
+from rayem.storage import MANIFEST, Location, check_output, finished, write_manifest
 
 
 @shows(TrainKeywords)
@@ -31,35 +30,26 @@ def train(
 
     Of several seeds, training ratios or settings, the best on validation is kept. Raises `RunError` if all fail.
     """
-    invocation = invoke(
-        config, keywords, TrainKeywords, "", "columns", "build", "resolution", data=data, matchers=matcher
-    )
+    invocation = invoke(config, keywords, TrainKeywords, data=data, matchers=matcher)
     if len({spec.name for spec in invocation.config.matchers}) != 1:
         raise InputError("`rayem train` stores one matcher. Name it with --matcher, or compare several in a sweep.")
-    out, plan = invocation.out, Plan.of(invocation)
-    identity = {"key": stored_key(plan)}
+    out = invocation.out
+    plan = Plan.of(invocation, out / WORK)
+    identity = {"key": plan.model_key}
     check_output(out, "model", identity)
     if not finished(out, "model"):
         with invocation.owning(out, "model", identity):
-            with (
-                running(plan, out / "work", out, invocation) as experiment,
-                experiment.tracker.parent(identity["key"], out, experiment.params) as parent,
-            ):
+            experiment = Experiment.start(plan, out)
+            with experiment.tracker.parent(identity["key"], out, experiment.params) as parent:
                 _train(experiment, out, identity, parent)
-            (out / "work").remove()
+            (out / WORK).remove()
+        invocation.terminal.say(experiment.tracker.how_to_open(out))
     return StoredModel(out, type(plan.matchers[0].matcher))
-
-
-def stored_key(plan: Plan) -> str:
-    source = plan.source
-    pictures = pictures_of(source.records, source.images, source.origin).survey() if plan.reads_pictures else None
-    checksum = None if pictures is None else table_checksum(pictures)
-    return keys.model_key(source.key, [each.key for each in plan.matchers], checksum, plan.config)
 
 
 def _train(experiment: Experiment, out: Location, identity: dict[str, str], parent: Any) -> None:
     scores, logs = experiment.run(with_tests=False)
-    evaluator = experiment.design.evaluator([], AuditOptions())
+    evaluator = experiment.plan.design.evaluator([], AuditOptions())
     if not scores:
         experiment.tracker.log_trials(parent, logs, evaluator.findings.tables(), {})
         raise RunError(f"{logs[0].name} failed: {logs[0].error}")

@@ -5,19 +5,17 @@ from functools import cached_property
 
 import polars as pl
 
+from rayem.compute.compute import Compute, Work
 from rayem.compute.vectors import vectors_of
 from rayem.datasets.pictures import BROKEN, Pictures, pictures_of
 from rayem.errors import InputError
 from rayem.evaluation.headline import headline
-from rayem.invocation.invocation import Invocation
-from rayem.matchers.encoders import Embedder
+from rayem.matchers.encoders import Encoder
 from rayem.schema import RECORD_ID
 from rayem.storage import Location, table_checksum
-from rayem.work import Mapper
 
 _SURVEYED = 500
 """The pictures that one task checks."""
-_SURVEY_HERE = 20_000
 
 
 def _surveyed(part: tuple[int, Pictures]) -> pl.DataFrame:
@@ -30,16 +28,15 @@ class CheckedPictures:
 
     pictures: Pictures
     survey: pl.DataFrame
-    invocation: Invocation
+    compute: Compute
 
     @classmethod
-    def of(cls, pictures: Pictures, mapper: Mapper | None, invocation: Invocation) -> "CheckedPictures":
+    def of(cls, pictures: Pictures, compute: Compute) -> "CheckedPictures":
         parts = [(start, pictures[start : start + _SURVEYED]) for start in range(0, len(pictures), _SURVEYED)]
-        here = len(pictures) <= (_SURVEY_HERE if pictures.folder is None or pictures.folder.is_local else _SURVEYED)
-        surveys = (invocation.terminal.mapper if here or mapper is None else mapper)(
-            _surveyed, parts, "Finding pictures"
-        )
-        checked = cls(pictures, pl.concat(surveys).sort("row"), invocation)
+        is_remote = pictures.folder is not None and not pictures.folder.is_local
+        work = Work.CHECKING_REMOTE_PICTURES if is_remote else Work.CHECKING_PICTURES
+        mapper = compute.mapper(work, len(pictures), {"The pictures' folder": pictures.folder})
+        checked = cls(pictures, pl.concat(mapper(_surveyed, parts, "Finding pictures")).sort("row"), compute)
         checked._report(checked.survey["problem"])
         return checked
 
@@ -47,9 +44,9 @@ class CheckedPictures:
     def checksum(self) -> str:
         return table_checksum(self.survey)[:12]
 
-    def vectors(self, embedder: Embedder, mapper: Mapper) -> pl.DataFrame:
+    def vectors(self, encoder: Encoder) -> pl.DataFrame:
         """A vector for each picture."""
-        vectors = vectors_of(self.pictures, self.survey["checksum"], embedder, mapper, self.invocation.terminal)
+        vectors = vectors_of(self.pictures, self.survey["checksum"], encoder, self.compute)
         undecoded = pl.when(pl.col("vector").arr.first().is_nan()).then(pl.lit(BROKEN))
         self._report(vectors.select(pl.coalesce(self.survey["problem"], undecoded)).to_series())
         return vectors
@@ -66,7 +63,7 @@ class CheckedPictures:
         said = f"{count:,} of {len(problems):,} pictures {where} cannot be used: {'; '.join(kinds)}."
         if count > len(problems) / 2:
             raise InputError(f"{said} Check --images, and the names in the column 'image' or as <id>.jpg.")
-        self.invocation.notices.add(f"{said} Their pairs are judged without pictures.")
+        self.compute.notices.add(f"{said} Their pairs are judged without pictures.")
 
 
 def thumbnails(

@@ -1,48 +1,196 @@
-"""Train trials and run scoring jobs on the cluster, each kind of matcher on the resources that it needs."""
+"""Train and score matchers on one table of records, each kind of matcher on the resources that it needs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf
 
+import polars as pl
+
+from rayem import keys
+from rayem.compute.compute import Compute, Work
 from rayem.compute.pictures import CheckedPictures
+from rayem.compute.pools import WorkerPool, pools
 from rayem.compute.vectors import text_vectors
+from rayem.datasets.pictures import pictures_of
 from rayem.errors import NoNodeError
-from rayem.invocation.invocation import Invocation
-from rayem.matchers.base import Needs
+from rayem.matchers.base import Matcher
 from rayem.matchers.context import Context
-from rayem.matchers.encoders import Embedder, TextEncoder
-from rayem.runtime.cluster import this_node
-from rayem.runtime.resources import Capacity
+from rayem.matchers.encoders import TextEncoder
+from rayem.matchers.stored import StoredModel
+from rayem.runtime.cluster import ship
+from rayem.scoring.bound import BoundMatcher, StoredVectors
 from rayem.scoring.engine import Failure, ScoringJob, run_jobs
-from rayem.scoring.prepared import has_table_steps
-from rayem.training.trial import Trial, ship
+from rayem.scoring.prepared import has_table_steps, is_worth_preparing
+from rayem.storage import Location
+from rayem.training.configured import ConfiguredMatcher
+from rayem.training.trial import Lesson, Trial
 
 
-class Pool(NamedTuple):
-    """Trials share their workers if they agree on these."""
+@dataclass(eq=False)
+class Runner:
+    records: pl.DataFrame
+    """They are in their shuffled order."""
+    load_records: Callable[[], pl.DataFrame]
+    """It gives a worker the same records."""
+    images: Location | None
+    origin: str
+    out: Location
+    """Models, scores and vectors are kept here."""
+    compute: Compute
+    _tasks: float | None = None
+    _keys: dict[tuple[str, ...], str] = field(default_factory=dict)
 
-    uses_train: bool
-    uses_gpus: bool
-    most_scorers: int
+    def expect(self, tasks: float) -> None:
+        """Say how large the matchers' work is, before any is bound. The first call decides where all of them run."""
+        if self._tasks is None:
+            self._tasks = inf if self.compute.on_ray(Work.MATCHING, tasks) else 0
 
-    def __str__(self) -> str:
-        return "Neural" if self.uses_train or self.uses_gpus else "Paid" if self.most_scorers else "Other"
+    def expect_pairs(self, kind: type[Matcher], pairs: int) -> None:
+        has_shared_steps = has_table_steps(kind) and is_worth_preparing(self.records.height, kind)
+        self.expect(inf if has_shared_steps else pairs / kind.pairs_per_task)
 
+    @property
+    def on_ray(self) -> bool:
+        return bool(self._tasks)
 
-def _pool(needs: Needs) -> Pool:
-    return Pool(bool(needs.workers), needs.gpu, needs.scorers or 0)
+    def key_of(self, attributes: Iterable[str]) -> str:
+        """The key of the records' ids with these attributes."""
+        if (names := tuple(attributes)) not in self._keys:
+            self._keys[names] = keys.attributes_key(self.records, list(names))
+        return self._keys[names]
 
+    @cached_property
+    def pictures(self) -> CheckedPictures:
+        return CheckedPictures.of(pictures_of(self.records, self.images, self.origin), self.compute)
 
-def pools(trials: Sequence[Needs]) -> dict[Pool, tuple[int, Needs]]:
-    """Each pool's number of trials, and the needs that suit them all."""
-    members = {pool: [needs for needs in trials if _pool(needs) == pool] for pool in sorted(set(map(_pool, trials)))}
-    return {pool: (len(own), _for_all(own)) for pool, own in members.items()}
+    def pictures_key(self, matcher: Matcher) -> str | None:
+        return self.pictures.checksum if matcher.picture_encoder else None
 
+    def bind(self, name: str, matcher: Matcher, model: Location, attributes: list[str]) -> BoundMatcher:
+        """Bind an untrained matcher to the records. What it learns is, or will be, in the folder `model`."""
+        kind, records_key = type(matcher), self.key_of(attributes)
+        vectors = None
+        if matcher.encoder:
+            # A model holds an encoder that training changed, and no longer needs the pretrained one.
+            encoder = matcher.encoder.pinned() if matcher.encoder.frozen else matcher.encoder
+            key = keys.vectors_key(encoder, name, records_key, self.pictures_key(matcher))
+            file = self.out / "vectors" / f"{key}.parquet"
+            vectors = StoredVectors(encoder, file, self.pictures.pictures.folder if matcher.picture_encoder else None)
+        is_prepared = False
+        if self.on_ray:
+            self.compute.check_shared({"The model": model, "The pictures' folder": vectors.images if vectors else None})
+            is_prepared = is_worth_preparing(self.records.height, kind) and self.compute.reaches(self.out)
+            ship(kind)
+        return BoundMatcher(
+            name,
+            kind,
+            matcher.settings,
+            matcher.needs,
+            model,
+            self.out,
+            self.load_records,
+            attributes if kind.reads_attributes else [],
+            records_key,
+            vectors,
+            self.records.height if is_prepared else None,
+            self.compute.broker if matcher.paid_parts else None,
+        )
 
-def _for_all(trials: list[Needs]) -> Needs:
-    """Needs that suit each of these trials: the fewest workers, with the most memory."""
-    return replace(min(trials, key=lambda each: each.workers or 0), gigabytes=max(each.gigabytes for each in trials))
+    def bind_stored(self, model: StoredModel) -> BoundMatcher:
+        bound = self.bind(self.name_for(model), model.untrained, model.folder, list(model.manifest["attributes"]))
+        self.make_ready([bound])
+        return bound
+
+    def name_for(self, model: StoredModel) -> str:
+        """A model that a trial stored here keeps that trial's name, and so its scores."""
+        if model.folder == self.out / "models" / model.folder.name:
+            return model.folder.name
+        return keys.applied_key(model, self.key_of(model.manifest["attributes"]), self.pictures_key(model.untrained))
+
+    def trial(self, configured: ConfiguredMatcher, attributes: list[str], lesson: Lesson) -> Trial:
+        key = keys.trial_key(configured.key, self.key_of(attributes), self.pictures_key(configured.matcher), lesson)
+        short_name = re.sub(r"[^A-Za-z0-9_-]", "-", configured.name.rpartition(":")[2])
+        name = f"{short_name}-{lesson.name}-s{lesson.seed}-{key}"
+        bound = self.bind(name, configured.matcher, self.out / "models" / name, attributes)
+        return Trial(**vars(bound), matcher=configured.name, lesson=lesson)
+
+    def train(self, trials: list[Trial], grace_epochs: int | None = None) -> None:
+        """Train what is not yet trained. Each trial ends with a status, and those with a model are ready to score."""
+        # A trial that ASHA stopped stays so only under the same rule, and while a rival that finished is in the sweep.
+        ahead = {trial.bracket for trial in trials if trial.is_trained and grace_epochs}
+        stopped = [each for each in trials if each.bracket in ahead and each.state.get("grace_epochs") == grace_epochs]
+        todo = [trial for trial in trials if not trial.is_trained and trial not in stopped]
+        self.make_ready(todo)
+        if self.on_ray:
+            self._train_on_ray(trials, todo, grace_epochs)
+        elif todo:
+            list(self.compute.terminal.mapper(_fit_here, todo, "Training"))
+        self._log({trial.name: trial.state.get("traceback", "") for trial in todo})
+        self.make_ready([trial for trial in trials if trial.is_trained])
+
+    def _train_on_ray(self, trials: list[Trial], todo: list[Trial], grace_epochs: int | None) -> None:
+        from rayem.runtime.tuning import train_trials
+
+        for pool, (count, needs) in pools(trial.needs for trial in trials).items():
+            if not (own := [trial for trial in todo if WorkerPool.of(trial.needs) == pool]):
+                continue
+            try:
+                # This may start a GPU node, so it waits until the pool has work.
+                placement = self.compute.workers.placement(self.compute.cluster, count, needs)
+                train_trials(own, placement, grace_epochs, self.compute.terminal.progress)
+            except NoNodeError as error:
+                for trial in (trial for trial in own if not trial.is_trained):
+                    trial.mark("failed", error=str(error))
+
+    def make_ready(self, matchers: Sequence[BoundMatcher]) -> None:
+        """Store what the matchers read beside the attributes: their vectors, and a large table's prepared form."""
+        for bound in matchers:
+            own = bound.vectors
+            if own and (own.encoder.frozen or bound.is_trained) and not own.file.exists():
+                encoder = own.encoder if own.encoder.frozen else own.encoder.tuned_in(bound.model / "files")
+                if isinstance(encoder, TextEncoder):
+                    own.file.write_table(text_vectors(bound.read_records().records.table, encoder, self.compute))
+                else:
+                    own.file.write_table(self.pictures.vectors(encoder))
+            if (prepared := bound.prepared) is None:
+                continue
+            if not prepared.is_stored:
+                prepared.store(bound.records())
+            if has_table_steps(bound.matcher_class):
+                # What an earlier release trained may have other steps than an untrained matcher has today.
+                stored = None if isinstance(bound, Trial) else StoredModel(bound.model, bound.matcher_class)
+                matcher = stored.load() if stored else bound.matcher_class(bound.settings)
+                prepared.run_table_steps(matcher, self.compute.mapper(Work.MATCHING, self._tasks or 0))
+
+    def score(self, jobs: list[ScoringJob]) -> dict[str, Failure]:
+        """Run the jobs that are not finished, and return the failure of each owner whose matcher failed."""
+        jobs = [job for job in jobs if not job.is_finished]
+        if jobs and self.on_ray and not self.compute.reaches(self.out):
+            jobs = [job.carried() for job in jobs]
+        failures: dict[str, Failure] = {}
+        for pool, (_, needs) in pools(job.needs for job in jobs).items():
+            own = [job for job in jobs if WorkerPool.of(job.needs) == pool]
+            try:
+                mapper, device = self.compute.scorers(Work.MATCHING, self._tasks or 0, needs)
+                failures |= run_jobs(own, mapper, device, self.compute.mapper(Work.MATCHING, self._tasks or 0))
+            except NoNodeError as error:
+                failures |= {job.owner: Failure(str(error)) for job in own if not job.is_finished}
+        self._log({name: failure.traceback for name, failure in failures.items()})
+        return failures
+
+    def score_or_raise(self, jobs: list[ScoringJob], model: Location) -> None:
+        for failure in self.score(jobs).values():
+            raise failure.as_error(model)
+
+    def _log(self, tracebacks: dict[str, str]) -> None:
+        file = self.compute.log
+        for name in filter(tracebacks.get, tracebacks):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("a", encoding="utf-8") as log:
+                log.write(f"{name} failed:\n{tracebacks[name]}\n")
+            self.compute.terminal.say(f"{name} failed. Its traceback is in {file}.")
 
 
 def _fit_here(trial: Trial) -> None:
@@ -53,97 +201,3 @@ def _fit_here(trial: Trial) -> None:
         raise
     except Exception as error:
         trial.mark_failed(error)
-
-
-@dataclass
-class Runner:
-    invocation: Invocation
-    capacity: Capacity | None
-    """Without a cluster, the work is done in this process. That is only for small work, which reads no pictures."""
-    trials: list[Trial]
-    pictures: CheckedPictures | None
-    log: Path
-
-    def __post_init__(self) -> None:
-        self._pools = pools([trial.needs for trial in self.trials])
-        for trial in self.trials if self.capacity else ():
-            ship(trial.matcher_class)
-
-    def train(self) -> list[Trial]:
-        """Train what is not yet trained, and return the trials that have a model."""
-        self._embed([trial for trial in self.trials if trial.vectors and trial.vectors.encoder.frozen])
-        grace = self.invocation.config.asha_grace_epochs
-        # A trial that ASHA stopped stays so only under the same rule, and while a rival that finished is in the sweep.
-        ahead = {trial.bracket for trial in self.trials if trial.is_trained and grace}
-        stopped = [
-            trial for trial in self.trials if trial.bracket in ahead and trial.state.get("grace_epochs") == grace
-        ]
-        todo = [trial for trial in self.trials if not trial.is_trained and trial not in stopped]
-        self._prepare(todo)
-        if self.capacity:
-            self._train_on_ray(todo, self.capacity)
-        else:
-            list(self.invocation.terminal.mapper(_fit_here, todo, "Training"))
-        self._log({trial.name: trial.state.get("traceback", "") for trial in todo})
-        trained = [trial for trial in self.trials if trial.is_trained]
-        self._embed(trained)
-        self._prepare(trained)
-        return trained
-
-    def _train_on_ray(self, trials: list[Trial], capacity: Capacity) -> None:
-        from rayem.runtime.tuning import train_trials
-
-        config, terminal = self.invocation.config, self.invocation.terminal
-        for pool, (count, needs) in self._pools.items():
-            if own := [trial for trial in trials if _pool(trial.needs) == pool]:
-                try:
-                    # This may start a GPU node, so it waits until the pool has work.
-                    placement = self.invocation.workers.placement(capacity, count, needs)
-                    train_trials(own, placement, config.asha_grace_epochs, terminal.progress)
-                except NoNodeError as error:
-                    for trial in (trial for trial in own if not trial.is_trained):
-                        trial.mark("failed", error=str(error))
-
-    def _prepare(self, trials: list[Trial]) -> None:
-        """Store each large table for the workers, with what its matchers work out from all its records."""
-        for trial in trials:
-            if (prepared := trial.prepared) and not prepared.is_stored:
-                prepared.store(trial.records())
-            if prepared and has_table_steps(trial.matcher_class):
-                prepared.run_table_steps(
-                    trial.matcher_class(trial.settings), self.invocation.workers.cpu_mapper(self.capacity)
-                )
-
-    def _embed(self, trials: list[Trial]) -> None:
-        for trial in trials:
-            if (own := trial.vectors) is None or own.file.exists():
-                continue
-            mapper, device = self.invocation.workers.scorers(self.capacity, Needs(gpu=True, gigabytes=1.2))
-            encoder = own.encoder if own.encoder.frozen else own.encoder.tuned_in(trial.model / "files")
-            if isinstance(encoder, TextEncoder):
-                records = trial.read_records().records.table
-                own.file.write_table(text_vectors(records, encoder, mapper, device, self.invocation.terminal))
-            elif self.pictures:
-                own.file.write_table(self.pictures.vectors(Embedder(encoder, device), mapper))
-
-    def score(self, jobs: list[ScoringJob]) -> dict[str, str]:
-        """Run the trials' jobs, and return the error of each trial that failed in them."""
-        failures: dict[str, Failure] = {}
-        workers = self.invocation.workers
-        for pool, (_, needs) in self._pools.items():
-            names = {trial.name for trial in self.trials if _pool(trial.needs) == pool}
-            if own := [job for job in jobs if job.owner in names and not job.is_finished]:
-                try:
-                    mapper, device = workers.scorers(self.capacity, needs)
-                    failures |= run_jobs(own, mapper, device, this_node, workers.cpu_mapper(self.capacity))
-                except NoNodeError as error:
-                    failures |= {job.owner: Failure(str(error)) for job in own if not job.is_finished}
-        self._log({name: failure.traceback for name, failure in failures.items()})
-        return {name: failure.message for name, failure in failures.items()}
-
-    def _log(self, tracebacks: dict[str, str]) -> None:
-        for name in filter(tracebacks.get, tracebacks):
-            self.log.parent.mkdir(parents=True, exist_ok=True)
-            with self.log.open("a", encoding="utf-8") as log:
-                log.write(f"{name} failed:\n{tracebacks[name]}\n")
-            self.invocation.terminal.say(f"{name} failed. Its traceback is in {self.log}.")

@@ -6,14 +6,13 @@ from functools import partial
 
 import polars as pl
 
+from rayem.compute.compute import Compute, Work
+from rayem.datasets.pictures import Pictures
 from rayem.keys import encoder_key
-from rayem.matchers.encoders import Content, Embedder, TextEncoder
-from rayem.reporting.terminal import Terminal
+from rayem.matchers.base import Needs
+from rayem.matchers.encoders import Content, Embedder, Encoder, TextEncoder
 from rayem.storage import Location, cache_folder
-from rayem.work import Mapper
 
-TEXTS_IN_PROCESS = 5000
-"""Up to this many texts are embedded sooner than Ray could start and share them out."""
 _PER_TASK = {"Pictures": 128, "Texts": 1024}
 
 
@@ -21,11 +20,9 @@ def _embedded(embed: Embedder, part: tuple[pl.Series, Content]) -> pl.DataFrame:
     return pl.DataFrame({"checksum": part[0], "vector": embed(part[1])})
 
 
-def vectors_of(
-    content: Content, checksums: pl.Series, embedder: Embedder, mapper: Mapper, terminal: Terminal
-) -> pl.DataFrame:
+def vectors_of(content: Content, checksums: pl.Series, encoder: Encoder, compute: Compute) -> pl.DataFrame:
     """A `vector` for each row of the content. It is null where the row has no checksum."""
-    encoder, rows = embedder.encoder, checksums.alias("checksum").to_frame().with_row_index("row")
+    rows = checksums.alias("checksum").to_frame().with_row_index("row")
     cache = Location.of(cache_folder() / "vectors" / encoder_key(encoder)) if encoder.frozen else None
     wanted = rows.drop_nulls("checksum").unique("checksum", keep="first", maintain_order=True)
     vectors = [
@@ -33,9 +30,12 @@ def vectors_of(
     ]
     todo = wanted.join(pl.concat(vectors), on="checksum", how="anti", maintain_order="left") if vectors else wanted
     kind = "Texts" if isinstance(encoder, TextEncoder) else "Pictures"
-    terminal.say(f"{kind}: {wanted.height - todo.height:,} have vectors already, {todo.height:,} do not.")
+    compute.terminal.say(f"{kind}: {wanted.height - todo.height:,} have vectors already, {todo.height:,} do not.")
     parts = [(part["checksum"], content[part["row"].to_numpy()]) for part in todo.iter_slices(_PER_TASK[kind])]
-    for part in mapper(partial(_embedded, embedder), parts, f"Embedding {kind.lower()}"):
+    work = Work.EMBEDDING_TEXTS if isinstance(encoder, TextEncoder) else Work.EMBEDDING_PICTURES
+    needed = {"The pictures' folder": content.folder} if isinstance(content, Pictures) else {}
+    mapper, device = compute.scorers(work, todo.height, Needs(gpu=True, gigabytes=1.2), needed)
+    for part in mapper(partial(_embedded, Embedder(encoder, device)), parts, f"Embedding {kind.lower()}"):
         vectors.append(part)
         if cache:
             (cache / f"{uuid.uuid4().hex}.parquet").write_table(part)
@@ -44,8 +44,6 @@ def vectors_of(
     ]
 
 
-def text_vectors(
-    records: pl.DataFrame, encoder: TextEncoder, mapper: Mapper, device: str, terminal: Terminal
-) -> pl.DataFrame:
+def text_vectors(records: pl.DataFrame, encoder: TextEncoder, compute: Compute) -> pl.DataFrame:
     checksums = pl.Series([hashlib.sha256(text.encode()).hexdigest()[:32] for text in encoder.texts(records)])
-    return vectors_of(records, checksums, Embedder(encoder, device), mapper, terminal)
+    return vectors_of(records, checksums, encoder, compute)

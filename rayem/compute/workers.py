@@ -1,16 +1,12 @@
 """The workers that a command gets on its cluster. They have GPUs only where torch can use those."""
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from rayem.errors import InputError, NoNodeError
 from rayem.matchers import devices
-from rayem.matchers.base import Matcher, Needs
-from rayem.matchers.paid.broker import Broker, LocalBroker
+from rayem.matchers.base import Needs
 from rayem.notices import Notices
 from rayem.reporting.terminal import Terminal
-from rayem.runtime.broker import shared_broker
 from rayem.runtime.growth import awaited
 from rayem.runtime.resources import Capacity, Placement, Resources, Shape, place
 from rayem.runtime.waiting import on_a_worker
@@ -52,26 +48,17 @@ class Workers:
             self.notices.add(f"Ray counts a GPU, but {problem}, so the CPUs do its work. See docs/clusters.md#gpus.")
         return not problem
 
-    def scorers(self, capacity: Capacity | None, needs: Needs) -> tuple[Mapper, str]:
-        """A mapper whose actors meet these needs, and their device. Without a cluster, it works in this process."""
-        if capacity is None:
-            return self.terminal.mapper, devices.own_device(needs.gpu and self.resources.gpus_per_worker != 0)
+    def scorers(self, capacity: Capacity, needs: Needs) -> tuple[Mapper, str]:
+        """A mapper whose actors meet these needs, and their device."""
         from rayem.runtime.ray_mapper import RayMapper
 
         placed = self.placement(capacity, 1, needs)
         return RayMapper.of_scorers(placed, self.terminal.progress), placed.device
 
-    def cpu_mapper(self, capacity: Capacity | None) -> Mapper:
-        """A mapper that runs Ray Data tasks of one CPU each. Without a cluster, it works in this process."""
-        if capacity is None:
-            return self.terminal.mapper
+    def tasks(self, capacity: Capacity) -> Mapper:
+        """A mapper that runs Ray Data tasks of one CPU each."""
         from rayem.runtime.ray_mapper import RayMapper
 
-        most, settings = capacity.pool_size(Shape(1), "Ray Data"), self.resources
+        most = capacity.pool_size(Shape(1), "Ray Data")
+        settings = self.resources
         return RayMapper(Shape(1), most, settings.retries, self.terminal.progress, False, settings.wait_minutes)
-
-    def broker(self, capacity: Capacity | None, matchers: Iterable[Matcher]) -> AbstractContextManager[Broker | None]:
-        """The broker of these matchers' paid questions, if they have any."""
-        if not any(matcher.paid_parts for matcher in matchers):
-            return nullcontext()
-        return shared_broker() if capacity else nullcontext(LocalBroker())

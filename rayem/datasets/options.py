@@ -51,3 +51,29 @@ class Columns(Settings):
     """The entity ids that stand for a missing one. By default, a word such as `NA` if it is by far the commonest."""
     id_spaces: Literal["one", "two"] | None = None
     """Whether an id names one record on both sides of a pair file, or each side is a table with ids of its own."""
+
+
+class TableReading(Settings):
+    """How a model's table was read. A later table is read the same way, unless its command says otherwise.
+
+    The encoding is no part of it, since a wrong one garbles the text without an error.
+    """
+
+    id: str | None = None
+    entity: str | None = None
+    source: str | None = None
+    aliases: dict[str, Listed[str]] = Field(default_factory=dict)
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    types: dict[str, str] = Field(default_factory=dict)
+    """The Polars type of each attribute that the matcher or the blocker reads."""
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The attributes that were text, and must stay so however much they look like numbers in a later table."""
+        return [name for name, kind in self.types.items() if kind == "String"]
+
+    def applied_to(self, options: ReadOptions) -> ReadOptions:
+        remembered = self.model_dump(include={"delimiter", "decimal", "sheet"})
+        return ReadOptions(**remembered | options.model_dump(exclude_none=True))

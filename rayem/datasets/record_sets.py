@@ -12,13 +12,13 @@ import polars as pl
 from rayem.datasets.entities import Truth, settled
 from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.formats.tables import find_column
-from rayem.datasets.options import Columns, ReadOptions
+from rayem.datasets.options import Columns, ReadOptions, TableReading
 from rayem.datasets.record_keys import SPLINK_SOURCE
-from rayem.datasets.records import RecordSet, attributes, read_records, typed, with_sources
-from rayem.datasets.values import as_text, readable
+from rayem.datasets.records import RecordSet, attributes, decimal_commas, read_untyped, typed, with_sources
+from rayem.datasets.values import as_attributes, as_text, readable, typing_notices
 from rayem.errors import InputError, suggestion
 from rayem.notices import Notices
-from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
+from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE, only
 from rayem.text import jaccard, word_matrix
 
 
@@ -39,12 +39,18 @@ class RecordFiles:
         notices: Notices,
         entities: Literal["needed", "optional", "ignored"] = "needed",
         keep_text: Collection[str] = (),
+        trained: TableReading = TableReading(),  # noqa: B008
     ) -> RecordSet:
-        """Where entities are `ignored`, the result has none, so that no label can reach a matcher."""
+        """Stack the tables as they are, and then type each column once. Those in `keep_text` are never numbers.
+
+        Where entities are `ignored`, the result has none, so that no label can reach a matcher. With `trained`, the
+        tables are read as a model's were.
+        """
         if self.truth and columns.entity:
             raise InputError("Both --truth and --entity say which records match. Give one of them.")
-        parts = [read_records(file, columns, options, notices, keep_text) for file in self.tables]
-        records = parts[0] if len(parts) == 1 else _stacked(self.tables, parts, keep_text, notices)
+        parts = [read_untyped(file, columns, options, notices, trained) for file in self.tables]
+        untyped = parts[0] if len(parts) == 1 else _stacked(self.tables, parts, notices)
+        records = _typed(untyped, [*keep_text, *trained.text_columns], notices)
         table = records.table.drop(ENTITY_ID, strict=False)
         if entities == "ignored":
             return replace(records, table=table)
@@ -65,7 +71,15 @@ class RecordFiles:
         return replace(records, table=table, entity_column=None if self.truth else records.entity_column)
 
 
-def _stacked(files: list[Input], parts: list[RecordSet], keep_text: Collection[str], notices: Notices) -> RecordSet:
+def _typed(records: RecordSet, keep_text: list[str], notices: Notices) -> RecordSet:
+    if records.sourced:
+        keep_text = [*keep_text, records.sourced, SOURCE]
+    table = typed(records.table, records.decimal_comma, keep_text)
+    notices.add(*typing_notices(attributes(records.table), table, keep_text, records.origin))
+    return replace(records, table=table)
+
+
+def _stacked(files: list[Input], parts: list[RecordSet], notices: Notices) -> RecordSet:
     """Each table is a source, named by its file's stem. Columns are paired up by name, in any letter case."""
     names = [re.sub(r"(?i)\.[a-z]+(\.(gz|bz2|zst))?$", "", file.name) for file in files]
     if twice := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
@@ -86,16 +100,24 @@ def _stacked(files: list[Input], parts: list[RecordSet], keep_text: Collection[s
     notices.read(
         "the tables together", sources=names, columns_in_common=shared or "none", columns_of_one_table=unshared
     )
-    for column in shared:
-        if len({table[column].dtype.is_nested() for table in tables if column in table.columns}) > 1:
-            tables = [
-                table.with_columns(readable(table[[column]])) if column in table.columns else table for table in tables
-            ]
-    table = typed(pl.concat(tables, how="diagonal_relaxed"), False, [*keep_text, SOURCE])
-    origin, numbered = " and ".join(part.origin for part in parts), any(part.numbered for part in parts)
+    mixed = [name for name in shared if len({table[name].dtype for table in tables if name in table.columns}) > 1]
     return RecordSet(
-        table, origin, parts[0].entity_column, numbered, SOURCE, tuple(names), tuple(unshared), other_names
+        pl.concat([_as_text(table, mixed) for table in tables], how="diagonal_relaxed"),
+        " and ".join(part.origin for part in parts),
+        parts[0].entity_column,
+        any(part.numbered for part in parts),
+        SOURCE,
+        tuple(names),
+        tuple(unshared),
+        other_names,
+        decimal_commas(parts),
     )
+
+
+def _as_text(table: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Return the table with those of these columns that it has as text."""
+    present = only(table, [name for name in names if name in table.columns])
+    return table.with_columns(readable(as_attributes(present, False, names)))
 
 
 def _from_truth(truth: Truth, records: RecordSet, notices: Notices) -> pl.Series:

@@ -9,9 +9,9 @@ import polars as pl
 
 from rayem.datasets.formats.in_memory import INDEX, Input
 from rayem.datasets.formats.tables import find_column, need_column, read_table
-from rayem.datasets.options import Columns, ReadOptions
+from rayem.datasets.options import Columns, ReadOptions, TableReading
 from rayem.datasets.record_keys import SEPARATOR, SPLINK_SOURCE, IdDirectory, with_own_ids
-from rayem.datasets.values import as_attributes, as_ids, as_text, refuse_rows, typing_notices
+from rayem.datasets.values import as_attributes, as_ids, as_text, refuse_rows
 from rayem.errors import InputError, suggestion
 from rayem.notices import Notices
 from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
@@ -37,6 +37,12 @@ class RecordSet:
     unshared: tuple[str, ...] = ()
     """The columns that only one of several tables has. No pair can be compared by them."""
     other_names: dict[str, str] = field(default_factory=dict)
+    decimal_comma: bool | pl.Series = False
+    """Whether the file may write 1.5 as 1,5. With several files, it has a value for each record."""
+
+    @property
+    def attribute_names(self) -> list[str]:
+        return attributes(self.table).columns
 
     @cached_property
     def directory(self) -> IdDirectory:
@@ -72,42 +78,65 @@ def attributes(records: pl.DataFrame) -> pl.DataFrame:
     return records.drop(RECORD_ID, ENTITY_ID, strict=False)
 
 
-def typed(records: pl.DataFrame, decimal_comma: bool, keep_text: Collection[str]) -> pl.DataFrame:
+def typed(records: pl.DataFrame, decimal_comma: bool | pl.Series, keep_text: Collection[str]) -> pl.DataFrame:
     return records.with_columns(as_attributes(attributes(records), decimal_comma, keep_text))
 
 
-def read_records(
-    file: Input, columns: Columns, options: ReadOptions, notices: Notices, keep_text: Collection[str] = ()
+def decimal_commas(parts: list[RecordSet]) -> pl.Series:
+    """For each record of these tables in turn, whether its file may write 1.5 as 1,5."""
+    return pl.concat(pl.repeat(bool(part.decimal_comma), part.table.height, eager=True) for part in parts)
+
+
+def read_untyped(
+    file: Input, columns: Columns, options: ReadOptions, notices: Notices, trained: TableReading
 ) -> RecordSet:
-    """Read one table. Its entity ids may be missing, some or all. Columns in `keep_text` are never numbers."""
-    aliases = {other.lower(): name for name, others in columns.aliases.items() for other in others}
-    expected = {name.lower() for name in (*ID_NAMES, *ENTITY_NAMES, *aliases, columns.id, columns.entity) if name}
-    table, decimal_comma = read_table(file, options, lambda name: name.lower() in expected)
-    origin, renamed = str(file), {name: aliases.get(name.lower(), name) for name in table.columns}
+    """Read one table, with its attributes as the file has them. Its entity ids may be missing, some or all.
+
+    A column that `columns` does not name is sought under the name that it had when a model was `trained`.
+    """
+    aliases = {other.lower(): name for name, others in (columns.aliases or trained.aliases).items() for other in others}
+    named = (columns.id, columns.entity, trained.id, trained.entity)
+    expected = {name.lower() for name in (*ID_NAMES, *ENTITY_NAMES, *aliases, *named) if name}
+    table, decimal_comma = read_table(file, trained.applied_to(options), lambda name: name.lower() in expected)
+    origin = str(file)
+    renamed = {name: aliases.get(name.lower(), name) for name in table.columns}
     if len(set(renamed.values())) < len(renamed):
         raise InputError(f"{file}: columns.aliases gives two of its columns one name. Pair up columns of two tables.")
     table = table.rename(renamed)
     _refuse_data_for_header(table, expected, origin)
+
     names = [name for name in table.columns if name != INDEX]
-    record = need_column(names, columns.id, origin, "--id") if columns.id else find_column(names, ID_NAMES)
-    entity = (
-        need_column(names, columns.entity, origin, "--entity") if columns.entity else find_column(names, ENTITY_NAMES)
-    )
+    record = _id_column(names, columns.id, trained.id, origin)
+    if columns.entity:
+        entity: str | None = need_column(names, columns.entity, origin, "--entity")
+    else:
+        entity = find_column(names, [trained.entity] if trained.entity else ENTITY_NAMES)
     records = with_keys(table, record, entity, origin)
     if record is None:
         records = records.select(pl.int_range(1, table.height + 1).cast(pl.String).alias(RECORD_ID), pl.all())
         notices.add(f"{file}: it has no record ids, so its records are numbered by row from 1. --id names a column.")
-    source = find_column(records.columns, filter(None, (columns.source, SPLINK_SOURCE, SOURCE)))
-    sourced = source if source and records[RECORD_ID].is_duplicated().any() else None
-    ids, keep = records[RECORD_ID].alias(record or RECORD_ID), [*keep_text, *filter(None, [sourced])]
-    result = typed(records, decimal_comma, keep)
-    notices.add(*typing_notices(attributes(records), result, keep, origin))
+
+    ids = records[RECORD_ID].alias(record or RECORD_ID)
+    source = find_column(records.columns, filter(None, (columns.source, trained.source, SPLINK_SOURCE, SOURCE)))
+    sourced = source if ids.is_duplicated().any() else None
     if sourced:
-        result = with_sources(result, as_ids(as_text(records[sourced]), origin, "source"))
+        records = with_sources(records, as_ids(as_text(records[sourced]), origin, "source"))
     remedy = "Give each record an id of its own, or name with --source the column within which ids are unique."
-    refuse_rows(~result[RECORD_ID].is_first_distinct(), ids, origin, "a repeated record id", remedy)
+    refuse_rows(~records[RECORD_ID].is_first_distinct(), ids, origin, "a repeated record id", remedy)
     notices.read(file, records=table.height, id=record or "the row number", entity=entity, ids_unique_within=sourced)
-    return RecordSet(result, origin, entity, record is None, sourced)
+    return RecordSet(records, origin, entity, record is None, sourced, decimal_comma=decimal_comma)
+
+
+def _id_column(names: list[str], named: str | None, trained: str | None, origin: str) -> str | None:
+    if named:
+        return need_column(names, named, origin, "--id")
+    found = find_column(names, filter(None, (trained, *ID_NAMES)))
+    if found is None and trained and trained.lower() not in ID_NAMES:
+        raise InputError(
+            f"{origin}: no column {trained!r}, which held the ids when the model was trained. Name the ids with --id. "
+            f"{suggestion(trained, names)}"
+        )
+    return found
 
 
 def _refuse_data_for_header(table: pl.DataFrame, expected: set[str], origin: str) -> None:

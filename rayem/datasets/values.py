@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 import polars as pl
 
 from rayem.datasets.formats.column_types import bytes_as_ids
+from rayem.datasets.formats.tables import need_column
 from rayem.errors import InputError
 from rayem.schema import only
 
@@ -101,13 +102,18 @@ def as_scores(column: pl.Series, origin: str) -> pl.Series:
     return scores.alias("score")
 
 
-def as_attributes(table: pl.DataFrame, decimal_comma: bool, keep_text: Collection[str] = ()) -> pl.DataFrame:
-    """Each column as numbers where every value is one, and otherwise as text. Lists of values stay lists."""
+def as_attributes(
+    table: pl.DataFrame, decimal_comma: bool | pl.Series, keep_text: Collection[str] = ()
+) -> pl.DataFrame:
+    """Each column as numbers where every value is one, and otherwise as text. Lists of values stay lists.
+
+    `decimal_comma` says whether 1.5 may be written 1,5: in the whole table, or for each row.
+    """
     keep = {name.lower() for name in keep_text}
     return pl.DataFrame([_attribute(column, decimal_comma, column.name.lower() in keep) for column in table])
 
 
-def _attribute(column: pl.Series, decimal_comma: bool, keep_text: bool) -> pl.Series:
+def _attribute(column: pl.Series, decimal_comma: bool | pl.Series, keep_text: bool) -> pl.Series:
     if column.dtype == pl.Binary:
         return column
     if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():
@@ -132,13 +138,26 @@ def without_no_values(text: pl.Series) -> pl.Series:
     return text.zip_with(~_is_no_value(text), text.clear(len(text)))
 
 
-def _numbers(text: pl.Series, decimal_comma: bool) -> pl.Series | None:
-    """The text as numbers, if one spelling fits every value but words such as `n/a`, which become null."""
+def _numbers(text: pl.Series, decimal_comma: bool | pl.Series) -> pl.Series | None:
+    """The text as numbers, if every value is one, but for words such as `n/a`, which become null."""
     known = without_no_values(text)
+    commas = pl.Series([decimal_comma]) if isinstance(decimal_comma, bool) else decimal_comma
+    numbers = None
+    for comma in commas.unique():
+        alike = known.to_frame().select(pl.when(commas == comma).then(pl.first())).to_series()
+        if not alike.count():
+            continue
+        if (own := _in_one_spelling(alike, comma)) is None:
+            return None
+        numbers = own if numbers is None else numbers.fill_null(own)
+    return numbers
+
+
+def _in_one_spelling(known: pl.Series, decimal_comma: bool) -> pl.Series | None:
     for thousands, point in ((".", ","), (",", ".")) if decimal_comma else ((",", "."),):
         # A leading zero or more than 15 digits marks a code, which a number would not keep.
         whole = rf"0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+"
-        if not known.count() or not known.str.contains(rf"^-?({whole})([{point}]\d+)?([eE][-+]\d\d?)?$").all():
+        if not known.str.contains(rf"^-?({whole})([{point}]\d+)?([eE][-+]\d\d?)?$").all():
             continue
         # With no decimal mark in the column, 1,234 may be either a thousand or about one.
         if known.str.contains(point, literal=True).any() or not known.str.contains(thousands, literal=True).any():
@@ -168,3 +187,19 @@ def readable(table: pl.DataFrame) -> pl.DataFrame:
     """The columns that can be read as text or numbers, with lists joined."""
     lists = [pl.col(name).list.join(", ") for name, kind in table.schema.items() if kind == pl.List]
     return only(table.with_columns(lists), [name for name, kind in table.schema.items() if kind != pl.Binary])
+
+
+def as_trained(records: pl.DataFrame, types: dict[str, str], decimal_comma: bool, origin: str) -> pl.DataFrame:
+    """Return the attributes in `types`, under the names and with the types that they had when a model was trained."""
+    columns = []
+    for name, kind in types.items():
+        column = records[need_column(records.columns, name, origin, "this model")].alias(name)
+        column = readable(_attribute(column, decimal_comma, kind == "String").to_frame())[name]
+        if kind != "String" and not column.dtype.is_numeric():
+            text = without_no_values(column)
+            column = text.cast(pl.Float64, strict=False)
+            refuse_rows(
+                column.is_null() & text.is_not_null(), text, origin, "text where training had numbers", "Mend it."
+            )
+        columns.append(column.cast(pl.Float64) if kind == "Float64" else column)
+    return pl.DataFrame(columns)

@@ -1,12 +1,16 @@
 """The design of a sweep on a benchmark: its ratios and scenarios, and the folds that stand in for `valid-open`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
+import numpy as np
 import polars as pl
 
 from rayem import keys
 from rayem.benchmarks.folds import Folds, make_folds
-from rayem.benchmarks.stored import Benchmark
+from rayem.benchmarks.stored import Benchmark, rows_of
+from rayem.compute.compute import Work
+from rayem.compute.runner import Runner
 from rayem.errors import InputError
 from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.findings import Findings
@@ -17,19 +21,24 @@ from rayem.experiments.scored_sets import BenchmarkScores, BenchmarkSets, needed
 from rayem.experiments.sources import Source
 from rayem.invocation.invocation import Invocation
 from rayem.matchers.base import Matcher
-from rayem.runtime.resources import Capacity
 from rayem.schema import RECORD_ID, ratio_name
+from rayem.scoring.engine import IDS
+from rayem.scoring.records import RecordTable
 from rayem.storage import Location
-from rayem.training.trial import Trial, validation_set
-from rayem.work import in_process
+from rayem.training.configured import ConfiguredMatcher
+from rayem.training.trial import Lesson, Trial
 
 
 class BenchmarkDesign(Design):
     stored: Benchmark
 
     def __init__(self, source: Source, work: Location, invocation: Invocation) -> None:
-        self._source, self._folder, self._invocation = source, work / "benchmarks" / source.key, invocation
-        self.stored, options = source.outline(self._folder), source.config.build
+        self._source = source
+        self._work = work
+        self._folder = work / "benchmarks" / source.key
+        self._invocation = invocation
+        self.stored = source.outline(self._folder)
+        options = source.config.build
         self._train_ratios = self._ratios("train", options.train_ratios)
         scenarios = [name for name in self.stored.scenarios if name in (options.scenarios or [name])]
         if not scenarios:
@@ -77,25 +86,35 @@ class BenchmarkDesign(Design):
         pairs = pl.col("pairs").max() if self.stored.nested else pl.col("pairs").sum()
         return int(self.sizes().filter(pl.col("set") != "train").group_by("set").agg(pairs)["pairs"].sum())
 
-    def write(self, capacity: Capacity | None) -> None:
-        mapper, limit = (
-            self._invocation.workers.cpu_mapper(capacity) if capacity else None,
-            self._source.config.resources.distribute_above,
+    def write(self) -> None:
+        source, compute = self._source, self._invocation.compute
+        self.stored = source.benchmark(self._folder, compute.mapper(Work.BUILDING_PAIRS, source.pairs_to_build))
+        self.folder = self.stored.folder
+        records = self.stored.keyed_records()
+        self.runner = Runner(records, self.stored.keyed_records, source.images, source.origin, self._work, compute)
+        self.sets = BenchmarkSets(self.stored, records[RECORD_ID], compute)
+
+    def trial(self, matcher: ConfiguredMatcher, variant: Variant, seed: int) -> BenchmarkScores:
+        untrained, ratio, source = matcher.matcher, variant.train_ratio or 0, self._source
+        valid_set = self.stored.validation_for("open" if untrained.validates_on_unseen else "vanilla")
+        valid_ratio = max(self.stored.ratios(valid_set)) if untrained.validates_at_test_ratio else ratio
+        sets = ("train", ratio), (valid_set, self.stored.nearest_ratio(valid_set, valid_ratio))
+        lesson = Lesson(
+            f"r{ratio}",
+            partial(_examples, self.stored, sets),
+            keys.pairs_key(self.stored, "train", valid_set),
+            ratio,
+            seed,
+            source.for_models(untrained),
         )
-        large = self._source.pairs_to_build > limit
-        self.stored = self._source.benchmark(self._folder, mapper if mapper and large else in_process)
-        self.sets = BenchmarkSets(self.stored, self.stored.keyed_records()[RECORD_ID], mapper, limit)
+        is_cheap = source.config.folds == "always" or not untrained.needs.costly_to_fit
+        folds = self._folds
+        trial = self.runner.trial(matcher, source.attributes, lesson)
+        return BenchmarkScores(
+            trial, self.sets, self.tests, folds if is_cheap and not untrained.needs_candidates else None
+        )
 
-    def fitting_key(self, kind: type[Matcher], variant: Variant) -> str:
-        return keys.pairs_key(self.stored, "train", validation_set(kind, self.stored))
-
-    def scores(self, trials: Sequence[Trial]) -> list[BenchmarkScores]:
-        folds, always, scores = self._folds(), self._source.config.folds == "always", []
-        for trial in trials:
-            suited = not trial.matcher_class.needs_candidates and (always or not trial.needs.costly_to_fit)
-            scores.append(BenchmarkScores(trial, self.sets, self.tests, folds if suited else None))
-        return scores
-
+    @cached_property
     def _folds(self) -> Folds | None:
         hardest, source, setting = self.tests[-1], self._source, self._source.config.folds
         if hardest.name != "open" or "valid-open" in self.stored.sets:
@@ -115,3 +134,9 @@ class BenchmarkDesign(Design):
         # A built benchmark cannot leak pairs, so its smallest ratio is enough to show what training has seen.
         examined = [test for test in tests if not self.stored.nested or test.ratio == tests[0].ratio]
         return Evaluator(population, options, training, Findings(source.notices), examined)
+
+
+def _examples(benchmark: Benchmark, sets: Sequence[tuple[str, int]], table: RecordTable) -> Iterator[np.ndarray]:
+    for name, ratio in sets:
+        pairs = benchmark.keyed_pairs(name, ratio)
+        yield np.stack([*(rows_of(ids, table.ids) for ids in pairs[IDS]), pairs["label"]])

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from rayem.datasets.values import readable
-from rayem.experiments.design import Design, TrialScores
+from rayem.experiments.design import TrialScores
 from rayem.experiments.plan import Plan
 from rayem.matchers.base import Matcher, Pairs, Records
 from rayem.matchers.context import Context
@@ -30,9 +30,9 @@ def _sample(plan: Plan) -> Pairs:
     return Pairs(records, sides[0], sides[1], sample.match[chosen].astype(np.int8))
 
 
-def planned_requests(plan: Plan, design: Design) -> pl.DataFrame:
+def planned_requests(plan: Plan) -> pl.DataFrame:
     """A row for each paid part of each trial. It counts every pair as new, and estimates the tokens from a sample."""
-    paid = [(each, variant) for each, variant, _ in plan.variants(design) if each.matcher.paid_parts]
+    paid = [(each, variant) for each, variant, _ in plan.variants if each.matcher.paid_parts]
     rows, sample = [], _sample(plan) if paid else None
     for each, variant in paid:
         assert sample is not None
@@ -44,16 +44,16 @@ def planned_requests(plan: Plan, design: Design) -> pl.DataFrame:
             # A matcher that learns cannot be asked for its questions yet, so its records stand in for them.
             questions = PaidMatcher.record_pairs(sample) if learns else part.questions(sample)
             likely = [(PaidMatcher if learns else type(part)).likely_answer(part, each) for each in questions]
-            requests = round(design.scored_pairs(variant) * share)
+            requests = round(plan.design.scored_pairs(variant) * share)
             tokens = round(requests * np.mean([answer.input_tokens + answer.output_tokens for answer in likely]))
             money = requests * np.mean(list(map(part.settings.price_of, likely))) if part.settings.is_priced else None
             rows.append((each.name, part.recipient, requests, tokens, money))
     return pl.DataFrame(rows, schema=_REQUESTS, orient="row")
 
 
-def paid_notices(plan: Plan, design: Design) -> list[str]:
+def paid_notices(plan: Plan) -> list[str]:
     """Who will receive the records, and about how much will be asked."""
-    totals = planned_requests(plan, design).group_by("matcher", "service", maintain_order=True).sum()
+    totals = planned_requests(plan).group_by("matcher", "service", maintain_order=True).sum()
     return [
         f"{matcher} sends the records of its pairs to {service}: up to about {requests:,} requests and {tokens:,} "
         f"tokens{f', which cost {money:,.2f}' * bool(money)}, less the answers that are kept from earlier runs."

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import polars as pl
 
-from rayem.benchmarks.stored import Benchmark
-from rayem.benchmarks.whole_table import WholeTable
+from rayem.compute.runner import Runner
 from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.inputs import MatcherScores, Test
 from rayem.evaluation.options import AuditOptions
 from rayem.matchers.base import Matcher
 from rayem.matchers.stored import save_thresholds
 from rayem.resolution.recipe import Recipe
-from rayem.runtime.resources import Capacity
 from rayem.scoring.engine import ScoringJob
+from rayem.storage import Location
+from rayem.training.configured import ConfiguredMatcher
 from rayem.training.trial import Trial
 
 
@@ -24,15 +24,6 @@ class Variant(NamedTuple):
 
     train_ratio: int | None
     recipe: Recipe | None = None
-
-    @property
-    def name(self) -> str:
-        """Its part of a trial's name."""
-        parts = [f"r{self.train_ratio}"] * bool(self.train_ratio)
-        if self.recipe:
-            neighbours = self.recipe.blocker.neighbours
-            parts += [f"k{neighbours}" if neighbours else "own", self.recipe.clustering or "links"]
-        return "-".join(parts)
 
 
 class TrialScores(ABC):
@@ -61,8 +52,9 @@ class Design(ABC):
 
     tests: list[Test]
     """The tests, of which the last is the headline."""
-    stored: Benchmark | WholeTable
-    """It is there once `write` has run."""
+    runner: Runner
+    folder: Location
+    """Where the benchmark or table is stored. It and the `runner` are there once `write` has run."""
 
     @abstractmethod
     def variants(self, matcher: Matcher) -> list[Variant]: ...
@@ -76,15 +68,11 @@ class Design(ABC):
         """The most pairs that one such trial scores."""
 
     @abstractmethod
-    def write(self, capacity: Capacity | None) -> None:
-        """Store the pairs, unless they are there. With a cluster's `capacity`, Ray does what is large."""
+    def write(self) -> None:
+        """Store the pairs, unless they are there."""
 
     @abstractmethod
-    def fitting_key(self, kind: type[Matcher], variant: Variant) -> str:
-        """The key of the labelled pairs that such a trial learns from."""
-
-    @abstractmethod
-    def scores(self, trials: Sequence[Trial]) -> Sequence[TrialScores]: ...
+    def trial(self, matcher: ConfiguredMatcher, variant: Variant, seed: int) -> TrialScores: ...
 
     @abstractmethod
     def evaluator(self, trials: Sequence[Trial], options: AuditOptions) -> Evaluator: ...

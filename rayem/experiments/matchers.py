@@ -1,33 +1,14 @@
 """The matchers that a configuration names, each with one set of settings."""
 
-from dataclasses import dataclass
 from itertools import product
 
-import polars as pl
-
-from rayem import keys
 from rayem.errors import InputError
 from rayem.invocation.config import Config
-from rayem.matchers.base import Matcher
 from rayem.matchers.registry import configured, matcher_class
 from rayem.schema import ENSEMBLE
+from rayem.training.configured import ConfiguredMatcher
 
 MAX_TRIALS = 10_000
-
-
-@dataclass(frozen=True)
-class ConfiguredMatcher:
-    """An untrained matcher at one point of its grid."""
-
-    name: str
-    matcher: Matcher
-    key: str = ""
-    """The cache key of its code, its settings and the pretrained models that it uses. `checked` fills it in."""
-
-    def checked(self, attributes: pl.Schema) -> "ConfiguredMatcher":
-        """Let the matcher refuse what it can before training, and pin the versions of what it uses."""
-        outside, matcher = self.matcher.check(attributes), type(self.matcher)(self.matcher.pinned_settings())
-        return ConfiguredMatcher(self.name, matcher, keys.matcher_key(self.name, matcher, list(outside)))
 
 
 def configured_matchers(config: Config) -> list[ConfiguredMatcher]:

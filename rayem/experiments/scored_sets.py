@@ -1,8 +1,8 @@
 """A benchmark's sets of pairs: as jobs for the scoring engine, and with their scores as an evaluation reads them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ import polars as pl
 from rayem import keys
 from rayem.benchmarks.folds import FOLDS, Folds
 from rayem.benchmarks.stored import Benchmark, rows_of
+from rayem.compute.compute import Compute, Work
 from rayem.datasets.record_keys import keyed
 from rayem.datasets.records import attributes
 from rayem.datasets.values import readable
@@ -24,7 +25,6 @@ from rayem.scoring.engine import IDS, Part, ScoringJob, joined_scores
 from rayem.scoring.records import RecordTable
 from rayem.storage import Location
 from rayem.training.trial import Trial
-from rayem.work import Mapper
 
 
 def population_of(benchmark: Benchmark, shown: list[str], options: AuditOptions, origin: str) -> Population:
@@ -64,8 +64,7 @@ class BenchmarkSets:
     benchmark: Benchmark
     ids: pl.Series
     """The ids of the population's records."""
-    mapper: Mapper | None = None
-    distribute_above: int = 0
+    compute: Compute | None = None
 
     def job(self, trial: Trial, name: str, ratios: tuple[int, ...], blank: str | None = None) -> ScoringJob:
         """The job that scores one set at these ratios; with `blank`, on records that lack that attribute."""
@@ -81,10 +80,8 @@ class BenchmarkSets:
             pairs, count = _ShardPairs((benchmark.file(shard),), stored), -(-size // kind.pairs_per_task)
             parts += [Part(f"{shard.name}-{number:05}", pairs, number, count) for number in range(count)]
         key = keys.scores_key(benchmark, name, ratios, blank, kind.pairs_per_task)
-        records = partial(trial.records, blank) if blank else trial.records
-        about = {"set": name, "ratios": ratios, "blank": blank}
-        folder, prepared = scores_folder(trial, name, key), None if blank else trial.steps_folder
-        return ScoringJob(trial.name, records, trial.loaded, parts, folder, about=about, prepared=prepared)
+        job = trial.job(name, key, parts, ratios=ratios, blank=blank)
+        return replace(job, records=partial(trial.records, blank), prepared=None) if blank else job
 
     def pairs(self, name: str, ratio: float, job: ScoringJob | None = None) -> ScoredSet:
         """The set with the job's scores. Without a job every pair scores 0, which is enough to count them."""
@@ -94,12 +91,10 @@ class BenchmarkSets:
             loaders.append(
                 partial(_batch, read, self.ids, job.files(f"{shard.name}-", f"ratio-{ratio}.") if job else None)
             )
-        large = sum(self.benchmark.counts(name, ratio)) > self.distribute_above
-        return ScoredSet(list(loaders), self.mapper if large else None)
-
-
-def scores_folder(trial: Trial, name: str, key: str) -> Location:
-    return trial.out / "scores" / trial.name / f"{name}-{key}"
+        size = sum(self.benchmark.counts(name, ratio))
+        if self.compute and self.compute.on_ray(Work.COUNTING_PAIRS, size):
+            return ScoredSet(list(loaders), self.compute.mapper(Work.COUNTING_PAIRS, size))
+        return ScoredSet(list(loaders))
 
 
 def validation_of(benchmark: Benchmark, test: Test) -> tuple[str, int]:
@@ -118,22 +113,26 @@ class BenchmarkScores(TrialScores):
     """Each set is scored once, for all its ratios."""
 
     def __init__(self, trial: Trial, sets: BenchmarkSets, tests: list[Test], folds: Folds | None) -> None:
-        self.trial, self._sets, self._tests = trial, sets, tests
-        needed = needed_sets(sets.benchmark, tests)
-        self._jobs = {
-            name: sets.job(trial, name, tuple(sorted({r for n, r in needed if n == name}))) for name, _ in needed
-        }
-        self._folds = [self._fold(folds, number) for number in range(FOLDS)] if folds else []
+        self.trial = trial
+        self._sets = sets
+        self._tests = tests
+        self._given_folds = folds
 
-    def _fold(self, folds: Folds, number: int) -> tuple[pl.DataFrame, ScoringJob]:
-        trial, pairs, held_out = (
-            self.trial,
-            folds.pairs.filter(fold=number),
-            folds.fold_of.filter(fold=number)[RECORD_ID],
-        )
-        parts, fit = [Part(f"fold-{number}", partial(_fold_pairs, pairs))], partial(trial.fitted_without, held_out)
-        folder = scores_folder(trial, "valid-folds", keys.fold_key(held_out, pairs))
-        return pairs, ScoringJob(trial.name, trial.fold_records, fit, parts, folder, about={"set": "valid-folds"})
+    @cached_property
+    def _jobs(self) -> dict[str, ScoringJob]:
+        needed = needed_sets(self._sets.benchmark, self._tests)
+        ratios = {name: tuple(sorted({ratio for other, ratio in needed if other == name})) for name, _ in needed}
+        return {name: self._sets.job(self.trial, name, own) for name, own in ratios.items()}
+
+    @cached_property
+    def _folds(self) -> list[tuple[pl.DataFrame, ScoringJob]]:
+        folds, jobs = self._given_folds, []
+        for number in range(FOLDS):
+            if folds:
+                pairs, held_out = folds.pairs.filter(fold=number), folds.fold_of.filter(fold=number)[RECORD_ID]
+                part = Part(f"fold-{number}", partial(_fold_pairs, pairs))
+                jobs.append((pairs, self.trial.fold_job("valid-folds", held_out, pairs, part)))
+        return jobs
 
     def jobs(self, *, with_tests: bool = True) -> list[ScoringJob]:
         own = [job for name, job in self._jobs.items() if with_tests or name.startswith("valid")]

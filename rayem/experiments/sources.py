@@ -18,15 +18,18 @@ from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.formats.parts import parts_of
 from rayem.datasets.formats.published import PairedData, find_layout, find_record_files, read_layout
 from rayem.datasets.formats.tables import need_column
-from rayem.datasets.options import Columns
+from rayem.datasets.options import Columns, TableReading
 from rayem.datasets.pictures import folder_near
 from rayem.datasets.record_sets import RecordFiles
-from rayem.datasets.records import RecordSet, attributes
+from rayem.datasets.records import RecordSet
+from rayem.datasets.values import readable
 from rayem.errors import InputError, suggestion
 from rayem.invocation.config import Config
+from rayem.invocation.tables import compared_columns
+from rayem.matchers.base import Matcher
 from rayem.notices import Notices
 from rayem.runtime.cluster import job_copy
-from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
+from rayem.schema import ENTITY_ID, RECORD_ID, only
 from rayem.storage import Location, fingerprint, finished, read_manifest, table_checksum
 from rayem.work import Mapper, in_process
 
@@ -68,6 +71,23 @@ class Source(ABC):
         self.notices.add(*notices)
         return names
 
+    @cached_property
+    def types(self) -> pl.Schema:
+        return readable(only(self.records, self.attributes)).schema
+
+    def for_models(self, matcher: Matcher) -> dict[str, Any]:
+        """What the manifest of a model says of this data."""
+        reading = TableReading(
+            **self.columns.model_dump(include={"id", "entity", "aliases"}),
+            **self.config.read.model_dump(exclude={"encoding"}),
+            source=self.config.columns.source,
+            types={name: str(kind) for name, kind in self.types.items()},
+        )
+        about = {"read": self.notices.readings, "reading": reading.model_dump(mode="json"), "data": self.inputs}
+        if matcher.transductive:
+            about["source_table"] = keys.source_table_key(self.records, self.attributes)
+        return about
+
     def say_read(self, **more: Any) -> None:
         self.notices.read("the attributes", compared=self.attributes or "none", sources=self.columns.source, **more)
 
@@ -92,9 +112,14 @@ class Source(ABC):
             mode="json", include={"read", "columns", "generate"}, exclude={"generate": {"source"}}
         )
 
+    @property
+    def table_names(self) -> tuple[str, ...]:
+        """The sources in their order, where each came as a table of its own."""
+        return ()
+
     @cached_property
     def key(self) -> str:
-        return keys.benchmark_key(self.inputs, self.settings, self.records)
+        return keys.benchmark_key(self.inputs, self.settings, self.records, self.table_names)
 
     @property
     def about(self) -> dict[str, Any]:
@@ -124,18 +149,6 @@ class Source(ABC):
         return Sample(left, right, train["label"].to_numpy() == 1)
 
 
-def compared_columns(given: RecordSet, columns: Columns, images: Location | None) -> Columns:
-    """Several tables are the sources, and what only one of them has is not compared."""
-    hidden = [*given.unshared, *([SOURCE, given.sourced] if given.sourced else [])]
-    if given.tables and not attributes(given.table).drop(hidden).width and not images:
-        raise InputError(
-            f"{given.origin}: the tables have no column in common to compare. Pair up their columns in the YAML "
-            "config, as in `columns: {aliases: {name: [title]}}`."
-        )
-    source = columns.source or (SOURCE if given.tables else None)
-    return columns.model_copy(update={"source": source, "ignore": tuple(dict.fromkeys([*columns.ignore, *hidden]))})
-
-
 @dataclass
 class RecordsSource(Source):
     """Records with entity ids, from which rayem builds the pairs."""
@@ -145,6 +158,10 @@ class RecordsSource(Source):
     @cached_property
     def columns(self) -> Columns:
         return compared_columns(self.given, self.config.columns, self.images)
+
+    @property
+    def table_names(self) -> tuple[str, ...]:
+        return self.given.tables
 
     @cached_property
     def _split(self) -> builder.Blueprint:
@@ -198,9 +215,8 @@ class StoredSource(Source):
 
     @cached_property
     def columns(self) -> Columns:
-        return Columns(
-            **self.stored.manifest.get("columns", {}) | self.config.columns.model_dump(exclude_defaults=True)
-        )
+        remembered = self.stored.manifest.get("columns", {})
+        return Columns(**remembered | self.config.columns.model_dump(exclude_defaults=True))
 
     @cached_property
     def images(self) -> Location | None:

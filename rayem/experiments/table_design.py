@@ -1,8 +1,8 @@
-"""The design of a whole-table test: entities get roles, and every record's candidates are scored."""
+"""The design of a whole-table test: entities get roles, and each trial is a resolver that is fitted and applied."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -10,35 +10,39 @@ import polars as pl
 
 from rayem import keys
 from rayem.benchmarks import giveaways
-from rayem.benchmarks.roles import FEWEST_MATCHED, TEST, TRAIN, VALID, deal, matched
-from rayem.benchmarks.stored import rows_of
-from rayem.benchmarks.whole_table import MOST_TRAINING_PAIRS, SHARES, WholeTable, store_table
-from rayem.datasets.records import attributes
-from rayem.datasets.values import readable
+from rayem.datasets.record_keys import with_own_ids
 from rayem.errors import InputError
 from rayem.evaluation.evaluator import Evaluator
-from rayem.evaluation.fairness.groups import make_groupings
 from rayem.evaluation.findings import Findings
-from rayem.evaluation.inputs import Population, Test
+from rayem.evaluation.inputs import MatcherScores, ScoredPairs, ScoredSet, Test
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.whole_table.truth import TableTruth, sampling_weights
-from rayem.experiments.design import Design, Variant
+from rayem.experiments.design import Design, TrialScores, Variant
 from rayem.experiments.matchers import wants_ensemble
 from rayem.experiments.sources import FOR_BUILDING_ONLY, RecordsSource, Source
-from rayem.experiments.table_scores import FOLDS, TableScores, labelled_set
 from rayem.invocation.invocation import Invocation
+from rayem.invocation.tables import open_table
 from rayem.matchers.base import Matcher
-from rayem.resolution.blocking import BlockedTable, blocker_for
+from rayem.resolution.blocking import blocker_for, find_candidates
+from rayem.resolution.evaluating import table_sets
+from rayem.resolution.examples import FOLDS, TableExamples
+from rayem.resolution.labels import FEWEST_MATCHED, TEST, TRAIN, VALID, Labels, assign_roles
+from rayem.resolution.link_scores import scoring_job
+from rayem.resolution.memory import check_driver
 from rayem.resolution.recipe import Recipe
-from rayem.runtime.resources import Capacity
-from rayem.schema import ENTITY_ID, RECORD_ID, TABLE_CLUSTERS, TABLE_SCENARIOS, only
-from rayem.storage import Location, finished
+from rayem.resolution.resolver import Resolver
+from rayem.resolution.table import Table
+from rayem.schema import ENTITY_ID, RECORD_ID, TABLE_CLUSTERS, TABLE_SCENARIOS
+from rayem.scoring.engine import ScoringJob
+from rayem.storage import Location
+from rayem.training.configured import ConfiguredMatcher
 from rayem.training.trial import Trial
 
+SHARES = {TRAIN: 2, VALID: 1, TEST: 1}
 NEURAL_RATIO = 3
 """The non-matches per match that a costly matcher trains on, unless --train-ratios says otherwise."""
 _FEWEST_FOR_A_STAGE = 30
 """The fewest matched entities that a second stage learns from."""
+_FOR_BENCHMARKS = "is for benchmarks, and cannot apply with --whole-table. Leave it out."
 
 
 @dataclass
@@ -50,20 +54,17 @@ class TableSource(RecordsSource):
         config = invocation.config
         if not isinstance(source, RecordsSource):
             raise InputError(f"{source.origin}: this is a benchmark of sampled pairs. --whole-table needs its records.")
-        sampling = [name for name in (*FOR_BUILDING_ONLY, "test_ratios") if name in config.build.model_fields_set]
-        unfit = [f"--{name.replace('_', '-')}" for name in sampling if name != "seed"]
-        unfit += [f"The scenario {name}" for name in config.build.scenarios or () if name not in TABLE_SCENARIOS]
-        unfit += ["The matcher `ensemble`"] * wants_ensemble(config) + [
-            "--blank-attributes"
-        ] * config.audit.blank_attributes
-        if unfit:
-            raise InputError(f"{unfit[0]} is for benchmarks, and cannot apply with --whole-table. Leave it out.")
+        invocation.refuse(sorted({*FOR_BUILDING_ONLY, "test_ratios", "blank_attributes"} - {"seed"}), _FOR_BENCHMARKS)
+        for name in sorted({*(config.build.scenarios or ())} - {*TABLE_SCENARIOS}):
+            raise InputError(f"The scenario {name} {_FOR_BENCHMARKS}")
+        if wants_ensemble(config):
+            raise InputError(f"The matcher `ensemble` {_FOR_BENCHMARKS}")
         own = {"candidates": invocation.candidates.checksum()} if invocation.candidates else {}
         return cls(source.origin, source.given.table, source.inputs | own, source.config, source.notices, source.given)
 
     @cached_property
     def roles(self) -> pl.Series:
-        return deal(self.records[ENTITY_ID], SHARES, self.config.build.seed)
+        return assign_roles(self.records[ENTITY_ID], SHARES, self.config.build.seed)
 
     def sample(self) -> giveaways.Sample:
         hidden = self.records.select(RECORD_ID).filter(self.roles.fill_null(TEST) == TEST)
@@ -71,18 +72,17 @@ class TableSource(RecordsSource):
 
 
 class TableDesign(Design):
-    stored: WholeTable
-
     def __init__(self, source: TableSource, work: Location, invocation: Invocation) -> None:
-        self._source, self._work, config = source, work, source.config
-        blocker = blocker_for(source.given, source.attributes, source.columns.source, source.images, invocation)
-        self.table = table = BlockedTable(source.given, blocker, source.images, invocation)
-        self._roles = source.roles.gather(rows_of(table.records[RECORD_ID], source.records[RECORD_ID]))
+        config = source.config
+        self.source = source
         self.tests = [Test(name) for name in TABLE_SCENARIOS if name in (config.build.scenarios or [name])]
-        self._truths: dict[str, TableTruth] = {}
-        entities = table.records[ENTITY_ID]
-        with_match = entities.is_in(matched(entities, table.sources).implode())
-        self._matched = {role: entities.filter(with_match & (self._roles == role)).n_unique() for role in SHARES}
+        self._is_clustered = Test(TABLE_CLUSTERS) in self.tests
+        if not self._is_clustered:
+            invocation.refuse(("clustering", "one_to_one"), "is for clusters, which --scenarios leaves out. Drop one.")
+        self.table = table = open_table(source.given, work, invocation, source.columns.source, source.images)
+        self.blocker = blocker_for(table, source.attributes, config.resolution)
+        self._labels = labels = Labels.of(table, source.roles.gather(table.given_rows), source.attributes, config.audit)
+        self._matched = {role: labels.matched(role) for role in SHARES}
         if min(self._matched.values()) < FEWEST_MATCHED:
             raise InputError(
                 f"{source.origin}: {sum(self._matched.values()):,} labelled entities have a match"
@@ -90,66 +90,73 @@ class TableDesign(Design):
                 f"and test. At least {FEWEST_MATCHED * sum(SHARES.values())} are needed, with {FEWEST_MATCHED} in each "
                 "part. Label more entities."
             )
-        table.check_memory()
+        check_driver(table, self.blocker)
         if config.columns.one_to_one:
             self._check_one_to_one()
         source.notices.read(
             "the whole table",
-            records=table.records.height,
-            unreviewed=entities.null_count(),
-            **{f"{role}_entities": entities.filter(self._roles == role).n_unique() for role in SHARES},
-            candidates=table.description,
-            drawn_for_review=config.audit.drawn if entities.has_nulls() else None,
+            records=table.height,
+            unreviewed=labels.entities.null_count(),
+            **{f"{role}_entities": labels.entities_of(role).drop_nulls().n_unique() for role in SHARES},
+            candidates=str(self.blocker),
+            drawn_for_review=config.audit.drawn if labels.entities.has_nulls() else None,
         )
 
     def _check_one_to_one(self) -> None:
-        if self.table.sources is None:
-            raise InputError("--one-to-one needs sources. Give a table for each, or name their column with --source.")
-        known = self.table.records.select(ENTITY_ID, source=self.table.sources).filter(
-            self._roles.is_in([TRAIN, VALID])
-        )
-        if twice := known.filter(known.is_duplicated())[ENTITY_ID].n_unique():
-            self._source.notices.add(
+        known = pl.DataFrame({ENTITY_ID: self._labels.for_training.entities, "source": self.table.need_sources()})
+        if twice := known.filter(known.is_duplicated())[ENTITY_ID].drop_nulls().n_unique():
+            self.source.notices.add(
                 f"{twice:,} training and validation entities have two records of one source. With --one-to-one, such "
                 "an entity cannot be recovered whole."
             )
 
+    @cached_property
+    def _recipe(self) -> Recipe:
+        """What all trials' recipes start from."""
+        one_to_one, height = self.source.config.columns.one_to_one, self.table.height
+        return Recipe(blocker=self.blocker, clustering=None, one_to_one=one_to_one, records=height)
+
+    @property
+    def key(self) -> str:
+        return keys.forecast_key(self.source.key, self._recipe)
+
     def variants(self, matcher: Matcher) -> list[Variant]:
-        config, blocker, costly = self._source.config, self.table.blocker, matcher.needs.costly_to_fit
-        options, clustered = config.resolution, Test(TABLE_CLUSTERS) in self.tests
-        learns = type(matcher).fit is not Matcher.fit
-        folds = 0 if not learns else 1 if costly and config.folds != "always" else FOLDS
-        staged = options.second_stage and clustered and not (learns and config.folds == "never")
-        needed = _FEWEST_FOR_A_STAGE * FOLDS // (folds or FOLDS)
-        if staged and self._matched[TRAIN] < needed:
-            self._source.notices.add(
-                f"Only {self._matched[TRAIN]:,} training entities have a match, so there is no second stage"
-                f"{' after a costly matcher' * (folds == 1)}. It needs {needed}."
-            )
-            staged = False
-        counts: list[int | None] = [*sorted(set(options.neighbours or []))] or [blocker.neighbours]
+        config = self.source.config
+        options = config.resolution
+        methods = dict.fromkeys(options.clustering or ["average"]) if self._is_clustered else [None]
+        blockers = [self.blocker.model_copy(update={"neighbours": k}) for k in sorted(set(options.neighbours or []))]
         recipes = [
-            Recipe(
-                blocker=blocker.model_copy(update={"neighbours": neighbours}),
-                clustering=method,
-                one_to_one=config.columns.one_to_one,
-                second_stage=staged,
-                folds=folds * staged,
-                records=self.table.records.height,
-            )
-            for neighbours in counts
-            for method in (dict.fromkeys(options.clustering or ["average"]) if clustered else [None])
+            self._recipe.model_copy(update={"blocker": blocker, "clustering": method} | self._second_stage(matcher))
+            for blocker, method in product(blockers or [self.blocker], methods)
         ]
-        ratios = config.build.train_ratios or [NEURAL_RATIO if costly else None]
+        ratios = config.build.train_ratios or [NEURAL_RATIO if matcher.needs.costly_to_fit else None]
         return [Variant(ratio, recipe) for ratio, recipe in product(ratios, recipes)]
+
+    def _second_stage(self, matcher: Matcher) -> dict[str, int]:
+        """The recipe's entries for a second stage, or none if this matcher gets none."""
+        config = self.source.config
+        learns = type(matcher).fit is not Matcher.fit
+        if not config.resolution.second_stage or not self._is_clustered or (learns and config.folds == "never"):
+            return {}
+        has_one_fold = learns and matcher.needs.costly_to_fit and config.folds != "always"
+        needed = _FEWEST_FOR_A_STAGE * FOLDS if has_one_fold else _FEWEST_FOR_A_STAGE
+        if self._matched[TRAIN] < needed:
+            self.source.notices.add(
+                f"Only {self._matched[TRAIN]:,} training entities have a match, so there is no second stage"
+                f"{' after a costly matcher' if has_one_fold else ''}. It needs {needed}."
+            )
+            return {}
+        if not learns:
+            return {"second_stage": True}
+        return {"second_stage": True, "folds": 1 if has_one_fold else FOLDS}
 
     def sizes(self) -> pl.DataFrame:
         """The pairs are the most that there can be, since the neighbours have not been sought yet."""
         own, rows = self.table.own_pairs, []
         for role in (*SHARES, None):
-            chosen = self._roles.eq_missing(role).to_numpy() if role else np.ones(len(self._roles), bool)
+            chosen = self._labels.has_role(role) if role else np.ones(self.table.height, bool)
             listed = own is not None and (chosen[own["left"]] | chosen[own["right"]]).sum()
-            pairs = chosen.sum() * (self.table.blocker.neighbours or 0) * (2 if role else 1)
+            pairs = chosen.sum() * (self.blocker.neighbours or 0) * (2 if role else 1)
             entities = self._matched[role] if role else sum(self._matched.values())
             rows.append((role or "all", int(chosen.sum()), entities, int(listed or pairs)))
         return pl.DataFrame(rows, schema=["set", "records", "entities_with_a_match", "pairs"], orient="row")
@@ -157,49 +164,65 @@ class TableDesign(Design):
     def scored_pairs(self, variant: Variant) -> int:
         assert variant.recipe is not None
         pairs = dict(self.sizes()["set", "pairs"].rows())
-        scored = pairs["all"] if variant.recipe.clustering else min(pairs[VALID] + pairs[TEST], pairs["all"])
-        return int(scored * (variant.recipe.blocker.neighbours or 1) / (self.table.blocker.neighbours or 1))
+        scored = pairs["all"] if self._is_clustered else min(pairs[VALID] + pairs[TEST], pairs["all"])
+        return int(scored * (variant.recipe.blocker.neighbours or 1) / (self.blocker.neighbours or 1))
 
-    def write(self, capacity: Capacity | None) -> None:
-        source = self._source
-        folder = self._work / "tables" / keys.table_key(source.key, self.table.key_at(self.table.blocker))
-        if not finished(folder, "table"):
-            about = source.about | {"blocker": self.table.blocker.model_dump(mode="json")}
-            store_table(folder, self.table.records, self._roles, self.table.candidates(capacity), about)
-        self.stored = WholeTable.open(folder)
-        self._mapper = self.table.mapper(capacity)
-        fewest = min(source.config.resolution.neighbours or [0])
-        for role, name in ((TRAIN, "training"), (VALID, "validation")):
-            labels = self.stored.pairs_of(role, fewest)["label"]
-            if role == TRAIN and len(labels) == MOST_TRAINING_PAIRS:
-                source.notices.add(
-                    f"Matchers train on {len(labels):,} candidates, those of a sample of the training entities."
-                )
-            if labels.n_unique() < 2:
-                raise InputError(
-                    f"{source.origin}: the {len(labels):,} candidates of the {name} entities hold no "
-                    f"{'non-match' if labels.sum() else 'match'}, so nothing can be learned from them. Give more "
-                    "--neighbours or other --candidates, and check which attributes are compared."
-                )
+    def write(self) -> None:
+        self.runner, self.folder = self.table.runner, self.table.folder
+        roles = pl.DataFrame([self.table.column(RECORD_ID), self._labels.roles])
+        (self.folder / "roles.parquet").write_table(with_own_ids(roles))
+        find_candidates(self.table, self.blocker)
 
-    def fitting_key(self, kind: type[Matcher], variant: Variant) -> str:
+    def trial(self, matcher: ConfiguredMatcher, variant: Variant, seed: int) -> "TableScores":
         assert variant.recipe is not None
-        labels = self.table.records.select(RECORD_ID, ENTITY_ID, self._roles).filter(self._roles.is_in([TRAIN, VALID]))
-        return keys.fitting_key(self.table.key_at(variant.recipe.blocker), labels, variant.recipe)
-
-    def scores(self, trials: Sequence[Trial]) -> list[TableScores]:
-        return [TableScores(trial, self.stored, self.table, self.tests, self._truths, self._mapper) for trial in trials]
+        about = self.source.for_models(matcher.matcher)
+        resolver = Resolver(variant.recipe, matcher, variant.train_ratio, seed, about)
+        return TableScores(resolver, self.table, self._labels, self.tests)
 
     def evaluator(self, trials: Sequence[Trial], options: AuditOptions) -> Evaluator:
-        source, records = self._source, self.table.records
-        groupings = make_groupings(attributes(records), options, source.origin, records.height)
-        units = records[ENTITY_ID].rank("dense").fill_null(0).to_numpy().astype(np.int64)
-        population = Population(
-            records[RECORD_ID], readable(only(records, source.attributes)), units, "entity", groupings
+        training = {trial.train_ratio: ScoredSet([partial(_training_pairs, trial)]) for trial in trials}
+        return Evaluator(self._labels.population, options, training, Findings(self.source.notices))
+
+
+def _training_pairs(trial: Trial) -> ScoredPairs:
+    assert isinstance(trial.lesson.examples, TableExamples)
+    left, right, label = trial.lesson.examples.rows(TRAIN, trial.train_ratio)
+    return ScoredPairs(left, right, label == 1, np.zeros(len(left)))
+
+
+class TableScores(TrialScores):
+    def __init__(self, resolver: Resolver, table: Table, labels: Labels, tests: list[Test]) -> None:
+        self.trial = resolver.trial(table, labels)
+        self._resolver = resolver
+        self._table = table
+        self._labels = labels
+        self._tests = tests
+
+    def jobs(self, *, with_tests: bool = True) -> list[ScoringJob]:
+        jobs = self._resolver.jobs(self.trial, self._table, self._labels)
+        return [*jobs, self.headline_job] if with_tests and not self._resolver.recipe.clustering else jobs
+
+    @property
+    def headline_job(self) -> ScoringJob:
+        return scoring_job(self.trial, self._resolver.candidates(self._table, self._labels.has_role(TEST)))
+
+    def for_evaluation(self, options: AuditOptions, *, with_tests: bool = True) -> MatcherScores:
+        trial, recipe, labels = self.trial, self._resolver.recipe, self._labels
+        fitted = self._resolver.fit(self._table, labels, options)
+        if with_tests:
+            tested = table_sets(fitted.resolve(self._table, labels.has_role(TEST)), labels.truth(TEST), options)
+        else:
+            tested = {test: own.pairs for test, own in fitted.validation.items()}
+        return MatcherScores(
+            trial.name,
+            trial.matcher,
+            {test: tested[test] for test in self._tests},
+            {test: fitted.validation[test] for test in self._tests},
+            trial.train_ratio,
+            trial.seed,
+            trial.matcher_class.transductive or recipe.second_stage,
+            about={"neighbours": recipe.blocker.neighbours, "clustering": recipe.clustering},
         )
-        weights, rows = sampling_weights(records[ENTITY_ID], source.config.audit.drawn), np.arange(records.height)
-        for role in (VALID, TEST):
-            tested = weights * self.stored.has_role(role)
-            self._truths[role] = TableTruth(population, rows, records[ENTITY_ID], tested, self.table.sources)
-        training = {trial.train_ratio: labelled_set(trial) for trial in trials}
-        return Evaluator(population, options, training, Findings(source.notices))
+
+    def save_thresholds(self, evaluator: Evaluator, scores: MatcherScores) -> None:
+        """The resolver stored them when it was fitted."""

@@ -1,8 +1,8 @@
-"""One configuration for every command: a YAML file, with flags laid over it."""
+"""Every setting that any command has, and the YAML file that holds some."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import deepcopy
-from os import PathLike, fspath
+from os import PathLike
 from typing import Annotated, Any, Literal
 
 import yaml
@@ -12,7 +12,7 @@ from rayem.benchmarks.options import BuildOptions
 from rayem.datasets.formats.tables import read_text
 from rayem.datasets.generators.people import GenerateOptions
 from rayem.datasets.options import Columns, ReadOptions
-from rayem.errors import InputError, suggestion
+from rayem.errors import InputError
 from rayem.evaluation.gate import Limits
 from rayem.evaluation.options import AuditOptions
 from rayem.evaluation.review_sampling import SampleOptions
@@ -24,7 +24,6 @@ from rayem.settings import Listed, Settings
 from rayem.storage import Location
 
 ConfigSource = str | PathLike[str] | Mapping[str, Any] | None
-_OFF_WITH_NONE = "asha_grace_epochs"
 
 
 class MatcherSpec(Settings):
@@ -79,49 +78,11 @@ class Config(Settings):
         return [by.column for by in self.audit.groups]
 
 
-def _places(sections: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    """Where each keyword goes in the configuration. It has its setting's name, and the section "" is the top level."""
-    places: dict[str, tuple[str, ...]] = {}
-    for section in sections:
-        model: Any = Config.model_fields[section].annotation if section else Config
-        places |= {name: (section, name) if section else (name,) for name in model.model_fields}
-    return places | ({"group": places["groups"]} if "groups" in places else {})
-
-
 def read_config(source: ConfigSource) -> dict[str, Any]:
     """The values of a YAML file or a mapping, not yet checked."""
-    return {} if source is None else deepcopy(dict(source)) if isinstance(source, Mapping) else _read_yaml(source)
-
-
-def load_config(source: ConfigSource, flags: Mapping[str, Any], *sections: str) -> Config:
-    """`sections` are those whose settings the command takes as keywords. A keyword that is None was not given."""
-    values = {key: value for key, value in read_config(source).items() if value is not None or key == _OFF_WITH_NONE}
-    Config.parse(values, "The settings" if source is None or isinstance(source, Mapping) else str(source))
-    places = _places(sections)
-    for flag, value in flags.items():
-        if flag not in places:
-            raise InputError(f"There is no setting {flag!r} for this command. {suggestion(flag, places)}")
-        if value is None and flag != _OFF_WITH_NONE:
-            continue
-        *section, key = places[flag]
-        target = values.setdefault(section[0], {}) if section else values
-        value = fspath(value) if isinstance(value, PathLike) else deepcopy(value) if isinstance(value, dict) else value
-        target[key] = _with_definitions(value, target.get(key), key) if key in ("matchers", "groups") else value
-    return Config.parse(values, "The flags")
-
-
-def _with_definitions(chosen: Any, defined: Any, key: str) -> list[Any]:
-    """A flag picks among the file's matchers or groups by name, and those keep the settings that the file gives."""
-    if isinstance(chosen, str | Mapping | type):
-        chosen = (
-            [name.strip() for name in chosen.split(",")] if isinstance(chosen, str) and key == "matchers" else [chosen]
-        )
-    specs = [each for each in (defined if isinstance(defined, list) else [defined]) if isinstance(each, dict)]
-    return [
-        spec
-        for name in chosen
-        for spec in [each for each in specs if name in (each.get("name"), each.get("column"))] or [name]
-    ]
+    if source is None:
+        return {}
+    return deepcopy(dict(source)) if isinstance(source, Mapping) else _read_yaml(source)
 
 
 def _read_yaml(path: str | PathLike[str]) -> dict[str, Any]:

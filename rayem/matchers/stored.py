@@ -8,11 +8,14 @@ from typing import Any
 
 import polars as pl
 
+from rayem.datasets.options import TableReading
 from rayem.errors import DamagedFileError, InputError, cause
 from rayem.matchers.base import Matcher
 from rayem.matchers.encoders import Encoder
 from rayem.matchers.registry import BUILT_IN, configured, matcher_class
-from rayem.storage import Location, finished, write_manifest
+from rayem.migrations.models import upgraded_manifest
+from rayem.storage import MANIFEST, Location, finished, write_manifest
+from rayem.storage.schemas import Thresholds, checked, read_checked
 
 THRESHOLDS = "thresholds.json"
 """The thresholds that evaluation chose. They have a file of their own, so what training stored never changes."""
@@ -39,14 +42,31 @@ def save_thresholds(folder: Location, thresholds: list[dict[str, Any]], **more: 
         (folder / THRESHOLDS).write(content)
 
 
+def _read_thresholds(folder: Location, manifest: dict[str, Any]) -> dict[str, Any]:
+    """Format version 1 has them in the manifest. A model that was never evaluated has none."""
+    file = folder / THRESHOLDS
+    if file.exists():
+        chosen: dict[str, Any] = read_checked(file, Thresholds)
+    elif "threshold" in manifest:
+        file = folder / MANIFEST
+        chosen = checked(manifest, Thresholds, file)
+    else:
+        return {}
+    are_probabilities = all(0 <= each["threshold"] <= 1 for each in chosen["thresholds"])
+    if are_probabilities and not 0 <= chosen["threshold"] <= 1:
+        raise DamagedFileError.of(file, f"the threshold is {chosen['threshold']}, and the tuned ones lie from 0 to 1")
+    return {name: chosen[name] for name in Thresholds.__annotations__ if name in chosen}
+
+
 class StoredModel:
     """A model's folder. It takes its matcher's class along to workers, where a user's may not be importable."""
 
     def __init__(self, folder: Location, kind: type[Matcher] | None = None) -> None:
         if (manifest := finished(folder, "model")) is None:
             raise InputError(f"{folder}: not a finished model. Give a folder from `rayem train` or a run's models/.")
-        chosen = (folder / THRESHOLDS).read_json() if (folder / THRESHOLDS).exists() else {}
-        self.folder, self.manifest = folder, manifest | chosen
+        self.folder = folder
+        self.manifest = upgraded_manifest(manifest) | _read_thresholds(folder, manifest)
+        self.reading = TableReading.parse(self.manifest["reading"], str(folder / MANIFEST))
         named = kind or matcher_class(manifest["matcher"])
         self.matcher_class = type(configured(named, manifest["settings"], str(folder)))
 
@@ -64,9 +84,9 @@ class StoredModel:
         return float(self.manifest.get("pair_threshold", self.threshold))
 
     @property
-    def text_columns(self) -> list[str]:
-        """The attributes that were text in training, and must stay so however much they look like numbers now."""
-        return [name for name, kind in self.manifest["attributes"].items() if kind == "String"]
+    def images(self) -> Location | None:
+        """The folder that the pictures were in during training."""
+        return Location(self.manifest["images"]) if self.manifest["images"] else None
 
     @property
     def untrained(self) -> Matcher:

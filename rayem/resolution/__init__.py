@@ -1,1 +1,1 @@
-"""Resolve a whole table: rescore its candidate pairs in the light of each other, and cluster the records."""
+"""From a table to its clusters: `Table`, `Labels`, `Links`, `Resolver` and `Resolution`, and their steps."""

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from rayem.resolution.links import Links
+from rayem.packing import packed
+from rayem.resolution.links import LinkArrays
 from rayem.work import Mapper, in_process
 
 Method = Literal["average", "components"]
@@ -29,7 +30,7 @@ class Hierarchy:
 
     @classmethod
     def of(
-        cls, links: Links, lowest: float, method: Method, one_to_one: bool, mapper: Mapper = in_process
+        cls, links: LinkArrays, lowest: float, method: Method, one_to_one: bool, mapper: Mapper = in_process
     ) -> "Hierarchy":
         """Return the merges above the threshold `lowest`. The clusters at a higher threshold do not depend on it.
 
@@ -62,7 +63,7 @@ def _source_bits(sources: np.ndarray) -> np.ndarray:
     return bits
 
 
-def _single_linkage(links: Links, lowest: float, sources: np.ndarray | None) -> Hierarchy:
+def _single_linkage(links: LinkArrays, lowest: float, sources: np.ndarray | None) -> Hierarchy:
     """Return the links above `lowest`. With `sources`, take the best first, and skip one that would repeat a source."""
     score = links.score.astype(np.float64)
     kept = np.flatnonzero(score > lowest)
@@ -95,7 +96,7 @@ class _Part(NamedTuple):
     score: np.ndarray
 
 
-def _connected_parts(links: Links, lowest: float, sources: np.ndarray | None) -> list[_Part]:
+def _connected_parts(links: LinkArrays, lowest: float, sources: np.ndarray | None) -> list[_Part]:
     """Deal the connected components of the links above `lowest` into pieces of work.
 
     Two clusters merge only if some link between them is above `lowest`, so the links across components have no say.
@@ -176,7 +177,7 @@ def _mutual_best(first: np.ndarray, second: np.ndarray, means: np.ndarray, membe
     tied = np.flatnonzero((means == best[first]) & (means == best[second]))
     first, second = first[tied], second[tied]
     # Both steps are one to one, so no two edges share a lot.
-    lots = (member[first].astype(np.uint64) << 32 | member[second].astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+    lots = packed(member[first], member[second]).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     lots = (lots ^ lots >> 32) * np.uint64(0xBF58476D1CE4E5B9)
     best_lot = np.zeros(len(member), np.uint64)
     np.maximum.at(best_lot, first, lots)

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from rayem.resolution.links import Links
+from rayem.packing import packed
+from rayem.resolution.links import LinkArrays
 from rayem.search.sparse_rows import (
     largest_entries,
     only_entries,
@@ -33,7 +34,7 @@ Feature = tuple[str, np.ndarray]
 class LinkGraph:
     """What the features need to know of all of a table's links. It is flat arrays, which a node's workers share."""
 
-    def __init__(self, links: Links, probability: np.ndarray) -> None:
+    def __init__(self, links: LinkArrays, probability: np.ndarray) -> None:
         """`probability` is each link's, of being a match."""
         self._left, self._right = (side.astype(np.int32, copy=False) for side in (links.left, links.right))
         self._candidates = np.add(*(np.bincount(side, minlength=links.records) for side in (self._left, self._right)))
@@ -50,8 +51,8 @@ class LinkGraph:
     def features(self, links: slice | np.ndarray) -> Iterator[Feature]:
         """Yield the features of the links in these positions.
 
-        A stored second stage knows its features by their order here. A change to that order, or to what a feature
-        means, needs a new `second_stage.VERSION`.
+        A stored second stage knows its features by these names. So a feature keeps its meaning for good, and a changed
+        one takes a new name.
         """
         ends = np.stack([self._left[links], self._right[links]])
         for name, rivals in self._rivals.items():
@@ -84,13 +85,13 @@ class LinkGraph:
 class _Rivals:
     """One value of each link, beside those of its rivals, which are the other links of the same record."""
 
-    def __init__(self, links: Links, values: np.ndarray) -> None:
+    def __init__(self, links: LinkArrays, values: np.ndarray) -> None:
         self.values, sides = np.abs(values, dtype=np.float32), (links.left, links.right)
         self._sums = np.add(*(np.bincount(side, self.values, links.records) for side in sides)).astype(np.float32)
         # Two more keys end the array, so that a record with fewer than two links can read past its own.
         self._keys = np.concatenate([*(_sort_keys(side, self.values) for side in sides), [_LAST_KEY] * 2])
         self._keys.sort()
-        self._starts = self._keys.searchsorted(np.arange(links.records + 1) << 32)
+        self._starts = self._keys.searchsorted(packed(np.arange(links.records + 1), 0))
         self._best, self._runner_up = (
             (~self._keys[self._starts[:-1] + rank]).astype(np.uint32).view(np.float32) * (np.diff(self._starts) > rank)
             for rank in (0, 1)
@@ -115,7 +116,7 @@ class _Rivals:
 
 def _sort_keys(records: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Return integers that sort by record, and then by falling value. A float from 0 up sorts as its bits do."""
-    return records.astype(np.int64) << 32 | ~values.view(np.uint32)
+    return packed(records, ~values.view(np.uint32))
 
 
 def _unordered(name: str, at_both_ends: np.ndarray) -> Iterator[Feature]:

@@ -6,13 +6,14 @@ from pydantic import Field
 
 from rayem.matchers.encoders import Encoder, ModelName, PictureModel, TextEncoder
 from rayem.resolution.clustering import Method
+from rayem.resolution.second_stage import VERSION as STAGE_VERSION
 from rayem.search.neighbours import DEFAULT_NEIGHBOURS
 from rayem.search.neighbours import VERSION as BLOCKER_VERSION
 from rayem.settings import Listed, Settings
 
 MAX_NEIGHBOURS = 1000
 VERSION = 1
-"""Raise it when the same scores would give another second stage, or other clusters."""
+"""Raise it when the same scores would give other clusters."""
 Neighbours = Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)]
 
 
@@ -54,6 +55,14 @@ class Blocker(Settings):
     def encoder(self) -> Encoder | None:
         return Encoder(self.picture_model, self.picture_revision) if self.picture_model else None
 
+    def __str__(self) -> str:
+        if self.neighbours is None:
+            return "those given"
+        within = f" in another {self.source}" if self.source else ""
+        by = [*self.attributes, "pictures"] if self.picture_model else self.attributes
+        model = f" in the vectors of {self.text_model}" if self.text_model else ""
+        return f"each record's {self.neighbours} nearest neighbours{within}, by {', '.join(by)}{model}"
+
 
 class Recipe(Settings):
     """What a whole-table test tried, and so what `rayem resolve` applies."""
@@ -62,9 +71,16 @@ class Recipe(Settings):
     clustering: Method | None
     """None where only the links were tested."""
     one_to_one: bool
-    second_stage: bool
-    folds: int
+    second_stage: bool = False
+    folds: int = 0
     """The folds of training entities whose scores the second stage learns from, each from a fit without that fold."""
     records: int
     """The size of the table that was tested."""
     version: int = VERSION
+    stage_version: int = STAGE_VERSION
+
+    @property
+    def name(self) -> str:
+        """Its part of a trial's name."""
+        candidates = f"k{self.blocker.neighbours}" if self.blocker.neighbours else "own"
+        return f"{candidates}-{self.clustering or 'links'}"

@@ -1,179 +1,163 @@
-"""Resolve a table with a stored model: block, score, rescore and cluster it as the model's test did."""
+"""All that a model is: how its table is read, its blocker, matcher, second stage, clustering and thresholds."""
 
-from contextlib import closing, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rayem import keys
-from rayem.benchmarks.stored import rows_of
-from rayem.benchmarks.whole_table import PAIRS_PER_FILE
-from rayem.compute.applying import images_for, records_for, scored_chunks
-from rayem.datasets.formats.in_memory import Input
-from rayem.datasets.formats.tables import find_column
-from rayem.datasets.pairs import PairTable
-from rayem.datasets.record_keys import with_own_ids
-from rayem.datasets.records import RecordSet
-from rayem.errors import InputError
-from rayem.invocation.invocation import Invocation
-from rayem.matchers.stored import StoredModel
-from rayem.resolution.blocking import BlockedTable, blocker_for
-from rayem.resolution.clustering import Hierarchy
-from rayem.resolution.recipe import Blocker, Recipe
-from rayem.resolution.stored_stage import load_stage
-from rayem.schema import RECORD_ID, SOURCE, TABLE_LINKS
-from rayem.scoring.given_pairs import GivenPairs
-from rayem.search.neighbours import DEFAULT_NEIGHBOURS
-from rayem.storage import Location, finished, write_manifest
-
-CLUSTERS, LINKS = "clusters.parquet", "links"
-_MUCH_LARGER = 3
-"""A table with this many times the records of the tested one gets a warning."""
-_OTHER_DENSITY = 2
-"""So does one in which the matcher finds this many times more, or fewer, clear matches per record."""
-_RETEST = "To learn how good the result is, run `rayem sweep --whole-table` on labelled entities of this table."
+from rayem.errors import RunError
+from rayem.evaluation.accuracy.thresholds import tune
+from rayem.evaluation.inputs import Test, Validation
+from rayem.evaluation.options import AuditOptions
+from rayem.matchers.stored import StoredModel, save_thresholds
+from rayem.resolution.blocking import candidates_key, find_candidates
+from rayem.resolution.evaluating import validation_sets
+from rayem.resolution.examples import TableExamples, store_examples
+from rayem.resolution.labels import TRAIN, VALID, Labels
+from rayem.resolution.link_scores import PairsOfRows, scored, scoring_job
+from rayem.resolution.links import Links
+from rayem.resolution.recipe import Recipe
+from rayem.resolution.resolution import Clustering, Resolution
+from rayem.resolution.second_stage import SecondStage
+from rayem.resolution.stored_stage import has_stage, load_stage, save_stage
+from rayem.resolution.table import Table
+from rayem.schema import RECORD_ID, TABLE_LINKS
+from rayem.scoring.engine import Part, ScoringJob, joined_scores
+from rayem.training.configured import ConfiguredMatcher
+from rayem.training.trial import Lesson, Trial
 
 
-class Resolution:
-    """Making one reads and checks the input, and warns wherever the forecast may not hold."""
+@dataclass(frozen=True, eq=False)
+class Resolver:
+    """A forecast is `evaluate(resolver.fit(table, labels).resolve(table))`, and `rayem resolve` is its last half.
 
-    def __init__(self, model: StoredModel, tables: list[Input], invocation: Invocation) -> None:
-        self._model, self._invocation, config = model, invocation, invocation.config
-        given, stored = records_for(model, tables, invocation), model.manifest.get("resolution")
-        self._tested = Recipe.parse(stored, str(model.folder)) if stored else None
-        if self._tested and "threshold" not in model.manifest:
-            raise InputError(f"{model.folder}: this model has no threshold yet. Run the command that trained it again.")
-        remembered = model.manifest["images"]
-        images = images_for(tables[0], config) or (Location(remembered) if remembered else None)
-        self._table = BlockedTable(given, self._blocker(given, images), images, invocation)
-        self._one_to_one = config.columns.one_to_one or bool(self._tested and self._tested.one_to_one)
-        if self._one_to_one and self._table.sources is None:
-            raise InputError("--one-to-one needs sources. Give a table for each, or name their column with --source.")
-        self._stage = load_stage(model.folder) if self._tested and self._tested.second_stage else None
-        self._clustering = (self._tested and self._tested.clustering) or "average"
-        invocation.notices.read(
-            "the whole table",
-            candidates=self._table.description,
-            second_stage="yes" if self._stage else "no",
-            clustering=self._clustering + ", one to one" * self._one_to_one,
-            threshold=repr(model.threshold),
+    Every step keeps its work with the table, and is skipped where that is there. So a sweep can first run the `trial`
+    and the `jobs` of many resolvers side by side.
+    """
+
+    recipe: Recipe
+    matcher: ConfiguredMatcher
+    train_ratio: int | None = None
+    seed: int = 0
+    about: dict[str, Any] = field(default_factory=dict)
+    """What the model's manifest says of its data, `reading` among it."""
+    model: StoredModel | None = None
+    """It is there once the resolver is fitted."""
+    validation: dict[Test, Validation] = field(default_factory=dict)
+    """The sets that `fit` chose the thresholds on."""
+    _resolved: Resolution | None = None
+
+    @classmethod
+    def of(cls, model: StoredModel, recipe: Recipe) -> "Resolver":
+        return cls(recipe, ConfiguredMatcher(model.manifest["matcher"], model.untrained), model=model)
+
+    def resolve(self, table: Table, around: np.ndarray | None = None) -> Resolution:
+        """Block, score, rescore and cluster the table. Without clusters, only links `around` some records may do."""
+        assert self.model is not None
+        resolution = self._resolved
+        if resolution is None or resolution.table is not table:
+            resolution = self._rescored(table, self._scored(table, around))
+        by_scenario = {each["scenario"]: each["threshold"] for each in self.model.manifest.get("thresholds", [])}
+        threshold = self.model.threshold
+        return replace(resolution, threshold=threshold, link_threshold=by_scenario.get(TABLE_LINKS, threshold))
+
+    def _scored(self, table: Table, around: np.ndarray | None) -> Links:
+        assert self.model is not None
+        candidates = self.candidates(table, around)
+        table.runner.expect_pairs(self.model.matcher_class, sum(pairs.height for pairs in candidates))
+        return scored(table, table.runner.bind_stored(self.model), candidates)
+
+    def candidates(self, table: Table, around: np.ndarray | None = None) -> Links:
+        return find_candidates(table, self.recipe.blocker).around(None if self.recipe.clustering else around)
+
+    def _rescored(self, table: Table, links: Links) -> Resolution:
+        assert self.model is not None
+        recipe, arrays = self.recipe, links.arrays(table.height, table.sources)
+        if recipe.second_stage:
+            arrays = replace(arrays, score=load_stage(self.model.folder).score(arrays, table.mapper))
+        links = Links.of(links.gathered().rename({"score": "matcher_score"}).with_columns(score=arrays.score))
+        clustering = recipe.clustering and Clustering(arrays, recipe.clustering, recipe.one_to_one, table.mapper)
+        return Resolution(table, links, clustering)
+
+    def fit(self, table: Table, labels: Labels, options: AuditOptions) -> "Resolver":
+        """Train on the training entities, choose the thresholds on the validation entities, and store the model."""
+        labels = labels.for_training
+        trial = self.trial(table, labels)
+        table.runner.train([trial])
+        if not trial.is_trained:
+            raise RunError(f"{trial.name} failed: {trial.state.get('error')}")
+        fitted = replace(self, model=StoredModel(trial.model, trial.matcher_class))
+        links = fitted._scored(table, labels.has_role(VALID))
+        if self.recipe.second_stage and not has_stage(trial.model):
+            save_stage(self._second_stage(trial, table, labels, links), trial.model)
+        resolution = fitted._rescored(table, links)
+
+        validation = validation_sets(resolution, labels.truth(VALID), options)
+        thresholds = [
+            {"scenario": test.name, "test_ratio": own.pairs.ratio, **tune(own, [], options).tuned._asdict()}
+            for test, own in validation.items()
+        ]
+        save_thresholds(trial.model, thresholds, **self._pair_figures(Resolution(table, links, None), labels, options))
+        model = StoredModel(trial.model, trial.matcher_class)
+        return replace(self, model=model, validation=validation, _resolved=self.recipe.clustering and resolution)
+
+    def trial(self, table: Table, labels: Labels) -> Trial:
+        """The matcher with the pairs that it learns from."""
+        blocker, kind = self.recipe.blocker, type(self.matcher.matcher)
+        known = pl.DataFrame([labels.entities_of(TRAIN, VALID), labels.roles])
+        key = keys.examples_key(candidates_key(table, blocker), blocker.neighbours, known)
+        folder = table.folder / "examples" / key
+        store_examples(folder, table, self.candidates(table), labels)
+        valid_ratio = None if kind.validates_at_test_ratio else self.train_ratio
+        lesson = Lesson(
+            f"r{self.train_ratio}-{self.recipe.name}" if self.train_ratio else self.recipe.name,
+            TableExamples(folder, self.train_ratio, valid_ratio, self.seed),
+            keys.forecast_key(key, self.recipe),
+            self.train_ratio,
+            self.seed,
+            self.about | {"resolution": self.recipe.model_dump(mode="json")},
         )
-        self._warn()
+        table.runner.expect_pairs(kind, table.height * (blocker.neighbours or 1))
+        return table.runner.trial(self.matcher, list(blocker.attributes), lesson)
 
-    def _blocker(self, given: RecordSet, images: Location | None) -> Blocker:
-        invocation, asked = self._invocation, self._invocation.config.resolution.neighbours
-        source = invocation.config.columns.source or (SOURCE if given.tables else None)
-        if self._tested is None:
-            return blocker_for(given, list(self._model.manifest["attributes"]), source, images, invocation)
-        tested = self._tested.blocker
-        if asked and (invocation.candidates or asked[1:]):
-            raise InputError("Give `rayem resolve` one number of --neighbours, or --candidates.")
-        neighbours = None if invocation.candidates else asked[0] if asked else tested.neighbours or DEFAULT_NEIGHBOURS
-        source = source or find_column(given.table.columns, filter(None, [tested.source]))
-        order = tested.sources if {*given.tables} <= {*tested.sources} else given.tables
-        changes = {
-            "neighbours": neighbours,
-            "source": source,
-            "sources": order,
-            "version": Blocker(attributes=()).version,
-        }
-        return tested.model_copy(update=changes)
+    def jobs(self, trial: Trial, table: Table, labels: Labels) -> list[ScoringJob]:
+        """The scoring that `fit` needs, once the trial is trained. The last job is that of the candidates."""
+        folds = [] if has_stage(trial.model) else [job for _, job in self._folds(trial, table, labels)]
+        return [*folds, scoring_job(trial, self.candidates(table, labels.has_role(VALID)))]
 
-    def _warn(self) -> None:
-        tested, blocker, size, add = (
-            self._tested,
-            self._table.blocker,
-            self._table.records.height,
-            self._invocation.notices.add,
-        )
-        if tested is None or tested.clustering is None:
-            tuned = "for single links" if tested else "on a benchmark's sampled pairs, and not on a whole table"
-            add(f"This model's threshold was tuned {tuned}. As clusters, its matches may be far worse. {_RETEST}")
-        if tested is None:
-            return
-        if size >= _MUCH_LARGER * tested.records:
-            add(
-                f"This table has {size:,} records, and the model was tested on {tested.records:,}. In a larger table "
-                f"more records look alike, so expect lower precision and recall. {_RETEST}"
-            )
-        differences = {
-            "other candidates": (blocker.neighbours, blocker.version)
-            != (tested.blocker.neighbours, tested.blocker.version),
-            "pairs across sources" if tested.blocker.source else "pairs within one table": bool(blocker.source)
-            != bool(tested.blocker.source),
-            "no --one-to-one": self._one_to_one != tested.one_to_one,
-        }
-        if different := [name for name, differs in differences.items() if differs]:
-            add(f"The model was tested with {' and '.join(different)}, so its forecast may not hold here. {_RETEST}")
+    def _folds(self, trial: Trial, table: Table, labels: Labels) -> list[tuple[pl.DataFrame, ScoringJob]]:
+        """Some training pairs for each fold, and the job that scores them with a matcher that has not seen them."""
+        assert isinstance(trial.lesson.examples, TableExamples)
+        folds = []
+        for number, (held_out, pairs) in enumerate(trial.lesson.examples.folds(labels, self.recipe.folds)):
+            part = Part(f"fold-{number}", PairsOfRows(pairs["left", "right"].clone))
+            folds.append((pairs, trial.fold_job("train-folds", table.column(RECORD_ID).filter(held_out), pairs, part)))
+        return folds
 
-    def _compare_density(self, scores: np.ndarray) -> None:
-        """A second stage learns how many duplicates a record usually has, and goes on expecting as many."""
-        manifest = self._model.manifest
-        if not (tested := manifest.get("clear_per_record")):
-            return
-        here = int(np.sum(scores >= manifest["clear_score"])) / self._table.records.height
-        if not 1 / _OTHER_DENSITY < here / tested < _OTHER_DENSITY:
-            danger = "it may merge records that only look alike" if here < tested else "the forecast may not hold"
-            self._invocation.notices.add(
-                f"The matcher finds {here:.2g} clear matches per record here, and found {tested:.2g} in the tested "
-                f"table. The model expects tables like that one, so {danger}. {_RETEST}"
-            )
+    def _second_stage(self, trial: Trial, table: Table, labels: Labels, links: Links) -> SecondStage:
+        """A matcher's scores for its own training pairs flatter it, so the stage learns from the folds' scores."""
+        assert isinstance(trial.lesson.examples, TableExamples)
+        arrays = links.arrays(table.height, table.sources)
+        scores = arrays.score.copy()
+        folds = self._folds(trial, table, labels)
+        table.runner.score_or_raise([job for _, job in folds], trial.model)
+        for pairs, job in folds:
+            scores[pairs["place"]] = joined_scores(table.with_ids(pairs), job.scores())
+        train = pl.concat(pairs for pairs, _ in folds).sort("place") if folds else trial.lesson.examples.pairs(TRAIN)
+        places, matches = train["place"].to_numpy(), train["label"].to_numpy()
+        return SecondStage.fit(replace(arrays, score=scores), places, matches, self.seed)
 
-    def write(self, out: Location, identity: dict[str, Any]) -> None:
-        """Finished work waits in `out/work` until the clusters are written."""
-        table, model, notices = self._table, self._model, self._invocation.notices
-        candidates_key = table.key_at(table.blocker)
-        key = keys.resolution_key(model, table.records, candidates_key, self._one_to_one)
-        held = finished(out, "resolution")
-        if held and held.get("key") == key and not model.reads_pictures and (out / CLUSTERS).exists():
-            notices.add(*held["notices"])
-            return
-        write_manifest(out, "resolution", identity, complete=False)
-        for name in (CLUSTERS, LINKS):
-            (out / name).remove()
-        with self._invocation.cluster(out) if table.is_large else nullcontext() as capacity:
-            if not (kept := out / "work" / f"candidates-{candidates_key}.parquet").exists():
-                kept.write_table(table.find(out))
-            candidates, mapper = kept.read_table(), table.mapper(capacity)
-            first = self._scores(candidates, out)
-            self._compare_density(first)
-            links = table.links(candidates, first)
-            links = replace(links, score=self._stage.score(links, mapper)) if self._stage else links
-            merges = Hierarchy.of(links, model.threshold, self._clustering, self._one_to_one, mapper)
-        numbers = merges.clusters(model.threshold)
-        by_scenario = {each["scenario"]: each["threshold"] for each in model.manifest.get("thresholds", [])}
-        scored = candidates.drop("rank").with_columns(
-            matcher_score=first,
-            score=links.score,
-            match=links.score > by_scenario.get(TABLE_LINKS, model.threshold),
-            same_cluster=numbers[links.left] == numbers[links.right],
-        )
-        for number, start in enumerate(range(0, max(scored.height, 1), PAIRS_PER_FILE)):
-            (out / LINKS / f"part-{number:05}.parquet").write_table(
-                with_own_ids(table.with_ids(scored.slice(start, PAIRS_PER_FILE)))
-            )
-        (out / CLUSTERS).write_table(self._named(numbers))
-        about = {"key": key, "model": str(model.folder), "records": len(numbers), "candidates": scored.height}
-        write_manifest(out, "resolution", identity | about | notices.stored)
-        (out / "work").remove()
-
-    def _scores(self, pairs: pl.DataFrame, out: Location) -> np.ndarray:
-        if not pairs.height:
-            return np.zeros(0)
-        chunks = (
-            PairTable("the candidates", left.to_frame(RECORD_ID), right.to_frame(RECORD_ID), pl.DataFrame(), len(left))
-            for left, right in map(self._table.with_ids, pairs["left", "right"].iter_slices(PAIRS_PER_FILE))
-        )
-        records = RecordSet(self._table.records, self._table.given.origin)
-        given = GivenPairs(self._model, chunks, out / "work", records, self._table.images)
-        with closing(scored_chunks(given, out / "work" / "scores", self._invocation, out)) as scored:
-            return pl.concat(each["score"] for each in scored).to_numpy()
-
-    def _named(self, numbers: np.ndarray) -> pl.DataFrame:
-        """The records in the order in which they were given. Entities are numbered from 1 by their first records."""
-        ids = self._table.given.table[RECORD_ID]
-        table = pl.DataFrame({RECORD_ID: ids, "number": numbers[rows_of(ids, self._table.records[RECORD_ID])]})
-        entity = pl.col("row").min().over("number").rank("dense").cast(pl.Int64)
-        return with_own_ids(table.with_row_index("row").select(RECORD_ID, predicted_entity=entity))
+    def _pair_figures(self, first: Resolution, labels: Labels, options: AuditOptions) -> dict[str, float]:
+        """The threshold for the matcher's own scores, and how many clear matches a record of this table has."""
+        assert first.links is not None
+        (validation,) = validation_sets(first, labels.truth(VALID), options).values()
+        threshold = tune(validation, [], options).tuned.threshold
+        accepted = np.concatenate([pairs.filter(pl.col("score") > threshold)["score"] for pairs in first.links])
+        if not self.recipe.clustering or not len(accepted):
+            return {"pair_threshold": threshold}
+        # A matcher that met few non-matches accepts look-alikes in any table, so only its clear matches count.
+        clear = float(np.quantile(accepted, 0.25, method="lower"))
+        per_record = int(np.sum(accepted >= clear)) / first.table.height
+        return {"pair_threshold": threshold, "clear_score": clear, "clear_per_record": per_record}

@@ -4,23 +4,20 @@ This is stacked generalisation (Wolpert, 1992): boosted trees learn from a first
 transductive, since a link's new score depends on the rest of the table.
 """
 
-import json
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from rayem.errors import InputError
 from rayem.matchers.classic.trees import Trees
 from rayem.resolution.link_features import LinkGraph
-from rayem.resolution.links import Links
+from rayem.resolution.links import LinkArrays
 from rayem.work import Mapper, in_process
 
-VERSION = 2
-"""Raise it when the features or their order change. A second stage that was stored with another one is refused."""
+VERSION = 3
+"""Raise it when the same scores would train another second stage. One that an earlier version stored still loads."""
 
 _FEWEST_EXAMPLES = 20
 """The fewest matches, and the fewest non-matches, that trees are trained on."""
@@ -40,7 +37,6 @@ _PARAMETERS = {
     "num_threads": 1,
     "verbosity": -1,
 }
-_FILE = "second-stage.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +47,11 @@ class SecondStage:
     """The knots of a rising curve from first scores to probabilities: a row of scores above a row of probabilities."""
     trees: Trees | None
     """None where there were too few training pairs. The first scores are then only scaled to lie from 0 to 1."""
+    features: tuple[str, ...] = ()
+    """The names of the features that the trees read, in their order."""
 
     @classmethod
-    def fit(cls, links: Links, train: np.ndarray, labels: np.ndarray, seed: int) -> Self:
+    def fit(cls, links: LinkArrays, train: np.ndarray, labels: np.ndarray, seed: int) -> Self:
         """Learn from the links at the positions `train`, which have these `labels`.
 
         `links` holds all of the table's links. The training links' scores must come from models that did not train on
@@ -65,43 +63,30 @@ class SecondStage:
         if min(matches, len(labels) - matches) < _FEWEST_EXAMPLES:
             return cls(np.array([[links.score.min(initial=0), links.score.max(initial=1)], [0, 1]], float), None)
         calibration = _calibration(links.score, train, labels)
-        features = [values for _, values in LinkGraph(links, np.interp(links.score, *calibration)).features(train)]
-        examples = lightgbm.Dataset(np.array(features, np.float32).T, labels)
+        features = dict(LinkGraph(links, np.interp(links.score, *calibration)).features(train))
+        examples = lightgbm.Dataset(np.array(list(features.values()), np.float32).T, labels)
         booster = lightgbm.train(_PARAMETERS | {"seed": seed}, examples, _TREES)
-        return cls(calibration, Trees(booster.model_to_string()))
+        return cls(calibration, Trees(booster.model_to_string()), tuple(features))
 
-    def score(self, links: Links, mapper: Mapper = in_process) -> np.ndarray:
+    def score(self, links: LinkArrays, mapper: Mapper = in_process) -> np.ndarray:
         """Return each link's probability of being a match. `links` must hold all of a table's links."""
         probability = np.asarray(np.interp(links.score, *self.calibration))
         if self.trees is None or not len(probability):
             return probability
-        rescore = partial(_rescored, self.trees, LinkGraph(links, probability), len(probability))
+        rescore = partial(_rescored, self, LinkGraph(links, probability), len(probability))
         for start, scores in mapper(rescore, range(0, len(probability), _TASK), "Second stage"):
             probability[start : start + _TASK] = scores
         return probability
 
-    def save(self, folder: Path) -> None:
-        """Write one file into the folder, which may hold a matcher's files too."""
-        trees = self.trees.text if self.trees else None
-        stored = {"version": VERSION, "calibration": self.calibration.tolist(), "trees": trees}
-        (folder / _FILE).write_text(json.dumps(stored))
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        """Read what `save` wrote."""
-        stored = json.loads((folder / _FILE).read_text())
-        if stored["version"] != VERSION:
-            raise InputError("The model's second stage was trained by another version of rayem. Train the model again.")
-        return cls(np.array(stored["calibration"]), Trees(stored["trees"]) if stored["trees"] else None)
-
-
-def _rescored(trees: Trees, graph: LinkGraph, count: int, start: int) -> tuple[int, np.ndarray]:
+def _rescored(stage: SecondStage, graph: LinkGraph, count: int, start: int) -> tuple[int, np.ndarray]:
     """Return `start`, and the new scores of one task's links from there on. There are `count` links in all."""
-    batches = (
-        graph.features(slice(first, first + _BATCH)) for first in range(start, min(start + _TASK, count), _BATCH)
-    )
-    matrices = (np.array([values for _, values in features], np.float32).T for features in batches)
-    return start, np.concatenate(list(map(trees.probabilities, matrices)))
+    assert stage.trees is not None
+    scores = []
+    for first in range(start, min(start + _TASK, count), _BATCH):
+        features = dict(graph.features(slice(first, first + _BATCH)))
+        scores.append(stage.trees.probabilities(np.array([features[name] for name in stage.features], np.float32).T))
+    return start, np.concatenate(scores)
 
 
 def _calibration(scores: np.ndarray, train: np.ndarray, labels: np.ndarray) -> np.ndarray:

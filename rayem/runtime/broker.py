@@ -9,7 +9,7 @@ from typing import Any
 from rayem.errors import RunError, cause
 from rayem.matchers.paid.answers import Answer
 from rayem.matchers.paid.broker import Broker, LocalBroker, Questions
-from rayem.runtime.cluster import this_node
+from rayem.work import this_node
 
 
 class _Actor:

@@ -11,9 +11,12 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from rayem.errors import InputError, NoNodeError, cause
+from rayem.matchers.base import Matcher
+from rayem.matchers.user_code import class_modules
 from rayem.runtime.growth import capacity
 from rayem.runtime.resources import Capacity, Resources, Shape
 from rayem.runtime.waiting import on_a_worker
+from rayem.work import this_node
 
 _DEFAULTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -110,18 +113,18 @@ def _wait_for_a_worker(minutes: float, say: Callable[[str], None]) -> None:
         raise InputError(f"No worker joined the cluster. {error}") from None
 
 
-def _is_connected() -> bool:
-    return (ray := sys.modules.get("ray")) is not None and ray.is_initialized()
-
-
 def is_joinable() -> bool:
     """Whether a cluster is running already. Ray is not imported to find out."""
-    return "RAY_ADDRESS" in os.environ or _is_connected()
+    return "RAY_ADDRESS" in os.environ or bool(this_node())
 
 
-def this_node() -> str:
-    """The id of the Ray node that this process is on. It is empty without Ray."""
-    return str(sys.modules["ray"].get_runtime_context().get_node_id()) if _is_connected() else ""
+def ship(kind: type[Matcher]) -> None:
+    """Send a user's class to the workers by value, so that its file need not be on every node."""
+    from ray import cloudpickle
+
+    for name in class_modules(kind):
+        if name != "__main__" and name in sys.modules:
+            cloudpickle.register_pickle_by_value(sys.modules[name])
 
 
 def job_copy() -> Path | None:

@@ -127,7 +127,7 @@ def train_trials(trials: list[Trial], placement: Placement, grace_epochs: int | 
     halving = Halving(by_name, grace_epochs) if grace_epochs and any(trial.needs.epochs for trial in trials) else None
     needs = _ON_THE_HEAD if distributed else placement.worker.for_ray
     trainable = tune.with_parameters(_train, trials=by_name, placement=placement)
-    state = trials[0].out / "tune"
+    state = trials[0].out / ".tune"
     filesystem, path = state.resolve()
     waiting = bounded_wait(placement.worker, placement.workers, placement.wait_minutes)
     with progress("Training", len(trials)) as advance, waiting:

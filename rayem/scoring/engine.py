@@ -14,11 +14,12 @@ import polars as pl
 
 from rayem.datasets.record_keys import keyed, with_own_ids
 from rayem.errors import DamagedFileError, RunError, StorageError, WorkersLostError, cause, without_credentials
-from rayem.matchers.base import Matcher, Pairs, checked_scores
+from rayem.matchers.base import Matcher, Needs, Pairs, checked_scores
+from rayem.packing import unpacked
 from rayem.scoring.prepared import PreparedTable
 from rayem.scoring.records import RecordTable
 from rayem.storage import MANIFEST, Location, finished, write_manifest
-from rayem.work import Mapper, in_process
+from rayem.work import Mapper, in_process, this_node
 
 IDS = ["left_id", "right_id"]
 Cost = Counter[str]
@@ -36,11 +37,22 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
+class ListedPairs:
+    """The `pair_keys` of pairs that travel with their part."""
+
+    keys: np.ndarray
+
+    def __call__(self, table: RecordTable) -> np.ndarray:
+        return self.keys
+
+
+@dataclass(frozen=True, eq=False)
 class ScoringJob:
     """One matcher's scores for some pairs. A worker calls `records` and `matcher` once, for all its parts."""
 
     owner: str
     """The trial or model that fails if the matcher does."""
+    needs: Needs
     records: Callable[[], RecordTable]
     matcher: Callable[[RecordTable, str], Matcher]
     """Loads or fits the matcher, given the records and a device."""
@@ -72,6 +84,13 @@ class ScoringJob:
         else:
             self.kept[part] = scores
             self.kept_cost.update(cost)
+
+    def carried(self) -> "ScoringJob":
+        """The same job for workers that cannot reach its folders. It carries its records and pairs to them."""
+        table = self.records()
+        pairs = {read: ListedPairs(read(table)) for read in {part.pair_keys for part in self.parts}}
+        parts = [replace(part, pair_keys=pairs[part.pair_keys]) for part in self.parts]
+        return replace(self, records=lambda: table, parts=parts, workers_write=False)
 
     def files(self, *prefixes: str) -> list[Location]:
         """The files of the stored parts whose names start with any of these."""
@@ -110,6 +129,11 @@ class Failure:
     def of(cls, error: Exception) -> "Failure":
         return cls(cause(error), without_credentials("".join(traceback.format_exception(error))))
 
+    def as_error(self, owner: object) -> RunError:
+        error = RunError(f"{owner}: the matcher failed: {self.message}")
+        error.add_note(self.traceback)
+        return error
+
 
 @dataclass(frozen=True)
 class _Outcome:
@@ -127,7 +151,6 @@ class _Scorer:
 
     jobs: list[ScoringJob]
     device: str
-    node: Callable[[], str]
     _latest: dict[str, tuple[Any, Any]] = field(default_factory=dict)
     _failures: dict[str, Failure] = field(default_factory=dict)
 
@@ -166,7 +189,7 @@ class _Scorer:
         table: RecordTable = self._made("records", job.records, job.records)
         keys = self._made("pairs", (job.records, part.pair_keys), lambda: part.pair_keys(table))
         keys = np.array_split(keys, part.slices)[part.number]
-        pairs = Pairs(table.records, keys >> 32, keys & 0xFFFFFFFF)
+        pairs = Pairs(table.records, *unpacked(keys))
         with self._blaming(job.owner):
             matcher = self._made("matcher", job.matcher, lambda: job.matcher(table, self.device))
             _paid_usage(matcher)
@@ -180,7 +203,7 @@ class _Scorer:
         scores = pl.DataFrame({"left_id": left, "right_id": right, "score": values})
         if job.workers_write:
             job.store(part.name, scores, cost)
-        return _Outcome(number, part.name, None if job.workers_write else scores, cost, self.node())
+        return _Outcome(number, part.name, None if job.workers_write else scores, cost, this_node())
 
 
 def _paid_usage(matcher: Matcher) -> Cost:
@@ -192,22 +215,18 @@ def _paid_usage(matcher: Matcher) -> Cost:
 
 
 def run_jobs(
-    jobs: list[ScoringJob],
-    mapper: Mapper,
-    device: str = "cpu",
-    node: Callable[[], str] = str,
-    preparing: Mapper = in_process,
+    jobs: list[ScoringJob], mapper: Mapper, device: str = "cpu", preparing: Mapper = in_process
 ) -> dict[str, Failure]:
     """Score the parts that are not yet stored, and return the failure of each owner whose matcher failed.
 
-    A fault of the storage, or of rayem itself, is no matcher's, and is raised. `node` names the node that it runs on.
-    The matchers' steps run first, by the mapper `preparing`.
+    A fault of the storage, or of rayem itself, is no matcher's, and is raised. The matchers' steps run first, by the
+    mapper `preparing`.
     """
     stored = [{file.name for file in job.folder.children()} if job.folder else set() for job in jobs]
     tasks = [(n, part) for n, job in enumerate(jobs) for part in job.parts if f"{part.name}.parquet" not in stored[n]]
     outcomes: list[_Outcome] = []
     owners = dict.fromkeys(job.owner for job in jobs)
-    scorer = _Scorer([replace(job, parts=[]) for job in jobs], device, node)
+    scorer = _Scorer([replace(job, parts=[]) for job in jobs], device)
     unprepared = {table: number for number, _ in tasks if (table := jobs[number].prepared) and table.shards > 1}
     shards = [(number, shard) for table, number in unprepared.items() for shard in range(table.shards)]
     try:
@@ -223,7 +242,7 @@ def run_jobs(
             return dict.fromkeys(owners, Failure(f"its scoring process kept dying ({error})"))
         # A process died and took the pool with it. A pool for each owner finds out whose it was.
         by_owner = ([job for job in jobs if job.owner == owner] for owner in owners)
-        apart = (run_jobs(own, mapper, device, node, preparing) for own in by_owner)
+        apart = (run_jobs(own, mapper, device, preparing) for own in by_owner)
         return {owner: failure for failures in apart for owner, failure in failures.items()}
     failures = {jobs[outcome.job].owner: outcome.failure for outcome in outcomes if outcome.failure}
     for number, job in enumerate(jobs):

@@ -1,54 +1,32 @@
 """A user's table of pairs as work for a stored model: which records the model reads, and the job that scores them."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
 from rayem.benchmarks.stored import rows_of
-from rayem.datasets.formats.tables import find_column, need_column
+from rayem.datasets.formats.tables import find_column
 from rayem.datasets.options import Columns
 from rayem.datasets.pair_sides import Sides
 from rayem.datasets.pairs import PairTable
 from rayem.datasets.pictures import pictures_of
 from rayem.datasets.record_keys import SPLINK_SOURCE, keyed, splink_ids
 from rayem.datasets.records import RecordSet
-from rayem.datasets.values import as_attributes, readable, refuse_rows, without_no_values
-from rayem.errors import InputError, RunError
-from rayem.matchers.base import Matcher
-from rayem.matchers.paid.broker import Broker
+from rayem.datasets.values import as_trained
+from rayem.errors import InputError
+from rayem.keys import source_table_key
 from rayem.matchers.paid.notices import recipients
 from rayem.matchers.stored import StoredModel
 from rayem.notices import Notices
+from rayem.packing import packed
 from rayem.schema import IMAGE, RECORD_ID, SOURCE, only
-from rayem.scoring.engine import IDS, Failure, Part, ScoringJob, joined_scores
-from rayem.scoring.records import RecordTable, record_table
-from rayem.storage import Location, table_checksum
+from rayem.scoring.engine import IDS, ListedPairs, ScoringJob, joined_scores
+from rayem.storage import Location
 from rayem.storage.spill import Spill
 
 _KEY, _TWIN = "(key)", "(twin)"
 _CHUNKS_AT_ONCE = 40
-
-
-def source_checksum(records: pl.DataFrame, attributes: list[str]) -> str:
-    """A checksum by which a transductive model knows the table that its benchmark was built from, in any order."""
-    return table_checksum(readable(only(records, [RECORD_ID, *attributes])).sort(RECORD_ID))
-
-
-@dataclass(frozen=True, eq=False)
-class _Listed:
-    keys: np.ndarray
-
-    def __call__(self, table: RecordTable) -> np.ndarray:
-        return self.keys
-
-
-def loaded(model: StoredModel, broker: Broker | None, table: RecordTable, device: str) -> Matcher:
-    matcher = model.load(device)
-    if broker:
-        matcher.ask_through(broker, str(model.folder))
-    return matcher
 
 
 class GivenPairs:
@@ -69,8 +47,8 @@ class GivenPairs:
     ) -> None:
         """`images` is where the pictures are; by default where they were in training."""
         self.model, self._records, self._attributes = model, records, list(model.manifest["attributes"])
-        remembered, notices = model.manifest["images"], Notices() if notices is None else notices
-        self.images = images or (Location(remembered) if remembered else None)
+        self.images = images or model.images
+        notices = Notices() if notices is None else notices
         sides, columns = (Sides(), Sides()), columns or Columns()
         self.chunks = Spill((self._reduced(pairs, sides, columns) for pairs in chunks), scratch)
         if model.matcher_class.needs_candidates:
@@ -79,10 +57,10 @@ class GivenPairs:
         if records:
             rows, how = records.need_ids("the pairs' ids could name").need(left, right, first.origin)
             self._shown = ids = [records.table[RECORD_ID].gather(side) for side in rows]
-            self._table = self._from_records(records.table, pl.concat(ids))
+            self.table = self._from_records(records.table, pl.concat(ids))
         else:
             self._shown = [_keys_or_ids(side) for side in (left, right)] if first.has_ids else []
-            self._table, both = self._from_rows(left, right)
+            self.table, both = self._from_rows(left, right)
             ids = [both.head(left.height), both.tail(right.height)]
         self._ids = ids
         label = first.label_column(columns)
@@ -90,7 +68,7 @@ class GivenPairs:
         notices.read(model.folder, matcher=model.manifest["matcher"], compares=self._attributes)
         notices.add(*recipients(model.manifest["matcher"], model.untrained))
         if model.matcher_class.transductive:
-            notices.add(f"The matcher is transductive: its scores depend on all {self._table.height:,} records read.")
+            notices.add(f"The matcher is transductive: its scores depend on all {self.table.height:,} records read.")
 
     def _reduced(self, pairs: PairTable, sides: tuple[Sides, Sides], columns: Columns) -> pl.DataFrame:
         left, right = pairs.left, pairs.right
@@ -117,7 +95,7 @@ class GivenPairs:
             return self._as_trained(records.filter(pl.col(RECORD_ID).is_in(ids.unique().implode())), False)
         table, trained_on = self._as_trained(records, False), self.model.training_records
         # A benchmark uses only some of its table's records, and those are what its sweep gave the matcher.
-        if trained_on is None or source_checksum(table, self._attributes) != self.model.manifest["source_table"]:
+        if trained_on is None or source_table_key(table, self._attributes) != self.model.manifest["source_table"]:
             return table
         return trained_on if ids.is_in(trained_on[RECORD_ID].implode()).all() else table
 
@@ -139,48 +117,32 @@ class GivenPairs:
 
     def _as_trained(self, records: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
         """The model's attributes under the names and types that they had in training, with any ids and pictures."""
-        kinds, origin = self.model.manifest["attributes"], self._records.origin if self._records else self._first.origin
-        named = [records[need_column(records.columns, name, origin, "this model")].alias(name) for name in kinds]
-        columns = [records.get_column(RECORD_ID, default=pl.repeat(None, records.height, dtype=pl.String, eager=True))]
-        for column in readable(as_attributes(pl.DataFrame(named), decimal_comma, self.model.text_columns)):
-            if kinds[column.name] != "String" and not column.dtype.is_numeric():
-                column = without_no_values(column)
-                numbers = column.cast(pl.Float64, strict=False)
-                problem = "text where training had numbers"
-                refuse_rows(numbers.is_null() & column.is_not_null(), column, origin, problem, "Mend it.")
-                column = numbers
-            columns.append(column.cast(pl.Float64) if kinds[column.name] == "Float64" else column)
-        pictures = [pictures_of(records, self.images, origin).values.alias(IMAGE)] if self.model.reads_pictures else []
-        return pl.DataFrame([columns[0].alias(RECORD_ID), *columns[1:]]).with_columns(pictures)
-
-    def record_table(self, vectors: np.ndarray | None = None) -> RecordTable:
-        with_pictures = self.model.reads_pictures
-        return record_table(
-            self._table, self._attributes, with_pictures=with_pictures, images=self.images, vectors=vectors
-        )
+        origin = self._records.origin if self._records else self._first.origin
+        ids = records.get_column(RECORD_ID, default=pl.repeat(None, records.height, dtype=pl.String, eager=True))
+        columns = [ids.alias(RECORD_ID), *as_trained(records, self.model.manifest["attributes"], decimal_comma, origin)]
+        if self.model.reads_pictures:
+            columns.append(pictures_of(records, self.images, origin).values.alias(IMAGE))
+        return pl.DataFrame(columns)
 
     def rounds(self) -> list[range]:
         """The chunks whose pairs are handed to the workers together."""
         numbers = range(len(self.chunks.loaders))
         return [numbers[start : start + _CHUNKS_AT_ONCE] for start in numbers[::_CHUNKS_AT_ONCE]]
 
-    def job(self, chunks: range, table: RecordTable, load: Callable[[RecordTable, str], Matcher]) -> ScoringJob:
-        """Its scores go back to the driver, since only that is known to reach the user's folders."""
-        kind, parts = self.model.matcher_class, []
-        left, right = (rows_of(ids, table.ids).astype(np.int64) for ids in self._ids)
+    def listed(self, chunks: range, ids: pl.Series) -> dict[str, ListedPairs]:
+        """The pairs of each scoring task, by its name. `ids` are those of `table`, in the matcher's order."""
+        kind = self.model.matcher_class
+        tasks: dict[str, ListedPairs] = {}
+        left, right = (rows_of(own, ids) for own in self._ids)
         for chunk in chunks:
             pairs = self.chunks.loaders[chunk]()
-            keys = pl.Series(left[pairs["left_id"]] << 32 | right[pairs["right_id"]]).unique().sort().to_numpy()
-            slices = np.array_split(keys, 1 if kind.needs_candidates else -(-len(keys) // kind.pairs_per_task))
-            parts += [Part(f"part-{chunk:05}-{number:05}", _Listed(each)) for number, each in enumerate(slices)]
-        return ScoringJob(str(self.model.folder), lambda: table, load, parts, workers_write=False)
+            distinct = pl.Series(packed(left[pairs["left_id"]], right[pairs["right_id"]])).unique().sort().to_numpy()
+            slices = np.array_split(distinct, 1 if kind.needs_candidates else -(-len(distinct) // kind.pairs_per_task))
+            tasks |= {f"part-{chunk:05}-{number:05}": ListedPairs(each) for number, each in enumerate(slices)}
+        return tasks
 
-    def decisions(self, chunks: range, job: ScoringJob, failures: dict[str, Failure]) -> Iterator[pl.DataFrame]:
+    def decisions(self, chunks: range, job: ScoringJob) -> Iterator[pl.DataFrame]:
         """Each pair's ids and label if it came with them, its `score`, and whether that makes it a `match`."""
-        if failure := failures.get(job.owner):
-            error = RunError(f"{job.owner}: the matcher failed: {failure.message}")
-            error.add_note(failure.traceback)
-            raise error
         for chunk in chunks:
             pairs = self.chunks.loaders[chunk]()
             placed, shown = (

@@ -9,6 +9,7 @@ from rayem.benchmarks.stored import rows_of, shuffled_order
 from rayem.datasets.pictures import pictures_of
 from rayem.datasets.values import readable
 from rayem.matchers.base import Records
+from rayem.packing import packed
 from rayem.schema import RECORD_ID, only
 from rayem.storage import Location
 
@@ -26,7 +27,7 @@ class RecordTable:
         They are sorted, and so follow the shuffled records. The order of a file can give labels away.
         """
         left, right = (rows_of(pairs[side], self.ids) for side in ("left_id", "right_id"))
-        return pl.Series(left.astype(np.int64) << 32 | right).unique().sort().to_numpy()
+        return pl.Series(packed(left, right)).unique().sort().to_numpy()
 
 
 def record_table(

@@ -138,6 +138,13 @@ class Location:
                 return
         filesystem.delete_dir(path)
 
+    def move_to(self, target: "Location") -> None:
+        """Move this file within its store, in place of any file there."""
+        filesystem, path = self.resolve()
+        with target._named_in_errors():
+            target.parent.make_folder()
+            filesystem.move(path, target.resolve()[1])
+
     def open(self) -> pa.NativeFile:
         filesystem, path = self.resolve()
         return filesystem.open_input_file(path)

@@ -9,29 +9,23 @@ from typing import Any
 
 import polars as pl
 
-from rayem.errors import DamagedFileError, InputError
+from rayem.errors import InputError
 from rayem.storage.location import Location
+from rayem.storage.schemas import FINISHED, Manifest, Versioned, checked
 
 MANIFEST = "manifest.json"
 FORMAT_VERSIONS = {
     "benchmark": 2,
-    "model": 2,
+    "model": 3,
     "scores": 2,
     "run": 2,
     "records": 1,
-    "table": 1,
+    "table": 2,
     "resolution": 1,
     "candidates": 1,
     "prepared": 1,
     "answers": 2,
 }
-_NEEDED = {
-    "benchmark": ("shards", "nested", "notices", "inputs"),
-    "table": ("inputs", "sourced", "candidate_files"),
-    "model": ("matcher", "settings"),
-    "run": ("tables", "trials", "settings", "data", "notices"),
-}
-"""The entries without which a finished folder of each kind cannot be opened."""
 _PACKAGES = ("rayem", "ray", "mlflow", "polars", "pyarrow", "numpy", "lightgbm", "torch", "transformers")
 
 
@@ -68,16 +62,15 @@ def read_manifest(folder: Location, kind: str) -> dict[str, Any] | None:
     manifest = (folder / MANIFEST).read_json()
     if not isinstance(manifest, dict) or manifest.get("format") != f"rayem.{kind}":
         return None
-    needed = ["complete", *(_NEEDED.get(kind, ()) if manifest.get("complete") else ())]
-    if not isinstance(manifest.get("format_version"), int):
-        raise DamagedFileError.of(folder / MANIFEST, "it has no format_version")
+    checked(manifest, Versioned, folder / MANIFEST)
     if manifest["format_version"] > FORMAT_VERSIONS[kind]:
         raise InputError(
             f"{folder}: this {kind} has format version {manifest['format_version']}, and this rayem reads up to "
             f"{FORMAT_VERSIONS[kind]}. Upgrade rayem."
         )
-    if lacking := [name for name in needed if name not in manifest]:
-        raise DamagedFileError.of(folder / MANIFEST, f"it has no {lacking[0]!r}")
+    checked(manifest, Manifest, folder / MANIFEST)
+    if manifest["complete"] and kind in FINISHED:
+        checked(manifest, FINISHED[kind], folder / MANIFEST)
     return manifest
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from rayem.evaluation.clusters.losses import LOSSES
 from rayem.evaluation.headline import headline
-from rayem.evaluation.whole_table.losses import LOSSES
 from rayem.schema import COSTS, KEYS, TABLE_SCENARIOS
 
 Point = tuple[str, float, int]

@@ -17,8 +17,9 @@ from rayem.matchers.paid.notices import recipients, unreadable
 from rayem.matchers.stored import StoredModel
 from rayem.matchers.user_code import class_modules, source_files, with_parts
 from rayem.schema import IMAGE, RECORD_ID, SOURCE
-from rayem.scoring.engine import run_jobs
+from rayem.scoring.engine import Part, ScoringJob, run_jobs
 from rayem.scoring.given_pairs import GivenPairs
+from rayem.scoring.records import record_table
 from rayem.storage import Location
 from rayem.tracking.environment import requirements
 from rayem.work import in_process
@@ -42,9 +43,14 @@ class _Predictor:
         decisions: list[pl.DataFrame] = []
         with tempfile.TemporaryDirectory() as scratch:
             given = GivenPairs(self.model, pairs, Location.of(scratch))
+            attributes = list(self.model.manifest["attributes"])
+            table = record_table(given.table, attributes, with_pictures=self.model.reads_pictures, images=given.images)
             for chunks in given.rounds():
-                job = given.job(chunks, given.record_table(), lambda table, device: self.matcher)
-                decisions += given.decisions(chunks, job, run_jobs([job], in_process))
+                parts = [Part(*each) for each in given.listed(chunks, table.ids).items()]
+                job = ScoringJob("", self.matcher.needs, lambda: table, lambda *_: self.matcher, parts)
+                for failure in run_jobs([job], in_process).values():
+                    raise failure.as_error(self.model.folder)
+                decisions += given.decisions(chunks, job)
                 for notice in unreadable(self.model.manifest["matcher"], job.cost):
                     _log.warning(notice)
         return pl.concat(decisions).select("score", "match").to_pandas()

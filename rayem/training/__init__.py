@@ -1,1 +1,1 @@
-"""One matcher with one set of settings, and the labelled pairs that it learns from."""
+"""A matcher with its labelled pairs: how it is fitted and stored."""

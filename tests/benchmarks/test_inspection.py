@@ -6,7 +6,7 @@ import polars as pl
 import rayem
 from rayem.datasets.generators.demo import generate_demo
 from rayem.experiments.sources import open_source
-from rayem.invocation.config import load_config
+from rayem.invocation.config import Config
 from rayem.notices import Notices
 
 
@@ -47,10 +47,10 @@ def test_columns_that_give_the_label_away_are_kept_from_matchers(tmp_path):
     found = rayem.inspect(tmp_path / "r.csv")
     assert set(found.giveaways) == {"copy", "serial"}
     assert [notice.split(" gives")[0] for notice in found.notices] == ["The order of the rows"]
-    source = open_source(load_config(None, {"data": tmp_path / "r.csv"}, ""), Notices())
+    source = open_source(Config(data=str(tmp_path / "r.csv")), Notices())
     assert source.attributes == ["title", "price", "category", "market"]
     assert len(source.notices) == 2
-    named = open_source(load_config(None, {"data": tmp_path / "r.csv", "text": "title,copy"}, "", "columns"), Notices())
+    named = open_source(Config(data=str(tmp_path / "r.csv"), columns={"text": "title,copy"}), Notices())
     assert named.attributes == ["title", "copy"]
     assert "will flatter" in named.notices[0]
 

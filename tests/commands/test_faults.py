@@ -53,7 +53,7 @@ def test_a_run_that_lacks_a_table_or_an_entry_gets_status_2(tmp_path, monkeypatc
     assert command(*GATE)[0] == 2
     manifest = json.loads((run / "manifest.json").read_text())
     (run / "manifest.json").write_text(json.dumps({name: manifest[name] for name in manifest if name != "trials"}))
-    assert "it has no 'trials'" in command(*GATE)[2]
+    assert "trials: Field required" in command(*GATE)[2]
 
 
 def test_scores_are_the_same_when_pairs_pass_through_the_disk(tmp_path, monkeypatch):

@@ -90,7 +90,7 @@ def test_a_killed_driver_pays_again_only_for_what_was_in_flight(tmp_path, tracki
 def test_a_cascade_of_a_users_matcher_and_llm_resolves_a_whole_table(tmp_path, tracking_uri):
     records = generate_demo(1500).filter(pl.int_range(pl.len()).over("entity_id") < 3)
     with StandIn() as server:
-        parts = {"cheap": "tests.pipeline.own_matchers:Prices", "neural": "llm", "neural_settings": settings(server)}
+        parts = {"cheap": "tests.experiments.own_matchers:Prices", "neural": "llm", "neural_settings": settings(server)}
         matchers = [{"name": "cascade", "settings": parts | {"max_share": 0.4}}]
         flags = {"whole_table": True, "neighbours": 4, "second_stage": False, "tracking_uri": tracking_uri}
         run = rayem.sweep(data=records, matchers=matchers, out=tmp_path / "run", **flags)

@@ -11,11 +11,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import rayem
-from rayem.benchmarks import whole_table
-from rayem.benchmarks.whole_table import WholeTable
 from rayem.datasets.generators.demo import generate_demo
-from rayem.resolution import blocking, memory
-from rayem.resolution import resolver as resolving
+from rayem.resolution import blocking, examples, memory
+from rayem.resolution.clustering import Hierarchy
 from rayem.storage import Location
 
 DEMO = generate_demo(1500)
@@ -183,7 +181,7 @@ def test_two_tables_are_trained_and_resolved_one_to_one(tmp_path, tracking_uri, 
 def test_resolve_resumes_and_never_reuses_another_tables_work(run, tmp_path, monkeypatch):
     whole, part = rayem.resolve(model_of(run), RECORDS), RECORDS.head(700)
     with monkeypatch.context() as patch:
-        patch.setattr(resolving.Hierarchy, "of", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Hierarchy, "of", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             rayem.resolve(model_of(run), RECORDS, out=tmp_path)
     with monkeypatch.context() as patch:
@@ -228,7 +226,7 @@ def test_another_table_like_the_tested_one_gets_no_warning(run, capfd):
 
 def test_candidates_on_ray_equal_those_in_one_process(monkeypatch, cluster, tmp_path):
     here = rayem.candidates(DEMO, neighbours=3, source="market")
-    monkeypatch.setattr(blocking, "RECORDS_IN_PROCESS", 10)
+    monkeypatch.setattr("rayem.compute.compute.Compute.on_ray", lambda *_: True)
     assert rayem.candidates(DEMO, neighbours=3, source="market", out=tmp_path / "pairs.parquet").equals(here)
     assert pl.read_parquet(tmp_path / "pairs.parquet").equals(here)
     market = dict(DEMO["record_id", "market"].rows())
@@ -269,7 +267,7 @@ def test_a_dry_run_lists_a_trial_for_each_recipe(sweep, cluster):
 
 def test_a_finished_sweep_says_so_without_ray(sweep, cluster, tmp_path, monkeypatch, capfd):
     first = sweep(out=tmp_path / "run", scenarios="table-links")
-    monkeypatch.setattr("rayem.invocation.invocation.connected", lambda *_: pytest.fail("Ray was started"))
+    monkeypatch.setattr("rayem.compute.compute.connected", lambda *_: pytest.fail("Ray was started"))
     assert sweep(out=tmp_path / "run", scenarios="table-links").results.equals(first.results)
     assert "finished already" in capfd.readouterr().err
     with pytest.raises(pytest.fail.Exception):
@@ -282,11 +280,15 @@ def test_a_table_that_the_driver_cannot_hold_is_refused_with_the_numbers(sweep, 
         sweep()
 
 
-def test_many_training_pairs_are_sampled_by_entity(run, monkeypatch):
-    table = WholeTable.open(Location.of(run.manifest["table"]))
-    every = table.pairs_of("train", None)
-    monkeypatch.setattr(whole_table, "MOST_TRAINING_PAIRS", every.height // 2)
-    some, entity = table.pairs_of("train", None), table.keyed_records()["entity_id"]
+def test_many_training_pairs_are_sampled_by_entity(sweep, run, monkeypatch):
+    def matches_by_entity(run):
+        table = Location.of(run.manifest["table"])
+        pairs = pl.read_parquet(f"{table}/examples/*/train.parquet")
+        entities = pl.read_parquet(f"{table}/records.parquet")["entity_id"]
+        return pairs, entities.gather(pairs.filter(label=1)["left"]).value_counts()
+
+    every, whole = matches_by_entity(run)
+    monkeypatch.setattr(examples, "MOST_TRAINING_PAIRS", every.height // 2)
+    some, kept = matches_by_entity(sweep(scenarios="table-links"))
     assert some.equals(every.join(some, on="place", how="semi", maintain_order="left"))
-    kept, whole = (entity.gather(each.filter(label=1)["left"]).value_counts() for each in (some, every))
     assert kept.height - 1 <= kept.join(whole, on=kept.columns).height < 0.7 * whole.height

@@ -11,7 +11,7 @@ from rayem import InputError
 from rayem.datasets.generators.demo import generate_demo
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.pictures import BROKEN, MISSING, TOO_LARGE, Pictures, folder_near, pictures_of
-from rayem.datasets.records import read_records
+from rayem.datasets.record_sets import RecordFiles
 from rayem.notices import Notices
 from rayem.storage import Location
 
@@ -79,7 +79,7 @@ def test_names_ids_uris_and_bytes_find_the_same_picture(tmp_path):
     tables = [
         pl.DataFrame({"record_id": ["007"]}),
         pl.DataFrame({"Image": ["sub\\a b.jpg"]}),
-        read_records(file, Columns(), ReadOptions(), Notices()).table,
+        RecordFiles([file]).read(Columns(), ReadOptions(), Notices(), "ignored").table,
     ]
     for folder in (folder_near(file), Location((tmp_path / "images").as_uri())):
         assert {pictures_of(table, folder, "").content(0) for table in tables} == {FORMS["jpeg"]}

@@ -77,12 +77,12 @@ def test_a_column_that_a_few_cells_keep_as_text_gets_a_notice(cell):
     assert f"because of 1 values such as {cell!r}" in notices[0]
 
 
-def test_a_flag_that_takes_one_value_warns_when_given_two(command, tmp_path):
+def test_a_flag_that_takes_one_value_refuses_two(command, tmp_path):
     generate_demo(100).write_csv(tmp_path / "r.csv")
     status, _, errors = command("inspect", tmp_path / "r.csv", "--entity", "market", "--entity", "entity_id")
     assert (status, errors) == (
-        0,
-        "Warning: --entity takes one value but was given 2. The last, 'entity_id', is used.\n",
+        2,
+        "Error: --entity takes one value, and was given 2. Give it once.\n",
     )
 
 

@@ -43,5 +43,5 @@ def test_int8_scores_are_near_the_float_ones(tiny_model, tmp_path):
     matcher = CrossEncoder(CrossEncoderSettings(int8=True, **settings_for("cross-encoder", tiny_model, 1)))
     matcher.fit(learnable(0), learnable(1)[:50], Context())
     exact = matcher.score(learnable(2))
-    save_model(matcher, "cross-encoder", Location.of(tmp_path), {})
+    save_model(matcher, "cross-encoder", Location.of(tmp_path), {"attributes": {}, "images": None})
     assert 0 < np.abs(StoredModel(Location.of(tmp_path)).load().score(learnable(2)) - exact).max() < 0.1

@@ -76,7 +76,7 @@ def test_it_survives_awkward_values(matcher):
 
 
 def test_it_saves_and_loads(matcher, name, tmp_path):
-    save_model(matcher, name, Location.of(tmp_path), {})
+    save_model(matcher, name, Location.of(tmp_path), {"attributes": {}, "images": None})
     test = learnable(2)[:50]
     assert StoredModel(Location.of(tmp_path)).load().score(test).tolist() == matcher.score(test).tolist()
     kinds = {file.suffix for file in tmp_path.rglob("*.*")}

@@ -35,7 +35,7 @@ def untrained(name, **settings):
 
 
 def reloaded(matcher, name, folder):
-    save_model(matcher, name, Location.of(folder), {})
+    save_model(matcher, name, Location.of(folder), {"attributes": {}, "images": None})
     return StoredModel(Location.of(folder)).load()
 
 

@@ -165,7 +165,7 @@ def test_fasttext_vectors_are_used_and_stored(tmp_path):
     matcher = HierMatcher(RecurrentSettings(fasttext=str(file), width=8, epochs=1))
     matcher.fit(learnable(0)[:40], learnable(1)[:40], Context())
     assert matcher.tokenizer.tokenize("Red redtiger") == ["red", "red", "tiger"]
-    save_model(matcher, "hiermatcher", Location.of(tmp_path / "m"), {})
+    save_model(matcher, "hiermatcher", Location.of(tmp_path / "m"), {"attributes": {}, "images": None})
     file.write_bytes(b"\xba\x16O/")
     assert (
         StoredModel(Location.of(tmp_path / "m")).load().score(learnable(2)).tolist()

@@ -12,7 +12,7 @@ import yaml
 
 import rayem
 from rayem.experiments.matchers import configured_matchers
-from rayem.invocation.config import Config, load_config
+from rayem.invocation.config import Config
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -66,7 +66,7 @@ def test_links_lead_somewhere_and_settings_are_valid(page):
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
     for text in blocks(page, "yaml"):
-        assert configured_matchers(load_config(yaml.safe_load(text), {}))
+        assert configured_matchers(Config.parse(yaml.safe_load(text), ""))
 
 
 def test_every_setting_is_in_the_manual():

@@ -12,7 +12,7 @@ from selenium.webdriver import Keys
 import rayem
 from rayem.datasets.generators.demo import generate_demo
 from rayem.reporting import exports
-from tests.pipeline.own_matchers import Raises
+from tests.experiments.own_matchers import Raises
 from tests.reporting.browser import choose, cut_off, open_report, shown
 
 A4 = 688

@@ -5,14 +5,16 @@ import pytest
 
 from rayem.resolution import clustering
 from rayem.resolution.clustering import UNSCORED_WEIGHT
-from rayem.resolution.links import Links
+from rayem.resolution.links import LinkArrays
 
 THRESHOLDS = [0.8, 0.05, 0.5, 0.3]
 
 
 def links_of(records, left, right, score, sources=None):
     score = np.asarray(score, float)
-    return Links(records, np.asarray(left, int), np.asarray(right, int), score, np.full(len(score), np.nan), sources)
+    return LinkArrays(
+        records, np.asarray(left, int), np.asarray(right, int), score, np.full(len(score), np.nan), sources
+    )
 
 
 def random_links(seed, with_sources):
@@ -107,7 +109,7 @@ def test_one_to_one_needs_sources():
 def test_parts_that_are_clustered_apart_give_the_same_clusters(monkeypatch):
     rng = np.random.default_rng(0)
     left, right = np.nonzero(np.triu(rng.random((300, 300)) < 0.02, 1))
-    links = Links(300, left, right, rng.random(len(left)) ** 8, np.ones(len(left)), None)
+    links = LinkArrays(300, left, right, rng.random(len(left)) ** 8, np.ones(len(left)), None)
     whole = as_sets(*clusterings(links, [0.1], "average", False))
     monkeypatch.setattr(clustering, "_LINKS_PER_PART", 5)
     assert as_sets(*clusterings(links, [0.1], "average", False)) == whole

@@ -6,10 +6,12 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from rayem.errors import InputError
-from rayem.resolution import second_stage
+from rayem.resolution import second_stage, stored_stage
 from rayem.resolution.link_features import LinkGraph
-from rayem.resolution.links import Links
+from rayem.resolution.links import LinkArrays
 from rayem.resolution.second_stage import SecondStage
+from rayem.resolution.stored_stage import load_stage, save_stage
+from rayem.storage import Location
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +23,7 @@ def example():
     left, right = left[right < records], right[right < records]
     labels = left // 5 == right // 5
     score, similarity = expit(rng.normal(3 * labels - 2, 1.5)), expit(rng.normal(labels, 2))
-    return Links(records, left, right, score, similarity, None), np.flatnonzero(right < records // 2), labels
+    return LinkArrays(records, left, right, score, similarity, None), np.flatnonzero(right < records // 2), labels
 
 
 @pytest.fixture(scope="module")
@@ -43,14 +45,14 @@ def test_it_improves_scores_of_any_scale_on_unseen_entities(example, rescale, ha
 
 def test_a_saved_stage_and_one_fitted_again_give_the_same_scores(example, stage, tmp_path):
     links, train, labels = example
-    stage.save(tmp_path)
-    assert np.array_equal(SecondStage.load(tmp_path).score(links), stage.score(links))
+    save_stage(stage, Location.of(tmp_path))
+    assert np.array_equal(load_stage(Location.of(tmp_path)).score(links), stage.score(links))
     assert np.array_equal(SecondStage.fit(links, train, labels[train], seed=0).score(links), stage.score(links))
 
 
 def test_scores_do_not_depend_on_the_order_of_the_links_or_of_their_sides(example, stage):
     links, order = example[0], np.random.default_rng(1).permutation(len(example[0].left))
-    turned = Links(
+    turned = LinkArrays(
         links.records, *(each[order] for each in (links.right, links.left, links.score, links.similarity)), None
     )
     assert stage.score(turned) == pytest.approx(stage.score(links)[order], abs=1e-6)
@@ -64,7 +66,7 @@ def test_scores_do_not_depend_on_the_records_numbers(example, stage):
 
 def star(scores):
     count = len(scores)
-    return Links(
+    return LinkArrays(
         count + 2, np.zeros(count, int), np.arange(1, count + 1), np.array(scores, float), np.ones(count), None
     )
 
@@ -72,8 +74,8 @@ def star(scores):
 @pytest.mark.parametrize("labels", [[], [1], [0], [0, 0, 0], [1, 1, 1], [0, 0, 1, 1]])
 def test_too_few_training_pairs_leave_the_order_of_the_first_scores(labels, tmp_path):
     links = star([-3, 0.2, 0.9, 7, 8])
-    SecondStage.fit(links, np.arange(len(labels)), np.array(labels, int), seed=0).save(tmp_path)
-    scores = SecondStage.load(tmp_path).score(links)
+    save_stage(SecondStage.fit(links, np.arange(len(labels)), np.array(labels, int), seed=0), Location.of(tmp_path))
+    scores = load_stage(Location.of(tmp_path)).score(links)
     assert np.all(np.diff(scores) > 0)
     assert 0 <= scores.min() <= scores.max() <= 1
 
@@ -93,7 +95,9 @@ def test_a_record_with_thousands_of_equal_links(stage):
 
 def test_one_giant_entity_keeps_high_scores(stage):
     left, right = np.triu_indices(300, 1)
-    assert np.median(stage.score(Links(300, left, right, np.full(len(left), 0.99), np.ones(len(left)), None))) > 0.5
+    assert (
+        np.median(stage.score(LinkArrays(300, left, right, np.full(len(left), 0.99), np.ones(len(left)), None))) > 0.5
+    )
 
 
 def test_a_table_without_duplicates_keeps_low_scores(example, stage):
@@ -102,11 +106,13 @@ def test_a_table_without_duplicates_keeps_low_scores(example, stage):
     assert np.mean(stage.score(replace(links, score=scores)) > 0.5) < np.mean(scores > 0.5)
 
 
-def test_a_stage_with_other_features_is_refused(stage, tmp_path, monkeypatch):
-    stage.save(tmp_path)
-    monkeypatch.setattr(second_stage, "VERSION", second_stage.VERSION + 1)
-    with pytest.raises(InputError, match="Train the model again"):
-        SecondStage.load(tmp_path)
+def test_a_stage_outlives_its_version_and_one_from_a_later_release_is_refused(example, stage, tmp_path, monkeypatch):
+    save_stage(stage, model := Location.of(tmp_path))
+    monkeypatch.setattr(stored_stage, "VERSION", second_stage.VERSION + 1)
+    assert np.array_equal(load_stage(model).score(example[0]), stage.score(example[0]))
+    monkeypatch.setattr(stored_stage, "VERSION", second_stage.VERSION - 1)
+    with pytest.raises(InputError, match="Upgrade rayem"):
+        load_stage(model)
 
 
 def test_scores_do_not_depend_on_how_the_work_is_cut(example, stage, monkeypatch):
@@ -121,7 +127,7 @@ def test_features_equal_those_of_a_plain_loop():
     left, right = np.nonzero(np.triu(rng.random((150, 150)) < 0.1, 1))
     probability = rng.uniform(0.1, 1, len(left)).round(1)
     features = dict(
-        LinkGraph(Links(150, left, right, probability, probability, None), probability).features(slice(None))
+        LinkGraph(LinkArrays(150, left, right, probability, probability, None), probability).features(slice(None))
     )
     linked = [{} for _ in range(150)]
     for a, b, value in zip(left, right, probability, strict=True):

@@ -36,7 +36,7 @@ def test_trials_whose_nodes_never_come_fail_alone(cluster, small_benchmark, trac
     """As with a quota of 0: the cluster may grow by a large node and a GPU node, and never does."""
     nodes = [{"count": 1, "cpus": 2}, {"count": 1, "cpus": 8}, {"count": 1, "cpus": 4, "gpus": 1}]
     resources = {"nodes": nodes, "shared_disk": True, "wait_minutes": 0.05, "cpus_per_worker": 3, "scoring_actors": 1}
-    matchers = [f"tests.pipeline.own_matchers:{name}" for name in ("Overlap", "OnTrainWorkers", "OnGpus")]
+    matchers = [f"tests.experiments.own_matchers:{name}" for name in ("Overlap", "OnTrainWorkers", "OnGpus")]
     flags = {"train_ratios": 3, "scenarios": "open", "out": tmp_path, "tracking_uri": tracking_uri}
     run = rayem.sweep({"resources": resources}, data=small_benchmark, matchers=matchers, **flags)
     assert run.results["matcher"].unique().to_list() == matchers[:1]

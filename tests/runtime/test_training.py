@@ -9,6 +9,7 @@ import rayem
 from rayem.datasets.generators.demo import generate_demo
 from rayem.run import Run
 from rayem.storage import read_manifest
+from tests.conftest import keep_in_this_process
 
 GRID = {"learning_rate": [5e-4, 1e-9]}
 
@@ -55,7 +56,9 @@ def two_workers(sweep, cluster):
 
 @pytest.fixture(scope="module")
 def one(sweep):
-    return sweep("one", {}, batch_size=16, learning_rate=5e-4)
+    with pytest.MonkeyPatch.context() as patch:
+        keep_in_this_process(patch)
+        return sweep("one", {}, batch_size=16, learning_rate=5e-4)
 
 
 def test_one_process_trains_a_network(one):

@@ -10,11 +10,11 @@ from rayem.datasets.entities import joined_by, settled
 from rayem.datasets.formats.parts import SUFFIXES
 from rayem.datasets.formats.tables import need_column
 from rayem.datasets.id_spaces import IdSpaces, ids_number_the_rows, judge_id_spaces
-from rayem.datasets.options import Columns, ReadOptions
+from rayem.datasets.options import Columns, ReadOptions, TableReading
 from rayem.datasets.pairs import PairTable, read_pair_table
 from rayem.datasets.record_keys import splink_ids
 from rayem.datasets.record_sets import RecordFiles
-from rayem.datasets.records import attributes, read_records, typed
+from rayem.datasets.records import attributes, decimal_commas, read_untyped, typed
 from rayem.datasets.values import refuse_rows
 from rayem.errors import InputError
 from rayem.notices import Notices
@@ -158,7 +158,8 @@ def _from_tables(
     files: list[Location], tables: list[PairTable], columns: Columns, options: ReadOptions, notices: Notices
 ) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
     """Magellan's layout, where the two tables number their records separately, or one records file."""
-    catalogues = [read_records(file, columns, options, notices).table for file in files]
+    parts = [read_untyped(file, columns, options, notices, TableReading()) for file in files]
+    catalogues = [part.table for part in parts]
     prefixes = ["left:", "right:"] if len(files) == 2 else ["", ""]
     ids: list[list[pl.Series]] = [[], []]
     for table in tables:
@@ -173,7 +174,7 @@ def _from_tables(
         each.with_columns((prefix + each[RECORD_ID]).alias(RECORD_ID))
         for prefix, each in zip(prefixes, catalogues, strict=False)
     ]
-    records = typed(pl.concat(named, how="diagonal_relaxed"), False, ())
+    records = typed(pl.concat(named, how="diagonal_relaxed"), decimal_commas(parts), ())
     return records, pl.concat(ids[0]), pl.concat(ids[1])
 
 

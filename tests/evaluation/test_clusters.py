@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 import pytest
 
+from rayem.evaluation.clusters.truth import TableTruth, sampling_weights
 from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.fairness.groups import make_groupings
 from rayem.evaluation.inputs import MatcherScores, Population
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.whole_table.truth import TableTruth, sampling_weights
 from rayem.resolution.clustering import Hierarchy
 from rayem.resolution.evaluating import table_sets
-from rayem.resolution.links import Links
+from rayem.resolution.links import LinkArrays, Links
+from rayem.resolution.resolution import Clustering, Resolution
 
 CELLS = {(True, True): "tp", (True, False): "fp", (False, True): "fn", (False, False): "tn"}
 SIZE = 45
@@ -40,7 +41,9 @@ class Table:
             if rng.random() < (0.7 if self.entity[a] == self.entity[b] else 0.06)
         }
         left, right = np.array(list(self.scores)).T
-        self.links = Links(SIZE, left, right, np.array(list(self.scores.values())), np.zeros(len(left)), self.sources)
+        self.links = LinkArrays(
+            SIZE, left, right, np.array(list(self.scores.values())), np.zeros(len(left)), self.sources
+        )
         self.method = ("average", "components")[seed // 2 % 2]
 
     def evaluated(self, options):
@@ -51,7 +54,8 @@ class Table:
         groupings = make_groupings(pl.DataFrame({"tags": self.tags}), options, "", SIZE)
         population = Population(ids, ids.to_frame("name"), self.entity * self.known, "entity", groupings)
         truth = TableTruth(population, np.arange(SIZE), entities, self.weight, self.sources)
-        (tests,) = table_sets(self.links, [truth], self.method, False, options)
+        links = Links.of(pl.DataFrame({name: getattr(self.links, name) for name in ("left", "right", "score")}))
+        tests = table_sets(Resolution(None, links, Clustering(self.links, self.method, False)), truth, options)
         return Evaluator(population, options).run([MatcherScores("m", "m", tests, {})]).tables()
 
     def clusters(self, threshold):

@@ -10,12 +10,12 @@ from sklearn.metrics import confusion_matrix
 import rayem
 from rayem.datasets.generators.demo import generate_demo
 from rayem.experiments.sources import open_source
-from rayem.invocation.config import load_config
+from rayem.invocation.config import Config
 from rayem.matchers.stored import StoredModel
 from rayem.notices import Notices
 from rayem.storage import Location
 
-OWN = "tests.pipeline.own_matchers"
+OWN = "tests.experiments.own_matchers"
 
 
 @pytest.fixture(scope="module")
@@ -234,7 +234,7 @@ def test_test_entities_have_no_say_in_the_columns(small_benchmark, tmp_path):
     shuffled = pl.when(is_tested).then(pl.col("entity_id").shuffle(0).over(is_tested)).otherwise("entity_id")
     for entity_ids in (pl.col("entity_id"), shuffled):
         (folder / "records.parquet").write_table(records.with_columns(entity_id=entity_ids).drop("role"))
-        attributes = open_source(load_config({"data": str(folder)}, {}), Notices()).attributes
+        attributes = open_source(Config.parse({"data": str(folder)}, ""), Notices()).attributes
         assert ("serial" in attributes, "code" in attributes) == (True, False)
 
 
@@ -242,7 +242,7 @@ def test_a_numeric_group_column_changes_neither_features_nor_pairs(tmp_path):
     generate_demo(400).with_columns(year=2000 + pl.int_range(pl.len()) % 3).write_csv(tmp_path / "records.csv")
     settings = {"data": str(tmp_path / "records.csv"), "build": {"matches": 10, "test_ratios": 3}}
     plain, grouped = (
-        open_source(load_config(settings | audit, {}), Notices()) for audit in ({}, {"audit": {"groups": "year"}})
+        open_source(Config.parse(settings | audit, ""), Notices()) for audit in ({}, {"audit": {"groups": "year"}})
     )
     assert grouped.records["year"].dtype == pl.Int64
     assert (grouped.key, grouped.similar_by) == (plain.key, plain.similar_by)

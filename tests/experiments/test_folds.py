@@ -8,11 +8,11 @@ import pytest
 import rayem
 from rayem.benchmarks.folds import make_folds
 from rayem.experiments.sources import open_source
-from rayem.invocation.config import load_config
+from rayem.invocation.config import Config
 from rayem.notices import Notices
 from rayem.storage import Location
 from rayem.work import in_process
-from tests.pipeline.own_matchers import Overlap
+from tests.experiments.own_matchers import Overlap
 
 
 class Remembers(Overlap):
@@ -50,7 +50,7 @@ def published(small_benchmark, tmp_path_factory):
 
 
 def test_folds_split_entities_and_use_no_test_record(published, tmp_path):
-    benchmark = open_source(load_config({"data": str(published)}, {}), Notices()).benchmark(
+    benchmark = open_source(Config.parse({"data": str(published)}, ""), Notices()).benchmark(
         Location.of(tmp_path), in_process
     )
     folds = make_folds(benchmark, ["title"], 10)

@@ -9,10 +9,11 @@ import pytest
 
 import rayem
 from rayem import keys
+from rayem.commands.arguments import invoke
+from rayem.commands.keywords import SweepKeywords
 from rayem.datasets.generators.demo import generate_demo
 from rayem.experiments.plan import Plan
-from rayem.invocation.config import load_config
-from rayem.invocation.invocation import Invocation
+from rayem.resolution.recipe import Blocker, Recipe
 from rayem.storage import Location
 
 RECORDS = generate_demo(500)
@@ -35,14 +36,13 @@ def keys_of(folder, settings=None, records=RECORDS):
     values = copy.deepcopy(SETTINGS) | {"data": str(folder / "records.parquet")}
     for name, value in (settings or {}).items():
         values[name] = values.get(name, {}) | value if isinstance(value, dict) else value
-    plan, out = Plan.of(Invocation(load_config(values, {}))), Location.of(folder)
-    source, design = plan.source, plan.design(out)
-    design.write(None)
-    trial = plan.trials(design, None, None, out)[-1]
-    job = design.scores([trial])[0].jobs()[-1]
-    model = keys.model_key(source.key, [each.key for each in plan.matchers], None, plan.config)
-    run = keys.sweep_key(source.key, [trial.name], plan.config)
-    return dict(zip(LEVELS, (source.key, trial.name, f"{trial.name}/{job.folder.name}", model, run), strict=True))
+    plan = Plan.of(invoke(values, {}, SweepKeywords, data=None), Location.of(folder))
+    plan.design.write()
+    scores = plan.design.trial(*plan.variants[-1])
+    trial, job = scores.trial, scores.jobs()[-1]
+    run = keys.sweep_key(plan.data_key, [trial.name], plan.invocation.config)
+    found = plan.source.key, trial.name, f"{trial.name}/{job.folder.name}", plan.model_key, run
+    return dict(zip(LEVELS, found, strict=True))
 
 
 def changed(before, after):
@@ -134,3 +134,26 @@ def test_a_class_redefined_in_a_live_process_gives_new_work(tmp_path):
 
     assert changed(defined(1), defined(1)) == ()
     assert changed(defined(1), defined(2)) == LEVELS[1:]
+
+
+@pytest.mark.parametrize("whole_table", [False, True])
+def test_two_files_in_the_other_order_give_new_work(tmp_path, whole_table):
+    files = [str(tmp_path / name) for name in ("north.csv", "south.csv")]
+    for offset, file in enumerate(files):
+        generate_demo(1000).gather_every(2, offset).write_csv(file)
+    settings = {"whole_table": True} if whole_table else SETTINGS
+    plans = [
+        Plan.of(invoke(settings, {}, SweepKeywords, data=data), Location.of(tmp_path)) for data in (files, files[::-1])
+    ]
+    assert plans[0].request_key != plans[1].request_key
+
+
+@pytest.mark.parametrize(("kind", "name"), [(Blocker, "version"), (Recipe, "version"), (Recipe, "stage_version")])
+def test_a_new_version_of_a_step_is_in_the_keys_that_end_a_command_early(tmp_path, monkeypatch, kind, name):
+    def early_keys():
+        plan = Plan.of(invoke({"whole_table": True}, {}, SweepKeywords, data=RECORDS), Location.of(tmp_path))
+        return {plan.request_key, plan.model_key}
+
+    before, make = early_keys(), kind.__init__
+    monkeypatch.setattr(kind, "__init__", lambda self, **values: make(self, **values | {name: 99}))
+    assert before.isdisjoint(early_keys())

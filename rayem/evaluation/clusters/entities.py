@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from rayem.datasets.record_keys import SEPARATOR
-from rayem.evaluation.whole_table.truth import TableTruth
+from rayem.evaluation.clusters.truth import TableTruth
 
 WORST = 10
 _SHOWN_RECORDS = 6

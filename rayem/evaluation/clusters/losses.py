@@ -7,10 +7,10 @@ import polars as pl
 
 from rayem.evaluation.accuracy.curves import GridCounts
 from rayem.evaluation.census import subtract
+from rayem.evaluation.clusters.truth import ScoredLinks, TableTruth
 from rayem.evaluation.counts import add_up, grid_counts
 from rayem.evaluation.inputs import ScoredSet
 from rayem.evaluation.measures import quotient
-from rayem.evaluation.whole_table.truth import ScoredLinks, TableTruth
 from rayem.schema import GROUP_KEYS
 
 LOSSES = ("lost_to_blocking", "lost_to_scoring", "lost_to_clustering")

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from rayem.evaluation.census import Cells, subtract
+from rayem.evaluation.clusters.entities import cluster_figures, cluster_sizes, worst_entities
+from rayem.evaluation.clusters.losses import loss_table
+from rayem.evaluation.clusters.truth import ScoredLinks, TableTruth
 from rayem.evaluation.inputs import NOT_PROPOSED, Details, ScoredPairs, ScoredSet
-from rayem.evaluation.whole_table.entities import cluster_figures, cluster_sizes, worst_entities
-from rayem.evaluation.whole_table.losses import loss_table
-from rayem.evaluation.whole_table.truth import ScoredLinks, TableTruth
+from rayem.packing import packed, unordered
 from rayem.work import Mapper, in_process
 
 _SIZE_FLOOR = 0.3
@@ -77,8 +78,8 @@ class LinkSet(_TableSet):
             unproposed = subtract(every, census.among(left[match == label], right[match == label]))
             batches += census.batches(unproposed, label, NOT_PROPOSED)
         low, high = truth.neighbours_in(truth.entity, np.arange(len(truth.entity)))
-        listed = np.minimum(left, right)[match].astype(np.int64) << 32 | np.maximum(left, right)[match]
-        if (missed := ~np.isin(low << 32 | high, listed)).any():
+        listed = unordered(left[match], right[match])
+        if (missed := ~np.isin(packed(low, high), listed)).any():
             batches.append(self._listed(low[missed], high[missed], np.full(missed.sum(), NOT_PROPOSED)))
         return batches
 
@@ -134,7 +135,7 @@ class _Tested(NamedTuple):
     entities: np.ndarray
 
     def pairs_in(self, clusters: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
-        parts = np.unique(clusters[self.places].astype(np.int64) << 32 | self.entities, return_inverse=True)[1]
+        parts = np.unique(packed(clusters[self.places], self.entities), return_inverse=True)[1]
         # A cluster without a tested record has no pair that counts.
         reached = np.zeros(clusters.max(initial=0) + 1, bool)
         reached[clusters[self.places]] = True

@@ -84,9 +84,12 @@ def test_each_picture_is_embedded_once_whatever_run_asks(tiny_vision_model, monk
         embedded.append(sum(len(part[1]) for part in parts))
         return in_process(function, parts, title)
 
+    compute = Invocation(Config()).compute
+    monkeypatch.setattr(compute, "scorers", lambda *_: (counting, "cpu"))
+
     def vectors(rows):
         chosen = Pictures(pictures.gather(pl.Series(rows)))
-        return as_matrix(CheckedPictures.of(chosen, None, Invocation(Config())).vectors(embedder, counting))
+        return as_matrix(CheckedPictures.of(chosen, compute).vectors(embedder.encoder))
 
     first, second, third = vectors([0, 1, 2, 1, None]), vectors([2, 0]), vectors([3, 1])
     assert embedded == [3, 0, 1]

@@ -1,0 +1,66 @@
+"""From a command's files and settings to the `Table` that it works on."""
+
+from dataclasses import replace
+
+from rayem.datasets.formats.in_memory import Input
+from rayem.datasets.options import Columns
+from rayem.datasets.pictures import folder_near
+from rayem.datasets.record_sets import RecordFiles
+from rayem.datasets.records import RecordSet, attributes
+from rayem.datasets.values import as_trained
+from rayem.errors import InputError
+from rayem.invocation.invocation import Invocation
+from rayem.matchers.stored import StoredModel
+from rayem.resolution.blocking import read_own_pairs
+from rayem.resolution.table import Table
+from rayem.schema import SOURCE
+from rayem.storage import Location
+
+
+def compared_columns(given: RecordSet, columns: Columns, images: Location | None) -> Columns:
+    """Several tables are the sources, and what only one of them has is not compared."""
+    hidden = [*given.unshared, *([SOURCE, given.sourced] if given.sourced else [])]
+    if given.tables and not attributes(given.table).drop(hidden).width and not images:
+        raise InputError(
+            f"{given.origin}: the tables have no column in common to compare. Pair up their columns in the YAML "
+            "config, as in `columns: {aliases: {name: [title]}}`."
+        )
+    ignore = tuple(dict.fromkeys([*columns.ignore, *hidden]))
+    return columns.model_copy(update={"source": source_column(given, columns), "ignore": ignore})
+
+
+def source_column(given: RecordSet, columns: Columns) -> str | None:
+    return columns.source or (SOURCE if given.tables else None)
+
+
+def images_for(table: Input, invocation: Invocation) -> Location | None:
+    """The folder of the pictures: as named, or beside the table."""
+    if named := invocation.config.build.images:
+        return Location.of(named)
+    return folder_near(table) if isinstance(table, Location) else None
+
+
+def records_for(model: StoredModel, tables: list[Input], invocation: Invocation) -> RecordSet:
+    """The records as the model's training read and typed them, and without their entities."""
+    config = invocation.config
+    given = RecordFiles(tables).read(config.columns, config.read, invocation.notices, "ignored", trained=model.reading)
+    return replace(
+        given, table=given.table.with_columns(as_trained(given.table, model.reading.types, False, given.origin))
+    )
+
+
+def open_table(
+    given: RecordSet,
+    out: Location,
+    invocation: Invocation,
+    source: str | None,
+    images: Location | None = None,
+    source_order: tuple[str, ...] = (),
+) -> Table:
+    """The table, with any candidates of the user's own. By default its sources are in the order of their files."""
+    table = Table(given, out, invocation.compute, source, source_order or given.tables, images)
+    if invocation.candidates:
+        table.own_pairs = read_own_pairs(
+            invocation.candidates, table, invocation.config.columns, invocation.config.read
+        )
+    return table

@@ -1,0 +1,101 @@
+"""A table with its links and clusters, whether rayem made them or another tool did."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from rayem.datasets.record_keys import with_own_ids
+from rayem.resolution.clustering import Hierarchy, Method
+from rayem.resolution.links import LinkArrays, Links
+from rayem.resolution.table import Table
+from rayem.schema import RECORD_ID
+from rayem.work import Mapper, in_process
+
+_STEPS, _TOP_STEPS = 100, 30
+Cuts = tuple[Callable[[float], np.ndarray], np.ndarray]
+"""A function from a threshold to each record's cluster number, and the rising thresholds that are worth trying."""
+
+
+@dataclass(eq=False)
+class Clustering:
+    """The clusters that some links make at any threshold."""
+
+    links: LinkArrays
+    method: Method
+    one_to_one: bool
+    mapper: Mapper = in_process
+    _merges: tuple[float, Hierarchy] | None = None
+
+    def _above(self, lowest: float) -> Hierarchy:
+        if self._merges is None or lowest < self._merges[0]:
+            self._merges = lowest, Hierarchy.of(self.links, lowest, self.method, self.one_to_one, self.mapper)
+        return self._merges[1]
+
+    def at(self, threshold: float) -> np.ndarray:
+        return self._above(threshold).clusters(threshold)
+
+    def cuts(self, wanted: Sequence[float]) -> Cuts:
+        """The thresholds are those `wanted`, and even steps over the range of the scores. They depend on no label.
+
+        The range of probabilities is 0 to 1. They often crowd at its top, so the merges there get steps of their own.
+        """
+        scores = self.links.score
+        low, high = (scores.min(), scores.max()) if len(scores) else (0, 1)
+        if low >= 0 and 0.5 < high <= 1:
+            low, high = 0, 1
+        steps = low + (high - low) * np.arange(1, _STEPS) / _STEPS if low < high else np.array([low - 1])
+        merges = self._above(min([steps[0], *wanted]))
+        top = np.unique(merges.height[merges.height > steps[-1]])
+        gaps = np.unique(np.linspace(0, len(top) - 2, _TOP_STEPS).astype(int)) if len(top) > 1 else np.zeros(0, int)
+        return merges.clusters, np.unique([*steps, *(top[gaps] / 2 + top[gaps + 1] / 2), *wanted])
+
+
+@dataclass(frozen=True, eq=False)
+class GivenClusters:
+    """Another tool's clusters, which no threshold changes."""
+
+    numbers: np.ndarray
+    mapper: Mapper = in_process
+
+    def at(self, threshold: float) -> np.ndarray:
+        return self.numbers
+
+    def cuts(self, wanted: Sequence[float]) -> Cuts:
+        return self.at, np.array(wanted[:1])
+
+
+@dataclass(frozen=True, eq=False)
+class Resolution:
+    table: Table
+    links: Links | None
+    """A resolver's have the matcher's own score as `matcher_score`, beside the final `score`."""
+    clustering: Clustering | GivenClusters | None
+    threshold: float = 0.5
+    """The one that the clusters are cut at."""
+    link_threshold: float = 0.5
+    """The one above which a single link is called a match."""
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """Each row's cluster."""
+        assert self.clustering is not None
+        return self.clustering.at(self.threshold)
+
+    def clusters(self) -> pl.DataFrame:
+        """The records in the order in which they were given. Entities are numbered from 1 by their first records."""
+        rows = pl.DataFrame([self.table.column(RECORD_ID)]).with_columns(number=self.numbers, row=self.table.given_rows)
+        entity = pl.col("row").min().over("number").rank("dense").cast(pl.Int64)
+        return with_own_ids(rows.sort("row").select(RECORD_ID, predicted_entity=entity))
+
+    def decided_links(self) -> Links:
+        """The links as users read them: by ids, and with what became of each."""
+        assert self.links is not None
+        return self.links.map(self._decided)
+
+    def _decided(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        together = self.numbers[pairs["left"]] == self.numbers[pairs["right"]]
+        pairs = pairs.with_columns(match=pl.col("score") > self.link_threshold, same_cluster=together)
+        return with_own_ids(self.table.with_ids(pairs))
