@@ -126,7 +126,7 @@ class NodeChecks:
         matcher: Matcher = configured(matcher_class(name), NETWORKS[name], name)
         matcher.fit(self._pairs, self._pairs, Context(device=device))
         before = checked_scores(matcher, self._pairs)
-        save_model(matcher, name, folder, {})
+        save_model(matcher, name, folder, {"attributes": {}, "images": None})
         if (moved := np.abs(checked_scores(StoredModel(folder).load(device), self._pairs) - before).max()) > 0.02:
             raise RunError(f"A score moved by {moved:.2g} when the model was saved and loaded.")
         return f"trained, saved, loaded and scored on {device} in {time.perf_counter() - started:.0f} s"
