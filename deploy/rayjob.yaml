@@ -8,7 +8,8 @@ spec:
     python jobs/sweep.py deploy/rayjob-nodes.yaml --data s3://REPLACE/records.parquet --matchers boosted,cross-encoder
     --out s3://REPLACE/runs/first --tracking-uri http://mlflow:5000
   shutdownAfterJobFinishes: true
-  # The same command resumes, so a second cluster finishes what a lost head began.
+  # The same command resumes, so a second cluster finishes what a lost head began. Paid answers and spending are
+  # kept under --out, so a retry pays for no answer twice, and asks nothing for a trial that reached its budget.
   backoffLimit: 2
   rayClusterSpec:
     rayVersion: "2.61.0"
@@ -26,7 +27,10 @@ spec:
             - name: head
               image: &image REPLACE/rayem:0.2.0
               # For a private or gated model: kubectl create secret generic rayem-hub --from-literal=HF_TOKEN=...
-              envFrom: &hub [{secretRef: {name: rayem-hub, optional: true}}]
+              # For a language model: kubectl create secret generic rayem-keys --from-literal=OPENAI_API_KEY=...
+              envFrom:
+                - &hub {secretRef: {name: rayem-hub, optional: true}}
+                - {secretRef: {name: rayem-keys, optional: true}}
               resources:
                 limits: {cpu: "4", memory: 32Gi}
     workerGroupSpecs:
@@ -42,7 +46,7 @@ spec:
               - name: worker
                 image: *image
                 env: &env [{name: POLARS_MAX_THREADS, value: "1"}]
-                envFrom: *hub
+                envFrom: [*hub]
                 resources:
                   limits: {cpu: "15", memory: 56Gi}
       - groupName: gpu
@@ -58,6 +62,6 @@ spec:
               - name: worker
                 image: *image
                 env: *env
-                envFrom: *hub
+                envFrom: [*hub]
                 resources:
                   limits: {cpu: "46", memory: 170Gi, nvidia.com/gpu: "4"}

@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from rayem.matchers.base import Matcher, Needs, Pairs, Records
     from rayem.matchers.context import Context
     from rayem.matchers.paid.answers import Answer
-    from rayem.matchers.paid.limits import PaidSettings, TryAgainError
+    from rayem.matchers.paid.limits import PaidSettings
     from rayem.matchers.paid.matcher import PaidMatcher
+    from rayem.matchers.paid.refusals import TryAgainError
     from rayem.matchers.steps import Step
     from rayem.ragged import Ragged
     from rayem.run import Run
@@ -64,7 +65,7 @@ __all__ += [
 _HOMES = {"Context": "matchers.context", "Run": "run", "Settings": "settings"}
 _HOMES |= {"Ragged": "ragged", "Step": "matchers.steps"}
 _HOMES |= {"Answer": "matchers.paid.answers", "PaidMatcher": "matchers.paid.matcher"}
-_HOMES |= dict.fromkeys(("PaidSettings", "TryAgainError"), "matchers.paid.limits")
+_HOMES |= {"PaidSettings": "matchers.paid.limits", "TryAgainError": "matchers.paid.refusals"}
 
 
 def __getattr__(name: str) -> Any:

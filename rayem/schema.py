@@ -42,6 +42,7 @@ TABLES = (
     "entities",
     "cluster_sizes",
     "costs",
+    "unanswered",
 )
 """The tables that a run may hold."""
 

@@ -26,6 +26,7 @@ from rayem.experiments.experiment import WITHOUT_RAY, Experiment
 from rayem.experiments.matchers import wants_ensemble
 from rayem.experiments.plan import Plan
 from rayem.experiments.reach import check_cluster
+from rayem.experiments.unanswered import unanswered_table
 from rayem.invocation.config import ConfigSource
 from rayem.invocation.invocation import Invocation
 from rayem.matchers.stored import StoredModel
@@ -189,6 +190,8 @@ def _evaluate(plan: Plan, scores: list[TrialScores]) -> dict[str, pl.DataFrame]:
         each.save_thresholds(evaluator, matcher)
     if (costs := cost_table(scores, config.worker_hour_price, source.notices)).height:
         tables["costs"] = costs
+    if (unanswered := unanswered_table(scores, evaluator.population, source.notices)).height:
+        tables["unanswered"] = unanswered
     if options.show_records:
         tables |= thumbnails(tables, source.records, source.images)
     if options.blank_attributes and scores and isinstance(design, BenchmarkDesign):

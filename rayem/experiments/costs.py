@@ -56,7 +56,8 @@ def paid_notices(plan: Plan) -> list[str]:
     totals = planned_requests(plan).group_by("matcher", "service", maintain_order=True).sum()
     return [
         f"{matcher} sends the records of its pairs to {service}: up to about {requests:,} requests and {tokens:,} "
-        f"tokens{f', which cost {money:,.2f}' * bool(money)}, less the answers that are kept from earlier runs."
+        f"tokens{f', which cost {money:,.2f}' * bool(money)}, less the answers that are kept from earlier runs. "
+        "A model that thinks takes more tokens."
         for matcher, service, requests, tokens, money in totals.iter_rows()
     ]
 

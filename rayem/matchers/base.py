@@ -20,6 +20,7 @@ from rayem.text import connected_rows
 
 if TYPE_CHECKING:
     from rayem.matchers.paid.broker import Broker
+    from rayem.matchers.paid.ledger import Account
     from rayem.matchers.paid.matcher import PaidMatcher
 
 T = TypeVar("T")
@@ -205,10 +206,10 @@ class Matcher:
         """Its parts that pay for answers, each with the largest share of the pairs that it is asked about."""
         return {}
 
-    def ask_through(self, broker: "Broker", trial: str) -> None:
-        """Have its paid parts ask this broker, and spend from this trial's budget."""
+    def ask_through(self, broker: "Broker", account: "Account") -> None:
+        """Have its paid parts ask this broker, and spend from this trial's account."""
         for part in self.paid_parts:
-            part.ask_through(broker, trial)
+            part.ask_through(broker, account)
 
     @property
     def pretrained(self) -> Sequence[Pretrained]:

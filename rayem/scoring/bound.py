@@ -11,6 +11,7 @@ from rayem import keys
 from rayem.matchers.base import Matcher, Needs
 from rayem.matchers.encoders import Encoder, TextEncoder, as_matrix
 from rayem.matchers.paid.broker import Broker
+from rayem.matchers.paid.ledger import Account
 from rayem.matchers.stored import StoredModel
 from rayem.scoring.engine import Part, ScoringJob
 from rayem.scoring.prepared import PreparedTable, has_steps
@@ -90,7 +91,7 @@ class BoundMatcher:
 
     def connected(self, matcher: Matcher) -> Matcher:
         if self.broker:
-            matcher.ask_through(self.broker, self.name)
+            matcher.ask_through(self.broker, Account(self.out / "paid", self.name))
         return matcher
 
     def loaded(self, table: RecordTable, device: str) -> Matcher:

@@ -201,6 +201,9 @@ class _Scorer:
         cost.update({"pairs": len(pairs), "seconds": seconds, "core_seconds": time.process_time() - used})
         left, right = table.ids.gather(pairs.left_rows), table.ids.gather(pairs.right_rows)
         scores = pl.DataFrame({"left_id": left, "right_id": right, "score": values})
+        if matcher.paid_parts:
+            unanswered = [key for each in matcher.paid_parts for key in each.take_unanswered()]
+            scores = scores.with_columns(unanswered=np.isin(keys, unanswered))
         if job.workers_write:
             job.store(part.name, scores, cost)
         return _Outcome(number, part.name, None if job.workers_write else scores, cost, this_node())

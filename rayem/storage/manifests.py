@@ -25,6 +25,7 @@ FORMAT_VERSIONS = {
     "candidates": 1,
     "prepared": 1,
     "answers": 2,
+    "spending": 1,
 }
 _PACKAGES = ("rayem", "ray", "mlflow", "polars", "pyarrow", "numpy", "lightgbm", "torch", "transformers")
 

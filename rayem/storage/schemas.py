@@ -71,7 +71,12 @@ class _Resolution(TypedDict):
     notices: list[str]
 
 
-FINISHED = {"benchmark": _Benchmark, "model": _Model, "run": _Run, "resolution": _Resolution}
+class _Spending(TypedDict):
+    requests: int
+    money: FiniteFloat
+
+
+FINISHED = {"benchmark": _Benchmark, "model": _Model, "run": _Run, "resolution": _Resolution, "spending": _Spending}
 """The entries without which a finished folder of each kind cannot be opened."""
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ import rayem
 from rayem.datasets.generators.demo import generate_demo
 from tests.cluster.servers import until
 from tests.conftest import ROOT
-from tests.matchers.stand_in import StandIn, completion
+from tests.matchers.stand_in import AZURE_FILTER, StandIn, completion
 
 KEY = "sk-never-to-be-stored"
 SMALL = {
@@ -72,6 +73,64 @@ def test_a_sweep_keeps_the_limits_over_all_actors_and_gives_the_costs(
     assert "Money for a million pairs" in run.charts["costs"].to_json()
     assert server.keys == {f"Bearer {KEY}"}
     assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+
+def test_a_job_on_a_new_cluster_has_the_runs_answers_and_what_is_left_of_its_budget(tmp_path, tracking_uri):
+    def attempt():
+        shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+        return rayem.sweep(config, out=tmp_path / "run")
+
+    with StandIn(lambda number, body: number == 21 and (503, {}, {})) as server:
+        own = settings(server, budget=100, request_price=1e6, concurrency=1, retries=0)
+        config = SMALL | {"matchers": [{"name": "llm", "settings": own}], "tracking_uri": tracking_uri}
+        assert "did not answer" in str(attempt().failures)
+        assert len(server.answered) == 20
+        for _ in range(2):
+            ((trial, error),) = attempt().failures.items()
+            assert "budget of 100" in error
+            assert (len(server.times), len(server.answered)) == (101, 100)
+        assert f"remove {tmp_path / 'run' / 'paid' / 'spending' / trial}." in error
+        shutil.rmtree(tmp_path / "run" / "paid" / "spending" / trial)
+        attempt()
+    assert len(set(server.answered)) == len(server.answered) == 200
+
+
+@pytest.mark.parametrize("in_cascade", [False, True])
+def test_filtered_pairs_are_unanswered_in_a_notice_and_for_each_group(in_cascade, tmp_path, tracking_uri):
+    market = "rare"
+    is_rare = pl.int_range(pl.len()) % 8 == 0
+    records = generate_demo(600).with_columns(market=pl.when(is_rare).then(pl.lit(market)).otherwise("market"))
+    refused = set()
+
+    def one_markets_records(number, body):
+        question = body["messages"][-1]["content"]
+        if f'"market": "{market}"' in question:
+            refused.add(question)
+            return AZURE_FILTER
+        return None
+
+    with StandIn(one_markets_records) as server:
+        matcher = {"name": "llm", "settings": settings(server, columns="title,market")}
+        if in_cascade:
+            parts = {"cheap": "tests.experiments.own_matchers:Prices", "neural_settings": matcher["settings"]}
+            matcher = {"name": "cascade", "settings": parts | {"neural": "llm", "max_share": 0.9, "ratio": 5}}
+        config = {"build": SMALL["build"], "matchers": [matcher], "tracking_uri": tracking_uri}
+        run = rayem.sweep(config, data=records, groups="market", out=tmp_path / "run")
+    assert not run.failures
+    assert len(server.times) == len(server.answered) + len(refused)
+    scored = pl.read_parquet(f"{run.folder}/scores/*/open-*/*.parquet")
+    in_market = pl.any_horizontal(
+        pl.col("left_id", "right_id").is_in(records.filter(market=market)["record_id"].implode())
+    )
+    was_asked = pl.col("score").is_between(1 / 3, 2 / 3) if in_cascade else True
+    pairs, unanswered = (scored.filter(in_market & each).height for each in (True, was_asked))
+    table = run.table("unanswered")
+    assert table.filter(group=market)["pairs", "unanswered"].row(0) == (pairs, unanswered)
+    assert table.filter(pl.col("attribute").is_null())["pairs", "unanswered"].row(0) == (scored.height, unanswered)
+    notices = " ".join(run.notices)
+    assert f"the service declined {run.table('costs')['unreadable_answers'].item()}, and 0" in notices
+    assert f"are market {market} ({unanswered} of {pairs})" in notices
+    assert "unanswered pairs are market" in run.report.read().decode()
 
 
 @pytest.mark.slow

@@ -4,7 +4,6 @@ import json
 import math
 import time
 import urllib.request
-from email.utils import formatdate
 
 import numpy as np
 import polars as pl
@@ -13,8 +12,9 @@ import pytest
 import rayem
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.context import Context
-from rayem.matchers.paid.limits import _retry_after
-from rayem.matchers.paid.llm import Llm, probability_of_yes
+from rayem.matchers.paid import broker
+from rayem.matchers.paid.completions import probability_of_yes
+from rayem.matchers.paid.llm import Llm
 from rayem.matchers.registry import configured
 from tests.matchers.stand_in import StandIn, completion, likeness
 from tests.matchers.tiny import learnable
@@ -25,6 +25,7 @@ PAIRS = learnable(0)[:30]
 @pytest.fixture(autouse=True)
 def no_kept_answers(tmp_path, monkeypatch):
     monkeypatch.setenv("RAYEM_CACHE", str(tmp_path))
+    monkeypatch.setattr(broker, "_FIRST_BACKOFF", 0.001)
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "RAYEM_KEY_VARIABLES"):
         monkeypatch.delenv(name, raising=False)
 
@@ -112,7 +113,6 @@ def test_a_pause_holds_back_every_thread_and_the_limits_hold():
         started = time.monotonic()
         llm(server, model="other", requests_per_minute=1200).score(PAIRS)
         assert all(at - started >= number / 20 for number, at in enumerate(server.times))
-    assert _retry_after(formatdate(time.time() + 100, usegmt=True)) == pytest.approx(100, abs=10)
 
 
 @pytest.mark.parametrize("limit", [{"max_requests": 12}, {"budget": 12.5, "request_price": 1e6}])

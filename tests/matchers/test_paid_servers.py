@@ -163,7 +163,9 @@ def test_a_credential_in_the_service_of_a_users_matcher_is_not_shown(tmp_path, c
     planned = rayem.sweep(SMALL, matchers=[Own], dry_run=True, out=tmp_path / "run")
     assert planned.requests["service"].to_list() == ["http://127.0.0.1/match?***"]
     with pytest.raises(rayem.RunError, match=r"match\?\*\*\* did not answer") as failure:
-        Own().score(rayem.Pairs(rayem.Records(pl.DataFrame({"title": ["a", "b"]})), [0], [1]))
+        Own(rayem.PaidSettings(retries=0)).score(
+            rayem.Pairs(rayem.Records(pl.DataFrame({"title": ["a", "b"]})), [0], [1])
+        )
     assert "neddih" not in str(failure.value) + "".join(capfd.readouterr())
 
 

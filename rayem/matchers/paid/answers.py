@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from rayem.errors import InputError, cause
 from rayem.storage import FORMAT_VERSIONS, cache_folder
 
+COLUMNS = {"key": str, "score": float, "input_tokens": int, "output_tokens": int, "seconds": float}
+Row = tuple[Any, ...]
+
 
 class Answer(NamedTuple):
     """What a service said about one pair. `score` is None where the answer cannot be read."""
@@ -20,10 +23,16 @@ class Answer(NamedTuple):
     """How long the request took. rayem fills it in."""
     adopted: bool = False
     """Whether it was kept without its server's name, and has just been taken for this server's. rayem fills it in."""
+    declined: bool = False
+    """Whether the service would not judge these records, as where a content filter objects to them."""
 
 
 def _key(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def as_row(asker: str, service: str, question: Any, answer: Answer) -> Row:
+    return _key(asker, service, question), answer.score, answer.input_tokens, answer.output_tokens, answer.seconds
 
 
 class AnswerCache:
@@ -63,11 +72,12 @@ class AnswerCache:
         return None
 
     def _read(self, key: str) -> Answer | None:
-        row = self._connection.execute("SELECT * FROM answers WHERE key = ?", (key,)).fetchone()
+        """Format 1 also kept answers that could not be read. Those are asked again."""
+        row = self._connection.execute("SELECT * FROM answers WHERE key = ? AND score NOT NULL", (key,)).fetchone()
         return None if row is None else Answer(*row[1:])
 
-    def put(self, asker: str, service: str, question: Any, answer: Answer) -> None:
-        """The answer is on the disk when this returns."""
-        row = _key(asker, service, question), answer.score, answer.input_tokens, answer.output_tokens, answer.seconds
-        with self._lock:
-            self._connection.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", row)
+    def put(self, rows: list[Row]) -> None:
+        """The answers are on the disk when this returns."""
+        with self._lock, self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            self._connection.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", rows)

@@ -3,10 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from pydantic import (
@@ -26,11 +23,10 @@ from rayem.settings import Settings
 
 _BYTES_PER_TOKEN = 3
 """It overrates English by about a quarter, so that a budget errs on the safe side."""
-_PASSING_STATUSES = {408, 409, 425, 429, 500, 502, 503, 504, 529}
 
 
 class PaidSettings(Settings):
-    """The limits hold over all workers and trials that use one service. The budget is each trial's, for one command."""
+    """The limits hold over all workers and trials that use one service. The budget is each trial's, in one `--out`."""
 
     concurrency: int = Field(8, ge=1, le=1024)
     requests_per_minute: PositiveFloat | None = None
@@ -74,40 +70,6 @@ def estimated_tokens(question: Any) -> int:
     return len(json.dumps(question, ensure_ascii=False).encode()) // _BYTES_PER_TOKEN + 1
 
 
-class TryAgainError(Exception):
-    """The service did not answer this time. `after` is the number of seconds that it asked to be left alone."""
-
-    def __init__(self, reason: str = "the service is busy", after: float | None = None) -> None:
-        super().__init__(reason)
-        self.after = after
-
-    @classmethod
-    def of(cls, error: Exception) -> "TryAgainError | None":
-        """Recognise a passing failure of any common HTTP client. Their errors carry the response, or are one."""
-        if isinstance(error, cls):
-            return error
-        response = error if getattr(error, "response", None) is None else error.response  # type: ignore[attr-defined]
-        if (status := getattr(response, "status_code", None) or getattr(response, "code", None)) in _PASSING_STATUSES:
-            return cls(f"HTTP {status}", _retry_after(getattr(response, "headers", {}).get("Retry-After")))
-        names = " ".join(kind.__name__ for each in _causes(error) for kind in type(each).__mro__)
-        return cls(type(error).__name__) if "Timeout" in names or "ConnectionError" in names else None
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__
-
-
-def _retry_after(header: str | None) -> float | None:
-    """The header holds a number of seconds, or a date."""
-    with suppress(TypeError, ValueError):
-        return max(float(header or ""), 0)
-    with suppress(TypeError, ValueError):
-        return max((parsedate_to_datetime(header or "") - datetime.now(UTC)).total_seconds(), 0)
-    return None
-
-
 class Pace:
     """Spaces the requests to one service evenly, and holds them all back while it asks for a pause."""
 
@@ -130,33 +92,44 @@ class Pace:
         return False
 
 
+@dataclass
 class Spending:
-    """What one trial has spent in this command. A request counts at its likely price until its real one is known."""
+    """What one trial has spent. A request counts at its likely price until its real one is known."""
 
-    def __init__(self) -> None:
-        self.requests = 0
-        self.money = 0.0
-        self._dearest = 0.0
-        self._lock = threading.Lock()
+    requests: int = 0
+    money: float = 0
+    remedy: str = "Run it again to spend as much once more."
+    _dearest: float = 0
+    _in_flight: int = 0
+    _settled: threading.Condition = field(default_factory=threading.Condition)
 
     def reserve(self, settings: PaidSettings, likely: Answer) -> float:
         """Count one more request and return the price that it is counted at, or raise `RunError` if it is too much."""
-        with self._lock:
-            price = max(settings.price_of(likely), self._dearest)
-            if self.requests == settings.max_requests:
+
+        def price() -> float:
+            return max(settings.price_of(likely), self._dearest)
+
+        def is_affordable() -> bool:
+            return not settings.budget or self.money + price() <= settings.budget
+
+        with self._settled:
+            # The requests in flight may cost less than they are counted at.
+            self._settled.wait_for(lambda: is_affordable() or not self._in_flight)
+            if settings.max_requests and self.requests >= settings.max_requests:
                 limit = f"max_requests of {settings.max_requests:,}"
-            elif settings.budget and self.money + price > settings.budget:
+            elif not is_affordable():
                 limit = f"budget of {settings.budget:g}"
             else:
-                self.requests = self.requests + 1
-                self.money = self.money + price
-                return price
-        raise RunError(
-            f"It stopped at its {limit}. Every answer is kept, so raise that, or run the same command again to spend "
-            "as much once more."
-        )
+                self.requests += 1
+                self.money += price()
+                self._in_flight += 1
+                return price()
+        raise RunError(f"It stopped at its {limit}. Every answer is kept. {self.remedy}")
 
     def settle(self, reserved: float, price: float) -> None:
-        with self._lock:
-            self.money = self.money + price - reserved
+        """Call it once for each `reserve`."""
+        with self._settled:
+            self.money += price - reserved
             self._dearest = max(self._dearest, price)
+            self._in_flight -= 1
+            self._settled.notify_all()

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,10 +11,12 @@ from rayem.errors import RunError, without_credentials
 from rayem.matchers.base import Matcher, Needs, Pairs
 from rayem.matchers.paid.answers import Answer
 from rayem.matchers.paid.broker import Broker, LocalBroker, Questions
+from rayem.matchers.paid.ledger import Account
 from rayem.matchers.paid.limits import PaidSettings, estimated_tokens
+from rayem.packing import packed
 from rayem.settings import Settings
 
-UNREADABLE_SCORE = 0.5
+UNANSWERED_SCORE = 0.5
 _FEWEST_TO_JUDGE = 20
 """Once a process has this many answers, it stops if most of them cannot be read."""
 Record = dict[str, Any]
@@ -30,7 +33,8 @@ class PaidMatcher(Matcher):
     def __init__(self, settings: Settings | None = None) -> None:
         super().__init__(settings)
         self._broker: Broker | None = None
-        self._trial = ""
+        self._account: Account | None = None
+        self._unanswered: list[int] = []
         self._usage = Counter[str]()
         self._totals = Counter[str]()
 
@@ -55,6 +59,9 @@ class PaidMatcher(Matcher):
         """
         raise NotImplementedError(f"{type(self).__name__} has no ask method")
 
+    def confirm(self, question: Any, answer: Answer, ask: Callable[[Any], Answer]) -> None:
+        """Raise `RunError` if a new answer must not be used. `ask` puts a further question, within the limits."""
+
     @property
     def cache_name(self) -> str:
         """Answers are kept under this, the service and the question. Raise `version` if `ask` would give others."""
@@ -73,9 +80,9 @@ class PaidMatcher(Matcher):
     def paid_parts(self) -> dict["PaidMatcher", float]:
         return {self: 1}
 
-    def ask_through(self, broker: Broker, trial: str) -> None:
+    def ask_through(self, broker: Broker, account: Account) -> None:
         self._broker = broker
-        self._trial = trial
+        self._account = account
 
     @staticmethod
     def record_pairs(pairs: Pairs) -> list[tuple[Record, Record]]:
@@ -90,10 +97,11 @@ class PaidMatcher(Matcher):
         for start in range(0, len(pairs), self.pairs_per_task):
             questions = self.questions(pairs[start : start + self.pairs_per_task])
             started = time.perf_counter()
-            answers = self._broker.answers(Questions(self._trial, type(self), self.settings, questions))
+            answers = self._broker.answers(Questions(self._account, type(self), self.settings, questions))
             self._count(answers, time.perf_counter() - started)
-            scores += [UNREADABLE_SCORE if each.score is None else each.score for each in answers]
-        return np.array(scores)
+            scores += [np.nan if each.score is None else each.score for each in answers]
+        self._unanswered += packed(pairs.left_rows, pairs.right_rows)[np.isnan(scores)].tolist()
+        return np.nan_to_num(scores, nan=UNANSWERED_SCORE)
 
     def _count(self, answers: list[Answer], waited: float) -> None:
         """A cached answer counts as it did when it was paid for, since new pairs would cost that much."""
@@ -102,6 +110,7 @@ class PaidMatcher(Matcher):
         usage = {
             "answers": len(answers),
             "unreadable": sum(each.score is None for each in answers),
+            "declined": sum(each.declined for each in answers),
             "adopted": sum(each.adopted for each in answers),
             "tokens": sum(each.input_tokens + each.output_tokens for each in answers),
             "money": sum(map(settings.price_of, answers)),
@@ -113,8 +122,15 @@ class PaidMatcher(Matcher):
         count = self._totals["answers"]
         if count >= _FEWEST_TO_JUDGE and unreadable > count / 2:
             raise RunError(
-                f"{unreadable:,} of {count:,} answers from {self.recipient} cannot be read. Check the prompt."
+                f"{unreadable:,} of {count:,} answers from {self.recipient} cannot be read, and it declined "
+                f"{self._totals['declined']:,} of those. Check the prompt, and that the model has room to answer."
             )
+
+    def take_unanswered(self) -> list[int]:
+        """The pairs since the last call that got no answer, as packed rows."""
+        unanswered = self._unanswered
+        self._unanswered = []
+        return unanswered
 
     def take_usage(self) -> Counter[str]:
         """What was asked since the last call. Its `seconds` correct the time that scoring took to that of new pairs."""

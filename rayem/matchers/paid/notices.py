@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from rayem.matchers.base import Matcher
-from rayem.matchers.paid.matcher import UNREADABLE_SCORE
+from rayem.matchers.paid.matcher import UNANSWERED_SCORE
 
 
 def recipients(name: str, matcher: Matcher) -> list[str]:
@@ -11,12 +11,14 @@ def recipients(name: str, matcher: Matcher) -> list[str]:
 
 
 def unreadable(name: str, cost: Mapping[str, float]) -> list[str]:
-    """Say how many answers could not be read, and how many are of an unknown server."""
+    """Say how many pairs are unanswered, and how many answers are of an unknown server."""
     notices = []
     if cost.get("unreadable"):
+        declined = cost.get("declined", 0)
         notices.append(
-            f"{name}: {cost['unreadable']:,} of {cost['answers']:,} answers could not be read, and each was given the "
-            f"score {UNREADABLE_SCORE}."
+            f"{name}: {cost['unreadable']:,} of {cost['answers']:,} pairs are unanswered: the service declined "
+            f"{declined:,}, and {cost['unreadable'] - declined:,} of its answers could not be read. Each was given the "
+            f"score {UNANSWERED_SCORE}. A run into a new --out asks them again, and pays for no other."
         )
     if cost.get("adopted"):
         notices.append(
