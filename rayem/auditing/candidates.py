@@ -9,8 +9,10 @@ import polars as pl
 
 from rayem.auditing.pair_records import PairRecords
 from rayem.datasets.record_keys import SPLINK_SOURCE
+from rayem.errors import InputError
 from rayem.evaluation.census import Census, subtract
 from rayem.evaluation.inputs import NOT_PROPOSED, ScoredPairs
+from rayem.invocation.config import Config
 from rayem.notices import Notices
 from rayem.packing import packed, unpacked
 from rayem.storage import Location
@@ -73,25 +75,32 @@ class Proposals:
         return np.concatenate(self._matches)
 
 
-def counted_sources(own: Proposals, named: str | None, notices: Notices) -> np.ndarray | None:
+def counted_sources(own: Proposals, config: Config, notices: Notices) -> np.ndarray | None:
     """The records' sources, if only matches that join two of them are to be found."""
-    if own.sources is None or named:
-        return own.sources[1] if own.sources else None
+    columns = config.columns
+    if own.sources is None and columns.within_sources:
+        raise InputError(f"{own.origin}: --within-sources is for several sources, and this has one. Leave it out.")
+    if own.sources is None or columns.within_sources:
+        return None
     column, sources = own.sources
     assert own.records.directory is not None
-    certain = own.records.directory.sources is not None or column.lower() == SPLINK_SOURCE
+    certain = columns.source or own.records.directory.sources is not None or column.lower() == SPLINK_SOURCE
+    # Listed pairs count wherever they lie. A whole table counts only across sources, and would hide false links within.
+    if columns.source and not (config.whole_table and own.within_a_source):
+        return sources
     if own.within_a_source:
         if certain:
+            other_way = "" if config.whole_table else f" --source {column} counts as misses only those across sources."
             notices.add(
                 f"{own.origin}: {own.within_a_source:,} candidates lie within one source, so matches within a source "
-                f"count too. --source {column} counts as misses only those across sources."
+                f"count too.{other_way}"
             )
         return None
     if column != "the side":
-        outcome = (
-            "So matches within a source are not counted as misses, as with" if certain else "If none is meant to, give"
-        )
-        notices.add(f"{own.origin}: no candidate lies within a source, by {column!r}. {outcome} --source {column}.")
+        outcome = f"If none is meant to, give --source {column}."
+        if certain:
+            outcome = "So matches within a source are not counted as misses, unless you give --within-sources."
+        notices.add(f"{own.origin}: no candidate lies within a source, by {column!r}. {outcome}")
     return sources if certain else None
 
 
@@ -111,10 +120,10 @@ def _owned_entities(own: Proposals, other: Proposals | None, entity: np.ndarray,
 
 
 def unproposed(
-    own: Proposals, other: Proposals | None, is_test: bool, source: str | None, notices: Notices
+    own: Proposals, other: Proposals | None, is_test: bool, config: Config, notices: Notices
 ) -> list[Callable[[], ScoredPairs]]:
     """The true matches of the set's own entities that neither set lists. They are counted from the entities' sizes."""
-    records, sources = own.records, counted_sources(own, source, notices)
+    records, sources = own.records, counted_sources(own, config, notices)
     assert records.entities is not None
     entity = records.entities[records.record_rows]
     owned = _owned_entities(own, other, entity, is_test)

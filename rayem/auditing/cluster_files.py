@@ -1,6 +1,6 @@
 """Another tool's clusters: columns of cluster ids, beside the records or in files that are joined to them by id."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import fspath
 from typing import Any
@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rayem.datasets.entities import pairs_within
 from rayem.datasets.formats.in_memory import INDEX, Input
-from rayem.datasets.formats.tables import find_column, read_chunks
-from rayem.datasets.record_keys import SEPARATOR, SPLINK_SOURCE
+from rayem.datasets.formats.tables import find_column, need_column, read_chunks
+from rayem.datasets.record_keys import SEPARATOR, SOURCE_NAMES, IdDirectory
 from rayem.datasets.record_sets import RecordFiles
 from rayem.datasets.records import ENTITY_NAMES, ID_NAMES, RecordSet
+from rayem.datasets.values import as_text, readable
 from rayem.errors import InputError, suggestion
 from rayem.invocation.invocation import Invocation
+from rayem.invocation.tables import source_column
 from rayem.notices import Notices
-from rayem.schema import ENSEMBLE, ENTITY_ID, RECORD_ID, SOURCE
+from rayem.schema import ENSEMBLE, ENTITY_ID, RECORD_ID, SOURCE, only
 from rayem.storage import Location, fingerprint
 
 _USUAL_NAMES = ("predicted_entity", "cluster_id", "cluster id", "z_cluster")
@@ -76,6 +79,34 @@ class ClusterFiles:
         alone = listed.height + 1 + pl.int_range(len(ids), eager=True)
         return ids.replace_strict(listed[RECORD_ID], ranks, default=None).fill_null(alone).to_numpy()
 
+    def counted_source(self) -> str | None:
+        """The records' column whose values a pair must differ in to count, or None if all pairs count.
+
+        A tool that only links tables makes no cluster within one source. So such a cluster shows that it deduplicates.
+        """
+        table = self.records.table
+        columns = self._config.columns
+        if columns.source and not find_column(table.columns, [columns.source]):
+            headers = (self._header(each.tables[0]) for each in self.predicted)
+            if any(find_column(header, [columns.source]) for header in headers):
+                columns = columns.model_copy(update={"source": None})
+        if (source := source_column(self.records, columns)) is None:
+            return None
+        sources = table[need_column(table.columns, source, self.records.origin, "--source")]
+        records = table.select(source=sources, entity=ENTITY_ID)
+        clustered = {name: records.with_columns(cluster=self.numbers(name, table[RECORD_ID])) for name in self.listed}
+        for name, own in clustered.items():
+            clusters = own.group_by("cluster").agg(records=pl.len(), sources=pl.n_unique("source"))
+            if within := clusters.filter(pl.col("records") > 1, sources=1).height:
+                self._notices.add(
+                    f"{name}: {within:,} clusters merge records of one source alone, so pairs within a source count "
+                    "too, as with --within-sources."
+                )
+                return None
+        for name, own in clustered.items():
+            self._notices.add(*_left_out(name, own))
+        return source
+
     @property
     def checksums(self) -> dict[str, str]:
         """Those of the records, and of each system's clusters with the column that they are in."""
@@ -120,7 +151,7 @@ class ClusterFiles:
         columns, own = self._config.columns, Notices()
         named = columns.id and find_column(self._header(predicted.tables[0]), [columns.id])
         columns = columns.model_copy(update={"id": named or None, "entity": predicted.column, "blank_entity": "alone"})
-        clusters = RecordFiles(predicted.tables).read(columns, self._config.read, own)
+        clusters = RecordFiles(predicted.tables, repeats=True).read(columns, self._config.read, own)
         self._notices.add(
             *(f"In the predicted clusters, {each}" for each in own if "entit" in each.removeprefix(clusters.origin))
         )
@@ -134,22 +165,24 @@ class ClusterFiles:
 
     def _joined(self, clusters: RecordSet) -> tuple[pl.Series, str]:
         """Records that only the clusters list join the table, if --blank-entity says what they are."""
-        why, records, meaning = (
-            "joining the clusters to the records needs",
-            self.records,
-            self._config.columns.blank_entity,
-        )
-        directory, side = records.need_ids(why), clusters.need_ids(why).ids.to_frame(RECORD_ID)
-        names = (SOURCE if clusters.sourced else None, SPLINK_SOURCE, records.sourced, SOURCE)
-        source = find_column(clusters.table.columns, filter(None, names))
+        why = "joining the clusters to the records needs"
+        records = self.records
+        columns = self._config.columns
+        meaning = columns.blank_entity
+        directory = records.need_ids(why)
+        side = clusters.need_ids(why).ids.to_frame(RECORD_ID)
+        source = find_column(clusters.table.columns, (clusters.sourced, columns.source, *SOURCE_NAMES, records.sourced))
         if directory.sources is not None and source:
-            side = side.with_columns(clusters.table[source].alias(SPLINK_SOURCE))
+            side = side.with_columns(clusters.table[source])
+            directory = replace(directory, source_column=source)
         elif side[RECORD_ID].is_duplicated().any() or directory.ids.is_duplicated().any():
             raise InputError(
                 f"{clusters.origin}: ids repeat between sources, so it and {records.origin} must both name each "
-                "record's source. Add a column `source`, or give a table for each source."
+                "record's source. Name that column with --source, or give a table for each source."
             )
         (rows, _), how = directory.find(side, side, clusters.origin)
+        if source and len(directory.tables) == 2:
+            self._refuse_swapped(clusters, side, directory, rows)
         ids, new = records.table[RECORD_ID].gather(rows), side.filter(rows.is_null())
         if not new.height:
             return ids, how
@@ -159,10 +192,44 @@ class ClusterFiles:
                 f"{records.origin}. They were sought {how}. If nobody has reviewed them, give --blank-entity unknown."
             )
         if directory.sources is not None:
-            sources = directory.source_names(new[SPLINK_SOURCE], clusters.origin)
+            sources = directory.source_names(new[str(source)], clusters.origin)
             new = pl.DataFrame({RECORD_ID: sources + SEPARATOR + new[RECORD_ID], SOURCE: sources})
         new = new.with_columns(*[("(alone) " + new[RECORD_ID]).alias(ENTITY_ID)] * (meaning == "alone"))
         self.records = replace(records, table=pl.concat([records.table, new], how="diagonal_relaxed"))
         taken = "not reviewed" if meaning == "unknown" else "matching nothing"
         self._notices.add(f"{clusters.origin}: {new.height:,} records are only there, and are taken as {taken}.")
         return ids.scatter(rows.is_null().arg_true(), new[RECORD_ID]), how
+
+    def _refuse_swapped(self, clusters: RecordSet, side: pl.DataFrame, directory: IdDirectory, rows: pl.Series) -> None:
+        """A tool may know the tables only by their order. The values that it copied from them show if that differs."""
+        shared = [name for name in clusters.attribute_names if name in self.records.attribute_names]
+        copied = readable(only(clusters.table, [name for name in shared if name not in (SOURCE, *side.columns)]))
+
+        def equal_values(found: pl.Series) -> int:
+            own = readable(only(self.records.table, copied.columns))
+            return sum(int((as_text(column) == as_text(own[column.name]).gather(found)).sum()) for column in copied)
+
+        first, second = directory.tables
+        swapped, _ = replace(directory, tables=(second, first)).guess(side, side, clusters.origin)
+        if equal_values(swapped) > equal_values(rows):
+            raise InputError(
+                f"{clusters.origin}: its values are those of the records only if {directory.source_column!r} counts "
+                f"{second} as the first table. Give {second} before {first}."
+            )
+
+
+def _left_out(name: str, records: pl.DataFrame) -> Iterator[str]:
+    """Say which errors lie within a source, given each record's `source`, `entity` and `cluster`."""
+    reviewed = records.drop_nulls("entity")
+
+    def pairs(*alike: str) -> int:
+        return pairs_within(reviewed.group_by("source", *alike).len()["len"])
+
+    right = pairs("cluster", "entity")
+    false = pairs("cluster") - right
+    missed = pairs("entity") - right
+    if false or missed:
+        yield (
+            f"{name}: no cluster lies within one source, so only pairs across sources count. Within a source, it makes "
+            f"{false:,} false matches and misses {missed:,} true ones. --within-sources counts those too."
+        )

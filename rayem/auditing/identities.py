@@ -8,7 +8,7 @@ from rayem.datasets.entities import Truth, joined_by, pairs_within
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.id_spaces import IdSpaces, judge_id_spaces
 from rayem.datasets.options import Columns
-from rayem.datasets.record_keys import SPLINK_SOURCE, IdDirectory
+from rayem.datasets.record_keys import SPLINK_SOURCE, IdDirectory, refuse_lost_zeros
 from rayem.datasets.values import as_text
 from rayem.errors import InputError
 from rayem.notices import Notices
@@ -20,6 +20,10 @@ def directory_of(
 ) -> IdDirectory:
     """A directory of every record that the `files` or the truth mention. `sets` are those of pairs, the test first."""
     sides = [each.sides for each in files] + ([[truth.left, truth.right]] if truth else [])
+    origins = [each.origin for each in files] + ([truth.origin] if truth else [])
+    for origin, both in zip(origins[1:], sides[1:], strict=True):
+        for own, first in zip(both, sides[0], strict=True):
+            refuse_lost_zeros(own[RECORD_ID], origin, first[RECORD_ID], origins[0])
     if columns.id_spaces is None and (directory := _by_source(sides, columns)):
         notices.read("the pairs' records", id_spaces=f"one for each value of {directory.source_column}")
         return directory

@@ -46,12 +46,13 @@ class PairSet:
         self.pairs = pairs = PairFile(file, self.config)
         first = pairs.first
         columns = self.config.columns
+        threshold = self.config.audit.threshold
         pairs.label = first.label_column(columns)
         if self.config.whole_table and (self.records or self.has_truth or ENTITY_ID in first.left.columns):
             pairs.label = None
         pairs.weight = weight_column(first, columns)
         self._check_columns()
-        pairs.score = ScoreColumn.find(first, columns, scores_only=False) if scores == {} else None
+        pairs.score = ScoreColumn.find(first, columns, threshold, scores_only=False) if scores == {} else None
         pairs.ids_are_pair_id = bool(
             pairs.label
             and first.has_ids
@@ -70,7 +71,7 @@ class PairSet:
                 f"{pairs.origin}: {pairs.weight!r} weighs labelled pairs, and these have no column 'label'."
             )
         for name, each in given.items():
-            each.score = ScoreColumn.find(each.first, columns, scores_only=True)
+            each.score = ScoreColumn.find(each.first, columns, threshold, scores_only=True)
             each.ids_are_pair_id = pairs.ids_are_pair_id and each.has_ids
             wanted = []
             if self.are_candidates:
@@ -128,6 +129,12 @@ class PairSet:
     def _files(self) -> dict[PairFile, Join | None]:
         """The file of pairs, and each file of scores with its join."""
         return {self.pairs: None} | {join.scores: join for join in self.joins.values()}
+
+    @property
+    def weighted(self) -> list[str]:
+        """The matchers whose scores come from Splink's weights."""
+        files = [join.scores for join in self.joins.values()] or [self.pairs]
+        return [name for name, file in zip(self.names, files, strict=False) if file.score and file.score.has_weights]
 
     @property
     def proposing(self) -> list[PairFile]:

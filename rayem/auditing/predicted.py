@@ -10,7 +10,6 @@ from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.findings import Findings
 from rayem.evaluation.inputs import MatcherScores
 from rayem.invocation.invocation import Invocation
-from rayem.invocation.tables import source_column
 from rayem.resolution.evaluating import table_sets
 from rayem.resolution.labels import TEST, Labels, assign_roles
 from rayem.resolution.resolution import GivenClusters, Resolution
@@ -36,7 +35,7 @@ def read_clusters(
 def evaluate_clusters(files: ClusterFiles, invocation: Invocation) -> Findings:
     config, notices = invocation.config, invocation.notices
     records, options = files.records, config.audit
-    source = source_column(records, config.columns)
+    source = files.counted_source()
     table = Table(records, invocation.out, invocation.compute, source, shuffled=False)
     labels = Labels.of(table, assign_roles(table.column(ENTITY_ID), {TEST: 1}, 0), records.attribute_names, options)
     truth = labels.truth(TEST)

@@ -78,15 +78,13 @@ class AuditReader:
         for name, each in self.sets.items():
             each.join(self._known, proposals.get(name))
         if self._config.whole_table:
-            self._sources = counted_sources(proposals["test"], self._config.columns.source, self._notices)
+            self._sources = counted_sources(proposals["test"], self._config, self._notices)
             return
         self._notices.add(_SCOPES[self.sets["test"].are_candidates].format(self.sets["test"].pairs.origin))
         for name, own in proposals.items():
             if not own.labelled:
                 other = proposals.get("valid" if name == "test" else "test")
-                self.sets[name].unlisted = unproposed(
-                    own, other, name == "test", self._config.columns.source, self._notices
-                )
+                self.sets[name].unlisted = unproposed(own, other, name == "test", self._config, self._notices)
 
     def _doubt_clusters_as_truth(self) -> None:
         """Splink names each predicted cluster after one of its records, so such clusters are likely its own output."""

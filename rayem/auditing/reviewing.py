@@ -9,7 +9,7 @@ from rayem.auditing.pair_files import PairFile
 from rayem.benchmarks.giveaways import offered_attributes
 from rayem.benchmarks.stored import rows_of
 from rayem.datasets.formats.in_memory import Input
-from rayem.datasets.formats.tables import find_column
+from rayem.datasets.formats.tables import find_column, need_column
 from rayem.datasets.record_keys import SPLINK_SOURCE
 from rayem.datasets.record_sets import RecordFiles
 from rayem.datasets.records import ENTITY_NAMES, attributes
@@ -50,7 +50,7 @@ class ReviewFrame:
         """Each pair of two records once, with its highest score, as an audit counts it."""
         config, notices = self._invocation.config, self._invocation.notices
         file = PairFile(scores, config)
-        file.score = ScoreColumn.find(file.first, config.columns, scores_only=True)
+        file.score = ScoreColumn.find(file.first, config.columns, config.audit.threshold, scores_only=True)
         names = (
             find_column(file.first.left.columns, [name])
             for name in (RECORD_ID, SPLINK_SOURCE, self._given.sourced)
@@ -82,7 +82,7 @@ class ReviewFrame:
     def _never_proposed(self, proposed: pl.DataFrame, scratch: Location) -> pl.DataFrame:
         """rayem's own candidates that the tool lacks. Their probability is that of the tool's equally similar pairs."""
         given, ids = self._given, self._given.table[RECORD_ID]
-        source = self._columns.source or self._source_that_no_pair_lies_in(proposed)
+        source = self._source_that_no_pair_lies_in(proposed)
         table = open_table(given, scratch, self._invocation, source)
         blocker = blocker_for(table, self._shown, self._invocation.config.resolution)
         near = table.with_ids(find_candidates(table, blocker).gathered())
@@ -99,10 +99,12 @@ class ReviewFrame:
         return new.select("left", "right", probability=np.minimum(similarity**2, 0.5))
 
     def _source_that_no_pair_lies_in(self, proposed: pl.DataFrame) -> str | None:
-        if not self._given.sourced:
+        table = self._given.table
+        source = self._columns.source or (self._given.sourced and SOURCE)
+        if self._columns.within_sources or not source:
             return None
-        sources = self._given.table[SOURCE]
-        return None if (sources.gather(proposed["left"]) == sources.gather(proposed["right"])).any() else SOURCE
+        sources = table[need_column(table.columns, source, self._given.origin, "--source")]
+        return None if (sources.gather(proposed["left"]) == sources.gather(proposed["right"])).any() else source
 
     @property
     def _shown(self) -> list[str]:

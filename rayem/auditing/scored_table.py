@@ -7,6 +7,7 @@ import polars as pl
 
 from rayem.auditing.pair_records import PairRecords
 from rayem.auditing.pair_sets import PairSet
+from rayem.auditing.saturation import with_saturated_steps
 from rayem.datasets.records import RecordSet
 from rayem.errors import InputError
 from rayem.evaluation.clusters.truth import sampling_weights
@@ -49,8 +50,9 @@ def evaluate_table(
         rows = {side: known.population.records[own[side].to_numpy()] for side in ("left", "right")}
         links = Links.of(pl.DataFrame(rows).with_columns(score=own[f"score {place}"], similarity=np.nan))
         resolution = Resolution(table, links, Clustering(links.arrays(table.height, apart), method, one_to_one))
-        tests = table_sets(resolution, labels.truth(TEST), options)
-        validation = validation_sets(resolution, labels.truth(VALID), options) if is_tuned else {}
+        tried = with_saturated_steps(options, own[f"score {place}"]) if name in candidates.weighted else options
+        tests = table_sets(resolution, labels.truth(TEST), tried)
+        validation = validation_sets(resolution, labels.truth(VALID), tried) if is_tuned else {}
         matchers.append(MatcherScores(name, name, tests, validation, about={"clustering": method}))
     return Evaluator(known.population, options, findings=Findings(notices), examined=[]).run(matchers)
 

@@ -10,6 +10,7 @@ from rayem import keys
 from rayem.auditing.inputs import AuditInputs, named_scores
 from rayem.auditing.predicted import evaluate_clusters, read_clusters
 from rayem.auditing.reader import AuditReader
+from rayem.auditing.saturation import in_weights
 from rayem.commands.arguments import invoke, named_out, scratch_folder
 from rayem.commands.keywords import AuditKeywords, GateKeywords, Table, Tables, shows
 from rayem.compute.compute import Work
@@ -102,7 +103,7 @@ def _tables(inputs: AuditInputs, invocation: Invocation) -> dict[str, pl.DataFra
             mapper = compute.mapper(Work.COUNTING_PAIRS, pairs)
             for each in reader.sets.values():
                 each.move_to(work)
-        tables = reader.evaluate(mapper).tables()
+        tables = in_weights(reader.evaluate(mapper).tables(), reader.sets["test"].weighted, invocation.notices)
     if config.audit.show_records and reader.records is not None:
         near = folder_near(inputs.records[0]) if isinstance(inputs.records[0], Location) else None
         tables |= thumbnails(tables, reader.records.table, near)

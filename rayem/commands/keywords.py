@@ -83,6 +83,10 @@ class OneToOne(TypedDict, total=False):
     one_to_one: Annotated[bool, Flag("", "No cluster holds two records of one source.")]
 
 
+class WithinSources(TypedDict, total=False):
+    within_sources: Annotated[bool, Flag("", "With several sources, also pair and count the records of one source.")]
+
+
 class Drawing(TypedDict, total=False):
     audit: Section
     drawn: Annotated[str, Flag("entities|records", "What was drawn at random for review. Default: entities.")]
@@ -102,7 +106,7 @@ class Tracking(TypedDict, total=False):
     experiment: str
 
 
-class Building(Labelled, Pictures, total=False):
+class Building(Labelled, WithinSources, Pictures, total=False):
     resources: Section
     generate: Section
     text: Annotated[Names | None, Flag("A,B", "The attributes that matchers read and that make a pair hard.")]
@@ -191,14 +195,14 @@ class ScoreKeywords(Reading, LabelledPairs, Pictures, Writing, total=False):
     resources: Section
 
 
-class CandidatesKeywords(Reading, EntityColumn, Pictures, Blocking, Writing, total=False):
+class CandidatesKeywords(Reading, WithinSources, EntityColumn, Pictures, Blocking, Writing, total=False):
     picture_model: str
     text: Annotated[Names | None, Flag("A,B", "The attributes to search by. Default: all.")]
     ignore: Names
     resources: Section
 
 
-class ResolveKeywords(Reading, PairIds, Pictures, OwnCandidates, OneToOne, Writing, total=False):
+class ResolveKeywords(Reading, WithinSources, PairIds, Pictures, OwnCandidates, OneToOne, Writing, total=False):
     resources: Section
     resolution: Section
     neighbours: Annotated[
@@ -206,7 +210,7 @@ class ResolveKeywords(Reading, PairIds, Pictures, OwnCandidates, OneToOne, Writi
     ]
 
 
-class AuditKeywords(Labelled, OneToOne, Writing, Tracking, Auditing, total=False):
+class AuditKeywords(Labelled, WithinSources, OneToOne, Writing, Tracking, Auditing, total=False):
     build: Section
     weight: Annotated[str | None, Flag("COLUMN", "The pairs' sampling weights. Default: sampling_weight, if any.")]
     whole_table: Annotated[bool, Flag("", "Take the pairs as a whole table's candidates, and cluster them too.")]
@@ -217,7 +221,7 @@ class AuditKeywords(Labelled, OneToOne, Writing, Tracking, Auditing, total=False
     resources: Section
 
 
-class SampleKeywords(Reading, EntityColumn, PairIds, Writing, Blocking, total=False):
+class SampleKeywords(Reading, WithinSources, EntityColumn, PairIds, Writing, Blocking, total=False):
     size: Annotated[int, Flag("N", "The number of pairs to review. Default: 400.")]
     seed: Annotated[int, Flag("N", "Default: 0.")]
     beyond_blocking: Annotated[

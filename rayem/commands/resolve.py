@@ -88,6 +88,9 @@ def _open(model: StoredModel, files: list[Input], work: Location, invocation: In
         source = source or find_column(given.table.columns, filter(None, [tested.blocker.source]))
         if {*order} <= {*tested.blocker.sources}:
             order = tested.blocker.sources
+    within_sources = config.columns.within_sources or model.reading.within_sources
+    if within_sources:
+        source = None
     table = open_table(given, work, invocation, source, images_for(files[0], invocation) or model.images, order)
 
     recipe = Recipe(
@@ -97,6 +100,10 @@ def _open(model: StoredModel, files: list[Input], work: Location, invocation: In
         second_stage=bool(tested and tested.second_stage),
         records=table.height,
     )
+    if recipe.one_to_one and within_sources:
+        raise InputError(
+            f"{model.folder}: it was trained with --one-to-one or --within-sources, so leave the other out."
+        )
     if recipe.one_to_one or source:
         table.need_sources()
     notices.read(

@@ -1,9 +1,9 @@
 """How to read the user's files, and what their columns mean."""
 
 import codecs
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from rayem.settings import Listed, Settings
 
@@ -47,10 +47,18 @@ class Columns(Settings):
     """What a missing entity id means: the record matches nothing, or nobody has reviewed it."""
     one_to_one: bool = False
     """Whether no cluster may hold two records of one source."""
+    within_sources: bool = False
+    """Whether two records of one source are paired and counted too."""
     placeholders: Listed[str] | None = None
     """The entity ids that stand for a missing one. By default, a word such as `NA` if it is by far the commonest."""
     id_spaces: Literal["one", "two"] | None = None
     """Whether an id names one record on both sides of a pair file, or each side is a table with ids of its own."""
+
+    @model_validator(mode="after")
+    def _no_contradiction(self) -> Self:
+        if self.within_sources and self.one_to_one:
+            raise ValueError("--within-sources merges records of one source, and --one-to-one forbids that. Give one.")
+        return self
 
 
 class TableReading(Settings):
@@ -62,6 +70,7 @@ class TableReading(Settings):
     id: str | None = None
     entity: str | None = None
     source: str | None = None
+    within_sources: bool = False
     aliases: dict[str, Listed[str]] = Field(default_factory=dict)
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None

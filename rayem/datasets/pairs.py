@@ -55,6 +55,8 @@ class PairTable:
     entity_columns: tuple[str, ...] = ()
     two_id_spaces: bool = False
     """Whether the file itself says that each side is a table with ids of its own."""
+    one_sided: tuple[str, ...] = ()
+    """The attributes that the file has on one side only. They are blank on the other."""
 
     @property
     def has_ids(self) -> bool:
@@ -142,7 +144,10 @@ def split_sides(table: pl.DataFrame, columns: Columns, origin: str, decimal_comm
     own = pl.DataFrame([column for column in table if column.name not in {*left.values(), *right.values(), INDEX}])
     ids, entities = ((left[name], right[name]) if name else () for name in (record, entity))
     index = table.get_column(INDEX, default=None)
-    return PairTable(origin, sides[0], sides[1], own, table.height, decimal_comma, index, ids, entities)
+    one_sided = tuple(name for name in lacking if name not in both)
+    return PairTable(
+        origin, sides[0], sides[1], own, table.height, decimal_comma, index, ids, entities, one_sided=one_sided
+    )
 
 
 def _side_columns(names: list[str]) -> tuple[dict[str, str], dict[str, str]]:

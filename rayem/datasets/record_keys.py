@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from rayem.datasets.formats.tables import find_column
-from rayem.datasets.values import as_text, refuse_rows
+from rayem.datasets.values import as_text, refuse_rows, whole_numbers
 from rayem.errors import InputError
 from rayem.schema import RECORD_ID, SOURCE
 
 SEPARATOR = "\x1f"
 SPLINK_SOURCE = "source_dataset"
+SOURCE_NAMES = (SPLINK_SOURCE, "z_zsource", "z_source", "source file", SOURCE)
+"""What Splink, Zingg, dedupe's examples and rayem call the column that names each record's table."""
 _SOURCE_OF = {RECORD_ID: SOURCE, "left_id": "left_source", "right_id": "right_source"}
 
 
@@ -49,6 +51,23 @@ def need_pair_ids(side: pl.DataFrame, origin: str) -> None:
         )
 
 
+def refuse_lost_zeros(ids: pl.Series, origin: str, known: pl.Series, known_origin: str) -> None:
+    """Refuse two lists of ids if one of each, which the other lacks, differ only in their leading zeros."""
+    lacking = [own.filter(~own.is_in(other.implode())).to_frame("id") for own, other in ((ids, known), (known, ids))]
+    number = pl.col("id").str.replace(r"(^|:)0+(\d+)$", "${1}${2}")
+    alike = lacking[0].with_columns(number=number).join(lacking[1].with_columns(number=number), on="number").unique()
+    if alike.height:
+        own, _, other = alike.sort("id", "id_right").row(0)
+        raise InputError(
+            f"{origin}: {alike.height:,} of its ids differ only by leading zeros from those of {known_origin}, as "
+            f"{own!r} looks like {other!r}. A tool has read them as numbers. Have it keep them as text."
+        )
+
+
+def _places(ids: pl.Series, known: pl.Series) -> pl.Series:
+    return ids.replace_strict(known, pl.int_range(len(known), eager=True), default=None)
+
+
 @dataclass(frozen=True)
 class IdDirectory:
     """Finds the records that a pair file names."""
@@ -67,6 +86,21 @@ class IdDirectory:
 
     def find(self, left: pl.DataFrame, right: pl.DataFrame, origin: str) -> tuple[list[pl.Series], str]:
         """Each side's rows among the records, null where there is none; and how they were found, in words."""
+        wanted, known, how = self._spelled_alike(left, right, origin)
+        rows = [_places(ids, known) for ids in wanted]
+        if any(side.has_nulls() for side in rows):
+            refuse_lost_zeros(pl.concat(wanted), origin, known, "the records")
+        return rows, how
+
+    def guess(self, left: pl.DataFrame, right: pl.DataFrame, origin: str) -> list[pl.Series]:
+        """The rows that `find` would give, for a reading that is only tried and may well be wrong."""
+        wanted, known, _ = self._spelled_alike(left, right, origin)
+        return [_places(ids, known) for ids in wanted]
+
+    def _spelled_alike(
+        self, left: pl.DataFrame, right: pl.DataFrame, origin: str
+    ) -> tuple[list[pl.Series], pl.Series, str]:
+        """Each side's ids and the records', with their sources wherever those are needed; and that in words."""
         column = None if self.ignores_sources else find_column(left.columns, [SPLINK_SOURCE, self.source_column])
         wanted = [side[RECORD_ID] for side in (left, right)]
         known = self.ids
@@ -92,8 +126,7 @@ class IdDirectory:
                 f"{origin}: the records' ids repeat between their sources, and these pairs do not say which is meant. "
                 f"Add the columns left_{self.source_column} and right_{self.source_column}."
             )
-        rows = pl.int_range(len(known), eager=True)
-        return [ids.replace_strict(known, rows, default=None) for ids in wanted], how
+        return wanted, known, how
 
     def need(self, left: pl.DataFrame, right: pl.DataFrame, origin: str) -> tuple[list[pl.Series], str]:
         """`find`, which refuses an id that no record has."""
@@ -108,10 +141,15 @@ class IdDirectory:
         return rows, how
 
     def source_names(self, names: pl.Series, origin: str) -> pl.Series:
+        """The records' names for these sources. Splink and dedupe may know a table only by its place, from 0."""
         assert self.sources is not None
         own = {name.lower(): name for name in self.sources.unique()}
-        splink = {f"__splink__input_table_{place}": name for place, name in enumerate(self.tables)}
-        known = as_text(names).str.to_lowercase().replace_strict(splink | own | self.other_names, default=None)
+        forms = ("__splink__input_table_{}", "{}")
+        by_place = {form.format(place): name for place, name in enumerate(self.tables) for form in forms}
+        meanings = by_place | own | self.other_names
+        text = whole_numbers(as_text(names)).str.to_lowercase()
+        stems = text.str.extract(r"([^/\\]+?)\.[a-z]+(\.gz)?$")
+        known = text.replace_strict(meanings, default=None).fill_null(stems.replace_strict(own, default=None))
         remedy = f"The records' sources are {', '.join(sorted(own.values())[:10])}; a table's is its file's name."
         refuse_rows(known.is_null(), names, origin, "an unknown source", remedy)
         return known.cast(pl.String)

@@ -26,6 +26,8 @@ from rayem.text import jaccard, word_matrix
 class RecordFiles:
     tables: list[Input]
     truth: Input | None = None
+    repeats: bool = False
+    """Whether a record may be listed again with the same entity, as in a tool's clusters."""
 
     @property
     def checksums(self) -> dict[str, str]:
@@ -48,7 +50,7 @@ class RecordFiles:
         """
         if self.truth and columns.entity:
             raise InputError("Both --truth and --entity say which records match. Give one of them.")
-        parts = [read_untyped(file, columns, options, notices, trained) for file in self.tables]
+        parts = [read_untyped(file, columns, options, notices, trained, self.repeats) for file in self.tables]
         untyped = parts[0] if len(parts) == 1 else _stacked(self.tables, parts, notices)
         records = _typed(untyped, [*keep_text, *trained.text_columns], notices)
         table = records.table.drop(ENTITY_ID, strict=False)
@@ -140,7 +142,7 @@ def _refuse_swapped(truth: Truth, records: RecordSet, rows: list[pl.Series]) -> 
         shared = words[left].multiply(words[right]).sum(axis=1)
         return float(jaccard(shared, words[left].sum(axis=1), words[right].sum(axis=1)).sum() / max(both.height, 10))
 
-    swapped, _ = records.directory.find(truth.right, truth.left, truth.origin)
+    swapped = records.directory.guess(truth.right, truth.left, truth.origin)
     if likeness(*swapped) > 2 * likeness(*rows) + 0.05:
         first, second = records.tables
         raise InputError(

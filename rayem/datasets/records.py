@@ -10,7 +10,7 @@ import polars as pl
 from rayem.datasets.formats.in_memory import INDEX, Input
 from rayem.datasets.formats.tables import find_column, need_column, read_table
 from rayem.datasets.options import Columns, ReadOptions, TableReading
-from rayem.datasets.record_keys import SEPARATOR, SPLINK_SOURCE, IdDirectory, with_own_ids
+from rayem.datasets.record_keys import SEPARATOR, SOURCE_NAMES, IdDirectory, with_own_ids
 from rayem.datasets.values import as_attributes, as_ids, as_text, refuse_rows
 from rayem.errors import InputError, suggestion
 from rayem.notices import Notices
@@ -88,11 +88,12 @@ def decimal_commas(parts: list[RecordSet]) -> pl.Series:
 
 
 def read_untyped(
-    file: Input, columns: Columns, options: ReadOptions, notices: Notices, trained: TableReading
+    file: Input, columns: Columns, options: ReadOptions, notices: Notices, trained: TableReading, repeats: bool = False
 ) -> RecordSet:
     """Read one table, with its attributes as the file has them. Its entity ids may be missing, some or all.
 
-    A column that `columns` does not name is sought under the name that it had when a model was `trained`.
+    A column that `columns` does not name is sought under the name that it had when a model was `trained`. With
+    `repeats`, a record that is listed again with the same entity is kept once.
     """
     aliases = {other.lower(): name for name, others in (columns.aliases or trained.aliases).items() for other in others}
     named = (columns.id, columns.entity, trained.id, trained.entity)
@@ -116,15 +117,31 @@ def read_untyped(
         records = records.select(pl.int_range(1, table.height + 1).cast(pl.String).alias(RECORD_ID), pl.all())
         notices.add(f"{file}: it has no record ids, so its records are numbered by row from 1. --id names a column.")
 
+    source = find_column(records.columns, (columns.source, trained.source, *SOURCE_NAMES))
+    if repeats:
+        records = records.unique([RECORD_ID, ENTITY_ID, *filter(None, [source])], keep="first", maintain_order=True)
     ids = records[RECORD_ID].alias(record or RECORD_ID)
-    source = find_column(records.columns, filter(None, (columns.source, trained.source, SPLINK_SOURCE, SOURCE)))
     sourced = source if ids.is_duplicated().any() else None
     if sourced:
         records = with_sources(records, as_ids(as_text(records[sourced]), origin, "source"))
-    remedy = "Give each record an id of its own, or name with --source the column within which ids are unique."
-    refuse_rows(~records[RECORD_ID].is_first_distinct(), ids, origin, "a repeated record id", remedy)
-    notices.read(file, records=table.height, id=record or "the row number", entity=entity, ids_unique_within=sourced)
+    _refuse_repeated(records, ids, sourced, repeats, origin)
+    notices.read(file, records=records.height, id=record or "the row number", entity=entity, ids_unique_within=sourced)
     return RecordSet(records, origin, entity, record is None, sourced, decimal_comma=decimal_comma)
+
+
+def _refuse_repeated(records: pl.DataFrame, ids: pl.Series, sourced: str | None, repeats: bool, origin: str) -> None:
+    repeated = ~records[RECORD_ID].is_first_distinct()
+    remedy = "List each record once, with an id of its own."
+    if repeats:
+        remedy = "Keep one cluster for each record, such as that of its best link."
+    if sourced:
+        remedy = f"They repeat within one value of {sourced!r}. {remedy}"
+    else:
+        remedy += " If ids are unique only within a table, name the column of tables with --source."
+    if repeats and repeated.any():
+        first = ids.filter(repeated)[0]
+        raise InputError(f"{origin}: {repeated.sum():,} ids, such as {first!r}, are in a second cluster. {remedy}")
+    refuse_rows(repeated, ids, origin, "a repeated record id", remedy)
 
 
 def _id_column(names: list[str], named: str | None, trained: str | None, origin: str) -> str | None:

@@ -78,12 +78,14 @@ class Source(ABC):
     def for_models(self, matcher: Matcher) -> dict[str, Any]:
         """What the manifest of a model says of this data."""
         reading = TableReading(
-            **self.columns.model_dump(include={"id", "entity", "aliases"}),
+            **self.columns.model_dump(include={"id", "entity", "aliases", "within_sources"}),
             **self.config.read.model_dump(exclude={"encoding"}),
             source=self.config.columns.source,
             types={name: str(kind) for name, kind in self.types.items()},
         )
         about = {"read": self.notices.readings, "reading": reading.model_dump(mode="json"), "data": self.inputs}
+        text = readable(only(self.records, self.attributes)).select(pl.col(pl.String))
+        about["number_like"] = [column.name for column in text if column.cast(pl.Float64, strict=False).count()]
         if matcher.transductive:
             about["source_table"] = keys.source_table_key(self.records, self.attributes)
         return about
@@ -124,7 +126,7 @@ class Source(ABC):
     @property
     def about(self) -> dict[str, Any]:
         """What the benchmark's manifest says of its making."""
-        columns = self.columns.model_dump(mode="json", include={"text", "ignore", "source"})
+        columns = self.columns.model_dump(mode="json", include={"text", "ignore", "source", "within_sources"})
         images = self.images and str(self.images)
         columns |= {"aliases": self.columns.aliases} if self.columns.aliases else {}
         return {
@@ -248,6 +250,8 @@ def open_source(config: Config, notices: Notices, tables: Sequence[Input] = (), 
     if truth and not (isinstance(source, RecordsSource) and source.inputs.get("truth") == truth.checksum()):
         raise InputError(f"{source.origin}: it has labels of its own, so --truth cannot apply. Leave it out.")
     flags = [each for each in FOR_BUILDING_ONLY if each in config.build.model_fields_set]
+    if config.columns.within_sources:
+        flags.append("within_sources")
     if flags and not isinstance(source, RecordsSource):
         raise InputError(
             f"{source.origin}: its pairs are made already, so --{flags[0].replace('_', '-')} cannot apply. Leave it "

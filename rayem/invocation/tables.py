@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from rayem.datasets.formats.in_memory import Input
+from rayem.datasets.formats.tables import find_column, need_column
 from rayem.datasets.options import Columns
 from rayem.datasets.pictures import folder_near
+from rayem.datasets.record_keys import SOURCE_NAMES
 from rayem.datasets.record_sets import RecordFiles
 from rayem.datasets.records import RecordSet, attributes
 from rayem.datasets.values import as_trained
@@ -25,12 +27,30 @@ def compared_columns(given: RecordSet, columns: Columns, images: Location | None
             f"{given.origin}: the tables have no column in common to compare. Pair up their columns in the YAML "
             "config, as in `columns: {aliases: {name: [title]}}`."
         )
+    if columns.within_sources:
+        hidden.append(column_of_sources(given, columns))
     ignore = tuple(dict.fromkeys([*columns.ignore, *hidden]))
     return columns.model_copy(update={"source": source_column(given, columns), "ignore": ignore})
 
 
 def source_column(given: RecordSet, columns: Columns) -> str | None:
+    """The column whose values each pair must differ in, if any."""
+    if columns.within_sources:
+        column_of_sources(given, columns)
+        return None
     return columns.source or (SOURCE if given.tables else None)
+
+
+def column_of_sources(given: RecordSet, columns: Columns) -> str:
+    """The column that --within-sources speaks of. Without one, that flag would have no effect."""
+    if columns.source:
+        return need_column(given.table.columns, columns.source, given.origin, "--source")
+    if (column := find_column(given.table.columns, SOURCE_NAMES)) is None:
+        raise InputError(
+            f"{given.origin}: --within-sources is for several sources, and this is one table, in which any two records "
+            "may be paired already. Leave it out."
+        )
+    return column
 
 
 def images_for(table: Input, invocation: Invocation) -> Location | None:

@@ -77,7 +77,7 @@ def read_own_pairs(file: Input, table: Table, columns: Columns, options: ReadOpt
     notices = table.compute.notices
     notices.read(file, candidates=kept.height, ids=pairs.id_columns, records_found=how)
     if left_out := listed.height - kept.height:
-        within = "" if table.sources is None else "lie within one source, "
+        within = "" if table.sources is None else "lie within one source (see --within-sources), "
         notices.add(f"{file}: {left_out:,} rows {within}pair a record with itself or repeat a pair. They are left out.")
     return kept
 

@@ -30,7 +30,7 @@ def of_recipe(tested: Recipe | None, used: Recipe) -> Iterator[str]:
     if (used.blocker.neighbours, used.blocker.version) != (tested.blocker.neighbours, tested.blocker.version):
         different.append("other candidates")
     if bool(used.blocker.source) != bool(tested.blocker.source):
-        different.append("pairs across sources" if tested.blocker.source else "pairs within one table")
+        different.append("pairs across sources" if tested.blocker.source else "pairs of any two records")
     if used.one_to_one != tested.one_to_one:
         different.append("no --one-to-one")
     if different:

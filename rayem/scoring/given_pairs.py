@@ -83,6 +83,11 @@ class GivenPairs:
             raise InputError(f"{pairs.origin}: no left_ and right_ columns, such as left_title and right_title.")
         elif pairs.has_ids and not {*left.columns} - {RECORD_ID, SOURCE, SPLINK_SOURCE} and self._attributes:
             raise InputError(f"{pairs.origin}: these pairs are only ids. Give their records with --records.")
+        elif lone := find_column(pairs.one_sided, [*self._attributes, IMAGE if self.model.reads_pictures else None]):
+            raise InputError(
+                f"{pairs.origin}: only one side has a column for {lone!r}, which this model compares. Add the other "
+                "side's, even if all its values are blank."
+            )
         elif not pairs.has_ids:
             # Without ids, a pair's two equal sides are two records that are alike, and not one.
             hashes = pl.concat([left, right], how="vertical_relaxed").hash_rows()

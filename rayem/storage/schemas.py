@@ -45,6 +45,7 @@ class _Model(TypedDict):
     images: str | None
     files: NotRequired[Checksums]
     read: NotRequired[list[dict[str, Any]]]
+    number_like: NotRequired[list[str]]
 
 
 class _Trial(TypedDict):

@@ -11,7 +11,7 @@ from rayem.matchers.classic.dedupe_library import Dedupe
 from rayem.matchers.stored import StoredModel
 from rayem.matchers.user_code import class_modules, imported_packages, with_parts
 
-_FOR_COMMANDS = {"ray", "altair", "vl-convert-python", "xlsxwriter", "typer"}
+_FOR_COMMANDS = {"ray", "altair", "vl-convert-python", "xlsxwriter", "typer", "deltalake"}
 _FOR_NETWORKS = {
     "torch",
     "torchvision",

@@ -38,7 +38,8 @@ class _Predictor:
             _log.warning(notice)
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
-        """From a table with `left_` and `right_` columns to a pandas one with `score` and `match`."""
+        """From a table with `left_` and `right_` columns to a pandas one with `score`, `match` and its index."""
+        index = getattr(model_input, "index", None)
         pairs = read_pair_chunks(as_input(model_input, "pairs"), Columns(), ReadOptions())
         decisions: list[pl.DataFrame] = []
         with tempfile.TemporaryDirectory() as scratch:
@@ -53,7 +54,8 @@ class _Predictor:
                 decisions += given.decisions(chunks, job)
                 for notice in unreadable(self.model.manifest["matcher"], job.cost):
                     _log.warning(notice)
-        return pl.concat(decisions).select("score", "match").to_pandas()
+        scores = pl.concat(decisions).select("score", "match").to_pandas()
+        return scores if index is None else scores.set_axis(index)
 
 
 def _load_pyfunc(path: str) -> _Predictor:
@@ -66,16 +68,21 @@ def _load_pyfunc(path: str) -> _Predictor:
 def _signature(model: StoredModel) -> Any:
     """MLflow drops the columns that a signature lacks, so it lists each under every name that rayem reads it by.
 
-    They have any type, since MLflow refuses whole numbers for doubles. rayem checks the values as `rayem score` does.
+    Most have any type, since MLflow refuses whole numbers for doubles, and a column of NaN for strings. rayem checks
+    the values as `rayem score` does. But text such as `00123` must be a string, or MLflow reads it from CSV as 123.
     """
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
     from mlflow.types.schema import AnyType
 
     names = [*model.manifest["attributes"], *[IMAGE] * model.reads_pictures, "id", RECORD_ID, SOURCE]
-    columns = dict.fromkeys(side.format(name) for sides in SIDE_NAMES for name in names for side in sides)
+    strings = model.manifest.get("number_like", model.reading.text_columns)
+    columns = {side.format(name): name for sides in SIDE_NAMES for name in names for side in sides}
+    inputs: list[Any] = [
+        ColSpec("string" if name in strings else AnyType(), column, required=False) for column, name in columns.items()
+    ]
     outputs = Schema([ColSpec("double", "score"), ColSpec("boolean", "match")])
-    return ModelSignature(Schema([ColSpec(AnyType(), column, required=False) for column in columns]), outputs)
+    return ModelSignature(Schema(inputs), outputs)
 
 
 def save_as_mlflow_model(model: StoredModel, target: Path) -> None:

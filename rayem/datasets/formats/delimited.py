@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 import polars as pl
 import pyarrow as pa
@@ -20,6 +20,7 @@ HEADER_ROWS = 30
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _USUAL, _RARE = ";\t,|", "#%~^:\x01\x1f"
 _BLOCK_BYTES = 8 << 20
+_QUOTE_OR_ESCAPE = re.compile(r'"|\\["\\]')
 IsExpected = Callable[[str], bool]
 
 
@@ -91,7 +92,12 @@ def read_cells(file: Location, encoding: str, dialect: Dialect) -> Iterator[pl.D
     """The rows from the header on, a few megabytes at a time. The header is the first of them."""
     ragged: list[tuple[int, str]] = []
     last = ""
-    for cells in (_padded_cells if dialect.padded else _cells)(file, encoding, dialect, ragged):
+    escaped = _has_escaped_quotes(file, encoding, dialect)
+    if escaped or dialect.padded:
+        pieces = _cells_by_python(_rows(file, encoding, dialect, escaped), dialect, ragged)
+    else:
+        pieces = _cells(file, encoding, dialect, ragged)
+    for cells in pieces:
         last = cells[-1, -1] if cells.height else last
         if not ragged:
             yield cells
@@ -102,7 +108,7 @@ def read_cells(file: Location, encoding: str, dialect: Dialect) -> Iterator[pl.D
             "(read.delimiter), or quote the values that hold this one."
         )
     # A quote left open in the last column swallows the rows below it, and leaves no ragged row behind.
-    if "\n" in last:
+    if "\n" in last and not escaped:
         with file.stream() as stream:
             if sum(block.count(b'"') for block in iter(lambda: stream.read(_BLOCK_BYTES), b"")) % 2:
                 raise InputError(f"{file}: the quote before {last[:60]!r} is never closed. Close or double it.")
@@ -136,14 +142,50 @@ def _cells(file: Location, encoding: str, dialect: Dialect, ragged: list[tuple[i
         raise InputError(f"{file}: not valid CSV ({error}). Look for an unclosed quote or a huge field.") from None
 
 
-def _padded_cells(
-    file: Location, encoding: str, dialect: Dialect, ragged: list[tuple[int, str]]
+def _cells_by_python(
+    rows: Iterator[list[str]], dialect: Dialect, ragged: list[tuple[int, str]]
 ) -> Iterator[pl.DataFrame]:
-    """Arrow takes a quote after a space for text, so Python's slower reader serves these files."""
+    """Arrow takes a quote after a space for text, and cannot keep a backslash as Spark does, so it is no use here."""
     schema = dict.fromkeys(map(str, range(dialect.width)), pl.String)
+    while some := list(islice(rows, 50_000)):
+        ragged += [(len(row), dialect.delimiter.join(row)) for row in some if len(row) != len(schema) and any(row)]
+        yield pl.DataFrame([row for row in some if len(row) == len(schema)], schema, orient="row")
+
+
+def _rows(file: Location, encoding: str, dialect: Dialect, escaped: bool, strict: bool = False) -> Iterator[list[str]]:
     with io.TextIOWrapper(file.stream(), encoding, newline="") as text:
-        lines = (line.removeprefix("\ufeff") for line in islice(text, dialect.lines_above, None))
-        reader = csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True)
-        while rows := list(islice(reader, 50_000)):
-            ragged += [(len(row), dialect.delimiter.join(row)) for row in rows if len(row) != len(schema) and any(row)]
-            yield pl.DataFrame([row for row in rows if len(row) == len(schema)], schema, orient="row")
+        lines: Iterator[str] = (line.removeprefix("\ufeff") for line in islice(text, dialect.lines_above, None))
+        if escaped:
+            lines = _with_doubled_quotes(lines)
+        yield from csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=dialect.padded, strict=strict)
+
+
+def _has_escaped_quotes(file: Location, encoding: str, dialect: Dialect) -> bool:
+    r"""Whether a quote in a value is written `\"`, as Spark does. In any other file, a value may just end in `\`."""
+
+    def is_valid(escaped: bool) -> bool:
+        try:
+            rows = _rows(file, encoding, dialect, escaped, strict=True)
+            return all(len(row) == dialect.width for row in rows if any(map(str.strip, row)))
+        except csv.Error:
+            return False
+
+    with file.stream() as stream:
+        blocks = pairwise(chain([b""], iter(lambda: stream.read(_BLOCK_BYTES), b"")))
+        has_one = any(b'\\"' in block or (before[-1:], block[:1]) == (b"\\", b'"') for before, block in blocks)
+    return has_one and not is_valid(escaped=False) and is_valid(escaped=True)
+
+
+def _with_doubled_quotes(lines: Iterator[str]) -> Iterator[str]:
+    """Spark's lines in standard CSV. A backslash escapes a quote or a backslash, but only between quotes."""
+    inside = False
+
+    def standard(mark: re.Match[str]) -> str:
+        nonlocal inside
+        if inside and mark[0] != '"':
+            return '""' if mark[0] == '\\"' else "\\"
+        if mark[0].endswith('"'):
+            inside = not inside
+        return mark[0]
+
+    return (_QUOTE_OR_ESCAPE.sub(standard, line) for line in lines)

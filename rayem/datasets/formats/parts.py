@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
+from rayem.datasets.formats.delta import is_delta
 from rayem.errors import InputError
 from rayem.storage import Location
 
@@ -33,13 +34,28 @@ class TablePart:
 
 
 def parts_of(where: Location) -> list[TablePart]:
-    """The file itself, or the folder's parts with `part-2` before `part-10`. Where any is Parquet, only those."""
+    """The file or Delta table itself, or a folder's parts, `part-2` before `part-10`. If any is Parquet, only those."""
     require(where)
-    if not where.is_folder():
+    if not where.is_folder() or is_delta(where):
         return [TablePart(where, {})]
+    _refuse_old_versions(where)
     parts = _parts_under(where, {})
     kinds = (PARQUET, DELIMITED, JSON_LINES)
     return next(filter(None, ([part for part in parts if suffix(part.file) in kind] for kind in kinds)), [])
+
+
+def _refuse_old_versions(folder: Location) -> None:
+    """A table with a log keeps the files of its earlier versions beside those of today's."""
+    top = folder
+    while "=" in top.name:
+        top = top.parent
+    if top != folder and is_delta(top):
+        raise InputError(f"{folder}: this is a part of a Delta table, and holds deleted rows too. Name {top}.")
+    metadata = (
+        (top.parent / "metadata").children() if top.name == "data" and (top.parent / "metadata").is_folder() else []
+    )
+    if (top / ".hoodie").exists() or any(each.name.endswith(".metadata.json") for each in metadata):
+        raise InputError(f"{folder}: a Hudi or Iceberg table holds deleted rows too. Export it as Parquet or Delta.")
 
 
 def _parts_under(folder: Location, values: dict[str, str | None]) -> list[TablePart]:
@@ -62,5 +78,7 @@ def _parts_under(folder: Location, values: dict[str, str | None]) -> list[TableP
 
 def has_an_order(where: Location) -> bool:
     """Whether the rows have an order: the parts' names differ only in their numbers, and none is in a partition."""
+    if is_delta(where):
+        return False
     parts = parts_of(where)
     return len({re.sub(r"\d+", "", part.file.name) for part in parts}) == 1 and not (parts[1:] and parts[-1].values)

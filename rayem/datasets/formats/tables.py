@@ -14,9 +14,11 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from rayem.datasets.formats.column_types import from_arrow, plain_columns
-from rayem.datasets.formats.delimited import HEADER_ROWS, NUMBER, Dialect, IsExpected, header_row, read_cells
+from rayem.datasets.formats.delimited import NUMBER, Dialect, IsExpected, read_cells
+from rayem.datasets.formats.delta import delta_batches, is_delta
 from rayem.datasets.formats.in_memory import INDEX, InMemory, Input
 from rayem.datasets.formats.parts import DELIMITED, EXCEL, JSON_LINES, PARQUET, SUFFIXES, parts_of, require, suffix
+from rayem.datasets.formats.workbooks import sheet_cells
 from rayem.datasets.options import ReadOptions
 from rayem.errors import InputError, suggestion
 from rayem.schema import only
@@ -69,6 +71,9 @@ def _pieces(file: Input, options: ReadOptions, expected: IsExpected) -> Iterator
     if isinstance(file, InMemory):
         yield from ((tidy(rows, str(file)), None) for rows in file.table.iter_slices(CHUNK_ROWS))
         return
+    if is_delta(file):
+        yield from ((tidy(from_arrow(batch, str(file)), str(file)), None) for batch in delta_batches(file))
+        return
     if not (parts := parts_of(file)):
         raise InputError(f"{file}: this folder holds no Parquet, CSV or JSON Lines parts. Name the table's file.")
     names: set[str] = set()
@@ -100,10 +105,13 @@ def _file_pieces(
         with _decoding(file, options):
             if kind in PARQUET:
                 with file.open() as opened:
-                    for batch in parquet.ParquetFile(opened).iter_batches(CHUNK_ROWS // 4):
+                    # Spark's timestamps reach the year 9999, and nanoseconds only 2262.
+                    parts = parquet.ParquetFile(opened, coerce_int96_timestamp_unit="us")
+                    for batch in parts.iter_batches(CHUNK_ROWS // 4):
                         yield from_arrow(batch, str(file)), None
             elif kind in EXCEL:
-                yield from ((table, None) for table in _with_header([_sheet(file, options, expected)], file))
+                cells = sheet_cells(_content(file), str(file), options.sheet, expected)
+                yield from ((table, None) for table in _with_header([cells], file))
             elif kind in JSON_LINES:
                 yield from ((plain_columns(table), None) for table in _json_lines(file, options))
             else:
@@ -178,25 +186,6 @@ def _json_lines(file: Location, options: ReadOptions) -> Iterator[pl.DataFrame]:
         while lines := text.readlines(_CHUNK_BYTES):
             if content := "".join(lines).removeprefix("\ufeff").strip():
                 yield pl.read_ndjson(content.encode(), infer_schema_length=None)
-
-
-def _sheet(file: Location, options: ReadOptions, expected: IsExpected) -> pl.DataFrame:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(_content(file))
-        if options.sheet is not None and options.sheet not in book.sheet_names:
-            raise InputError(f"{file}: no sheet {options.sheet!r}. {suggestion(options.sheet, book.sheet_names)}")
-        names = [options.sheet] if options.sheet else book.sheet_names
-        sheets = {name: book.load_sheet(name, header_row=None, dtypes="string").to_polars() for name in names}
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"{file}: not a valid workbook ({str(error).splitlines()[0]}). Save it again.") from None
-    tops = {name: cells.head(HEADER_ROWS).rows() for name, cells in sheets.items()}
-    filled = [name for name, rows in tops.items() if any(cell and cell.strip() for row in rows for cell in row)]
-    fitting = [name for name in filled if any(cell and expected(cell) for row in tops[name] for cell in row)] or filled
-    if len(fitting) != 1:
-        raise InputError(f"{file}: {len(fitting)} sheets hold a table {fitting}. Name one as read.sheet in the config.")
-    return sheets[fitting[0]].slice(header_row(tops[fitting[0]], expected))
 
 
 def _with_header(pieces: Iterable[pl.DataFrame], file: Location) -> Iterator[pl.DataFrame]:
