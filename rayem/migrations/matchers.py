@@ -15,3 +15,8 @@ def neighbourhood_training(file: Path) -> dict[str, np.ndarray]:
 def cascade_band(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a cascade's band with its `scales`. In format version 1 no part's scores were rescaled."""
     return {"scales": {}} | stored
+
+
+def with_plain_values(stored: Any, name: str) -> dict[str, Any]:
+    """Return a matcher's rules or features under `name`. Before format version 3, they took values as written."""
+    return stored if isinstance(stored, dict) else {name: stored, "plain_values": False}

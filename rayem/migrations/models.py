@@ -10,6 +10,9 @@ _ENDS = ("lesser", "greater")
 
 def upgraded_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
     """Return a model's manifest with its `reading`. Before format version 3, only its account of `read` has that."""
+    if recipe := manifest.get("resolution"):
+        # Before format version 3, a blocker took every value as it was written.
+        manifest = manifest | {"resolution": recipe | {"blocker": {"plain_values": False} | recipe["blocker"]}}
     if "reading" in manifest:
         return manifest
     first: dict[str, Any] = next(iter(manifest.get("read", [])), {})

@@ -110,9 +110,11 @@ def _search(table: Table, blocker: Blocker) -> pl.DataFrame:
     elif blocker.encoder:
         vectors = as_matrix(table.runner.pictures.vectors(blocker.encoder))
     if table.own_pairs is None:
-        pairs = nearest_neighbours(text, table.sources, blocker.neighbours or 0, table.mapper, vectors)
+        pairs = nearest_neighbours(
+            text, table.sources, blocker.neighbours or 0, table.mapper, vectors, blocker.plain_values
+        )
     else:
-        similarity = _similarities(table.own_pairs, text, vectors)
+        similarity = _similarities(table.own_pairs, text, vectors, blocker.plain_values)
         pairs = table.own_pairs.with_columns(similarity=similarity, rank=pl.lit(1, pl.Int32))
     if table.sources is None:
         return pairs
@@ -121,10 +123,12 @@ def _search(table: Table, blocker: Blocker) -> pl.DataFrame:
     return pairs.with_columns(**sides).sort("left", "right")
 
 
-def _similarities(pairs: pl.DataFrame, text: pl.DataFrame, vectors: np.ndarray | None) -> np.ndarray:
+def _similarities(
+    pairs: pl.DataFrame, text: pl.DataFrame, vectors: np.ndarray | None, plain_values: bool
+) -> np.ndarray:
     """The similarity that rayem's own blocker would give these sorted pairs. A second stage reads it."""
     left, right = pairs["left"].to_numpy(), pairs["right"].to_numpy()
     if vectors is not None:
         return np.nan_to_num(cosines(vectors, left, right))
-    tokens = record_vectors(text)
+    tokens = record_vectors(text, plain_values=plain_values)
     return row_products(tokens, tokens, sparse.csr_array((np.ones(len(left), bool), (left, right)), (text.height,) * 2))

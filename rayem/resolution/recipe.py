@@ -46,6 +46,8 @@ class Blocker(Settings):
     version: int = BLOCKER_VERSION
     text_model: str | None = None
     text_revision: str | None = None
+    plain_values: bool = True
+    """Whether values count in their plain form, and quantities by how close they are. If not, they count as written."""
 
     @property
     def text_encoder(self) -> TextEncoder | None:

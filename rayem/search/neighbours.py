@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from rayem.comparing.information import says_nothing
+from rayem.comparing.plain import plain_table
 from rayem.search.index import Searcher, Space, pieces_of, stacked
 from rayem.search.sparse_rows import (
     entry_ranks,
@@ -25,7 +27,7 @@ from rayem.text import incidence
 from rayem.work import Mapper
 
 VERSION = 2
-"""Raise it when the same table would give other candidates."""
+"""Raise it when the same table would give other candidates, with the same arguments."""
 DEFAULT_NEIGHBOURS = 20
 
 _DEPTH = 48
@@ -42,19 +44,24 @@ _NO_NEIGHBOURS = pl.DataFrame(
 
 
 def nearest_neighbours(
-    table: pl.DataFrame, sources: np.ndarray | None, neighbours: int, mapper: Mapper, vectors: np.ndarray | None = None
+    table: pl.DataFrame,
+    sources: np.ndarray | None,
+    neighbours: int,
+    mapper: Mapper,
+    vectors: np.ndarray | None = None,
+    plain_values: bool = True,
 ) -> pl.DataFrame:
     """Return each pair in which one record is among the other's first `neighbours`, sorted by its rows.
 
     `table` holds attributes alone. With `sources`, an integer for each record, a pair joins two sources. The pictures'
     `vectors`, NaN without a picture, serve for the records that have no text. A record that has nothing in common
-    with any other is in no pair.
+    with any other is in no pair. `plain_values` is that of `record_vectors`.
 
     The columns are `left` and `right`, the rows of the two records with the lower one first; `similarity`, the cosine
     of their texts or pictures; and `rank`, the smallest value of `neighbours` that gives the pair.
     """
     size = table.height if vectors is None else len(vectors)
-    spaces = _spaces(table, vectors, mapper) if size > 1 else []
+    spaces = _spaces(table, vectors, mapper, plain_values) if size > 1 else []
     listed = [_NO_NEIGHBOURS]
     while spaces:
         listed += _lists(spaces.pop(0), sources, min(neighbours, 4 * size), mapper)
@@ -70,17 +77,20 @@ def nearest_neighbours(
     return pl.concat(pairs, rechunk=True)
 
 
-def _spaces(table: pl.DataFrame, vectors: np.ndarray | None, mapper: Mapper) -> list[Space]:
+def _spaces(table: pl.DataFrame, vectors: np.ndarray | None, mapper: Mapper, plain_values: bool) -> list[Space]:
     """Return the space of the attributes and that of the pictures. Each record looks for neighbours in one of them."""
+    tokens = record_vectors(table, mapper, plain_values) if table.width else None
     if vectors is None:
-        return [Space("records", np.arange(table.height), record_vectors(table, mapper))] if table.width else []
+        return [] if tokens is None else [Space("records", np.arange(table.height), tokens)]
     has_picture = np.isfinite(vectors).all(axis=1)
     by_picture = has_picture.copy()
     if texts := text_columns(table):
         text = pl.select(pl.concat_str(texts, separator=" ").str.replace_all(r"\W+", "").alias("text"))
         copies = pl.len().over("text")
         by_picture &= text.select((pl.col("text") == "") | (copies > _MOST_COPIES)).to_series().to_numpy()
-    spaces = [Space("records", np.flatnonzero(~by_picture), record_vectors(table, mapper))] if table.width else []
+        if plain_values:
+            by_picture |= has_picture & says_nothing(plain_table(table))
+    spaces = [] if tokens is None else [Space("records", np.flatnonzero(~by_picture), tokens)]
     if by_picture.any():
         dense = np.where(has_picture[:, None], vectors, 0).astype(np.float32)
         dense /= np.maximum(np.linalg.norm(dense, axis=1, keepdims=True), 1e-20)

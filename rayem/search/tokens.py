@@ -7,6 +7,9 @@ import polars as pl
 import pyarrow as pa
 from scipy import sparse
 
+from rayem.comparing.information import says_nothing
+from rayem.comparing.plain import blanked, plain_table
+from rayem.comparing.quantities import digits, holds_codes, quantities
 from rayem.search.sparse_rows import column_counts, unit_rows
 from rayem.text import codes, folded, grams, incidence, vocabulary_and_matrix, words
 from rayem.work import Mapper, in_process
@@ -21,6 +24,8 @@ _LONGEST_ITEM = 40
 """A name and a value with more characters than this are taken for prose."""
 _CODE_GRAM_WEIGHT = 1.5
 """A piece of a model number weighs this much beside a trigram or a word."""
+_NARROWEST_RANGE, _RANGE_GROWTH, _MOST_RANGES = 8, 4, 5
+"""The ranges that a quantity lies in hold 8 records, 32, 128 and so on, in up to five sizes."""
 _HASH_TABLES = 64
 _RECORDS_PER_BUCKET = 32
 
@@ -114,15 +119,57 @@ def _number_weights(column: pl.Series) -> sparse.csr_array:
     return incidence(rows, codes.drop_nulls().to_numpy(), shape) * _variety(column)
 
 
-def record_vectors(table: pl.DataFrame, mapper: Mapper = in_process) -> sparse.csr_array:
-    """Return each record's TF-IDF vector, of unit length, with the rarest tokens in the first columns.
+def _range_weights(numbers: pl.Series) -> sparse.csr_array:
+    """Return the ranges that each number lies in. The closer two numbers are, the more ranges they share.
 
-    A token in n of N records weighs log((N + 1) / n) ^ 1.1, less in a long value or in a column of few distinct values.
-    A token in one record links nothing, and is left out.
+    The ranges are cut by rank, so that they need no unit. Each size is cut twice, half a range apart, so that two close
+    numbers on either side of one cut share the other's range.
     """
+    rows = numbers.is_not_null().arg_true().to_numpy()
+    ranks = numbers.drop_nulls().rank("average").to_numpy()
+    ties = len(rows) / max(numbers.drop_nulls().n_unique(), 1)
+    sizes = _NARROWEST_RANGE * _RANGE_GROWTH ** np.arange(_MOST_RANGES)
+    parts = [sparse.csr_array((len(numbers), 1), dtype=np.float32)]
+    # A range that holds one value would only repeat that value's token.
+    for size in sizes[(sizes > 2 * ties) & (sizes <= len(rows) / 4)]:
+        for shift in (0, size / 2):
+            parts.append(incidence(rows, (ranks + shift) // size, (len(numbers), len(rows) // size + 2)))
+    return sparse.hstack(parts, format="csr") * _variety(numbers)
+
+
+def _weights_as_written(table: pl.DataFrame, mapper: Mapper) -> list[sparse.csr_array]:
     parts = [_number_weights(column) for column in table if column.dtype.is_numeric()]
     if texts := text_columns(table):
         parts.append(_text_weights(texts, mapper))
+    return parts
+
+
+def _weights_of_plain_values(table: pl.DataFrame, mapper: Mapper) -> list[sparse.csr_array]:
+    """Codes of digits count as text, and quantities also by their ranges. A record that says nothing has no token."""
+    table = plain_table(table)
+    is_silent = pl.Series(says_nothing(table))
+    table = table.with_columns(blanked(column, is_silent) for column in table)
+    parts, columns = [], []
+    for column in table:
+        numbers = quantities(column)
+        if numbers is not None:
+            parts.append(_range_weights(numbers))
+        if numbers is not None and column.dtype == pl.String and (numbers % 1 != 0).sum() > numbers.count() / 2:
+            # Two prices or times that merely share some digits are not alike.
+            parts.append(_number_weights(numbers))
+            columns.append(blanked(column, numbers.is_not_null()))
+        else:
+            columns.append(digits(column) if holds_codes(column) else column)
+    return _weights_as_written(pl.DataFrame(columns), mapper) + parts
+
+
+def record_vectors(table: pl.DataFrame, mapper: Mapper = in_process, plain_values: bool = True) -> sparse.csr_array:
+    """Return each record's TF-IDF vector, of unit length, with the rarest tokens in the first columns.
+
+    A token in n of N records weighs log((N + 1) / n) ^ 1.1, less in a long value or in a column of few distinct values.
+    A token in one record links nothing, and is left out. Without `plain_values`, every value counts as it is written.
+    """
+    parts = _weights_of_plain_values(table, mapper) if plain_values else _weights_as_written(table, mapper)
     weights = sparse.hstack(parts, format="csr", dtype=np.float32)
     parts.clear()
     counts = column_counts(weights)

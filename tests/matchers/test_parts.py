@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from rayem import InputError
+from rayem.comparing.quantities import amount
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.classic.boosted import Boosted
 from rayem.matchers.classic.rules import Rules, RulesSettings
@@ -19,7 +20,7 @@ from rayem.matchers.deep.networks.precision import mixed_type
 from rayem.matchers.deep.networks.transformer import PairTemplate, token_ids
 from rayem.matchers.deep.recurrent import HierMatcher, RecurrentSettings
 from rayem.matchers.features import magellan
-from rayem.matchers.features.column_kinds import amount, describe
+from rayem.matchers.features.column_kinds import describe
 from rayem.matchers.stored import StoredModel, save_model
 from rayem.storage import Location
 from rayem.text import folded, words

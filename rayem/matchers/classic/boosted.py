@@ -41,7 +41,7 @@ class BoostedSettings(PinnedPictureSettings, ColumnSettings):
 class Boosted(Matcher):
     settings_type = BoostedSettings
     settings: BoostedSettings
-    version = 2
+    version = 3
 
     @property
     def picture_encoder(self) -> Encoder | None:
@@ -55,7 +55,7 @@ class Boosted(Matcher):
 
     @property
     def steps(self) -> list[Step]:
-        return list(self.similarities.steps.values())
+        return self.similarities.steps
 
     def features(self, pairs: Pairs) -> np.ndarray:
         features = self.similarities.features(pairs)

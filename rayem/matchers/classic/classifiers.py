@@ -13,6 +13,7 @@ from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context, validation_figures
 from rayem.matchers.features.magellan import compute, features_for, steps_for
 from rayem.matchers.steps import Step
+from rayem.migrations.matchers import with_plain_values
 
 _TRUSTED = ["numpy.dtype", "sklearn.tree._tree.Tree"]
 """The only types that a stored model may hold, beyond those that skops trusts by itself."""
@@ -42,6 +43,8 @@ class Classical(Matcher):
     """
 
     settings_type = ColumnSettings
+    version = 2
+    plain_values = True
 
     def classifier(self, seed: int) -> Any:
         """Return the scikit-learn estimator, not yet fitted."""
@@ -53,7 +56,7 @@ class Classical(Matcher):
 
     @property
     def steps(self) -> list[Step]:
-        return steps_for(self.features)
+        return steps_for(self.features, self.plain_values)
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
         from sklearn.impute import SimpleImputer
@@ -64,22 +67,26 @@ class Classical(Matcher):
         self.model = make_pipeline(
             SimpleImputer(keep_empty_features=True), StandardScaler(), self.classifier(context.seed)
         )
-        self.model.fit(compute(self.features, train).astype(np.float64), train.labels)
+        self.model.fit(compute(self.features, train, self.plain_values).astype(np.float64), train.labels)
         context.report({"step": 1, **validation_figures(self.score(valid), valid.labels)})
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        return self.predict(compute(self.features, pairs).astype(np.float64))
+        return self.predict(compute(self.features, pairs, self.plain_values).astype(np.float64))
 
     def save(self, folder: Path) -> None:
         from skops.io import dump
 
-        (folder / "features.json").write_text(json.dumps(self.features))
+        (folder / "features.json").write_text(
+            json.dumps({"features": self.features, "plain_values": self.plain_values})
+        )
         dump(self.model, folder / "classifier.skops")
 
     def load(self, folder: Path, device: str) -> None:
         from skops.io import load
 
-        self.features = json.loads((folder / "features.json").read_text())
+        stored = with_plain_values(json.loads((folder / "features.json").read_text()), "features")
+        self.features = stored["features"]
+        self.plain_values = stored["plain_values"]
         self.model = load(folder / "classifier.skops", trusted=_TRUSTED)
 
 

@@ -16,6 +16,7 @@ from rayem.matchers.columns import ColumnSettings, chosen_columns
 from rayem.matchers.context import Context
 from rayem.matchers.features.magellan import SIMILARITIES, compute, mean_words, steps_for
 from rayem.matchers.steps import Step
+from rayem.migrations.matchers import with_plain_values
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}
 _CONDITION = re.compile(r"\s*(\w+)\((.+)\)\s*(>=|<=|==|>|<)\s*(-?\d*\.?\d+)\s*")
@@ -45,6 +46,8 @@ class RulesSettings(ColumnSettings):
 class Rules(Matcher):
     settings_type = RulesSettings
     settings: RulesSettings
+    version = 2
+    plain_values = True
 
     def check(self, attributes: pl.Schema) -> list[str]:
         chosen_columns(attributes, tuple(_parts(each)[1] for rule in self.settings.rules or () for each in rule))
@@ -63,7 +66,7 @@ class Rules(Matcher):
     @property
     def steps(self) -> list[Step]:
         conditions = [_parts(each) for rule in self.rules for each in rule]
-        return steps_for([(name, similarity) for similarity, name, _, _ in conditions])
+        return steps_for([(name, similarity) for similarity, name, _, _ in conditions], self.plain_values)
 
     def score(self, pairs: Pairs) -> np.ndarray:
         """Score 1 where a rule holds, and 0 elsewhere. A condition on a missing value does not hold."""
@@ -71,12 +74,15 @@ class Rules(Matcher):
         def holds(condition: str) -> np.ndarray:
             similarity, name, sign, threshold = _parts(condition)
             (column,) = chosen_columns(pairs.records.table.schema, (name,))
-            return _OPERATORS[sign](compute([(column, similarity)], pairs)[:, 0], np.float32(threshold))
+            figures = compute([(column, similarity)], pairs, self.plain_values)[:, 0]
+            return _OPERATORS[sign](figures, np.float32(threshold))
 
         return np.any([np.all([holds(each) for each in rule], axis=0) for rule in self.rules], axis=0).astype(float)
 
     def save(self, folder: Path) -> None:
-        (folder / "rules.json").write_text(json.dumps(self.rules))
+        (folder / "rules.json").write_text(json.dumps({"rules": self.rules, "plain_values": self.plain_values}))
 
     def load(self, folder: Path, device: str) -> None:
-        self.rules = json.loads((folder / "rules.json").read_text())
+        stored = with_plain_values(json.loads((folder / "rules.json").read_text()), "rules")
+        self.rules = stored["rules"]
+        self.plain_values = stored["plain_values"]

@@ -1,16 +1,19 @@
 """What kind of values a column holds, judged from the training records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
 
+from rayem.comparing.plain import has_diacritics, plain
+from rayem.comparing.quantities import date_formats, holds_amounts, holds_codes
 from rayem.text import folded
 
 Kind = Literal["number", "category", "name-value", "short", "long"]
 
 _NAME_VALUE_MARKS = (("#;#", "#:#"), ('","', '":"'), (";", ":"), (";", "="), ("|", ":"), ("|", "="), ("\n", ":"))
-_AMOUNT = r"^[^\w-]{0,4}(-?\d[\d,]{0,17}(?:\.\d+)?)\D{0,6}$"
+_OFTEN_MARKED = 0.05
+"""A column's diacritics are compared too if this share of its values have some."""
 
 
 @dataclass(frozen=True)
@@ -25,18 +28,35 @@ class Column:
     """Whether its text is mostly one number with a unit, such as `$1,299.00` or `12 oz`."""
     sought: bool = False
     """Whether its model numbers, quantities and words are looked for in the other record's text."""
+    plain: bool = False
+    """Whether its values are compared in their plain form. If not, they are compared as they are written."""
+    marked: bool = False
+    """Whether its words with diacritics are also compared, since those may tell two names apart."""
+    codes: bool = False
+    """Whether its numbers are also compared by their digits."""
+    dates: tuple[str, ...] = ()
+    """The formats of its dates, if it holds dates."""
 
-
-def amount(column: pl.Series) -> pl.Series:
-    """Return the number in each value, or null where there is none or there are several."""
-    if column.dtype == pl.String:
-        column = column.str.extract(_AMOUNT).str.replace_all(",", "", literal=True)
-    return column.cast(pl.Float64, strict=False)
+    def compared(self, values: pl.Series) -> pl.Series:
+        """Return some of this column's values in the form in which they are compared."""
+        return plain(values) if self.plain else values
 
 
 def describe(records: pl.DataFrame) -> list[Column]:
     """Infer the kind of each column. Columns without any value are left out."""
     return [_describe(column) for column in records if column.count()]
+
+
+def describe_plain(records: pl.DataFrame) -> list[Column]:
+    """Infer the kind of each column from its plain values, with all the ways in which those can be compared."""
+    columns = []
+    for written in records:
+        values = plain(written)
+        if values.count():
+            marked = written.dtype == pl.String and has_diacritics(written).sum() >= _OFTEN_MARKED * values.count()
+            column = replace(_describe(values), plain=True, marked=marked)
+            columns.append(replace(column, codes=holds_codes(values), dates=date_formats(values)))
+    return columns
 
 
 def _describe(column: pl.Series) -> Column:
@@ -48,7 +68,7 @@ def _describe(column: pl.Series) -> Column:
         named = items.list.eval(pl.element().str.contains(within, literal=True)).list.sum()
         if ((named >= 2) & (named >= 0.8 * items.list.len())).sum() > 0.6 * len(text):
             return Column(column.name, "name-value", (between, within))
-    amounts = column.dtype == pl.String and amount(column).count() > 0.8 * len(text)
+    amounts = holds_amounts(column)
     short = text.str.len_bytes().sum() <= 32 * len(text)
     if short and text.n_unique() <= len(text) / 15:
         return Column(column.name, "category", amounts=amounts)

@@ -9,6 +9,7 @@ import polars as pl
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Jaro, JaroWinkler, Levenshtein, Prefix
 
+from rayem.comparing.plain import plain
 from rayem.matchers.base import Pairs
 from rayem.matchers.features.token_sets import BATCH, TokenSets, token_step
 from rayem.matchers.steps import Step
@@ -29,17 +30,20 @@ _TOKENISATIONS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
 
 
 @cache
-def _step(attribute: str, tokenisation: str) -> Step:
-    return token_step(_TOKENISATIONS[tokenisation](folded(pl.col(attribute))))
+def _step(attribute: str, tokenisation: str, plain_values: bool) -> Step:
+    return token_step(_TOKENISATIONS[tokenisation](folded(pl.col(attribute))), plain_values)
 
 
 class _Values:
     """One attribute of some pairs, in the forms that similarities need. Each has a row for either side."""
 
-    def __init__(self, pairs: Pairs, attribute: str) -> None:
+    def __init__(self, pairs: Pairs, attribute: str, plain_values: bool) -> None:
         self.pairs = pairs
+        self._plain_values = plain_values
         rows, self._places = pairs.distinct_rows
         self._values = pairs.records.table[attribute].gather(rows)
+        if plain_values:
+            self._values = plain(self._values)
         self._text = folded(self._values)
         self._overlaps: dict[str, tuple[np.ndarray, ...]] = {}
 
@@ -65,7 +69,7 @@ class _Values:
     def overlap(self, tokenisation: str) -> tuple[np.ndarray, ...]:
         """The number of tokens that each pair shares, and that its left and its right record have."""
         if tokenisation not in self._overlaps:
-            sets = TokenSets(self.pairs.records, _step(self._values.name, tokenisation))
+            sets = TokenSets(self.pairs.records, _step(self._values.name, tokenisation, self._plain_values))
             sides = self.pairs.left_rows, self.pairs.right_rows
             self._overlaps[tokenisation] = np.diff(sets.shared(*sides).indptr), *map(sets.ids.sizes, sides)
         return self._overlaps[tokenisation]
@@ -135,19 +139,23 @@ def features_for(records: pl.DataFrame) -> list[Feature]:
     return [(column.name, name) for column in records if column.count() for name in similarities(column)]
 
 
-def steps_for(features: Sequence[Feature]) -> list[Step]:
+def steps_for(features: Sequence[Feature], plain_values: bool = True) -> list[Step]:
     """Return the steps that tokenise the records for these features."""
     used = [(name, SIMILARITIES[similarity]) for name, similarity in features]
-    return list(dict.fromkeys(_step(name, each.tokenisation) for name, each in used if isinstance(each, _Overlap)))
+    steps = (_step(name, each.tokenisation, plain_values) for name, each in used if isinstance(each, _Overlap))
+    return list(dict.fromkeys(steps))
 
 
-def compute(features: Sequence[Feature], pairs: Pairs) -> np.ndarray:
-    """Return a matrix of pairs by features, with NaN where either record has no value."""
-    return np.vstack([_of_batch(features, batch) for batch in pairs.batches(BATCH)])
+def compute(features: Sequence[Feature], pairs: Pairs, plain_values: bool = True) -> np.ndarray:
+    """Return a matrix of pairs by features, with NaN where either record has no value.
+
+    Without `plain_values`, the values are compared as they are written.
+    """
+    return np.vstack([_of_batch(features, batch, plain_values) for batch in pairs.batches(BATCH)])
 
 
-def _of_batch(features: Sequence[Feature], pairs: Pairs) -> np.ndarray:
-    by_name = {name: _Values(pairs, name) for name in dict(features)}
+def _of_batch(features: Sequence[Feature], pairs: Pairs, plain_values: bool) -> np.ndarray:
+    by_name = {name: _Values(pairs, name, plain_values) for name in dict(features)}
     matrix = np.empty((len(pairs), len(features)), np.float32)
     for place, (name, similarity) in enumerate(features):
         values = by_name[name]

@@ -3,21 +3,24 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
+from pydantic import TypeAdapter
 from rapidfuzz import process
 from rapidfuzz.distance import JaroWinkler, Levenshtein
 
+from rayem.comparing.plain import plain_table
+from rayem.comparing.quantities import amount, days, digits
 from rayem.matchers.base import Pairs, Records
-from rayem.matchers.features.column_kinds import Column, amount, describe
+from rayem.matchers.features.column_kinds import Column, describe_plain
 from rayem.matchers.features.model_numbers import model_number_features, naming_column
 from rayem.matchers.features.token_sets import BATCH, TokenSets, WeightedSets, token_step
-from rayem.matchers.steps import SHARD, Step
+from rayem.matchers.steps import SHARD, Arrays, Step
 from rayem.text import codes, folded, grams, vocabulary_and_matrix, words
 
 RARE = 5
@@ -56,6 +59,17 @@ def views(columns: list[Column]) -> dict[str, pl.Expr]:
     return by_name
 
 
+def _marked_views(columns: list[Column]) -> dict[str, pl.Expr]:
+    """Return the views of the words that have diacritics. They read the values as those are written."""
+    is_marked = pl.element().str.len_bytes() > pl.element().str.len_chars()
+    names = [column.name for column in columns if column.marked]
+    return {f"{name}/marked": words(folded(pl.col(name))).list.filter(is_marked) for name in names}
+
+
+def _days(column: Column, records: pl.DataFrame) -> Arrays:
+    return {"days": days(column.compared(records[column.name]), column.dates).to_numpy()}
+
+
 def _token_counts(records: pl.DataFrame, tokens: pl.Expr) -> pl.DataFrame:
     """Return each `token` with the number of records that have it, as `len`."""
     vocabulary, matrix = vocabulary_and_matrix(records.select(tokens).to_series())
@@ -83,13 +97,16 @@ class Similarities:
 
         Of N records, a token in n gets the weight (log((N + 1) / n) / log((N + 1) / RARE))².
         """
-        columns = describe(records)
+        columns = describe_plain(records)
+        plain_records = plain_table(records)
         if model_numbers:
-            naming = naming_column(records, columns)
+            naming = naming_column(plain_records, columns)
             columns = [replace(column, sought=column is naming) for column in columns]
         weights = [pl.DataFrame(schema={"view": pl.String, "token": pl.String, "weight": pl.Float32})]
-        for name, tokens in views(columns).items():
-            shards = pl.concat(_token_counts(shard, tokens) for shard in records.iter_slices(SHARD))
+        marked = _marked_views(columns)
+        for name, tokens in (views(columns) | marked).items():
+            viewed = records if name in marked else plain_records
+            shards = pl.concat(_token_counts(shard, tokens) for shard in viewed.iter_slices(SHARD))
             counts = shards.group_by("token").sum().filter(pl.col("len") > RARE)
             scaled = ((records.height + 1) / pl.col("len")).log() / np.log((records.height + 1) / RARE)
             weights.append(counts.select(view=pl.lit(name), token="token", weight=(scaled**2).cast(pl.Float32)))
@@ -101,22 +118,34 @@ class Similarities:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        columns = [Column(**column) for column in json.loads((folder / "columns.json").read_text())]
+        columns = TypeAdapter(list[Column]).validate_json((folder / "columns.json").read_text())
         return cls(columns, pl.read_parquet(folder / "token-weights.parquet", glob=False))
 
-    def _named(self, kind: str) -> list[str]:
-        return [column.name for column in self.columns if column.kind == kind]
+    def _of_kind(self, kind: str) -> list[Column]:
+        return [column for column in self.columns if column.kind == kind]
 
     @cached_property
-    def steps(self) -> dict[str, Step]:
+    def _token_steps(self) -> dict[str, Step]:
         """The step that tokenises each view."""
-        return {name: token_step(tokens) for name, tokens in views(self.columns).items()}
+        is_plain = any(column.plain for column in self.columns)
+        steps = {name: token_step(tokens, is_plain) for name, tokens in views(self.columns).items()}
+        return steps | {name: token_step(tokens) for name, tokens in _marked_views(self.columns).items()}
+
+    @cached_property
+    def _date_steps(self) -> list[Step]:
+        return [
+            Step("days", partial(_days, each), repr((each.name, each.dates))) for each in self.columns if each.dates
+        ]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [*self._token_steps.values(), *self._date_steps]
 
     def _weighted(self, records: Records) -> dict[str, WeightedSets]:
         if records not in self._by_table:
             self._by_table[records] = {
                 name: WeightedSets(TokenSets(records, step), self.weights.filter(view=name))
-                for name, step in self.steps.items()
+                for name, step in self._token_steps.items()
             }
         return self._by_table[records]
 
@@ -130,27 +159,34 @@ class Similarities:
         compared = {name: sets.compare(left, right) for name, sets in self._weighted(pairs.records).items()}
         for name, features in compared.items():
             yield from features[2:6:3] if name.endswith("/value") else features
-        for name in self._named("name-value"):
+        for name in (column.name for column in self._of_kind("name-value")):
             agreeing = compared[f"{name}/items"][3]
             both_name = compared[f"{name}/names"][3]
             yield both_name - agreeing
             yield agreeing / np.maximum(both_name, 1)
         # Stored trees know the features in this order: the columns of numbers, and then those of amounts in text.
-        for name in self._named("number") + [column.name for column in self.columns if column.amounts]:
-            a, b = (amount(table[name].gather(rows)).to_numpy() for rows in (left, right))
+        for column in self._of_kind("number") + [column for column in self.columns if column.amounts]:
+            a, b = (amount(column.compared(table[column.name].gather(rows))).to_numpy() for rows in (left, right))
             yield np.log1p(np.abs(a - b))
             yield np.abs(a - b) / np.maximum(np.abs(a) + np.abs(b), 1e-12)
         for name in (column.name for column in self.columns if column.sought):
-            texts = [column.name for column in self.columns if column.kind != "number"]
-            yield from model_number_features(table, left, right, name, texts)
-        if short := self._named("short"):
-            yield from _edit_distances(pairs, short)
+            rows, places = pairs.distinct_rows
+            texts = pl.DataFrame(
+                each.compared(table[each.name][rows]) for each in self.columns if each.kind != "number"
+            )
+            yield from model_number_features(texts, places[0], places[1], name, texts.columns)
+        if spelled := [column for column in self.columns if column.kind == "short" or column.codes]:
+            yield from _edit_distances(pairs, spelled)
+        for step in self._date_steps:
+            dates = pairs.records.prepared(step)["days"]
+            yield np.log1p(np.abs(dates[left] - dates[right]))
 
 
-def _edit_distances(pairs: Pairs, names: list[str]) -> Iterator[np.ndarray]:
+def _edit_distances(pairs: Pairs, columns: list[Column]) -> Iterator[np.ndarray]:
     rows, places = pairs.distinct_rows
-    for name in names:
-        spelled = folded(pairs.records.table[name].gather(rows)).str.head(100)
+    for column in columns:
+        values = column.compared(pairs.records.table[column.name].gather(rows))
+        spelled = folded(digits(values) if column.codes else values).str.head(100)
         absent = np.where((spelled == "").to_numpy()[places].any(axis=0), np.nan, 0)
         left, right = spelled.to_numpy()[places]
         for scorer in (Levenshtein.distance, Levenshtein.normalized_similarity, JaroWinkler.similarity):

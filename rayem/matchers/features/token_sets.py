@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from rayem.comparing.plain import plain_table
 from rayem.matchers.base import Records
 from rayem.matchers.steps import Arrays, Step
 from rayem.ragged import Ragged
+from rayem.schema import only
 from rayem.text import jaccard, token_ids, vocabulary_and_matrix
 
 BATCH = 20_000
@@ -17,15 +19,18 @@ _ALL_IDS = 1 << 62
 _LAST_PLACE = 0xFFFF
 
 
-def token_step(tokens: pl.Expr) -> Step:
-    """Return the step that tokenises records by this expression. Every model that tokenises alike shares it."""
+def token_step(tokens: pl.Expr, plain: bool = False) -> Step:
+    """Return the step that tokenises records, or their `plain` values. Every model that tokenises alike shares it."""
     # A process whose Polars hashes differently gives another text here, and so never reads these ids.
     hashing = token_ids(pl.Series(["rayem"])).item()
-    return Step("tokens", partial(_tokenised, tokens), f"{hashing} {tokens.meta.serialize().hex()}")
+    return Step("tokens", partial(_tokenised, tokens, plain), f"{hashing} {plain} {tokens.meta.serialize().hex()}")
 
 
-def _tokenised(tokens: pl.Expr, records: pl.DataFrame) -> Arrays:
+def _tokenised(tokens: pl.Expr, plain: bool, records: pl.DataFrame) -> Arrays:
     """Return each record's token ids in rising order, with each token's place in the record's alphabetical order."""
+    if plain:
+        read = tokens.meta.root_names()
+        records = plain_table(only(records, [name for name in records.columns if name in read]))
     vocabulary, matrix = vocabulary_and_matrix(records.select(tokens).to_series())
     places = np.arange(1, matrix.nnz + 1) - np.repeat(matrix.indptr[:-1], np.diff(matrix.indptr))
     ids = token_ids(vocabulary).to_numpy()[matrix.indices]
