@@ -15,7 +15,7 @@ import polars as pl
 
 from rayem.benchmarks import builder
 from rayem.datasets.values import readable
-from rayem.matchers.hub import without_job_folder
+from rayem.matchers.hub import without_folders, without_job_folder
 from rayem.matchers.user_code import code_checksum
 from rayem.schema import RECORD_ID, only
 from rayem.storage import fingerprint, package_versions, table_checksum
@@ -42,7 +42,10 @@ def _settings(config: Config, *unused: str) -> dict[str, Any]:
 
 
 def _portable(settings: Settings) -> Any:
-    return without_job_folder(settings.model_dump(mode="json"))
+    """A blocker's encoder enters by its revision, wherever its folder is."""
+    values = settings.model_dump(mode="json")
+    blocker = values.get("blocker", values)
+    return without_folders(values, [blocker["text_model"], blocker["picture_model"]])
 
 
 def benchmark_key(inputs: dict[str, str], settings: dict[str, Any], records: pl.DataFrame, order: Iterable[str]) -> str:
@@ -76,19 +79,23 @@ def source_table_key(records: pl.DataFrame, attributes: list[str]) -> str:
 
 
 def encoder_key(encoder: Encoder) -> str:
-    return fingerprint(without_job_folder(encoder.model), encoder.revision, _EMBEDDING_VERSION, *encoder.options)
+    """The key of a pinned encoder. A folder's revision is its checksum, so its path is left out."""
+    return fingerprint(
+        without_folders(encoder.model, [encoder.model]), encoder.revision, _EMBEDDING_VERSION, *encoder.options
+    )
 
 
 def vectors_key(encoder: Encoder, model: str, records: str, pictures: str | None) -> str:
     """The key of the records' vectors. Those of an encoder that training changes are that `model`'s alone."""
-    text = records, getattr(encoder, "columns", None), getattr(encoder, "prefix", None)
+    text = records, getattr(encoder, "columns", None)
     return fingerprint(encoder_key(encoder) if encoder.frozen else model, pictures or text)
 
 
 def matcher_key(name: str, matcher: Matcher, outside: list[str]) -> str:
     """The key of an algorithm, its code and settings, and the versions of the `outside` files that it uses."""
     encoder = matcher.encoder and encoder_key(matcher.encoder.pinned())
-    settings = matcher.settings.model_dump(mode="json")
+    models = [each.model for each in (*matcher.pretrained, matcher.encoder) if each]
+    settings = without_folders(matcher.settings.model_dump(mode="json"), models)
     # Without a checksum from `check`, a file's path is all that tells its versions apart.
     settings = without_job_folder(settings) if outside or encoder else settings
     return fingerprint(name, matcher.version, code_checksum(type(matcher)), settings, outside, encoder)

@@ -4,15 +4,26 @@ python -m jobs.studies.embeddings DATA OUT --model NAME --text COLUMNS [--epochs
 
 Every matcher reads the same columns. Candidates are sought among the records of the headline test, and their recall is
 the share of that test's matches that they hold.
+
+python -m jobs.studies.embeddings DATA OUT --blockers NAME ...
+
+This sets each model beside TF-IDF as the blocker of the two small pairs of catalogues in the folder DATA. The name
+`wordllama` stands for the static model in that package, which must be installed. OUT must be new, so that no vector
+is cached.
 """
 
 import argparse
+import os
+import time
+from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import rayem
 from jobs.stored import Sweep
+from jobs.studies.whole_tables import RealTable
 from rayem.search.tokens import record_vectors
 
 
@@ -61,11 +72,53 @@ def study(data: str, out: str, model: str, text: str, epochs: int, precision: st
     return pl.DataFrame(rows)
 
 
+def wordllama(folder: Path) -> str:
+    """Save WordLlama's token vectors as a model of sentence-transformers. Both take the mean of a text's vectors."""
+    from safetensors.numpy import load_file
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+    from tokenizers import Tokenizer
+
+    package = Path(str(distribution("wordllama").locate_file("wordllama")))
+    tokenizer = Tokenizer.from_file(str(package / "tokenizers" / "l2_supercat_tokenizer_config.json"))
+    vectors = load_file(package / "weights" / "l2_supercat_256.safetensors")["embedding.weight"]
+    SentenceTransformer(modules=[StaticEmbedding(tokenizer, vectors)]).save(str(folder), create_model_card=False)
+    return str(folder)
+
+
+def blockers(data: Path, out: Path, names: list[str]) -> pl.DataFrame:
+    """The core-seconds are those of finding 20 neighbours, with loading the model and embedding the records."""
+    out.mkdir(parents=True)
+    os.environ["RAYEM_CACHE"] = str(out / "cache")
+    models = {name: wordllama(out / name) if name == "wordllama" else name for name in names}
+    rows = []
+    for table_name in ("abt-buy", "amazon-google"):
+        table = RealTable.read(data, table_name)
+        left, right = (table.records.filter(source=source) for source in table.sources)
+        matches = left.join(right, on="entity_id").select(left_id="record_id", right_id="record_id_right")
+        records = table.as_input(table.records.drop("entity_id"))
+        for name, model in {"TF-IDF": None, **models}.items():
+            # A few records first, so that no figure holds the time of an import or a download.
+            rayem.candidates({source: own.head(3) for source, own in records.items()}, text_model=model)
+            row = {"table": table_name, "blocker": name}
+            for neighbours in (20, 5, 1):
+                started = time.process_time()
+                found = rayem.candidates(records, text_model=model, neighbours=neighbours)
+                row.setdefault("core-seconds", time.process_time() - started)
+                held = matches.join(found, on=["left_id", "right_id"], how="semi")
+                row[f"recall at {neighbours}"] = 100 * held.height / matches.height
+            rows.append(row)
+    return pl.DataFrame(rows)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for argument in ("data", "out", "--model", "--text"):
         parser.add_argument(argument)
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--precision", default="auto")
+    parser.add_argument("--blockers", nargs="+")
+    given = vars(parser.parse_args())
+    names = given.pop("blockers")
     with pl.Config(tbl_cols=-1, tbl_width_chars=160, float_precision=1):
-        print(study(**vars(parser.parse_args())))
+        print(blockers(Path(given["data"]), Path(given["out"]), names) if names else study(**given))

@@ -122,6 +122,9 @@ class Runner:
         ahead = {trial.bracket for trial in trials if trial.is_trained and grace_epochs}
         stopped = [each for each in trials if each.bracket in ahead and each.state.get("grace_epochs") == grace_epochs]
         todo = [trial for trial in trials if not trial.is_trained and trial not in stopped]
+        for trial in trials:
+            if trial.is_trained:
+                trial.point_to_folders()
         self.make_ready(todo)
         if self.on_ray:
             self._train_on_ray(trials, todo, grace_epochs)

@@ -179,9 +179,9 @@ class Matcher:
 
     def pinned_settings(self) -> Settings:
         """The settings, with the very version of the encoder. A stored model only names a frozen one."""
-        if self.encoder and self.encoder.revision_setting in type(self.settings).model_fields:
-            return self.settings.model_copy(update={self.encoder.revision_setting: self.encoder.pinned().revision})
-        return self.settings
+        pins = self.encoder.checked().as_settings if self.encoder else {}
+        own = {name: value for name, value in pins.items() if name in type(self.settings).model_fields}
+        return self.settings.model_copy(update=own)
 
     @property
     def needs(self) -> Needs:

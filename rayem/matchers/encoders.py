@@ -14,7 +14,9 @@ from pydantic import AfterValidator
 from rayem.datasets.pictures import Pictures
 from rayem.errors import InputError
 from rayem.matchers.columns import joined_text
-from rayem.matchers.hub import absolute_if_local, config_file, model_revision
+from rayem.matchers.hub import Pretrained, absolute_if_local, config_file, model_revision
+from rayem.matchers.remote_code import loading_options, refuse_code
+from rayem.matchers.sentence_models import Tuning, base_of, check_sentence_model, expected_prefix
 from rayem.settings import Settings
 from rayem.storage import Location
 
@@ -45,8 +47,6 @@ class Encoder:
     """A name on the hub, or a folder."""
     revision: str | None = None
     frozen: bool = True
-    revision_setting: ClassVar[str] = "picture_revision"
-    """The setting, if a matcher has it, in which a sweep records the encoder's version."""
     fine_tuned: ClassVar[str] = "picture-encoder"
     """The folder, among a model's files, of an encoder that training changed."""
 
@@ -61,6 +61,17 @@ class Encoder:
         if Path(self.model).is_dir() and self.revision not in (None, revision):
             raise InputError(f"{self.model}: this encoder has changed since training. Restore it, or retrain.")
         return replace(self, revision=revision)
+
+    def checked(self) -> Self:
+        """Refuse a model that cannot serve, and pin it as it is to be trained with."""
+        pinned = self.pinned()
+        refuse_code(Pretrained(self.model, pinned.revision), "pictures")
+        return pinned
+
+    @property
+    def as_settings(self) -> dict[str, Any]:
+        """The settings, where a matcher has them, in which a sweep records what `checked` pinned."""
+        return {"picture_revision": self.revision}
 
     def tuned_in(self, files: Location) -> Self:
         """This encoder as training left it among a model's files."""
@@ -88,21 +99,46 @@ class TextEncoder(Encoder):
 
     columns: tuple[str, ...] | None = None
     max_length: int = 128
-    prefix: str = ""
-    revision_setting = "text_revision"
+    prefix: str | None = None
+    """None lets `checked` choose. It otherwise means no prefix, as in a model that was stored without one."""
     fine_tuned = "text-encoder"
 
     @property
     def options(self) -> tuple:
-        return ("text", self.max_length)
+        return ("text", self.max_length, *filter(None, [self.prefix]))
+
+    def checked(self) -> Self:
+        pinned = self.pinned()
+        pretrained = Pretrained(self.model, pinned.revision)
+        check_sentence_model(pretrained)
+        return replace(pinned, prefix=expected_prefix(pretrained)) if self.prefix is None else pinned
+
+    @property
+    def as_settings(self) -> dict[str, Any]:
+        return {"text_revision": self.revision, "text_prefix": self.prefix}
 
     def texts(self, records: pl.DataFrame) -> list[str]:
-        return (self.prefix + joined_text(records, self.columns, self.max_length)).to_list()
+        return joined_text(records, self.columns, self.max_length).to_list()
 
     def _network(self, model: str, revision: str | None) -> Any:
         from rayem.matchers.deep.networks.sentences import SentenceEncoder
 
-        return SentenceEncoder(model, revision, self.max_length)
+        base = base_of(Pretrained(model, revision))
+        network = SentenceEncoder(base.model, loading_options(base), self.max_length, self.prefix or "")
+        if base.model != model:
+            network.load_weights(Path(model))
+        return network
+
+    def save(self, network: Any, files: Path) -> None:
+        """Store the fine-tuned network among a model's files. Code that it needs stays where it was allowed."""
+        folder = files / self.fine_tuned
+        base = base_of(Pretrained(self.model, self.revision))
+        needs_code = loading_options(base)["trust_remote_code"]
+        if needs_code:
+            network.save_weights(folder)
+        else:
+            network.save(folder)
+        Tuning(self.prefix or "", base if needs_code else None).write(folder)
 
     def embed(self, network: Any, content: Any) -> np.ndarray:
         return network.embed(self.texts(content))

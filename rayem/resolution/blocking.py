@@ -13,8 +13,7 @@ from rayem.datasets.formats.tables import find_column, need_column
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.pairs import read_pair_chunks
 from rayem.errors import InputError
-from rayem.matchers.encoders import Encoder, as_matrix, cosines
-from rayem.matchers.hub import Pretrained, check_text_model, model_revision
+from rayem.matchers.encoders import Encoder, TextEncoder, as_matrix, cosines
 from rayem.resolution.links import Links
 from rayem.resolution.memory import check_driver
 from rayem.resolution.recipe import Blocker, ResolutionOptions
@@ -41,13 +40,12 @@ def blocker_for(table: Table, attributes: list[str], options: ResolutionOptions)
         neighbours=max(options.neighbours or [DEFAULT_NEIGHBOURS]) if table.own_pairs is None else None,
     )
     if options.text_model and attributes:
-        check_text_model(Pretrained(options.text_model), None)
-        revision = model_revision(options.text_model)
-        return blocker.model_copy(update={"text_model": options.text_model, "text_revision": revision})
+        pins = TextEncoder(options.text_model).checked().as_settings
+        return blocker.model_copy(update={"text_model": options.text_model} | pins)
     image = find_column(columns, [IMAGE])
     has_pictures = table.images or (image and table.column(image).dtype == pl.Binary)
     if has_pictures and _lacks_text(table.attributes(attributes)):
-        encoder = Encoder(options.picture_model).pinned()
+        encoder = Encoder(options.picture_model).checked()
         return blocker.model_copy(update={"picture_model": encoder.model, "picture_revision": encoder.revision})
     if not attributes:
         raise InputError(f"{table.origin}: the records have no attribute or picture to find their neighbours by.")

@@ -46,12 +46,13 @@ class Blocker(Settings):
     version: int = BLOCKER_VERSION
     text_model: str | None = None
     text_revision: str | None = None
+    text_prefix: str | None = None
     plain_values: bool = True
     """Whether values count in their plain form, and quantities by how close they are. If not, they count as written."""
 
     @property
     def text_encoder(self) -> TextEncoder | None:
-        return TextEncoder(self.text_model, self.text_revision) if self.text_model else None
+        return TextEncoder(self.text_model, self.text_revision, prefix=self.text_prefix) if self.text_model else None
 
     @property
     def encoder(self) -> Encoder | None:

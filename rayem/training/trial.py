@@ -66,6 +66,15 @@ class Trial(BoundMatcher):
         failure = Failure.of(error)
         self.mark("failed", error=failure.message, traceback=failure.traceback, **about)
 
+    def point_to_folders(self) -> None:
+        """A model that is reused names the folders that were given now. Its own may since have been moved."""
+        now = {"settings": self.settings.model_dump(mode="json")}
+        if "resolution" in self.lesson.about:
+            now["resolution"] = self.lesson.about["resolution"]
+        state = self.state
+        if state | now != state:
+            write_manifest(self.model, "model", state | now)
+
     def fit(self, context: Context) -> None:
         """Fit the matcher and store it. With Ray Train this runs on every worker, and the first stores the model."""
         started, used = time.perf_counter(), time.process_time()

@@ -30,6 +30,8 @@ class BoostedSettings(PinnedPictureSettings, ColumnSettings):
     text_model: ModelName | None = None
     """With one, the cosine of the two records' sentence embeddings is a feature."""
     text_revision: str | None = None
+    text_prefix: str | None = None
+    """What goes before each text. By default it is what the model expects."""
 
     @model_validator(mode="after")
     def _one_kind_of_vectors(self) -> Self:
@@ -51,7 +53,9 @@ class Boosted(Matcher):
     @property
     def text_encoder(self) -> TextEncoder | None:
         own = self.settings
-        return TextEncoder(own.text_model, own.text_revision, columns=own.columns) if own.text_model else None
+        if not own.text_model:
+            return None
+        return TextEncoder(own.text_model, own.text_revision, columns=own.columns, prefix=own.text_prefix)
 
     @property
     def steps(self) -> list[Step]:

@@ -12,6 +12,7 @@ from rayem.matchers.base import Pairs
 from rayem.matchers.columns import joined_text
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, NeuralSettings
 from rayem.matchers.hub import Pretrained, check_text_model
+from rayem.matchers.remote_code import loading_options
 from rayem.matchers.steps import Arrays, Step
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 _INT8 = "encoder/layers.int8.onnx"
+_NEEDS_CODE = "encoder/needs-code"
+"""It marks a model that is rebuilt from the pretrained one, since that one's code is not stored."""
 
 
 class CrossEncoderSettings(NeuralSettings):
@@ -39,6 +42,7 @@ class CrossEncoderSettings(NeuralSettings):
 class CrossEncoder(NeuralMatcher):
     settings_type = CrossEncoderSettings
     settings: CrossEncoderSettings
+    _needs_code = False
 
     @property
     def pretrained(self) -> list[Pretrained]:
@@ -46,6 +50,7 @@ class CrossEncoder(NeuralMatcher):
 
     def check(self, attributes: pl.Schema) -> list[str]:
         versions = super().check(attributes)
+        loading_options(self.pretrained[0])
         check_text_model(self.pretrained[0], self.settings.layers)
         return versions
 
@@ -56,20 +61,26 @@ class CrossEncoder(NeuralMatcher):
         return CrossEncoderNetwork(pair)
 
     def create(self, train: Pairs) -> nn.Module:
+        return self._from_pretrained()
+
+    def _from_pretrained(self) -> nn.Module:
         from transformers import AutoTokenizer
 
         from rayem.matchers.deep.networks.text_models import pretrained_encoder
 
-        model, revision = self.pretrained[0]
-        encoder, self.config = pretrained_encoder(model, revision, self.settings.layers)
+        options = loading_options(self.pretrained[0])
+        self._needs_code = options["trust_remote_code"]
+        encoder, self.config = pretrained_encoder(self.settings.model, options, self.settings.layers)
         encoder.get_input_embeddings().requires_grad_(not self.settings.freeze_embeddings)
-        return self._assemble(encoder, AutoTokenizer.from_pretrained(model, revision=revision))
+        return self._assemble(encoder, AutoTokenizer.from_pretrained(self.settings.model, **options))
 
     def restore(self, folder: Path) -> nn.Module:
         from transformers import AutoTokenizer
 
         from rayem.matchers.deep.networks.text_models import empty_encoder
 
+        if (folder / _NEEDS_CODE).exists():
+            return self._from_pretrained()
         encoder, self.config = empty_encoder(folder / "encoder")
         return self._assemble(encoder, AutoTokenizer.from_pretrained(folder / "encoder"))
 
@@ -103,8 +114,12 @@ class CrossEncoder(NeuralMatcher):
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        self.config.save_pretrained(folder / "encoder")
-        self.tokenizer.save_pretrained(folder / "encoder")
+        if self._needs_code:
+            (folder / "encoder").mkdir()
+            (folder / _NEEDS_CODE).touch()
+        else:
+            self.config.save_pretrained(folder / "encoder")
+            self.tokenizer.save_pretrained(folder / "encoder")
         if self.settings.int8:
             from rayem.matchers.deep.networks.quantised import export_int8
 

@@ -17,7 +17,6 @@ from rayem.matchers.context import Context
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, NeuralSettings
 from rayem.matchers.deep.picture_metric import evidence_line, log_odds
 from rayem.matchers.encoders import Content, TextEncoder, cosines
-from rayem.matchers.hub import Pretrained, check_text_model
 from rayem.settings import Settings
 from rayem.storage import Location
 
@@ -33,8 +32,8 @@ _CALIBRATED_ON = 1000
 
 class EmbeddingSettings(NeuralSettings):
     max_length: int = Field(128, ge=8)
-    prefix: str = ""
-    """What the model expects before each text, such as `query: ` for E5."""
+    prefix: str | None = None
+    """What goes before each text. By default it is what the model expects, such as `query: ` for E5."""
     fine_tune: bool = False
     freeze_embeddings: bool = True
     epochs: PositiveInt = 3
@@ -44,6 +43,7 @@ class EmbeddingSettings(NeuralSettings):
 class Embedding(NeuralMatcher):
     settings_type = EmbeddingSettings
     settings: EmbeddingSettings
+    version = 2
     validates_on_unseen = True
     may_stay_untrained = True
     pairs_per_task = 100_000
@@ -55,7 +55,8 @@ class Embedding(NeuralMatcher):
         return TextEncoder(own.model, own.revision, not own.fine_tune, own.columns, own.max_length, own.prefix)
 
     def pinned_settings(self) -> Settings:
-        return self.settings.model_copy(update={"revision": self.text_encoder.pinned().revision})
+        encoder = self.text_encoder.checked()
+        return self.settings.model_copy(update={"revision": encoder.revision, "prefix": encoder.prefix})
 
     @property
     def needs(self) -> Needs:
@@ -63,14 +64,15 @@ class Embedding(NeuralMatcher):
         return replace(super().needs, workers=1, gpu_workers=1) if self.settings.fine_tune else Needs()
 
     def check(self, attributes: pl.Schema) -> list[str]:
-        check_text_model(Pretrained(self.settings.model, self.settings.revision), None)
+        self.text_encoder.checked()
         return super().check(attributes)
 
     def create(self, train: Pairs) -> nn.Module:
         from rayem.matchers.deep.networks.sentences import BiEncoderNetwork
 
         self.tuned = encoder = self.text_encoder.load()
-        encoder.model[0].auto_model.get_input_embeddings().requires_grad_(not self.settings.freeze_embeddings)
+        if self.settings.freeze_embeddings:
+            encoder.freeze_embeddings()
         return BiEncoderNetwork(encoder)
 
     def examples(self, pairs: Pairs) -> TextPairs:
@@ -114,7 +116,7 @@ class Embedding(NeuralMatcher):
     def save(self, folder: Path) -> None:
         (folder / _LINE).write_text(json.dumps(self.line))
         if self.tuned:
-            self.tuned.save(folder / TextEncoder.fine_tuned)
+            self.text_encoder.save(self.tuned, folder)
 
     def load(self, folder: Path, device: str) -> None:
         self.line = json.loads((folder / _LINE).read_text())

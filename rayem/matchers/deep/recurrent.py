@@ -15,6 +15,7 @@ from rayem.matchers.deep import word_vectors
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, NeuralSettings
 from rayem.matchers.encoders import ModelName
 from rayem.matchers.hub import Pretrained, check_text_model
+from rayem.matchers.remote_code import refuse_code
 from rayem.matchers.steps import Arrays, Step
 from rayem.storage import Location
 
@@ -48,6 +49,7 @@ class RecurrentMatcher(NeuralMatcher):
     def check(self, attributes: pl.Schema) -> list[str]:
         versions = super().check(attributes)
         if self.settings.fasttext is None:
+            refuse_code(self.pretrained[0], "token vectors")
             check_text_model(self.pretrained[0], None)
             return versions
         word_vectors.fasttext_width(Path(self.settings.fasttext))

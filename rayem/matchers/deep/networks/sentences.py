@@ -4,41 +4,78 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_model
 from torch import nn
 from torch.nn.functional import normalize
 
 from rayem.matchers.deep.networks.examples import Examples, Inputs
+from rayem.matchers.deep.networks.weights import save_weights
 
 _BATCH = 64
+_WEIGHTS = "weights.safetensors"
 _SCALE = 20
 """The inverse of InfoNCE's temperature."""
 
 
 class SentenceEncoder(nn.Module):
-    """Any model that sentence-transformers loads, with its own pooling. A plain encoder gets mean pooling."""
+    """Any model that sentence-transformers loads, with its own pooling. A plain encoder gets mean pooling.
 
-    def __init__(self, model: str, revision: str | None, max_length: int) -> None:
+    Training and scoring both give it the model's default prompt, then the prefix, and then the text.
+    """
+
+    def __init__(self, model: str, options: dict[str, Any], max_length: int, prefix: str) -> None:
         from sentence_transformers import SentenceTransformer
+        from sentence_transformers.sentence_transformer.modules import StaticEmbedding
 
         super().__init__()
-        self.model = SentenceTransformer(model, revision=revision, device="cpu").float()
-        self.model.max_seq_length = min(max_length, self.model.max_seq_length or max_length)
+        self.model = SentenceTransformer(model, device="cpu", **options).float()
+        first = self.model[0]
+        self._is_static = isinstance(first, StaticEmbedding)
+        if isinstance(first, StaticEmbedding):
+            first.tokenizer.enable_truncation(max_length)
+        else:
+            self.model.max_seq_length = min(max_length, self.model.max_seq_length or max_length)
+        self._prompt = self.model.prompts.get(self.model.default_prompt_name or "", "")
+        self._prefix = prefix
+        # Some models leave their own prompts out of the mean, and so must be told where one ends.
+        if not self._prompt and prefix in self.model.prompts.values():
+            self._prompt = prefix
+            self._prefix = ""
+
+    def freeze_embeddings(self) -> None:
+        """A static model has nothing but its token vectors to train."""
+        if not self._is_static:
+            self.model[0].auto_model.get_input_embeddings().requires_grad_(False)
 
     def tokens(self, texts: Sequence[str]) -> Inputs:
-        return {name: each for name, each in self.model.preprocess(list(texts)).items() if torch.is_tensor(each)}
+        features = self.model.preprocess([self._prefix + text for text in texts], prompt=self._prompt)
+        if "prompt_length" in features:
+            features["prompt_length"] = torch.tensor([features["prompt_length"]])
+        return {name: each for name, each in features.items() if torch.is_tensor(each)}
 
     def forward(self, tokens: Inputs) -> torch.Tensor:
         return normalize(self.model(tokens)["sentence_embedding"].float())
 
     def embed(self, texts: list[str]) -> np.ndarray:
-        """Return a vector of unit length for each text."""
-        return self.model.encode(texts, batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
+        """Return a vector of unit length for each text. A static model gives zeros for a text without tokens."""
+        texts = [self._prefix + text for text in texts]
+        return self.model.encode(
+            texts, prompt=self._prompt, batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False
+        )
 
     def save(self, folder: Path) -> None:
         self.model.save(str(folder), create_model_card=False)
+
+    def save_weights(self, folder: Path) -> None:
+        folder.mkdir()
+        save_weights(self.model, folder / _WEIGHTS)
+
+    def load_weights(self, folder: Path) -> None:
+        load_model(self.model, folder / _WEIGHTS)
 
 
 @dataclass(frozen=True)

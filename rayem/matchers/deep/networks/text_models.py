@@ -7,15 +7,15 @@ import torch
 from transformers import AutoConfig, AutoModel
 
 
-def pretrained_encoder(model: str, revision: str | None, layers: int | None) -> tuple[Any, Any]:
+def pretrained_encoder(model: str, options: dict[str, Any], layers: int | None) -> tuple[Any, Any]:
     """Return the encoder, with only its first `layers` if given, and the config that makes one of its shape."""
-    config = AutoConfig.from_pretrained(model, revision=revision)
+    config = AutoConfig.from_pretrained(model, **options)
     if layers:
         config.num_hidden_layers = layers
         # Newer models list the kind of each layer, and refuse a list of another length.
         if getattr(config, "layer_types", None):
             config.layer_types = config.layer_types[:layers]
-    whole = AutoModel.from_pretrained(model, revision=revision, config=config, dtype=torch.float32)
+    whole = AutoModel.from_pretrained(model, config=config, dtype=torch.float32, **options)
     return _encoder_of(whole), whole.config
 
 
