@@ -27,6 +27,7 @@ spec:
             - name: head
               image: &image REPLACE/rayem:0.2.0
               # For a private or gated model: kubectl create secret generic rayem-hub --from-literal=HF_TOKEN=...
+              # RAYEM_TRUSTED_MODELS goes there too, since every node needs it.
               # For a language model: kubectl create secret generic rayem-keys --from-literal=OPENAI_API_KEY=...
               envFrom:
                 - &hub {secretRef: {name: rayem-hub, optional: true}}

@@ -100,7 +100,7 @@ def blockers(data: Path, out: Path, names: list[str]) -> pl.DataFrame:
         for name, model in {"TF-IDF": None, **models}.items():
             # A few records first, so that no figure holds the time of an import or a download.
             rayem.candidates({source: own.head(3) for source, own in records.items()}, text_model=model)
-            row = {"table": table_name, "blocker": name}
+            row: dict[str, str | float] = {"table": table_name, "blocker": name}
             for neighbours in (20, 5, 1):
                 started = time.process_time()
                 found = rayem.candidates(records, text_model=model, neighbours=neighbours)

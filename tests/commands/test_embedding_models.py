@@ -3,10 +3,13 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from huggingface_hub.errors import EntryNotFoundError
+from safetensors.torch import save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import StaticEmbedding
 from transformers import AutoModel, AutoTokenizer
@@ -125,8 +128,6 @@ def static(request, tiny_model, tmp_path):
     layer = StaticEmbedding(AutoTokenizer.from_pretrained(tiny_model), vectors)
     SentenceTransformer(modules=[layer]).save(str(folder), create_model_card=False)
     if request.param == "model2vec":
-        from safetensors.torch import save_file
-
         save_file({"embeddings": vectors}, folder / "model.safetensors")
         (folder / "config_sentence_transformers.json").unlink()
         edit(folder / "config.json", model_type="model2vec", normalize=True)
@@ -145,8 +146,20 @@ def test_a_static_model_blocks_and_matches_even_records_without_text(static, tmp
         before, after = scores_before_and_after_storing(matcher, tmp_path / str(number))
         assert after == pytest.approx(before, abs=1e-5)
         assert after[PAIRS.labels == 1].mean() > after[PAIRS.labels == 0].mean() + 0.3
+    assert matcher.settings.learning_rate == 0.1
+    assert checked("embedding", model=static, learning_rate=1e-4).matcher.settings.learning_rate == 1e-4
     with pytest.raises(rayem.InputError, match="is a static embedding model"):
         checked("cross-encoder", model=static)
+
+
+def test_a_static_model_on_the_hub_is_pinned_with_or_without_a_config(static, monkeypatch):
+    def download(model, name, revision):
+        if not (Path(static) / name).exists():
+            raise EntryNotFoundError(name)
+        return f"{static}/{name}"
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    assert TextEncoder("maker/static").checked().as_settings == {"text_revision": "static", "text_prefix": ""}
 
 
 @pytest.fixture
@@ -193,8 +206,6 @@ def test_allowed_code_trains_and_scores_only_while_it_is_allowed(name, settings,
 
 
 def test_code_on_the_hub_is_allowed_by_the_commit_of_each_repository(tmp_path, monkeypatch):
-    from huggingface_hub.errors import EntryNotFoundError
-
     old, new, code = "a" * 40, "b" * 40, "c" * 40
     heads = {"maker/model": new, "maker/code": code}
 

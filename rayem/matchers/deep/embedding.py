@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from rayem.matchers.context import Context
 from rayem.matchers.deep.neural_matcher import NeuralMatcher, NeuralSettings
 from rayem.matchers.deep.picture_metric import evidence_line, log_odds
 from rayem.matchers.encoders import Content, TextEncoder, cosines
+from rayem.matchers.hub import Pretrained, is_static
 from rayem.settings import Settings
 from rayem.storage import Location
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from rayem.matchers.deep.networks.sentences import Matches, SentenceEncoder, TextPairs
 
 _LINE = "line.json"
+_STATIC_RATE = 0.1
+"""The learning rate of a static model. At a transformer's, its token vectors hardly move."""
 _CALIBRATED_ON = 1000
 """The validation pairs whose cosines place the line from a cosine to a probability."""
 
@@ -56,7 +59,11 @@ class Embedding(NeuralMatcher):
 
     def pinned_settings(self) -> Settings:
         encoder = self.text_encoder.checked()
-        return self.settings.model_copy(update={"revision": encoder.revision, "prefix": encoder.prefix})
+        pins: dict[str, Any] = {"revision": encoder.revision, "prefix": encoder.prefix}
+        has_own_rate = "learning_rate" in self.settings.model_fields_set
+        if not has_own_rate and is_static(Pretrained(encoder.model, encoder.revision)):
+            pins["learning_rate"] = _STATIC_RATE
+        return self.settings.model_copy(update=pins)
 
     @property
     def needs(self) -> Needs:

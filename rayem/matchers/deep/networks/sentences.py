@@ -49,7 +49,8 @@ class SentenceEncoder(nn.Module):
     def freeze_embeddings(self) -> None:
         """A static model has nothing but its token vectors to train."""
         if not self._is_static:
-            self.model[0].auto_model.get_input_embeddings().requires_grad_(False)
+            first: Any = self.model[0]
+            first.auto_model.get_input_embeddings().requires_grad_(False)
 
     def tokens(self, texts: Sequence[str]) -> Inputs:
         features = self.model.preprocess([self._prefix + text for text in texts], prompt=self._prompt)
