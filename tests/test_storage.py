@@ -4,12 +4,14 @@ import threading
 import time
 from pathlib import Path
 
+import polars as pl
 import pytest
+from pyarrow import fs
 
 import rayem
 from rayem import InputError
 from rayem.errors import without_credentials
-from rayem.storage import FORMAT_VERSIONS, Location, finished, locked, locks, read_manifest, write_manifest
+from rayem.storage import FORMAT_VERSIONS, Location, finished, location, locked, locks, read_manifest, write_manifest
 
 
 @pytest.mark.parametrize("kind", FORMAT_VERSIONS)
@@ -45,6 +47,27 @@ def test_a_credential_in_a_uri_is_refused_and_not_repeated(uri):
 @pytest.mark.parametrize("uri", ["abfs://box@account.dfs.core.windows.net/a", "hdfs://host:8020/me@home", "/a:b@c"])
 def test_other_uris_are_left_alone(uri):
     assert without_credentials(uri) == uri
+
+
+def test_a_file_above_the_limit_of_an_s3_copy_is_written_and_moved(tmp_path, monkeypatch):
+    class LimitedS3(fs.LocalFileSystem):
+        type_name = "s3"
+
+        def move(self, source, target):
+            if Path(source).stat().st_size > 2000:
+                raise OSError("The specified copy source is larger than the maximum allowable size")
+            super().move(source, target)
+
+    monkeypatch.setattr(location, "_LARGEST_S3_COPY", 2000)
+    monkeypatch.setattr(location, "_filesystem", lambda uri: (LimitedS3(), str(tmp_path)))
+    bucket = Location.of("s3://bucket")
+    for rows in (1, 5000):
+        table = pl.DataFrame({"n": range(rows)})
+        (bucket / "first").write_chunks(iter([table]), {})
+        (bucket / "first").move_to(bucket / "second")
+        assert (bucket / "second").read_table().equals(table)
+        assert [file.name for file in tmp_path.iterdir()] == ["second"]
+    assert (bucket / "second").size() > 2000
 
 
 def test_two_commands_cannot_share_an_output(tmp_path):

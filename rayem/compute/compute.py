@@ -16,6 +16,7 @@ from rayem.notices import Notices
 from rayem.reporting.terminal import Terminal
 from rayem.runtime.broker import shared_broker
 from rayem.runtime.cluster import connected, is_joinable, job_copy
+from rayem.runtime.growth import may_grow_unseen
 from rayem.runtime.resources import Capacity, Resources
 from rayem.storage import Location, cache_folder
 from rayem.work import Mapper
@@ -23,6 +24,7 @@ from rayem.work import Mapper
 Needed = Mapping[str, Location | None]
 """The paths that a step's workers read or write, each under its name in a message."""
 _GIVE_A_URI = "Put it in object storage and give its URI, such as s3://bucket/name"
+_SHIP_IT = "Name a model on the hub, or put the file under the job's --working-dir"
 
 
 class Work(Enum):
@@ -102,7 +104,8 @@ class Compute(ExitStack):
 
     def reaches(self, where: Location) -> bool:
         """Whether every node sees what is written there. The nodes of a cluster share no disk."""
-        return len(self.cluster.nodes) == 1 or self.resources.shared_disk or not where.is_local
+        stays_one_node = len(self.cluster.nodes) == 1 and not may_grow_unseen()
+        return stays_one_node or self.resources.shared_disk or not where.is_local
 
     def check_shared(self, needed: Needed, remedy: str = _GIVE_A_URI) -> None:
         """Refuse a path of this node's own. Ray copies a job's `--working-dir` to every node, so that one serves."""
@@ -110,7 +113,14 @@ class Compute(ExitStack):
         for what, where in needed.items():
             if where is None or self.reaches(where) or (copy and Path(where.uri).is_relative_to(copy)):
                 continue
+            nodes = len(self.cluster.nodes)
+            others = f"the cluster has up to {nodes} nodes" if nodes > 1 else "KubeRay may add more nodes"
             raise InputError(
-                f"{what} is {where}, on this node's own disk, but the cluster has up to {len(self.cluster.nodes)} "
-                f"nodes. {remedy}. If every node mounts this disk, set `resources: {{shared_disk: true}}`."
+                f"{what} is {where}, on this node's own disk, but {others}. {remedy}. If every node mounts this disk, "
+                "set `resources: {shared_disk: true}`."
             )
+
+    def check_shipped(self, what: str, setting: str | Path | None) -> None:
+        """Refuse a setting, such as a pretrained model, if it names a file that only this node has."""
+        if setting and Path(setting).is_absolute() and Path(setting).exists():
+            self.check_shared({what: Location.of(setting)}, _SHIP_IT)

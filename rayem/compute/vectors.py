@@ -34,6 +34,8 @@ def vectors_of(content: Content, checksums: pl.Series, encoder: Encoder, compute
     parts = [(part["checksum"], content[part["row"].to_numpy()]) for part in todo.iter_slices(_PER_TASK[kind])]
     work = Work.EMBEDDING_TEXTS if isinstance(encoder, TextEncoder) else Work.EMBEDDING_PICTURES
     needed = {"The pictures' folder": content.folder} if isinstance(content, Pictures) else {}
+    if encoder.frozen and compute.on_ray(work, todo.height):
+        compute.check_shipped("The pretrained model", encoder.model)
     mapper, device = compute.scorers(work, todo.height, Needs(gpu=True, gigabytes=1.2), needed)
     for part in mapper(partial(_embedded, Embedder(encoder, device)), parts, f"Embedding {kind.lower()}"):
         vectors.append(part)

@@ -49,6 +49,8 @@ class ScoreColumn:
             return cls(name)
         found_by = [name for name in own.columns if _FOUND_BY.fullmatch(name)]
         others = [name for name in own.columns if name.lower() not in PAIR_ID_NAMES and name not in found_by]
+        if found_by:
+            others = [name for name in others if _may_be_scores(own[name])]
         if scores_only and len(others) == 1:
             if _FALLING.fullmatch(others[0]):
                 raise InputError(
@@ -96,6 +98,13 @@ class ScoreColumn:
         if self.kind == "probability":
             return told_apart(scores, table.own[need_column(table.own.columns, WEIGHT, table.origin, "the scores")])
         return scores
+
+
+def _may_be_scores(column: pl.Series) -> bool:
+    """Whether a column has a number or a decision, unlike a column of notes."""
+    if column.dtype != pl.String:
+        return True
+    return bool(column.str.contains(r"^[-+]?[\d.,]+([eE][-+]?\d+)? ?%?$").any() or truths(column).count())
 
 
 @dataclass

@@ -12,7 +12,6 @@ from rayem.runtime.resources import Placement
 from rayem.storage import Location
 from rayem.tracking.database import SQLITE
 
-_SHIP_IT = "Name a model on the hub, or put the file under the job's --working-dir"
 _START_A_SERVER = "Start `mlflow server`, and give its address as --tracking-uri or MLFLOW_TRACKING_URI"
 
 
@@ -26,7 +25,10 @@ def check_cluster(plan: Plan, out: Location) -> dict[WorkerPool, Placement]:
     pictures = source.images if plan.uses_pictures else None
     compute.check_shared({"--out": out, "The benchmark": stored, "The pictures' folder": pictures})
     for each in plan.matchers:
-        compute.check_shared(dict(_files(each.matcher.settings.model_dump(), each.name)), _SHIP_IT)
+        for name, value in _texts(each.matcher.settings.model_dump()):
+            compute.check_shipped(f"The setting `{name}` of {each.name}", value)
+    if plan.invocation.config.whole_table:
+        compute.check_shipped("--text-model", plan.invocation.config.resolution.text_model)
     check_tracking(compute, plan.invocation.tracking_uri(out))
     planned = pools(each.matcher.needs for each, _, _ in plan.variants)
     return {pool: compute.workers.placement(compute.cluster, *own, start_nodes=False) for pool, own in planned.items()}
@@ -37,9 +39,10 @@ def check_tracking(compute: Compute, uri: str) -> None:
         compute.check_shared({"MLflow's database": Location.of(uri.removeprefix(SQLITE))}, _START_A_SERVER)
 
 
-def _files(settings: Mapping[str, Any], matcher: str) -> Iterator[tuple[str, Location]]:
+def _texts(settings: Mapping[str, Any]) -> Iterator[tuple[str, str | Path]]:
+    """The settings that may be paths, at any depth."""
     for name, value in settings.items():
         if isinstance(value, Mapping):
-            yield from _files(value, matcher)
-        elif isinstance(value, str | Path) and Path(value).is_absolute() and Path(value).exists():
-            yield f"The setting `{name}` of {matcher}", Location.of(value)
+            yield from _texts(value)
+        elif isinstance(value, str | Path):
+            yield name, value

@@ -1,10 +1,9 @@
 """The memory that a whole table takes in the driver, and the refusal of a table that cannot fit there."""
 
-import psutil
-
 from rayem.errors import InputError
 from rayem.resolution.recipe import Blocker
 from rayem.resolution.table import Table
+from rayem.runtime.container import memory_limit
 
 _AT_REST = 0.8e9
 _COPIES_OF_THE_TEXT, _BYTES_PER_NEIGHBOUR = 8, 190
@@ -25,10 +24,10 @@ def driver_gigabytes(table: Table, blocker: Blocker) -> float:
 
 def check_driver(table: Table, blocker: Blocker) -> None:
     needed = driver_gigabytes(table, blocker)
-    present = psutil.virtual_memory().total / 1e9
+    present = memory_limit() / 1e9
     if needed > present:
         raise InputError(
             f"{table.origin}: {table.height:,} records with {neighbours_each(table, blocker):,.0f} neighbours each "
-            f"need about {needed:,.1f} GB in this process, and this machine has {present:,.1f} GB. Give fewer "
-            "--neighbours, or a larger head node."
+            f"need about {needed:,.1f} GB in this process, and its machine or container has {present:,.1f} GB. "
+            "Give fewer --neighbours, or a larger head node."
         )

@@ -1,5 +1,6 @@
 """What a cluster has now, and what its autoscaler may add."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,11 @@ def running() -> Capacity:
 def awaited(worker: Shape, count: int = 1) -> str:
     """Return a message for the user if the running nodes cannot hold these workers, or else an empty string."""
     return "" if running().slots(worker) >= count else f"Waiting for the autoscaler to add {count} × {worker}."
+
+
+def may_grow_unseen() -> bool:
+    """Whether this is a pod of KubeRay, which adds nodes by limits that a job cannot read."""
+    return "RAY_USAGE_STATS_KUBERAY_IN_USE" in os.environ
 
 
 def _autoscaling_config() -> dict[str, Any]:

@@ -4,6 +4,7 @@ import gc
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ import ray.data
 from ray import cloudpickle
 
 from rayem.errors import WorkersLostError, cause
+from rayem.runtime.attempts import attempts_actor
 from rayem.runtime.growth import awaited, running
 from rayem.runtime.resources import WAIT_MINUTES, Placement, Shape
 from rayem.runtime.waiting import bounded_wait
@@ -19,6 +21,20 @@ from rayem.work import Item, Progress, Result
 
 _PIECES_PER_NEW_GPU = 500
 """A GPU finishes fewer pieces of work than this before the autoscaler could start a node for another."""
+_LOST = "{} process(es) died on one piece of work, perhaps for lack of memory. Ray's log has the cause"
+
+
+@dataclass(frozen=True)
+class _Call:
+    """What all pieces of one call of the mapper share."""
+
+    function: ray.ObjectRef
+    attempts: Any
+    retries: int
+
+    @property
+    def name(self) -> str:
+        return self.function.hex()
 
 
 class _Worker:
@@ -27,15 +43,23 @@ class _Worker:
     The NumPy arrays in it stay in the node's object store, where all its workers read one copy, and none may write.
     """
 
-    def __init__(self, function: list[ray.ObjectRef]) -> None:
-        self.function = ray.get(function[0])
+    def __init__(self, call: _Call) -> None:
+        self._call = call
+
+    @cached_property
+    def _function(self) -> Callable[[Any], Any]:
+        return ray.get(self._call.function)
 
     def __call__(self, batch: pa.Table) -> pa.Table:
-        return pa.table({"result": pa.array(map(self._result, batch["item"].to_pylist()), pa.large_binary())})
+        results = map(self._result, batch["number"].to_pylist(), batch["item"].to_pylist())
+        return pa.table({"result": pa.array(results, pa.large_binary())})
 
-    def _result(self, item: bytes) -> bytes:
+    def _result(self, number: int, item: bytes) -> bytes:
+        call = self._call
+        if (lost := ray.get(call.attempts.begin.remote(call.name, number))) > call.retries:
+            return cloudpickle.dumps(WorkersLostError(_LOST.format(lost)))
         try:
-            return cloudpickle.dumps(self.function(cloudpickle.loads(item)))
+            return cloudpickle.dumps(self._function(cloudpickle.loads(item)))
         except Exception as error:
             error.add_note(f"In a worker:\n{traceback.format_exc()}")
             return cloudpickle.dumps(error)
@@ -44,12 +68,12 @@ class _Worker:
 _last_worker: dict[str, _Worker] = {}
 
 
-def _as_task(batch: pa.Table, function: list[ray.ObjectRef]) -> pa.Table:
+def _as_task(batch: pa.Table, call: _Call) -> pa.Table:
     """Ray gives a process task after task, so the last function is kept for the next."""
-    if (key := function[0].hex()) not in _last_worker:
+    if call.name not in _last_worker:
         _last_worker.clear()
-        _last_worker[key] = _Worker(function)
-    return _last_worker[key](batch)
+        _last_worker[call.name] = _Worker(call)
+    return _last_worker[call.name](batch)
 
 
 @dataclass(frozen=True)
@@ -59,7 +83,7 @@ class RayMapper:
     worker: Shape
     most: int
     retries: int
-    """Ray Data's own default retries a crashing worker without end."""
+    """How often a piece is begun again after its process or its node was lost."""
     progress: Progress
     actors: bool = True
     """A pool of actors suits a model. Tasks suit quick passes, since they reuse processes that have started already."""
@@ -84,8 +108,9 @@ class RayMapper:
         gc.collect()
 
     def _results(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
-        rows = [{"item": cloudpickle.dumps(item)} for item in items]
-        shared, size = ([ray.put(function)],), min(self.most, len(rows))
+        rows = [{"number": number, "item": cloudpickle.dumps(item)} for number, item in enumerate(items)]
+        call = _Call(ray.put(function), attempts_actor(), self.retries)
+        size = min(self.most, len(rows))
         if self.worker.gpus:
             size = min(size, max(running().slots(self.worker), len(rows) // _PIECES_PER_NEW_GPU, 1))
         pieces = ray.data.from_items(rows, override_num_blocks=len(rows))
@@ -96,16 +121,13 @@ class RayMapper:
         context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
             cpu=size * self.worker.cpus, gpu=size * self.worker.gpus
         )
-        pool, tries = ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=2), self.retries
-        how: dict[str, Any] = (
-            {"fn": _Worker, "fn_constructor_args": shared, "max_restarts": tries, "max_task_retries": tries}
-            if self.actors
-            else {"fn": _as_task, "fn_args": shared, "max_retries": tries}
-        )
+        how: dict[str, Any] = {"fn": _as_task, "fn_args": [call], "compute": ray.data.TaskPoolStrategy(size=size)}
+        if self.actors:
+            pool = ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=2)
+            how = {"fn": _Worker, "fn_constructor_args": [call], "compute": pool}
         results = pieces.map_batches(
             batch_size=1,
             batch_format="pyarrow",
-            compute=pool if self.actors else ray.data.TaskPoolStrategy(size=size),
             num_cpus=self.worker.cpus,
             num_gpus=self.worker.gpus,
             memory=self.worker.for_ray.get("memory"),
@@ -118,6 +140,7 @@ class RayMapper:
                     raise result
                 advance(1, "")
                 yield result
+        call.attempts.forget.remote(call.name)
 
 
 def _pickled_results(results: ray.data.Dataset) -> Iterator[bytes]:

@@ -67,9 +67,10 @@ def on_a_worker(function: Callable[[], T], worker: Shape, minutes: float, **opti
     """Run the function in a Ray task of this shape, which must start within `minutes`, and return its result."""
     import ray
 
-    asked = {"num_cpus": worker.cpus, "num_gpus": worker.gpus, "memory": worker.for_ray.get("memory")}
-    remote: Any = ray.remote(_started_and_result)
-    task = remote.options(**asked, **options).remote(function)
+    asked: dict[str, Any] = {"num_cpus": worker.cpus, "num_gpus": worker.gpus, "memory": worker.for_ray.get("memory")}
+    # Only the end of its process frees all that a task took of a GPU. Ray ends it if `remote` itself is told of one.
+    remote: Any = ray.remote(**asked, **options)
+    task = remote(_started_and_result).remote(function)
     if not ray.wait([task], timeout=60 * minutes)[0]:
         ray.cancel(task)
         raise _no_node(worker, 1, minutes)

@@ -23,6 +23,8 @@ from rayem.errors import DamagedFileError, InputError, StorageError, cause, may_
 
 _REMOVALS = 5
 """How often a folder's removal is tried while it meets files that are not there."""
+_LARGEST_S3_COPY = 5 << 30
+"""Arrow moves an object with one copy, which S3 refuses above this size."""
 _filesystem = cache(fs.FileSystem.from_uri)
 """One filesystem serves a whole bucket, because making one looks up credentials and a region."""
 
@@ -140,10 +142,21 @@ class Location:
 
     def move_to(self, target: "Location") -> None:
         """Move this file within its store, in place of any file there."""
-        filesystem, path = self.resolve()
         with target._named_in_errors():
             target.parent.make_folder()
+            self._rename(target)
+
+    def _rename(self, target: "Location") -> None:
+        filesystem, path = self.resolve()
+        if filesystem.type_name != "s3" or self.size() <= _LARGEST_S3_COPY:
             filesystem.move(path, target.resolve()[1])
+            return
+        # Arrow completes an upload even if its source fails halfway, so the source is fetched whole first.
+        with tempfile.TemporaryDirectory() as scratch:
+            whole = str(Path(scratch, "whole"))
+            fs.copy_files(path, whole, filesystem, fs.LocalFileSystem())
+            fs.copy_files(whole, target.resolve()[1], fs.LocalFileSystem(), filesystem)
+        filesystem.delete_file(path)
 
     def open(self) -> pa.NativeFile:
         filesystem, path = self.resolve()
@@ -186,7 +199,7 @@ class Location:
                 with filesystem.open_output_stream(path, compression=None) as stream:
                     yield stream
                 if target != self:
-                    filesystem.move(path, self.resolve()[1])
+                    target._rename(self)
             finally:
                 if target != self:
                     target.remove()

@@ -33,6 +33,23 @@ _OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 """Without this tag, MLflow's page takes an experiment to be of generative AI, and opens on its traces."""
 _NOT_THERE = "Give --tracking-uri a running server, or sqlite:///FILE in a writable folder."
 _UNKNOWN_HOST = "The server answers only to names that it knows: add this host and port to its --allowed-hosts."
+_CALL_SECONDS = 15
+"""With MLflow's own limits, a server that hangs would hold a command for a quarter of an hour."""
+_UPLOAD_SECONDS = 900
+"""A server answers an upload only once it has passed the file on to its own store, and a model may be gigabytes."""
+
+
+@contextmanager
+def _waiting(seconds: int) -> Iterator[None]:
+    """Limit MLflow's requests, unless the user has. The caller's own later use of MLflow keeps MLflow's limits."""
+    limits = {"MLFLOW_HTTP_REQUEST_TIMEOUT": str(seconds), "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
+    unset = {name: value for name, value in limits.items() if name not in os.environ}
+    os.environ.update(unset)
+    try:
+        yield
+    finally:
+        for name in unset:
+            os.environ.pop(name, None)
 
 
 @dataclass(frozen=True)
@@ -56,9 +73,6 @@ class Tracker:
 
     def connect(self, notices: Notices) -> Self:
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-        # With MLflow's own limits, a server that hangs would hold a command for a quarter of an hour.
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         # The import sets the levels of MLflow's loggers, so it comes first.
         import mlflow  # noqa: F401
@@ -69,7 +83,8 @@ class Tracker:
             if self._database:
                 self._open_database(self._database, notices)
             else:
-                self._open_experiment()
+                with _waiting(_CALL_SECONDS):
+                    self._open_experiment()
         except Exception as error:
             # SQLAlchemy ends its message with a link, and keeps the database's own error apart.
             said = cause(getattr(error, "orig", error))[:300]
@@ -132,10 +147,11 @@ class Tracker:
             how = f"mlflow ui --backend-store-uri {shlex.quote(self.address)}\nThen open http://127.0.0.1:5000/{page}"
         return f"Compare runs in MLflow: {how}\nTo find the main figures there, search its Columns for headline/."
 
-    def _call(self, method: Callable[..., T], *arguments: Any) -> T:
+    def _call(self, method: Callable[..., T], *arguments: Any, seconds: int = _CALL_SECONDS) -> T:
         """Call MLflow's client. Only what goes wrong in there is MLflow's failure; a fault of rayem's stays its own."""
         try:
-            return method(*arguments)
+            with _waiting(seconds):
+                return method(*arguments)
         except Exception as error:
             raise RunError(
                 f"MLflow at {self.address} failed ({cause(error)[:300]}). Finished work is kept in the output folder: "
@@ -245,7 +261,7 @@ class Tracker:
             for name, table in tables.items():
                 table.write_parquet(Path(folder) / f"{name}.parquet")
             yield Path(folder)
-            self._call(self.client.log_artifacts, run.info.run_id, folder)
+            self._call(self.client.log_artifacts, run.info.run_id, folder, seconds=_UPLOAD_SECONDS)
 
 
 def _of_trial(tables: Mapping[str, pl.DataFrame], name: str) -> dict[str, pl.DataFrame]:

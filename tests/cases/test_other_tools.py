@@ -118,9 +118,9 @@ def test_tables_in_another_order_than_the_tools_are_refused(case, refusal):
 def test_a_column_that_says_how_a_pair_was_found_is_no_score(case, counts, refusal):
     case("match-key-as-score")
     assert "is no score" in refusal("labels.csv --scores links.csv --score match_key")
-    edit("links.csv", lambda table: table.rename({"match_key": "blocking_rule"}))
+    edit("links.csv", lambda table: table.rename({"match_key": "blocking_rule"}).with_columns(note=pl.lit("seen")))
     assert counts("labels.csv --scores links.csv") == (4, 0, 0)
-    edit("links.csv", lambda table: table.rename({"blocking_rule": "distance"}))
+    edit("links.csv", lambda table: table.rename({"blocking_rule": "distance"}).drop("note"))
     assert "lower for a likelier match" in refusal("labels.csv --scores links.csv")
 
 

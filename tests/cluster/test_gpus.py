@@ -5,6 +5,7 @@ import os
 from functools import partialmethod
 
 import numpy as np
+import psutil
 import pytest
 import ray
 from ray.train.torch import TorchConfig, TorchTrainer
@@ -12,7 +13,10 @@ from ray.train.torch import TorchConfig, TorchTrainer
 import rayem
 from rayem.matchers import devices
 from rayem.runtime import tuning
+from rayem.runtime.resources import Shape
+from rayem.runtime.waiting import on_a_worker
 from rayem.storage import read_manifest
+from tests.cluster.servers import until
 
 pytestmark = pytest.mark.own_ray
 
@@ -63,6 +67,12 @@ def test_each_worker_and_scorer_gets_a_gpu_of_its_own(sweep, monkeypatch):
     (model,) = (run.folder / "models").children()
     assert read_manifest(model, "model")["workers"] == 2
     assert sorted(json.loads((model / "files" / "seen.json").read())) == [[0], [1]]
+
+
+def test_a_probe_of_a_gpu_ends_its_process_and_so_frees_its_memory(sweep):
+    process = on_a_worker(os.getpid, Shape(1, 1), 2)
+    assert on_a_worker(os.getpid, Shape(1, 1), 2) != process
+    until(lambda: not psutil.pid_exists(process), "the probe's process to end")
 
 
 def test_a_gpu_that_torch_cannot_use_leaves_the_work_to_the_cpus(sweep, tiny_model):

@@ -67,6 +67,19 @@ def test_a_table_is_replaced_whole_and_a_missing_one_is_named(folder):
         (folder / "nowhere").read_table()
 
 
+def test_a_file_that_s3_could_not_copy_is_moved(folder, monkeypatch):
+    monkeypatch.setattr("rayem.storage.location._LARGEST_S3_COPY", 0)
+    (folder / "sub" / "b c%.txt").move_to(folder / "a.txt")
+    assert ((folder / "a.txt").read(), names(folder / "sub")) == (b"b", ["deep"])
+
+
+def test_a_delta_table_is_read_by_its_log(folder, tmp_path):
+    for rows in ([1], [2, 3]):
+        pl.DataFrame({"id": rows, "entity_id": 1}).write_delta(tmp_path / "delta", mode="overwrite")
+    Location.of(tmp_path / "delta").copy_folder_to(folder / "delta")
+    assert rayem.inspect(folder / "delta").records == 2
+
+
 def test_a_second_writer_is_kept_out(folder):
     with locked(folder, print), pytest.raises(InputError, match="another rayem command"), locked(folder, print):
         pass

@@ -11,6 +11,8 @@ from rayem.runtime.cluster import connected
 from rayem.runtime.ray_mapper import RayMapper
 from rayem.runtime.resources import Resources, Shape
 
+pytestmark = pytest.mark.filterwarnings("error:.*ray_remote_args")
+
 
 def test_a_pool_that_fails_gives_its_cpus_back(cluster, tmp_path):
     mapper = RayMapper(Shape(1), 2, 0, Terminal().progress)
@@ -18,6 +20,25 @@ def test_a_pool_that_fails_gives_its_cpus_back(cluster, tmp_path):
         list(mapper(lambda item: os._exit(1) if item == 20 else time.sleep(0.2), range(40), "Dying"))
     both = ray.remote(num_cpus=2)(lambda: True).remote()
     assert ray.get(both, timeout=90), kept
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("actors", [False, True])
+def test_a_piece_that_kills_its_process_is_retried_as_often_as_asked(cluster, tmp_path, actors):
+    def die_twice(file):
+        with file.open("a") as log:
+            log.write("x")
+        if len(file.read_text()) <= 2:
+            os._exit(1)
+        return file.name
+
+    def mapper(retries):
+        return RayMapper(Shape(1), 1, retries, Terminal().progress, actors)
+
+    assert list(mapper(2)(die_twice, [tmp_path / "enough"], "Dying")) == ["enough"]
+    with pytest.raises(WorkersLostError, match=r"1 process\(es\) died"):
+        list(mapper(0)(die_twice, [tmp_path / "too few"], "Dying"))
+    assert (tmp_path / "too few").read_text() == "x"
 
 
 def test_slow_work_outlasts_ray_datas_limit(cluster, monkeypatch):
