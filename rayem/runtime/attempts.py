@@ -1,6 +1,7 @@
-"""Count how often each piece of work was begun. Ray Data would retry one that kills its process without end."""
+"""Count how often each task or actor was started. Ray Data would retry one that kills its process without end."""
 
 from collections import Counter
+from collections.abc import Hashable
 from functools import cache
 from typing import Any
 
@@ -12,13 +13,13 @@ from rayem.work import this_node
 
 class _Attempts:
     def __init__(self) -> None:
-        self._calls: dict[str, Counter[int]] = {}
+        self._calls: dict[str, Counter[Hashable]] = {}
 
-    def begin(self, call: str, piece: int) -> int:
+    def begin(self, call: str, what: Hashable) -> int:
         """Return the number of earlier attempts."""
         attempts = self._calls.setdefault(call, Counter())
-        attempts[piece] += 1
-        return attempts[piece] - 1
+        attempts[what] += 1
+        return attempts[what] - 1
 
     def forget(self, call: str) -> None:
         self._calls.pop(call, None)

@@ -4,7 +4,6 @@ import gc
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -21,7 +20,7 @@ from rayem.work import Item, Progress, Result
 
 _PIECES_PER_NEW_GPU = 500
 """A GPU finishes fewer pieces of work than this before the autoscaler could start a node for another."""
-_LOST = "{} process(es) died on one piece of work, perhaps for lack of memory. Ray's log has the cause"
+_LOST = "{} process(es) died in turn, perhaps for lack of memory. Ray's log has the cause"
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,11 @@ class _Call:
     def name(self) -> str:
         return self.function.hex()
 
+    def begin(self, what: int | str | None) -> WorkersLostError | None:
+        """Note that this piece or actor starts. Return an error if it was lost more often than it may be."""
+        lost = ray.get(self.attempts.begin.remote(self.name, what))
+        return WorkersLostError(_LOST.format(lost)) if lost > self.retries else None
+
 
 class _Worker:
     """Fetches the function once, so that whatever it loads or caches serves every piece that it is given.
@@ -43,26 +47,23 @@ class _Worker:
     The NumPy arrays in it stay in the node's object store, where all its workers read one copy, and none may write.
     """
 
-    def __init__(self, call: _Call) -> None:
-        self._call = call
-
-    @cached_property
-    def _function(self) -> Callable[[Any], Any]:
-        return ray.get(self._call.function)
+    def __init__(self, call: _Call, is_actor: bool = True) -> None:
+        self._lost = call.begin(ray.get_runtime_context().get_actor_id()) if is_actor else None
+        self._function: Any = None if self._lost else ray.get(call.function)
 
     def __call__(self, batch: pa.Table) -> pa.Table:
-        results = map(self._result, batch["number"].to_pylist(), batch["item"].to_pylist())
-        return pa.table({"result": pa.array(results, pa.large_binary())})
+        return _as_batch(self._lost or self._result(batch["item"][0].as_py()))
 
-    def _result(self, number: int, item: bytes) -> bytes:
-        call = self._call
-        if (lost := ray.get(call.attempts.begin.remote(call.name, number))) > call.retries:
-            return cloudpickle.dumps(WorkersLostError(_LOST.format(lost)))
+    def _result(self, item: bytes) -> Any:
         try:
-            return cloudpickle.dumps(self._function(cloudpickle.loads(item)))
+            return self._function(cloudpickle.loads(item))
         except Exception as error:
             error.add_note(f"In a worker:\n{traceback.format_exc()}")
-            return cloudpickle.dumps(error)
+            return error
+
+
+def _as_batch(result: Any) -> pa.Table:
+    return pa.table({"result": pa.array([cloudpickle.dumps(result)], pa.large_binary())})
 
 
 _last_worker: dict[str, _Worker] = {}
@@ -70,9 +71,11 @@ _last_worker: dict[str, _Worker] = {}
 
 def _as_task(batch: pa.Table, call: _Call) -> pa.Table:
     """Ray gives a process task after task, so the last function is kept for the next."""
+    if lost := call.begin(batch["number"][0].as_py()):
+        return _as_batch(lost)
     if call.name not in _last_worker:
         _last_worker.clear()
-        _last_worker[call.name] = _Worker(call)
+        _last_worker[call.name] = _Worker(call, is_actor=False)
     return _last_worker[call.name](batch)
 
 
@@ -83,7 +86,7 @@ class RayMapper:
     worker: Shape
     most: int
     retries: int
-    """How often a piece is begun again after its process or its node was lost."""
+    """How often a task or an actor is started again after its process or its node was lost."""
     progress: Progress
     actors: bool = True
     """A pool of actors suits a model. Tasks suit quick passes, since they reuse processes that have started already."""
