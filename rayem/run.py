@@ -102,7 +102,8 @@ class Run:
 
     @cached_property
     def digest(self) -> Digest:
-        return Digest(self.table, AuditOptions.parse(self.manifest["settings"].get("audit"), str(self.folder)))
+        options = AuditOptions.parse(self.manifest["settings"].get("audit"), str(self.folder))
+        return Digest(self.table, options, read=self.read)
 
     def to_markdown(self) -> str:
         """The answer, the table of F1, and the worst-served groups."""

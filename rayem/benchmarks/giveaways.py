@@ -1,10 +1,14 @@
 """Which attributes matchers may read. A column that gives the label away is kept from them."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from rayem.benchmarks.markers import find_markers
+from rayem.comparing.plain import plain_table
+from rayem.comparing.quantities import date_formats
 from rayem.datasets.formats.tables import find_column, need_column
 from rayem.datasets.options import Columns
 from rayem.datasets.records import attributes
@@ -14,6 +18,22 @@ from rayem.schema import ENTITY_ID, IMAGE, RECORD_ID, only
 from rayem.text import connected_rows
 
 _FEWEST_MATCHES = 20
+_ALWAYS = 0.99
+_NAMES_OF_LABELS = (
+    r"\b(?:cluster|entity|class|label|match(?:ed)?|dup(?:e|licate)?|dedupe?|master|golden|canonical|truth|true|gt)"
+    r"(?:s|id)?\b"
+)
+_NAMES_OF_EVIDENCE = (
+    r"birth|phone|mail|street|address|website|postcode|postal|zip|surname|(?:first|last|full) ?name"
+    r"|\b(?:dob|born|tel|mobile|fax|ssn|passport|vat|tax|iban|isbn|issn|doi|ean|upc|gtin|barcode|vin|imei"
+    r"|lat|latitude|lon|lng|longitude)\b"
+)
+"""What a new table will have too, however clean it is."""
+_CONTACT = r"^\S+@\S+\.\w+$|^[\w-]+(\.[\w-]+)*\.[a-zA-Z]{2,}$|^\+\d[\d ()-]{6,}$|^\(\d{2,5}\)[\d -]{5,}$"
+"""An email address, a web site or a phone number."""
+_NUMBERED = r"^([\w-]+?)[-_.:#](?:[a-z]+[-_]?)?\d{1,4}$"
+"""A record's id that is made of its entity's, as `Q42-3` is."""
+_PICTURE_ADDRESS = r"(?i)^(https?:)?//\S+\.(jpe?g|png|webp|gif|avif)\S*$"
 
 
 @dataclass(frozen=True)
@@ -52,28 +72,48 @@ def sample_without(records: pl.DataFrame, tested: pl.DataFrame) -> Sample:
 
 def find_giveaways(table: pl.DataFrame, sample: Sample) -> dict[str, str]:
     """The columns that settle the label alone, each with the evidence."""
-    reasons = {column.name: _giveaway(column, sample) for column in readable(table)}
+    agreements = [_Agreement(column, sample) for column in plain_table(readable(table))]
+    agreements = [each for each in agreements if each.is_known]
+    # Where matches are exact copies, a column that is equal in all of them is nothing special.
+    has_errors = any(each.among_matches < _ALWAYS for each in agreements)
+    reasons = {each.column.name: _giveaway(each, has_errors) for each in agreements}
     return {name: reason for name, reason in reasons.items() if reason}
 
 
-def _giveaway(column: pl.Series, sample: Sample) -> str | None:
-    equal = column.gather(sample.left) == column.gather(sample.right)
-    known = equal.is_not_null().to_numpy()
-    equal_values = equal.fill_null(False).to_numpy()
-    matches = known & sample.match
-    others = known & ~sample.match
-    if matches.sum() < max(_FEWEST_MATCHES, sample.match.sum() / 2) or not others.any():
-        return None
-    among_matches = equal_values[matches].mean()
-    among_others = equal_values[others].mean()
-    evidence = f"it is equal in {among_matches:.1%} of matches and {among_others:.1%} of non-matches"
-    # A category is equal in all matches too, but many entities share each of its values.
-    if among_matches >= 0.99 and among_others <= 0.05 and _values_per_entity(column, sample) >= 0.5:
-        return evidence
-    if among_matches == 0 and among_others >= 0.1 and among_others * matches.sum() >= 15:
-        return evidence
+class _Agreement:
+    """How often a column is equal in the sample's matches, and in its non-matches, where both records have a value."""
+
+    def __init__(self, column: pl.Series, sample: Sample) -> None:
+        self.column = column
+        self.sample = sample
+        left, right = column.gather(sample.left), column.gather(sample.right)
+        known = (left == right).is_not_null().to_numpy()
+        equal = (left == right).fill_null(False).to_numpy()
+        self.matches = np.sum(known & sample.match)
+        others = np.sum(known & ~sample.match)
+        self.is_known = others > 0 and self.matches >= max(_FEWEST_MATCHES, sample.match.sum() / 2)
+        self.among_matches = equal[sample.match].sum() / max(self.matches, 1)
+        self.among_others = equal[~sample.match].sum() / max(others, 1)
+        self.half_blank = (left.is_null() != right.is_null()).filter(sample.match).sum() / max(sample.match.sum(), 1)
+        """The share of the matches in which one record has a value, and the other has none."""
+
+    def __str__(self) -> str:
+        return f"it is equal in {self.among_matches:.1%} of matches and {self.among_others:.1%} of non-matches"
+
+
+def _giveaway(agreement: _Agreement, has_errors: bool) -> str | None:
+    column, sample = agreement.column, agreement.sample
+    among_matches, among_others = agreement.among_matches, agreement.among_others
+    if among_matches >= _ALWAYS and among_others <= 0.05 and _comes_from_the_label(agreement, has_errors):
+        return str(agreement)
+    if among_matches == 0 and among_others >= 0.1 and among_others * agreement.matches >= 15:
+        return str(agreement)
+    if column.dtype == pl.String and column.n_unique() == len(column) and _mostly(column, _NUMBERED):
+        stem = _Agreement(column.str.extract(_NUMBERED), sample)
+        if stem.among_matches >= _ALWAYS and stem.among_others <= 0.05:
+            return f"without the number at its end, {stem}"
     serial = column.cast(pl.Int64, strict=False) if not column.dtype.is_float() else column.clear()
-    if len(serial) and not serial.has_nulls() and serial.n_unique() == len(serial):
+    if len(serial) and not serial.has_nulls() and serial.n_unique() == len(serial) and not date_formats(column):
         place = serial.rank().to_numpy()
         gap = np.abs(place[sample.left] - place[sample.right])
         near = np.quantile(gap[sample.match], 0.95)
@@ -82,42 +122,75 @@ def _giveaway(column: pl.Series, sample: Sample) -> str | None:
     return None
 
 
+def _comes_from_the_label(agreement: _Agreement, has_errors: bool) -> bool:
+    """Tell a copy of the entity's id or name from clean evidence, such as a date of birth. Both are equal in matches.
+
+    A copy was written for the whole entity at once, so no record of it lacks the value, and no other entity has it.
+    """
+    column = agreement.column
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", column.name).lower()
+    values_per_entity = _values_per_entity(column, agreement.sample)
+    if re.search(_NAMES_OF_LABELS, name):
+        # A category is equal in all matches too, but many entities share each of its values.
+        return values_per_entity >= 0.5
+    if re.search(_NAMES_OF_EVIDENCE, name) or date_formats(column) or _mostly(column, _CONTACT):
+        return False
+    return has_errors and agreement.half_blank <= 1 - _ALWAYS and values_per_entity >= 0.9
+
+
 def _values_per_entity(column: pl.Series, sample: Sample) -> float:
     left, right = sample.left[sample.match], sample.right[sample.match]
-    return column.gather(left).n_unique() / len(np.unique(connected_rows(left, right, len(column))[left]))
+    filled = left[column.gather(left).is_not_null().to_numpy()]
+    return column.gather(filled).n_unique() / len(np.unique(connected_rows(left, right, len(column))[filled]))
 
 
-def _holds_addresses(column: pl.Series) -> bool:
+def _mostly(column: pl.Series, pattern: str) -> bool:
     values = column.drop_nulls().head(1000)
-    return column.dtype == pl.String and values.str.contains(r"^(https?:)?//\S+$").sum() > 0.9 * len(values)
+    return column.dtype == pl.String and values.str.contains(pattern).sum() > 0.9 * len(values)
+
+
+def _holds_picture_addresses(column: pl.Series) -> bool:
+    is_named_so = re.search(r"(?i)image|img|pic|photo|thumb", column.name)
+    return _mostly(column, r"^(https?:)?//\S+$" if is_named_so else _PICTURE_ADDRESS)
 
 
 def offered_attributes(records: pl.DataFrame, columns: Columns, origin: str) -> list[str]:
-    """What --text names, or else every attribute that is not ignored and is no source, picture or web address."""
+    """What --text names, or else every attribute that is not ignored and is no source, picture or picture's address."""
     table = readable(attributes(records))
     if columns.text is not None:
         return [need_column(table.columns, name, origin, "--text") for name in columns.text]
     hidden = [need_column(records.columns, name, origin, "columns.ignore") for name in columns.ignore]
     hidden += [find_column(table.columns, [name]) or name for name in (IMAGE, columns.source) if name]
-    return [column.name for column in table if column.name not in hidden and not _holds_addresses(column)]
+    return [column.name for column in table if column.name not in hidden and not _holds_picture_addresses(column)]
 
 
-def choose_attributes(
-    records: pl.DataFrame, sample: Sample, columns: Columns, origin: str
-) -> tuple[list[str], list[str]]:
-    """The attributes for matchers to read, and a notice for each that gives the label away."""
+@dataclass(frozen=True)
+class ChosenAttributes:
+    names: list[str]
+    """The attributes for matchers to read."""
+    left_out: list[str]
+    """The columns that matchers do not read because they give the label away."""
+    notices: list[str]
+
+
+def choose_attributes(records: pl.DataFrame, sample: Sample, columns: Columns, origin: str) -> ChosenAttributes:
+    """Columns that give away the label, or whether a record has one, are read only if --text names them."""
     names = offered_attributes(records, columns, origin)
     giveaways = find_giveaways(only(records, names), sample)
+    markers = find_markers(records, names, np.union1d(sample.left, sample.right))
+    faults = {name: f"gives the label away: {why}" for name, why in giveaways.items()}
+    faults |= {name: f"tells the labelled records from the rest: {why}" for name, why in markers.items()}
     if columns.text is not None:
         outcome = "Matchers read it because --text names it, so their figures will flatter them."
     else:
         outcome = "Matchers do not read it; name it in --text if they should."
-        names = [name for name in names if name not in giveaways]
-        if giveaways and not names and not find_column(records.columns, [IMAGE]):
+        names = [name for name in names if name not in faults]
+        if faults and not names and not find_column(records.columns, [IMAGE]):
             raise InputError(
-                f"{origin}: every attribute gives the label away: {giveaways}. Name those to use with --text."
+                f"{origin}: every attribute gives the label away: {faults}. Name those to use with --text."
             )
-    return names, [f"Column {name!r} gives the label away: {why}. {outcome}" for name, why in giveaways.items()]
+    notices = [f"Column {name!r} {fault}. {outcome}" for name, fault in faults.items()]
+    return ChosenAttributes(names, [name for name in giveaways if name not in names], notices)
 
 
 def similarity_columns(records: pl.DataFrame, names: list[str], columns: Columns) -> list[str]:

@@ -8,6 +8,7 @@ import polars as pl
 from rayem.benchmarks.giveaways import offered_attributes
 from rayem.commands.arguments import check_target, invoke, scratch_folder
 from rayem.commands.keywords import CandidatesKeywords, Tables, shows
+from rayem.datasets.defaults import without_defaults
 from rayem.datasets.formats.in_memory import as_inputs
 from rayem.datasets.record_keys import with_own_ids
 from rayem.datasets.record_sets import RecordFiles
@@ -37,6 +38,7 @@ def candidates(records: Tables, *, config: ConfigSource = None, **keywords: Unpa
         check_target(out, _MARK)
     files = as_inputs(records, "records")
     given = RecordFiles(files).read(settings.columns, settings.read, notices, "ignored")
+    given = without_defaults(given, settings.columns, notices)
     images = images_for(files[0], invocation)
     columns = compared_columns(given, settings.columns, images)
     with scratch_folder() as scratch, invocation.compute:

@@ -49,8 +49,13 @@ class Reading(TypedDict, total=False):
     encoding: Annotated[str, Flag("NAME", "The text files' encoding. Default: utf-8.")]
     source: Annotated[str | None, Flag("COLUMN", "For linkage: every pair joins two different values of this column.")]
     aliases: Section
+    derived: Section
     decimal: str | None
     sheet: str | None
+
+
+class Blanks(TypedDict, total=False):
+    blanks: Section
 
 
 class PairIds(TypedDict, total=False):
@@ -106,7 +111,7 @@ class Tracking(TypedDict, total=False):
     experiment: str
 
 
-class Building(Labelled, WithinSources, Pictures, total=False):
+class Building(Labelled, Blanks, WithinSources, Pictures, total=False):
     resources: Section
     generate: Section
     text: Annotated[Names | None, Flag("A,B", "The attributes that matchers read and that make a pair hard.")]
@@ -195,14 +200,14 @@ class ScoreKeywords(Reading, LabelledPairs, Pictures, Writing, total=False):
     resources: Section
 
 
-class CandidatesKeywords(Reading, WithinSources, EntityColumn, Pictures, Blocking, Writing, total=False):
+class CandidatesKeywords(Reading, Blanks, WithinSources, EntityColumn, Pictures, Blocking, Writing, total=False):
     picture_model: str
     text: Annotated[Names | None, Flag("A,B", "The attributes to search by. Default: all.")]
     ignore: Names
     resources: Section
 
 
-class ResolveKeywords(Reading, WithinSources, PairIds, Pictures, OwnCandidates, OneToOne, Writing, total=False):
+class ResolveKeywords(Reading, Blanks, WithinSources, PairIds, Pictures, OwnCandidates, OneToOne, Writing, total=False):
     resources: Section
     resolution: Section
     neighbours: Annotated[

@@ -7,6 +7,7 @@ import polars as pl
 from rayem import keys
 from rayem.commands.arguments import invoke, model_of, refuse_to_replace, scratch_folder
 from rayem.commands.keywords import Path, ResolveKeywords, Tables, shows
+from rayem.datasets.defaults import without_defaults
 from rayem.datasets.formats.in_memory import Input, as_inputs
 from rayem.datasets.formats.tables import find_column
 from rayem.errors import InputError
@@ -82,7 +83,7 @@ def _open(model: StoredModel, files: list[Input], work: Location, invocation: In
     if tested and tested.second_stage:
         load_stage(model.folder)
 
-    given = records_for(model, files, invocation)
+    given = without_defaults(records_for(model, files, invocation), config.columns, notices, model.reading)
     source, order = source_column(given, config.columns), given.tables
     if tested:
         source = source or find_column(given.table.columns, filter(None, [tested.blocker.source]))

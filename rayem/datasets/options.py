@@ -1,11 +1,24 @@
 """How to read the user's files, and what their columns mean."""
 
 import codecs
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from rayem.settings import Listed, Settings
+
+
+def _reading_no_table(derived: dict[str, str | dict[str, str]]) -> dict[str, str | dict[str, str]]:
+    """Polars opens a file while it parses a query, so the text is checked first, quoted parts and all."""
+    for name, own in derived.items():
+        for expression in own.values() if isinstance(own, dict) else [own]:
+            if found := re.search(r"(?i)\bselect\b|read_(?:csv|ipc|json|ndjson|parquet)|\bread_\w+\s*\(", expression):
+                raise ValueError(f"{name!r} may read only its record's columns, so it cannot have {found[0]!r} in it.")
+    return derived
+
+
+Derived = Annotated[dict[str, str | dict[str, str]], AfterValidator(_reading_no_table)]
 
 
 class ReadOptions(Settings):
@@ -43,6 +56,10 @@ class Columns(Settings):
     right_id: str | None = None
     aliases: dict[str, Listed[str]] = Field(default_factory=dict)
     """This maps a column's name to the names that the same column has in other tables."""
+    derived: Derived = Field(default_factory=dict)
+    """This maps a new column's name to its Polars SQL expression, or to an expression for each of some sources."""
+    blanks: dict[str, Listed[str]] = Field(default_factory=dict)
+    """This maps a column's name to its values that mean nothing. In other columns, a form's defaults are sought."""
     blank_entity: Literal["alone", "unknown"] | None = None
     """What a missing entity id means: the record matches nothing, or nobody has reviewed it."""
     one_to_one: bool = False
@@ -72,6 +89,13 @@ class TableReading(Settings):
     source: str | None = None
     within_sources: bool = False
     aliases: dict[str, Listed[str]] = Field(default_factory=dict)
+    derived: Derived = Field(default_factory=dict)
+    derived_for: tuple[str, ...] = ()
+    """The sources of the table that the columns were derived for, in their order."""
+    blanks: dict[str, tuple[str, ...]] | None = None
+    """The values that counted as blank in each column. With None, a form's defaults count as values in any table."""
+    optional: tuple[str, ...] = ()
+    """The attributes that one of several tables lacked."""
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None

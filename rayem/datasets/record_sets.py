@@ -9,13 +9,15 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from rayem.datasets.derived import with_derived
 from rayem.datasets.entities import Truth, settled
 from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.options import Columns, ReadOptions, TableReading
 from rayem.datasets.record_keys import SPLINK_SOURCE
 from rayem.datasets.records import RecordSet, attributes, decimal_commas, read_untyped, typed, with_sources
-from rayem.datasets.values import as_attributes, as_text, readable, typing_notices
+from rayem.datasets.unshared import refuse_lacking_columns
+from rayem.datasets.values import as_attributes, as_text, only_numbers, readable, typing_notices
 from rayem.errors import InputError, suggestion
 from rayem.notices import Notices
 from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE, only
@@ -51,7 +53,11 @@ class RecordFiles:
         if self.truth and columns.entity:
             raise InputError("Both --truth and --entity say which records match. Give one of them.")
         parts = [read_untyped(file, columns, options, notices, trained, self.repeats) for file in self.tables]
-        untyped = parts[0] if len(parts) == 1 else _stacked(self.tables, parts, notices)
+        names = [re.sub(r"(?i)\.[a-z]+(\.(gz|bz2|zst))?$", "", file.name) for file in self.tables]
+        parts = with_derived(parts, names, columns, trained)
+        refuse_lacking_columns(parts, trained)
+        parts = [_with_trained_numbers(part, trained, notices) for part in parts]
+        untyped = parts[0] if len(parts) == 1 else _stacked(names, parts, notices)
         records = _typed(untyped, [*keep_text, *trained.text_columns], notices)
         table = records.table.drop(ENTITY_ID, strict=False)
         if entities == "ignored":
@@ -73,6 +79,13 @@ class RecordFiles:
         return replace(records, table=table, entity_column=None if self.truth else records.entity_column)
 
 
+def _with_trained_numbers(part: RecordSet, trained: TableReading, notices: Notices) -> RecordSet:
+    """This is done before the tables are stacked, so that a message names a file's own row."""
+    names = [find_column(part.table.columns, [name]) for name in trained.types if name not in trained.text_columns]
+    columns = [only_numbers(part.table[name], part.origin, notices, name_row=True) for name in names if name]
+    return replace(part, table=part.table.with_columns(columns))
+
+
 def _typed(records: RecordSet, keep_text: list[str], notices: Notices) -> RecordSet:
     if records.sourced:
         keep_text = [*keep_text, records.sourced, SOURCE]
@@ -81,9 +94,8 @@ def _typed(records: RecordSet, keep_text: list[str], notices: Notices) -> Record
     return replace(records, table=table)
 
 
-def _stacked(files: list[Input], parts: list[RecordSet], notices: Notices) -> RecordSet:
+def _stacked(names: list[str], parts: list[RecordSet], notices: Notices) -> RecordSet:
     """Each table is a source, named by its file's stem. Columns are paired up by name, in any letter case."""
-    names = [re.sub(r"(?i)\.[a-z]+(\.(gz|bz2|zst))?$", "", file.name) for file in files]
     if twice := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
         raise InputError(
             f"Two tables are called {twice[0]!r}, and a table's name is its source. Rename one of the files."
@@ -113,6 +125,8 @@ def _stacked(files: list[Input], parts: list[RecordSet], notices: Notices) -> Re
         tuple(unshared),
         other_names,
         decimal_commas(parts),
+        optional=tuple(name for name in shared if tables_with[name] < len(tables)),
+        derived_for=parts[0].derived_for,
     )
 
 

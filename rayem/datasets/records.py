@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from rayem.datasets.formats.in_memory import INDEX, Input
-from rayem.datasets.formats.tables import find_column, need_column, read_table
+from rayem.datasets.formats.tables import find_column, read_table
 from rayem.datasets.options import Columns, ReadOptions, TableReading
 from rayem.datasets.record_keys import SEPARATOR, SOURCE_NAMES, IdDirectory, with_own_ids
 from rayem.datasets.values import as_attributes, as_ids, as_text, refuse_rows
@@ -39,6 +39,12 @@ class RecordSet:
     other_names: dict[str, str] = field(default_factory=dict)
     decimal_comma: bool | pl.Series = False
     """Whether the file may write 1.5 as 1,5. With several files, it has a value for each record."""
+    optional: tuple[str, ...] = ()
+    """The columns that some of several tables lack."""
+    derived_for: tuple[str, ...] = ()
+    """The names of the sources, where columns were derived."""
+    blanks: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The values that were made blank in each column."""
 
     @property
     def attribute_names(self) -> list[str]:
@@ -109,7 +115,7 @@ def read_untyped(
     names = [name for name in table.columns if name != INDEX]
     record = _id_column(names, columns.id, trained.id, origin)
     if columns.entity:
-        entity: str | None = need_column(names, columns.entity, origin, "--entity")
+        entity: str | None = _named_column(names, columns.entity, origin, "--entity")
     else:
         entity = find_column(names, [trained.entity] if trained.entity else ENTITY_NAMES)
     records = with_keys(table, record, entity, origin)
@@ -144,9 +150,18 @@ def _refuse_repeated(records: pl.DataFrame, ids: pl.Series, sourced: str | None,
     refuse_rows(repeated, ids, origin, "a repeated record id", remedy)
 
 
+def _named_column(names: list[str], named: str, origin: str, flag: str) -> str:
+    if (column := find_column(names, [named])) is None:
+        raise InputError(
+            f"{origin}: no column {named!r} for {flag}. {suggestion(named, names)} Where tables name it differently, "
+            f"pair the names up with columns.aliases, as in `{{{named}: [other_name]}}`."
+        )
+    return column
+
+
 def _id_column(names: list[str], named: str | None, trained: str | None, origin: str) -> str | None:
     if named:
-        return need_column(names, named, origin, "--id")
+        return _named_column(names, named, origin, "--id")
     found = find_column(names, filter(None, (trained, *ID_NAMES)))
     if found is None and trained and trained.lower() not in ID_NAMES:
         raise InputError(

@@ -4,15 +4,17 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
+from rayem.comparing.plain import NO_VALUE, blanked
 from rayem.datasets.formats.column_types import bytes_as_ids
 from rayem.datasets.formats.tables import need_column
 from rayem.errors import InputError
+from rayem.notices import Notices
 from rayem.schema import only
 
 _TRUTHS = dict.fromkeys(("1", "true", "yes", "y", "t", "match"), 1) | dict.fromkeys(
     ("0", "false", "no", "n", "f", "non-match", "nonmatch"), 0
 )
-_NO_VALUE = r"(?i)^(n/?a|#n/a|nan|<na>|nat|null|none|nil|missing|unknown|\\N|[-–—?.]+|#[a-z/0]+[!?])$"
+_NO_VALUE = rf"{NO_VALUE}|(?i)^(na|nan|nat|null|nil|\\N)$"
 """What people and spreadsheets write where a number is missing."""
 
 
@@ -189,11 +191,37 @@ def readable(table: pl.DataFrame) -> pl.DataFrame:
     return only(table.with_columns(lists), [name for name, kind in table.schema.items() if kind != pl.Binary])
 
 
-def as_trained(records: pl.DataFrame, types: dict[str, str], decimal_comma: bool, origin: str) -> pl.DataFrame:
+def only_numbers(column: pl.Series, origin: str, notices: Notices | None, *, name_row: bool) -> pl.Series:
+    """Blank the text in a column that a model knows as numbers, such as a foreign postcode among domestic ones.
+
+    A long number loses a phone's punctuation. Text is refused if it is most of the column, or without `notices`.
+    """
+    if column.dtype != pl.String:
+        return column
+    is_spaced = column.str.contains(r"^\+?\(?\d(?:[-() ]{0,2}\d){6,14}$").fill_null(False)
+    column = column.str.replace_all(r"\D", "").zip_with(is_spaced, column)
+    is_number = column.str.contains(r"^-?[\d.,]*\d$") | column.cast(pl.Float64, strict=False).is_not_null()
+    is_text = (~is_number & ~_is_no_value(column)).fill_null(False)
+    if not (count := is_text.sum()):
+        return column
+    row = int(is_text.arg_true()[0])
+    found = f"{origin}: {column.name!r} has text where training had numbers, in {count:,} of {column.count():,} values"
+    found += f", such as {column[row][:80]!r}" + (f" in row {row + 1:,}." if name_row else ".")
+    if notices is None or count > column.count() / 2:
+        raise InputError(f"{found} Mend those, or train on a table that has such values too.")
+    notices.add(f"{found} This model compares the column as numbers, so such a value counts as blank.")
+    return blanked(column, is_text)
+
+
+def as_trained(
+    records: pl.DataFrame, types: dict[str, str], decimal_comma: bool, origin: str, notices: Notices | None = None
+) -> pl.DataFrame:
     """Return the attributes in `types`, under the names and with the types that they had when a model was trained."""
     columns = []
     for name, kind in types.items():
         column = records[need_column(records.columns, name, origin, "this model")].alias(name)
+        if kind != "String":
+            column = only_numbers(column, origin, notices, name_row=False)
         column = readable(_attribute(column, decimal_comma, kind == "String").to_frame())[name]
         if kind != "String" and not column.dtype.is_numeric():
             text = without_no_values(column)

@@ -12,16 +12,19 @@ from rayem import keys
 from rayem.benchmarks import builder, giveaways
 from rayem.benchmarks.giveaways import Sample
 from rayem.benchmarks.stored import Benchmark, rows_of, store_paired
+from rayem.comparing.quantities import holds_codes
 from rayem.datasets.catalog import named
 from rayem.datasets.catalog.downloads import downloads, fetch
+from rayem.datasets.defaults import without_defaults
 from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.formats.parts import parts_of
 from rayem.datasets.formats.published import PairedData, find_layout, find_record_files, read_layout
-from rayem.datasets.formats.tables import need_column
+from rayem.datasets.formats.tables import find_column, need_column
 from rayem.datasets.options import Columns, TableReading
 from rayem.datasets.pictures import folder_near
 from rayem.datasets.record_sets import RecordFiles
 from rayem.datasets.records import RecordSet
+from rayem.datasets.unshared import in_one_source, unshared_notice
 from rayem.datasets.values import readable
 from rayem.errors import InputError, suggestion
 from rayem.invocation.config import Config
@@ -65,11 +68,25 @@ class Source(ABC):
         """Labelled pairs to judge columns by. No label of a held-out record or a test pair is among them."""
 
     @cached_property
+    def _chosen(self) -> giveaways.ChosenAttributes:
+        chosen = giveaways.choose_attributes(self.records, self.sample(), self.columns, self.origin)
+        self.notices.add(*chosen.notices)
+        return chosen
+
+    @property
     def attributes(self) -> list[str]:
         """The columns that matchers read."""
-        names, notices = giveaways.choose_attributes(self.records, self.sample(), self.columns, self.origin)
-        self.notices.add(*notices)
-        return names
+        return self._chosen.names
+
+    @property
+    def unshared(self) -> dict[str, str]:
+        """The columns that could be compared if more than one source had them, each with its source."""
+        return {}
+
+    @property
+    def _found_in_reading(self) -> dict[str, Any]:
+        """The part of a model's `TableReading` that the records decide, and no setting."""
+        return {"blanks": {}}
 
     @cached_property
     def types(self) -> pl.Schema:
@@ -78,7 +95,8 @@ class Source(ABC):
     def for_models(self, matcher: Matcher) -> dict[str, Any]:
         """What the manifest of a model says of this data."""
         reading = TableReading(
-            **self.columns.model_dump(include={"id", "entity", "aliases", "within_sources"}),
+            **self.columns.model_dump(include={"id", "entity", "aliases", "within_sources", "derived"}),
+            **self._found_in_reading,
             **self.config.read.model_dump(exclude={"encoding"}),
             source=self.config.columns.source,
             types={name: str(kind) for name, kind in self.types.items()},
@@ -91,7 +109,18 @@ class Source(ABC):
         return about
 
     def say_read(self, **more: Any) -> None:
-        self.notices.read("the attributes", compared=self.attributes or "none", sources=self.columns.source, **more)
+        """A run's advice reads the facts about columns that were not compared, or only as amounts."""
+        if unshared := self.unshared:
+            self.notices.add(unshared_notice(self.records, unshared, len({*self.attributes} - {*unshared})))
+        self.notices.read(
+            "the attributes",
+            compared=self.attributes or "none",
+            compared_as_amounts=[name for name in self.attributes if _may_be_codes(self.records[name])],
+            left_out=self._chosen.left_out,
+            in_one_source_only=list(unshared),
+            sources=self.columns.source,
+            **more,
+        )
 
     @property
     def similar_by(self) -> list[str]:
@@ -127,6 +156,7 @@ class Source(ABC):
     def about(self) -> dict[str, Any]:
         """What the benchmark's manifest says of its making."""
         columns = self.columns.model_dump(mode="json", include={"text", "ignore", "source", "within_sources"})
+        columns |= self.columns.model_dump(include={"derived"}, exclude_defaults=True)
         images = self.images and str(self.images)
         columns |= {"aliases": self.columns.aliases} if self.columns.aliases else {}
         return {
@@ -164,6 +194,19 @@ class RecordsSource(Source):
     @property
     def table_names(self) -> tuple[str, ...]:
         return self.given.tables
+
+    @property
+    def unshared(self) -> dict[str, str]:
+        source = find_column(self.records.columns, [self.columns.source])
+        if source is None:
+            return {}
+        hidden = [] if self.columns.text else self.given.unshared
+        names = [name for name in hidden if not find_column(self.config.columns.ignore, [name])]
+        return in_one_source(self.records, [*names, *self.attributes], source)
+
+    @property
+    def _found_in_reading(self) -> dict[str, Any]:
+        return {"blanks": self.given.blanks, "optional": self.given.optional, "derived_for": self.given.derived_for}
 
     @cached_property
     def _split(self) -> builder.Blueprint:
@@ -238,6 +281,11 @@ class StoredSource(Source):
         return self.stored
 
 
+def _may_be_codes(column: pl.Series) -> bool:
+    """Whether a column has whole numbers of three digits or more, which are not compared by their digits."""
+    return column.dtype.is_integer() and (column >= 100).sum() > column.count() / 2 and not holds_codes(column)
+
+
 def open_source(config: Config, notices: Notices, tables: Sequence[Input] = (), truth: Input | None = None) -> Source:
     """The `tables`, or else what `config.data` names. A path that exists comes before a data set of that name."""
     truth = truth or (Location.of(config.truth) if config.truth else None)
@@ -256,6 +304,12 @@ def open_source(config: Config, notices: Notices, tables: Sequence[Input] = (), 
         raise InputError(
             f"{source.origin}: its pairs are made already, so --{flags[0].replace('_', '-')} cannot apply. Leave it "
             "out, or build a benchmark from a records file."
+        )
+    if (config.columns.derived or config.columns.blanks) and (
+        not isinstance(source, RecordsSource) or "generated" in source.inputs
+    ):
+        raise InputError(
+            f"{source.origin}: columns.derived and columns.blanks are for tables of records. Leave them out."
         )
     if config.build.images and not Location.of(config.build.images).is_folder():
         raise InputError(f"{config.build.images}: no such folder of pictures. Check --images.")
@@ -319,7 +373,7 @@ def _read(where: Location, truth: Input | None, config: Config, notices: Notices
 
 
 def _from_records(files: RecordFiles, config: Config, notices: Notices) -> Source:
-    given = files.read(config.columns, config.read, notices)
+    given = without_defaults(files.read(config.columns, config.read, notices), config.columns, notices)
     reviewed = given.table.drop_nulls(ENTITY_ID)
     if not reviewed.height:
         raise InputError(f"{given.origin}: no record has an entity id. Check --entity.")

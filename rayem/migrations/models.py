@@ -12,15 +12,18 @@ def upgraded_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
     """Return a model's manifest with its `reading`. Before format version 3, only its account of `read` has that."""
     if recipe := manifest.get("resolution"):
         # Before format version 3, a blocker took every value as it was written.
-        manifest = manifest | {"resolution": recipe | {"blocker": {"plain_values": False} | recipe["blocker"]}}
+        manifest = manifest | {"resolution": recipe | {"blocker": {"plain_values": False} | recipe.get("blocker", {})}}
     if "reading" in manifest:
         return manifest
     first: dict[str, Any] = next(iter(manifest.get("read", [])), {})
+    sources = recipe.get("blocker", {}).get("sources", []) if recipe else []
     reading = {
         "id": None if first.get("id") == "the row number" else first.get("id"),
         "entity": first.get("entity"),
         "aliases": manifest.get("aliases", {}),
         "types": manifest["attributes"],
+        # Of three tables or more, one may have lacked any attribute.
+        "optional": list(manifest["attributes"]) if len(sources) > 2 else [],
     }
     return manifest | {"reading": reading}
 

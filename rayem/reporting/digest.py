@@ -36,6 +36,8 @@ class Digest:
     options: AuditOptions
     chosen: str | None = None
     """The matcher that `best` describes, if it is not to be the best one."""
+    read: list[Row] = field(default_factory=list)
+    """How each input was read."""
     _tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     _at_headline: dict[str, pl.DataFrame] = field(default_factory=dict)
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from rayem.benchmarks.stored import rows_of
+from rayem.datasets.defaults import with_blanks
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.options import Columns
 from rayem.datasets.pair_sides import Sides
@@ -48,6 +49,7 @@ class GivenPairs:
         """`images` is where the pictures are; by default where they were in training."""
         self.model, self._records, self._attributes = model, records, list(model.manifest["attributes"])
         self.images = images or model.images
+        self._notices = notices
         notices = Notices() if notices is None else notices
         sides, columns = (Sides(), Sides()), columns or Columns()
         self.chunks = Spill((self._reduced(pairs, sides, columns) for pairs in chunks), scratch)
@@ -61,6 +63,8 @@ class GivenPairs:
         else:
             self._shown = [_keys_or_ids(side) for side in (left, right)] if first.has_ids else []
             self.table, both = self._from_rows(left, right)
+            if derived := columns.derived or model.reading.derived:
+                notices.add(f"The pairs' own {', '.join(derived)} are compared. Only --records get derived columns.")
             ids = [both.head(left.height), both.tail(right.height)]
         self._ids = ids
         label = first.label_column(columns)
@@ -124,7 +128,8 @@ class GivenPairs:
         """The model's attributes under the names and types that they had in training, with any ids and pictures."""
         origin = self._records.origin if self._records else self._first.origin
         ids = records.get_column(RECORD_ID, default=pl.repeat(None, records.height, dtype=pl.String, eager=True))
-        columns = [ids.alias(RECORD_ID), *as_trained(records, self.model.manifest["attributes"], decimal_comma, origin)]
+        typed = as_trained(records, self.model.manifest["attributes"], decimal_comma, origin, self._notices)
+        columns = [ids.alias(RECORD_ID), *with_blanks(typed, self.model.reading.blanks or {})]
         if self.model.reads_pictures:
             columns.append(pictures_of(records, self.images, origin).values.alias(IMAGE))
         return pl.DataFrame(columns)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rayem.reporting.answer.fairness import quoted
 from rayem.reporting.answer.forecast import overall_losses
+from rayem.reporting.answer.likely_causes import likely_causes
 from rayem.reporting.digest import Digest
 from rayem.schema import TABLE_CLUSTERS
 
@@ -19,6 +20,7 @@ _WORTH_MENDING = 0.02
 
 def next_steps(digest: Digest) -> Iterator[str]:
     best = digest.best
+    yield from likely_causes(digest)
     yield from _for_groups(digest)
     if row := overall_losses(digest):
         step = max(_REMEDIES, key=lambda step: row[f"lost_to_{step}"] or 0)
