@@ -192,7 +192,9 @@ class _Scorer:
         pairs = Pairs(table.records, *unpacked(keys))
         with self._blaming(job.owner):
             matcher = self._made("matcher", job.matcher, lambda: job.matcher(table, self.device))
+            # What a fold's matcher asked while it was fitted is no part of these pairs.
             _paid_usage(matcher)
+            _unanswered(matcher)
             started, used = time.perf_counter(), time.process_time()
             values = checked_scores(matcher, pairs) if len(pairs) else np.zeros(0)
         if job.owner in self._failures:
@@ -202,8 +204,7 @@ class _Scorer:
         left, right = table.ids.gather(pairs.left_rows), table.ids.gather(pairs.right_rows)
         scores = pl.DataFrame({"left_id": left, "right_id": right, "score": values})
         if matcher.paid_parts:
-            unanswered = [key for each in matcher.paid_parts for key in each.take_unanswered()]
-            scores = scores.with_columns(unanswered=np.isin(keys, unanswered))
+            scores = scores.with_columns(unanswered=np.isin(keys, _unanswered(matcher)))
         if job.workers_write:
             job.store(part.name, scores, cost)
         return _Outcome(number, part.name, None if job.workers_write else scores, cost, this_node())
@@ -215,6 +216,11 @@ def _paid_usage(matcher: Matcher) -> Cost:
     for part in matcher.paid_parts:
         usage.update(part.take_usage())
     return usage
+
+
+def _unanswered(matcher: Matcher) -> list[int]:
+    """The pairs to which the matcher's paid parts got no answer since the last call."""
+    return [key for part in matcher.paid_parts for key in part.take_unanswered()]
 
 
 def run_jobs(
