@@ -38,7 +38,9 @@ _NO_EFFECT = {"data", "truth", "out", "tracking_uri", "experiment", "gate", "sam
 
 
 def _settings(config: Config, *unused: str) -> dict[str, Any]:
-    return config.model_dump(mode="json", exclude=_NO_EFFECT | set(unused))
+    """A threshold that the user gave is the headline, even where it equals the default."""
+    given = {"threshold_given": "threshold" in config.audit.model_fields_set}
+    return config.model_dump(mode="json", exclude=_NO_EFFECT | set(unused)) | ({} if unused else given)
 
 
 def _portable(settings: Settings) -> Any:

@@ -19,6 +19,8 @@ TABLE_LINKS, TABLE_CLUSTERS = TABLE_SCENARIOS = ("table-links", "table-clusters"
 """The tests on a whole table: of its scored candidates, and of the clusters that they are merged into."""
 GIVEN_CLUSTERS = "given"
 """The `clustering` of an audit whose clusters came ready-made, and so have no threshold."""
+CROSS_FITTED, TEST_ENTITIES, REVIEWED_PAIRS = "cross-fitted", "test entities", "reviewed pairs"
+"""What a whole table's figures were `tested` on: all labelled entities, a quarter of them, or a sample of pairs."""
 ALL_SCENARIOS = (*SCENARIOS, *TABLE_SCENARIOS)
 SETS = ("train", "valid", "valid-open", *SCENARIOS)
 TABLES = (
@@ -64,8 +66,6 @@ KEYS = pl.Schema(
         "policy": pl.String,
     }
 )
-STRATUM = 10
-"""The labelled pairs in each stratum of a review sheet. They are neighbours in the order of their scores."""
 CELLS = ("tp", "fp", "tn", "fn")
 GROUP_KEYS = ("attribute", "lens", "group", "other_group", "side")
 NO_GROUP = dict.fromkeys(GROUP_KEYS, pl.lit(None, pl.String))
@@ -90,6 +90,9 @@ RESULTS = _schema(
         "clustering": pl.String,
         "sampled": pl.Boolean,
         "short_threshold": pl.Float64,
+        **dict.fromkeys(("share_seen", "unseen_decisions", "unseen_misses"), pl.Float64),
+        "threshold_given": pl.Boolean,
+        "tested": pl.String,
     }
 )
 

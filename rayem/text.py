@@ -1,5 +1,6 @@
 """Normalise and tokenise text, in scripts written with spaces and without, and compare sets of tokens."""
 
+import hashlib
 from typing import TypeVar
 
 import numpy as np
@@ -47,6 +48,12 @@ def codes(text: pl.Expr) -> pl.Expr:
     """Extract model numbers and the like, without the punctuation that sellers place differently."""
     runs = text.str.replace_all(r"[-_/.]", "").str.extract_all(r"[a-z0-9]{3,}")
     return runs.list.filter(pl.element().str.contains(r"\d"))
+
+
+def stable_hashes(texts: pl.Series, salt: str = "") -> np.ndarray:
+    """Return a 64-bit hash of each text that is the same in every process and release, which Polars' own is not."""
+    digests = b"".join(hashlib.blake2b((salt + each).encode(), digest_size=8).digest() for each in texts)
+    return np.frombuffer(digests, ">u8").astype(np.uint64)
 
 
 def token_ids(tokens: pl.Series) -> pl.Series:

@@ -7,7 +7,7 @@ It uses a Splink model on `people`, and `boosted` on `pricerunner`. Every review
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,7 +19,6 @@ from jobs.studies import forecast, splink_model
 from jobs.studies.whole_tables import RealTable
 from rayem.benchmarks.stored import rows_of
 from rayem.datasets.entities import joined_by
-from rayem.evaluation import review_sampling
 from rayem.evaluation.clusters.sets import ClusterSet
 from rayem.evaluation.clusters.truth import TableTruth, sampling_weights
 from rayem.evaluation.counts import CutCounter, add_up
@@ -28,10 +27,10 @@ from rayem.evaluation.inputs import Population, ScoredPairs, ScoredSet
 from rayem.evaluation.measures import RATES, f1
 from rayem.evaluation.options import AuditOptions
 from rayem.evaluation.regression import judge_regression
+from rayem.evaluation.reviews import sampling
 from rayem.evaluation.uncertainty.comparisons import Decisions, compare
 from rayem.evaluation.uncertainty.group_comparisons import compare_groups
 from rayem.evaluation.uncertainty.intervals import OVERALL, ClassCounts, accuracy_bounds
-from rayem.schema import STRATUM
 
 DRAWS, ENTITIES, PAIRS, TRIALS, GROUPS = 300, 200, 400, 200, 10
 MEASURES = ("precision", "recall", "f1")
@@ -53,10 +52,16 @@ class System:
             pl.Series(np.arange(len(self.entity))).cast(pl.String), pl.DataFrame(), self.entity, "entity", []
         )
 
-    def cut(self, clusters: np.ndarray, reviewed: np.ndarray, drawn: str, population: Population) -> ScoredSet:
+    def truth(self, reviewed: np.ndarray, drawn: str, population: Population) -> TableTruth:
         ids = pl.select(pl.when(pl.Series(reviewed)).then(pl.Series(self.entity))).to_series()
-        truth = TableTruth(population, np.arange(len(ids)), ids, sampling_weights(ids, drawn), None)
-        return ClusterSet(truth, None, lambda _: clusters, np.array([0.5])).cut_at(0.5)
+        none = np.zeros(len(ids), bool)
+        return TableTruth(population, np.arange(len(ids)), ids, sampling_weights(ids, drawn), None, none, none)
+
+    def cluster_set(self, clusters: np.ndarray, truth: TableTruth) -> ScoredSet:
+        return ClusterSet(truth, None, lambda _: clusters, np.array([0.5]))
+
+    def cut(self, clusters: np.ndarray, reviewed: np.ndarray, drawn: str, population: Population) -> ScoredSet:
+        return self.cluster_set(clusters, self.truth(reviewed, drawn, population))
 
 
 def _system(name: str, table: RealTable, clusters: pl.DataFrame, links: pl.DataFrame, threshold: float) -> System:
@@ -75,20 +80,26 @@ def splink(data: Path, out: Path) -> System:
     return _system("Splink on people", people, clusters, links, splink_model.THRESHOLD)
 
 
-def boosted(data: Path, out: Path) -> System:
-    products = RealTable.read(data, "pricerunner")
+def boosted(data: Path, name: str, out: Path) -> System:
+    products = RealTable.read(data, name)
     if not (out / "resolved" / "clusters.parquet").exists():
         forecast.trial(products, 0, out)
     links = pl.read_parquet(out / "resolved" / "links", columns=["left_id", "right_id", "score"])
     threshold = rayem.report(out / "run").results.filter(scenario="table-links", policy="tuned")["threshold"].item()
     return _system(
-        "boosted on pricerunner", products, pl.read_parquet(out / "resolved" / "clusters.parquet"), links, threshold
+        f"boosted on {name}", products, pl.read_parquet(out / "resolved" / "clusters.parquet"), links, threshold
     )
 
 
+def decisions(name: str, pairs: ScoredSet, records: int, units: np.ndarray | None, threshold: float = 0.5) -> Decisions:
+    counter = CutCounter((threshold,), [everyone(records)], units)
+    tally = add_up(pairs.cut_at(threshold).map(counter))
+    tally |= add_up(replace(counter, units=None)(load()) for load in pairs.unseen_at(threshold))
+    return Decisions(name, "fixed", pairs, threshold, ClassCounts.of(tally, 0, threshold).overall(), [])
+
+
 def estimates(pairs: ScoredSet, records: int, units: np.ndarray | None, threshold: float = 0.5) -> dict[str, float]:
-    tally = add_up(pairs.map(CutCounter((threshold,), [everyone(records)], units)))
-    moments = ClassCounts.of(tally, 0, threshold, pairs.least_false_squares).overall()
+    moments = decisions("", pairs, records, units, threshold).moments
     values = RATES["PPVP"].of(moments.overall), RATES["TPRP"].of(moments.overall), f1(moments.overall)
     bounds = {name: bound[OVERALL] for name, bound in accuracy_bounds(moments).items()}
     return {name: 100 * float(value) for name, value in (dict(zip(MEASURES, values, strict=True)) | bounds).items()}
@@ -100,7 +111,8 @@ def summary(drawn: list[dict[str, float]], truth: dict[str, float]) -> Iterator[
         values, low, high = (table[name + end].to_numpy() for end in ("", "_low", "_high"))
         held = 100 * np.mean((low <= truth[name]) & (truth[name] <= high))
         bias, spread = np.nanmean(values) - truth[name], np.nanstd(values)
-        yield f"{name} {truth[name]:.1f}: bias {bias:+.2f}, spread {spread:.2f}, held {held:.1f}%"
+        width = np.nanmean(high - low)
+        yield f"{name} {truth[name]:.1f}: bias {bias:+.2f}, spread {spread:.2f}, held {held:.1f}% in {width:.1f}"
 
 
 def reviewed_entities(system: System, clusters: np.ndarray, name: str) -> None:
@@ -120,12 +132,11 @@ def reviewed_pairs(system: System) -> None:
     match, size = system.entity[left] == system.entity[right], len(score)
 
     def estimate(rows: np.ndarray, weight: np.ndarray | None) -> dict[str, float]:
-        stratum = None if weight is None else score[rows].argsort(stable=True).argsort() // STRATUM
-        batch = ScoredPairs(left[rows], right[rows], match[rows], score[rows], weight=weight, stratum=stratum)
+        batch = ScoredPairs(left[rows], right[rows], match[rows], score[rows], weight=weight)
         return estimates(ScoredSet([lambda: batch]), len(system.entity), None, system.threshold)
 
-    chance = review_sampling.chances(review_sampling.worth(score, score > system.threshold, np.ones(size, bool)), PAIRS)
-    samples = [review_sampling.draw(chance, score, seed) for seed in range(DRAWS)]
+    chance = sampling.chances(sampling.worth(score, np.ones(size), score[None], system.threshold), PAIRS)
+    samples = [sampling.draw(chance, score, seed) for seed in range(DRAWS)]
     own, rng = [estimate(rows, 1 / chance[rows]) for rows in samples], np.random.default_rng(0)
     even = [estimate(rng.choice(size, PAIRS, replace=False), None) for _ in range(DRAWS)]
     ratios = [
@@ -157,7 +168,7 @@ def gate(system: System, fall: float, *, whole_entities: bool) -> float:
         for name, lost in (("old", False), ("new", harmed & (group[entity] == 0))):
             clusters = np.where((rng.random(len(entity)) < 0.03) | lost, alone, system.clusters)
             pairs = system.cut(clusters, group[entity] < GROUPS, "entities", population)
-            tally = add_up(pairs.map(CutCounter((0.5,), [population.overall, *groupings], entity)))
+            tally = add_up(pairs.cut_at(0.5).map(CutCounter((0.5,), [population.overall, *groupings], entity)))
             rivals.append(
                 Decisions(
                     name, "fixed", pairs, 0.5, ClassCounts.of(tally, 0, 0.5).overall(), [ClassCounts.of(tally, 1, 0.5)]
@@ -177,7 +188,7 @@ def gate(system: System, fall: float, *, whole_entities: bool) -> float:
 
 if __name__ == "__main__":
     data, folder, parts = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or ["entities", "pairs", "gate"]
-    people, products = splink(data, folder / "splink"), boosted(data, folder / "pricerunner-0")
+    people, products = splink(data, folder / "splink"), boosted(data, "pricerunner", folder / "pricerunner-0")
     for each in (people, products):
         if "entities" in parts:
             reviewed_entities(each, each.clusters, each.name)

@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import polars as pl
-import ray
 
 import rayem
 from jobs.studies.whole_tables import FILES, RealTable
@@ -29,6 +28,7 @@ def trial(table: RealTable, seed: int, out: Path) -> dict[str, float]:
         "low": best["f1_low"],
         "high": best["f1_high"],
         "hidden": table.f1(clusters, hidden),
+        "whole": table.f1(clusters, hidden | True),
     }
     figures["links"] = run.results.filter(trial=best["trial"], scenario="table-links", policy="tuned")["f1"].item()
     return {name: 100 * value for name, value in (figures | {"blocking": best["blocking_recall"]}).items()}
@@ -37,15 +37,15 @@ def trial(table: RealTable, seed: int, out: Path) -> dict[str, float]:
 if __name__ == "__main__":
     data, folder, seeds = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 4
     rows = []
-    ray.init(include_dashboard=False, log_to_driver=False)
     for seed in range(seeds):
-        for name in sys.argv[4:] or list(FILES)[:5]:
+        for name in sys.argv[4:] or list(FILES)[:10]:
             rows.append(
                 {"table": name, "seed": seed, **trial(RealTable.read(data, name), seed, folder / f"{name}-{seed}")}
             )
             print(rows[-1], flush=True)
     error, holds = (pl.col("forecast") - pl.col("hidden")).abs(), pl.col("hidden").is_between("low", "high")
-    results = pl.DataFrame(rows).with_columns(error=error, holds=holds)
-    means = pl.col("blocking", "links", "forecast", "hidden", "error").mean().round(1)
+    results = pl.DataFrame(rows).with_columns(error=error, holds=holds, width=pl.col("high") - pl.col("low"))
+    pl.Config.set_tbl_cols(12).set_tbl_rows(12)
+    means = pl.col("blocking", "links", "forecast", "hidden", "error", "width").mean().round(1)
     print(results.group_by("table", maintain_order=True).agg(means, pl.sum("holds")))
     print(results.select(means, pl.sum("holds"), runs=pl.len()))

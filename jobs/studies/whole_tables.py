@@ -1,4 +1,4 @@
-"""Five real tables with known entities, and an independent count of any clustering of them."""
+"""Real tables, and a generated one, with known entities, and an independent count of any clustering of them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from jobs.studies.companies import companies
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.record_keys import with_own_ids
 from rayem.datasets.record_sets import RecordFiles
@@ -18,6 +19,11 @@ FILES = {
     "people": (["tables/people/records.parquet"], {"entity": "cluster"}),
     "pricerunner": (["pricerunner/records.parquet"], {}),
     "ember": (["ember/records.parquet"], {}),
+    "cora": (["tables/cora/records.csv"], {}),
+    "affiliations": (["tables/affiliations/records.csv"], {}),
+    "chicago-sites": (["tables/chicago-sites/records.csv"], {}),
+    "union-army": (["tables/union-army/records.csv"], {}),
+    "companies": ([], {}),
     "musicbrainz": (["musicbrainz/records.parquet"], {}),
 }
 
@@ -32,13 +38,14 @@ class RealTable:
     @classmethod
     def read(cls, data: Path, name: str) -> "RealTable":
         files, columns = FILES[name]
+        if not files:
+            return cls(companies(), ())
         truth = Location.of(data / "tables" / name / "gt.csv") if files[1:] else None
         given = RecordFiles([Location.of(data / file) for file in files], truth)
         read = given.read(Columns.parse(columns, name), ReadOptions(), Notices())
         # PriceRunner's `cluster_label` is the name of the entity, and MusicBrainz's other two only number its records.
-        return cls(
-            with_own_ids(read.table).drop("cluster_label", "source_record_id", "table", strict=False), read.tables
-        )
+        records = with_own_ids(read.table).drop("cluster_label", "source_record_id", "table", strict=False)
+        return cls(records, tuple(records["source"].unique().sort()) if name == "union-army" else read.tables)
 
     def as_input(self, records: pl.DataFrame) -> Any:
         """These records as a command takes them: one table, or one for each source."""

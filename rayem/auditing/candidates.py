@@ -11,7 +11,8 @@ from rayem.auditing.pair_records import PairRecords
 from rayem.datasets.record_keys import SPLINK_SOURCE
 from rayem.errors import InputError
 from rayem.evaluation.census import Census, subtract
-from rayem.evaluation.inputs import NOT_PROPOSED, ScoredPairs
+from rayem.evaluation.inputs import ScoredPairs
+from rayem.evaluation.versions import NOT_PROPOSED
 from rayem.invocation.config import Config
 from rayem.notices import Notices
 from rayem.packing import packed, unpacked

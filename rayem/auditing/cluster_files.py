@@ -59,10 +59,19 @@ class ClusterFiles:
                 raise InputError(f"--predicted: the name {each.name!r} is taken. Give each its own, as NAME=COLUMN.")
         return self.predicted
 
+    def take_if_clusters(self, name: str, file: Input) -> bool:
+        """Add a file that was given in place of scores, if it has a tool's usual column of clusters."""
+        column = find_column(self._header(file), _USUAL_NAMES)
+        if column and find_column(self._header(file), [self._config.columns.id, *ID_NAMES]):
+            self.predicted.append(Predicted(name, [file], column))
+            return True
+        return False
+
     def read(self, records: RecordSet, tables: list[Input]) -> None:
         """The `records` were read from these `tables`. They lose any column of theirs that holds clusters."""
         self.records = records
         self.tables = tables
+        self.labelled_height = records.table.height
         own = [each.column for each in self.predicted if each.tables is self.tables]
         if self.records.entity_column in own:
             raise InputError(

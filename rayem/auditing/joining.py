@@ -78,7 +78,7 @@ class Join:
             notices.add(
                 f"{origin}: {missing:,} pairs have no score. They count as never proposed, so a match is a miss."
             )
-        if extra and not self.pairs.weight:
+        if extra and not self.pairs.is_weighted:
             notices.add(
                 f"{origin}: {extra:,} scored pairs are not in {wanted}, so they have no label and are left out. If "
                 "that file lists every match, give its matches as --truth, and these count as non-matches."

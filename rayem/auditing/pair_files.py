@@ -1,17 +1,19 @@
 """One file of pairs or scores, read once, chunk by chunk, and reduced to a few numbers for each pair."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from rayem.datasets.answers import DRAW, SILENT, Answers
 from rayem.datasets.formats.in_memory import INDEX, Input
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.pair_sides import Sides
 from rayem.datasets.pairs import DECISION_NAMES, PairTable, read_pair_chunks
-from rayem.datasets.review_sheets import Review, with_ids_as_sampled
+from rayem.datasets.review_sheets import WEIGHT
 from rayem.datasets.scores import PAIR_ID_NAMES, OwnDecisions, ScoreColumn
 from rayem.datasets.values import as_ids, as_text, whole_numbers
 from rayem.invocation.config import Config
@@ -49,13 +51,14 @@ class PairFile:
         self.file = file
         self.origin = str(file)
         self._config = config
-        self._rest = map(with_ids_as_sampled, read_pair_chunks(file, config.columns, config.read))
+        self._rest = read_pair_chunks(file, config.columns, config.read)
         self.first = next(self._rest)
+        if isinstance(file, Answers):
+            self.first = replace(self.first, origin=self.origin, two_id_spaces=file.two_id_spaces)
         self.has_ids = self.first.has_ids
         self.label: str | None = None
-        self.weight: str | None = None
-        """The column of sampling weights. With one, the rows that have a label stand for those without."""
-        self.review = Review(self.origin)
+        self.is_weighted = isinstance(file, Answers)
+        """Whether it is a weighted sample. Its chunks then have a `weight`, a `draw` and `silent`, and null labels."""
         self.score: ScoreColumn | None = None
         self.pair_id = find_column(self.first.own.columns, PAIR_ID_NAMES)
         self.ids_are_pair_id = False
@@ -91,8 +94,9 @@ class PairFile:
                 chunk[name] = distinct.add(
                     pl.DataFrame([*only(side, kept), *only(pairs.own, self.pair_groups)]), pairs.height
                 )
-            if self.label and self.weight:
-                chunk["label"], chunk["weight"] = self.review.read(pairs.own, self.label, self.weight, rows)
+            if self.is_weighted:
+                names = {"label": "label", "weight": WEIGHT, "draw": DRAW, "silent": SILENT}
+                chunk |= {name: pairs.own[column] for name, column in names.items()}
             elif self.label:
                 chunk["label"] = labels = pairs.need_labels(columns) == 1
                 self.matches += int(labels.sum())
@@ -112,10 +116,8 @@ class PairFile:
                 if pairs.index is not None:
                     chunk["index"] = _hashes(pairs.index)
             done += pairs.height
-            yield pl.DataFrame(chunk).drop_nulls("label") if self.label else pl.DataFrame(chunk)
+            yield pl.DataFrame(chunk)
         self.height = done
-        if self.label and self.weight:
-            self.review.finish(notices)
         if decisions:
             notices.add(*decisions.notices(self.origin))
         if doubtful:

@@ -18,6 +18,7 @@ from rayem.evaluation.inputs import Population
 from rayem.invocation.config import Config
 from rayem.notices import Notices
 from rayem.packing import packed, unordered
+from rayem.resolution.taught import taught_entities
 from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
 
 _NUMBER = "(record)"
@@ -39,8 +40,12 @@ class PairRecords:
         truth: Truth | None,
         config: Config,
         notices: Notices,
+        taught: list[pl.DataFrame],
     ) -> None:
-        """`proposing` are the files of scores whose pairs join the test, and `others` the other files of scores."""
+        """`proposing` are the files of scores whose pairs join the test, and `others` the other files of scores.
+
+        The entities of the `taught` records are taken as unreviewed.
+        """
         self._records = records
         self._config = config
         self._test = sets[0]
@@ -65,6 +70,9 @@ class PairRecords:
             table = table.with_columns(truth.entities(self._keys, rows, notices).gather(table[_NUMBER]))
         elif ENTITY_ID in table.columns and not (records and ENTITY_ID in records.table.columns):
             table = table.with_columns(self._settled(table, notices))
+        if taught and self.directory and ENTITY_ID in table.columns:
+            left_out = taught_entities(taught, self.directory, table[ENTITY_ID].gather(self.record_rows), notices)
+            table = table.with_columns(pl.when(~pl.col(ENTITY_ID).is_in(left_out.implode())).then(ENTITY_ID))
         self._table = table
         self.entities = _ranks(table[ENTITY_ID]) if ENTITY_ID in table.columns else None
         """Each row's entity as a number from 1, or 0 where it is unknown."""
@@ -157,10 +165,14 @@ class PairRecords:
             apart = 0 if own is None else self.entities.max() + 1 + own
             units = np.where(self.entities > 0, self.entities, apart)
             resampled_by = "entity"
-        if test.weight:
+        if test.is_weighted:
             units = None
             resampled_by = "row"
         groupings = make_groupings(values, options, self._origin, test.height if own is None else int(own.max()) + 1)
+        if self._has_ids and own is not None and not self._records:
+            # Nothing says which groups a record is in, if only a file of scores mentions it.
+            is_undescribed = ~np.isin(own, own[: self.record_rows[0]])
+            groupings = [each.without(is_undescribed) for each in groupings] if test.label else groupings
         return Population(ids, text, units, resampled_by, groupings, own, resampled_by == "entity")
 
     def chunks(self, file: PairFile, score: str = "score") -> Iterator[pl.DataFrame]:

@@ -1,7 +1,7 @@
 """One of an audit's sets of pairs, with its files of scores: opened, labelled, joined and cut into batches."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,20 +11,25 @@ from rayem.auditing.candidates import Proposals, union
 from rayem.auditing.joining import Join
 from rayem.auditing.pair_files import PairFile
 from rayem.auditing.pair_records import PairRecords
+from rayem.datasets.answers import Answers
 from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.id_spaces import ids_number_the_rows
 from rayem.datasets.record_keys import SPLINK_SOURCE, need_pair_ids
 from rayem.datasets.records import RecordSet, attributes
-from rayem.datasets.review_sheets import weight_column
+from rayem.datasets.review_sheets import WEIGHT
 from rayem.datasets.scores import ScoreColumn
 from rayem.errors import InputError, suggestion
-from rayem.evaluation.inputs import NOT_PROPOSED, ScoredPairs, ScoredSet
+from rayem.evaluation.inputs import ScoredPairs, ScoredSet
+from rayem.evaluation.reviews.weighing import Review, Weighed
+from rayem.evaluation.versions import NOT_PROPOSED, ScoredVersion
 from rayem.invocation.config import Config
 from rayem.notices import Notices
+from rayem.packing import unpacked
 from rayem.schema import ENTITY_ID, RECORD_ID, SOURCE
 from rayem.storage import Location
 from rayem.storage.spill import ROWS_IN_MEMORY, Spill
+from rayem.text import stable_hashes
 from rayem.work import Mapper
 
 
@@ -40,6 +45,9 @@ class PairSet:
     joins: dict[str, Join] = field(default_factory=dict)
     unlisted: list[Callable[[], ScoredPairs]] = field(default_factory=list)
     """The matches that no file lists."""
+    _versions: list[ScoredVersion] = field(default_factory=list)
+    """Each matcher's whole file of scores, where the labelled pairs are only some of those."""
+    _weighed: Weighed | None = None
 
     def open(self, file: Input, scores: dict[str, Input] | None) -> None:
         """Read the pairs and each matcher's scores. Without `scores` the pairs need none; with none, their own."""
@@ -47,16 +55,15 @@ class PairSet:
         first = pairs.first
         columns = self.config.columns
         threshold = self.config.audit.threshold
-        pairs.label = first.label_column(columns)
+        pairs.label = "label" if pairs.is_weighted else first.label_column(columns)
         if self.config.whole_table and (self.records or self.has_truth or ENTITY_ID in first.left.columns):
             pairs.label = None
-        pairs.weight = weight_column(first, columns)
         self._check_columns()
         pairs.score = ScoreColumn.find(first, columns, threshold, scores_only=False) if scores == {} else None
         pairs.ids_are_pair_id = bool(
             pairs.label
             and first.has_ids
-            and not (self.records or self.has_truth or pairs.weight)
+            and not (self.records or self.has_truth or pairs.is_weighted)
             and ids_number_the_rows(first)
         )
         given = {name: PairFile(each, self.config) for name, each in (scores or {}).items()}
@@ -66,10 +73,8 @@ class PairSet:
         pairs.pair_groups = _found(first.own.columns, groups)
         pairs.read(self._side_columns(pairs, first.left.columns), self.scratch, self.notices, by_row=by_row)
         self.are_candidates = pairs.has_ids and (not pairs.label or (self.has_truth and pairs.matches == pairs.height))
-        if pairs.weight and (self.are_candidates or not pairs.label):
-            raise InputError(
-                f"{pairs.origin}: {pairs.weight!r} weighs labelled pairs, and these have no column 'label'."
-            )
+        if pairs.is_weighted and (self.are_candidates or not pairs.label):
+            raise InputError(f"{pairs.origin}: this is a sample of labelled pairs, and not a whole table's candidates.")
         for name, each in given.items():
             each.score = ScoreColumn.find(each.first, columns, threshold, scores_only=True)
             each.ids_are_pair_id = pairs.ids_are_pair_id and each.has_ids
@@ -159,16 +164,47 @@ class PairSet:
             chunks = self._labelled(chunks, records)
         chunks = map(proposals.note, chunks) if proposals else chunks
         wanted = [pl.col("row").fill_null(0), "left", "right", "label", pl.col(scores).fill_null(NOT_PROPOSED)]
-        if pairs.weight:
-            chunks = map(pairs.review.weighed, chunks)
-            wanted.append(pl.selectors.by_name("weight", "stratum", require_all=False))
+        wanted.append(pl.selectors.by_name("pair", "weight", "draw", "silent", require_all=False))
         self.batches = Spill(
             (each.select(wanted).sort("row", "left", "right") for each in chunks if each.height), self.scratch
         )
+        if self._has_unlabelled_scores(scores):
+            self._versions = [_version(records, join.scores) for join in self.joins.values()]
         for file in self._files:
             file.chunks.discard()
         if not self.batches.height:
             raise InputError(f"{pairs.origin}: it has no pair of two records whose label is known. Check the ids.")
+
+    def _has_unlabelled_scores(self, scores: list[str]) -> bool:
+        joins = list(self.joins.values())
+        if not joins or self.are_candidates or not self.pairs.label or any(join.key != "pair" for join in joins):
+            return False
+        joined = np.sum([batch.select((pl.col(scores) > NOT_PROPOSED).sum()).row(0) for batch in self.batches], axis=0)
+        return self.pairs.is_weighted or bool(np.any(joined < [join.scores.height for join in joins]))
+
+    def weigh(self, records: PairRecords, others: list["PairSet"]) -> None:
+        """Work out what the labelled pairs stand for, and which of the scored ones they do not speak for.
+
+        The scores may also be those of the `others`, which are the audit's other sets.
+        """
+        if not self.pairs.is_weighted and not self._versions:
+            return
+        file, threshold, versions = self.pairs.file, self.config.audit.threshold, self._versions
+        answers = pl.concat(self.batches)
+        if not isinstance(file, Answers):
+            answers = answers.with_columns(weight=1.0, draw=pl.lit(""), silent=False)
+            listed = [batch["pair"] for each in others if each.pairs.has_ids for batch in each.batches]
+            elsewhere = np.setdiff1d(np.concatenate([np.zeros(0, int), *listed]), answers["pair"])
+            versions = [each.only(~np.isin(each.pairs, elsewhere)) for each in versions]
+        hashes, rows = np.zeros(0, np.uint64), records.record_rows
+        if versions and records.directory:
+            # A scored pair may name records that the audit does not have. They count as the first record.
+            padding = (0, max(each.records for each in versions) - len(rows))
+            hashes, rows = np.pad(stable_hashes(records.directory.ids), padding), np.pad(rows, padding, "edge")
+        drawn_from = file.drawn_from if isinstance(file, Answers) else {}
+        weighed = Review(answers, drawn_from, versions, hashes, rows).weighed(threshold)
+        if isinstance(file, Answers) or weighed.frame.filter(pl.col("accepted") > 0)["unseen"].sum():
+            self._weighed = weighed
 
     def _labelled(self, chunks: Iterable[pl.DataFrame], records: PairRecords) -> Iterator[pl.DataFrame]:
         assert records.entities is not None
@@ -181,7 +217,7 @@ class PairSet:
             self.notices.add(
                 f"{self.pairs.origin}: {unknown:,} pairs of two unreviewed records are left out. The others count once "
                 "each, so false matches weigh more, and precision is lower, than in the whole table. "
-                "--whole-table estimates that."
+                "--whole-table estimates that, and leaves out any records that came after the labels were made."
             )
 
     def say_read(self, records: PairRecords) -> None:
@@ -193,7 +229,7 @@ class PairSet:
                 ids="none, since its ids only number the rows" if file.ids_are_pair_id else first.id_columns,
                 entities=first.entity_columns if ENTITY_ID in file.sides[0].columns else None,
                 label=None if join else "by entity" if self.are_candidates or not file.label else file.label,
-                weight=file.weight,
+                weight=WEIGHT if file.is_weighted else None,
                 score=file.score and str(file.score),
                 groups_of_the_pair=file.pair_groups,
                 joined=join and str(join),
@@ -206,13 +242,21 @@ class PairSet:
 
     def scored(self, place: int | None, mapper: Mapper | None) -> ScoredSet:
         """The set with the scores of the matcher in this place of `names`; without one, every pair scores 0."""
+        if self._weighed and place is not None:
+            return replace(self._weighed.scored(place), is_sample=not self.pairs.is_weighted)
         listed = [partial(_batch, load, place) for load in self.batches.loaders]
         return ScoredSet(
             [*listed, *self.unlisted],
             mapper,
             self.batches.height <= ROWS_IN_MEMORY,
-            is_sample=not (self.are_candidates or self.pairs.weight),
+            is_sample=not (self.are_candidates or self.pairs.is_weighted),
         )
+
+
+def _version(records: PairRecords, file: PairFile) -> ScoredVersion:
+    listed = pl.concat(chunk["pair", "score"] for chunk in records.chunks(file))
+    left, right = unpacked(listed["pair"])
+    return ScoredVersion.of(max(right.max() + 1, len(records.record_rows)), left, right, listed["score"].to_numpy())
 
 
 def _found(columns: list[str], names: Iterable[str | None]) -> list[str]:
@@ -221,8 +265,7 @@ def _found(columns: list[str], names: Iterable[str | None]) -> list[str]:
 
 
 def _batch(load: Callable[[], pl.DataFrame], place: int | None) -> ScoredPairs:
-    pairs = load()
+    pairs = load().drop_nulls("label")
     left, right, label, row = (pairs[name].to_numpy() for name in ("left", "right", "label", "row"))
     score = np.zeros(pairs.height) if place is None else pairs[f"score {place}"].to_numpy()
-    weight, stratum = (pairs[name].to_numpy() if name in pairs.columns else None for name in ("weight", "stratum"))
-    return ScoredPairs(left, right, label, score, row, weight, stratum=stratum)
+    return ScoredPairs(left, right, label, score, row)

@@ -14,6 +14,7 @@ from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.findings import Findings
 from rayem.evaluation.inputs import MatcherScores, ScoredSet, Test, Validation
 from rayem.invocation.invocation import Invocation
+from rayem.resolution.taught import taught_beside
 from rayem.schema import ENTITY_ID, RECORD_ID
 from rayem.storage import Location
 from rayem.work import Mapper
@@ -57,8 +58,10 @@ class AuditReader:
         proposing = [file for each in sets for file in each.proposing]
         others = [join.scores for each in sets for join in each.joins.values() if join.scores not in proposing]
         truth = truth if all(each.pairs.has_ids for each in sets) else None
+        is_by_entity = sets[0].are_candidates or not sets[0].pairs.label
+        taught = taught_beside([inputs.pairs, *inputs.scores.values()]) if is_by_entity else []
         self._known = PairRecords(
-            [each.pairs for each in sets], proposing, others, self.records, truth, config, notices
+            [each.pairs for each in sets], proposing, others, self.records, truth, config, notices, taught
         )
         self._join()
         for each in sets:
@@ -80,6 +83,8 @@ class AuditReader:
         if self._config.whole_table:
             self._sources = counted_sources(proposals["test"], self._config, self._notices)
             return
+        for name in judged:
+            self.sets[name].weigh(self._known, [each for other, each in self.sets.items() if other != name])
         self._notices.add(_SCOPES[self.sets["test"].are_candidates].format(self.sets["test"].pairs.origin))
         for name, own in proposals.items():
             if not own.labelled:
@@ -112,7 +117,7 @@ class AuditReader:
                 )
             return evaluate_table(test, self._known, self._sources, self._invocation)
         tested = {name: test.scored(place, mapper) for place, name in enumerate(test.names)}
-        matches, others = _sizes(test, tested[test.names[0]])
+        _sizes(test, tested[test.names[0]])
         validation: dict[str, dict[Test, Validation]] = {name: {} for name in tested}
         if valid:
             names = test.names if len(test.names) == len(valid.names) == 1 else valid.names
@@ -126,7 +131,8 @@ class AuditReader:
                 raise InputError(
                     f"{valid.pairs.origin}: this set has no non-matches, so no threshold can be chosen on it."
                 )
-            weight = others / matches * own_matches / own_others
+            ratio = self._config.audit.tune_ratio
+            weight = ratio * own_matches / own_others if ratio else 1
             validation = {name: {_TEST: Validation(pairs, weight)} for name, pairs in held_out.items()}
         training = {None: train.scored(None, mapper)} if train else {}
         evaluator = Evaluator(self._known.population, self._config.audit, training, Findings(self._notices))
@@ -138,7 +144,7 @@ def _sizes(own: PairSet, pairs: ScoredSet) -> tuple[int, int]:
     matches, others = pairs.sizes
     if not matches:
         raise InputError(f"{own.pairs.origin}: this set has no matches, so there is nothing to find. Check the labels.")
-    if not others and own.pairs.label and not (own.are_candidates or own.pairs.weight):
+    if not others and own.pairs.label and not (own.are_candidates or own.pairs.is_weighted):
         raise InputError(
             f"{own.pairs.origin}: this set has no non-matches, so no false match could be counted. If it lists every "
             "match, give it as --truth, and the other scored pairs count as non-matches."

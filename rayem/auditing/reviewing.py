@@ -1,110 +1,68 @@
-"""From a tool's scored candidates and its records to a sheet of pairs to review."""
+"""From a tool's versions and its records to a sheet of pairs to review."""
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 from scipy.optimize import isotonic_regression
 
-from rayem.auditing.pair_files import PairFile
+from rayem.auditing.drawn_versions import DrawnVersions
 from rayem.benchmarks.giveaways import offered_attributes
-from rayem.benchmarks.stored import rows_of
-from rayem.datasets.formats.in_memory import Input
-from rayem.datasets.formats.tables import find_column, need_column
+from rayem.datasets.formats.tables import find_column
 from rayem.datasets.record_keys import SPLINK_SOURCE
-from rayem.datasets.record_sets import RecordFiles
 from rayem.datasets.records import ENTITY_NAMES, attributes
-from rayem.datasets.review_sheets import WEIGHT, sample_keys
-from rayem.datasets.scores import ScoreColumn
+from rayem.datasets.review_sheets import ROW, WEIGHT, sample_keys
 from rayem.datasets.values import as_text, readable
 from rayem.errors import InputError
-from rayem.evaluation import review_sampling
 from rayem.evaluation.fairness.groups import make_groupings
+from rayem.evaluation.reviews import sampling
+from rayem.evaluation.versions import NOT_PROPOSED, all_pairs
 from rayem.invocation.invocation import Invocation
 from rayem.invocation.tables import compared_columns, open_table
+from rayem.packing import unordered, unpacked
 from rayem.resolution.blocking import blocker_for, find_candidates
-from rayem.schema import RECORD_ID, SOURCE, only
+from rayem.schema import RECORD_ID, only
 from rayem.storage import Location
-
-_PAIR = pl.min_horizontal("left", "right").cast(pl.Int64) * 2**32 + pl.max_horizontal("left", "right")
+from rayem.text import stable_hashes
 
 
 class ReviewFrame:
     """All pairs that may be drawn. `pairs` has their records' rows, their `probability` and their `chance`."""
 
-    def __init__(self, scores: Input, tables: list[Input], scratch: Location, invocation: Invocation) -> None:
-        config, self._invocation = invocation.config, invocation
-        self._given = RecordFiles(tables).read(
-            config.columns, config.read, invocation.notices, "ignored", config.group_columns
-        )
+    def __init__(self, drawn_from: DrawnVersions, scratch: Location, invocation: Invocation) -> None:
+        config = invocation.config
+        self._drawn_from = drawn_from
+        self._given = drawn_from.records
+        self._invocation = invocation
         self._columns = compared_columns(self._given, config.columns, None)
-        pairs = self._proposed(scores, scratch)
-        score = pairs["score"].to_numpy()
-        pairs = pairs.with_columns(probability=review_sampling.as_probabilities(score, config.audit.threshold))
-        if config.sample.beyond_blocking:
-            pairs = pl.concat([pairs, self._never_proposed(pairs, scratch)], how="diagonal_relaxed")
-        accepted, proposed = (pairs["score"] > config.audit.threshold).fill_null(False), pairs["score"].is_not_null()
-        value = review_sampling.worth(pairs["probability"].to_numpy(), accepted.to_numpy(), proposed.to_numpy())
-        self.pairs = pairs.with_columns(chance=review_sampling.chances(value, config.sample.size, self._groups(pairs)))
-
-    def _proposed(self, scores: Input, scratch: Location) -> pl.DataFrame:
-        """Each pair of two records once, with its highest score, as an audit counts it."""
-        config, notices = self._invocation.config, self._invocation.notices
-        file = PairFile(scores, config)
-        file.score = ScoreColumn.find(file.first, config.columns, config.audit.threshold, scores_only=True)
-        names = (
-            find_column(file.first.left.columns, [name])
-            for name in (RECORD_ID, SPLINK_SOURCE, self._given.sourced)
-            if name
-        )
-        file.read(list(dict.fromkeys(filter(None, names))), scratch, notices, by_row=False)
-        sides = file.sides
-        rows, how = self._given.need_ids("the pairs' ids could name").need(sides[0], sides[1], file.origin)
-        self._spellings = pl.concat(
-            side.with_columns(as_text(each) for each in side).with_columns(row=own)
-            for side, own in zip(sides, rows, strict=True)
-        )
-        listed = pl.concat(
-            chunk.select("score", left=rows[0].gather(chunk["left"]), right=rows[1].gather(chunk["right"]))
-            for chunk in file.chunks
-        )
-        pairs = (
-            listed.filter(pl.col("left") != pl.col("right"))
-            .sort(_PAIR, -pl.col("score"), "left")
-            .filter(_PAIR.diff().ne_missing(0))
-        )
+        versions, threshold = drawn_from.versions, config.audit.threshold
+        listed, counts = all_pairs(versions)
+        probability = sampling.mean_probability(np.array([each.scores_of(listed) for each in versions]), threshold)
+        pairs = pl.DataFrame({"pair": listed, "count": counts, "probability": probability})
+        if drawn_from.goes_beyond:
+            pairs = pl.concat([pairs, self._never_proposed(pairs, scratch)], how="vertical_relaxed")
         if not pairs.height:
-            raise InputError(f"{file.origin}: it has no pair of two records. Check the ids.")
-        notices.read(
-            file.origin, candidates=pairs.height, ids=file.first.id_columns, score=str(file.score), records_found=how
-        )
-        return pairs
+            raise InputError(f"{self._given.origin}: no two records are alike, so there is no pair to review.")
+        listed, counts, probability = (each.to_numpy() for each in pairs)
+        low, high = unpacked(listed)
+        is_turned = np.isin(listed, drawn_from.turned)
+        pairs = pairs.with_columns(left=np.where(is_turned, high, low), right=np.where(is_turned, low, high))
+        value = sampling.worth(probability, counts, np.array([each.scores_of(listed) for each in versions]), threshold)
+        self.pairs = pairs.with_columns(chance=sampling.chances(value, config.sample.size, self._groups(pairs)))
 
     def _never_proposed(self, proposed: pl.DataFrame, scratch: Location) -> pl.DataFrame:
-        """rayem's own candidates that the tool lacks. Their probability is that of the tool's equally similar pairs."""
-        given, ids = self._given, self._given.table[RECORD_ID]
-        source = self._source_that_no_pair_lies_in(proposed)
-        table = open_table(given, scratch, self._invocation, source)
+        """rayem's own candidates that no version has. Their probability is that of equally similar pairs."""
+        table = open_table(self._given, scratch, self._invocation, self._drawn_from.source)
         blocker = blocker_for(table, self._shown, self._invocation.config.resolution)
-        near = table.with_ids(find_candidates(table, blocker).gathered())
-        near = near.select("similarity", left=rows_of(near["left_id"], ids), right=rows_of(near["right_id"], ids))
-        near = near.with_columns(pair=_PAIR).join(
-            proposed.select("probability", pair=_PAIR), on="pair", how="left", maintain_order="left"
-        )
-        both, new = near.drop_nulls().sort("similarity", "pair"), near.filter(pl.col("probability").is_null())
-        similarity = new["similarity"].to_numpy().clip(0, 1)
+        near = find_candidates(table, blocker).gathered()
+        pairs = unordered(table.given_rows[near["left"]], table.given_rows[near["right"]])
+        is_new = np.all([each.scores_of(pairs) == NOT_PROPOSED for each in self._drawn_from.versions], axis=0)
+        both = near.with_columns(pair=pairs).join(proposed, on="pair").sort("similarity", "pair")
+        similarity = near["similarity"].to_numpy()[is_new].clip(0, 1)
         if both.height:
             fitted = isotonic_regression(both["probability"].to_numpy()).x
             similarity = np.minimum(similarity, np.interp(similarity, both["similarity"].to_numpy(), fitted))
-        self._invocation.notices.read("the pairs never proposed", pairs=new.height, among=str(blocker))
-        return new.select("left", "right", probability=np.minimum(similarity**2, 0.5))
-
-    def _source_that_no_pair_lies_in(self, proposed: pl.DataFrame) -> str | None:
-        table = self._given.table
-        source = self._columns.source or (self._given.sourced and SOURCE)
-        if self._columns.within_sources or not source:
-            return None
-        sources = table[need_column(table.columns, source, self._given.origin, "--source")]
-        return None if (sources.gather(proposed["left"]) == sources.gather(proposed["right"])).any() else source
+        self._invocation.notices.read("the pairs never proposed", pairs=int(is_new.sum()), among=str(blocker))
+        return pl.DataFrame({"pair": pairs[is_new], "count": 1.0, "probability": np.minimum(similarity**2, 0.5)})
 
     @property
     def _shown(self) -> list[str]:
@@ -128,15 +86,11 @@ class ReviewFrame:
 
     def sheet(self, seed: int) -> pl.DataFrame:
         """The label to fill in, each attribute of the two records side by side, their ids, the weight and the key."""
-        drawn = self.pairs[
-            review_sampling.draw(self.pairs["chance"].to_numpy(), self.pairs["probability"].to_numpy(), seed)
-        ]
-        given, groups = (
-            self._given,
-            [find_column(self._given.table.columns, [name]) for name in self._invocation.config.group_columns],
-        )
+        drawn = self.pairs[sampling.draw(self.pairs["chance"].to_numpy(), self.pairs["probability"].to_numpy(), seed)]
+        given = self._given
+        groups = [find_column(given.table.columns, [name]) for name in self._invocation.config.group_columns]
         ids = [self._ids(drawn[side]) for side in ("left", "right")]
-        columns = [pl.Series("label", [None] * drawn.height, pl.String)]
+        columns = [pl.Series("label", [None] * drawn.height, pl.String), pl.Series(ROW, np.arange(drawn.height) + 1)]
         for column in readable(only(given.table, dict.fromkeys([*self._shown, *filter(None, groups)]))):
             name = f"{column.name}_" if find_column(["id", RECORD_ID, "unique_id"], [column.name]) else column.name
             columns += [
@@ -147,19 +101,16 @@ class ReviewFrame:
         for side, own in zip(("left", "right"), ids, strict=True):
             columns += [each.alias(f"{side}_{'id' if each.name == RECORD_ID else each.name}") for each in own]
         two_id_spaces = ids[0].width == 1 and given.directory.ids.is_duplicated().any()
-        return pl.DataFrame(
-            [
-                *columns,
-                (1 / drawn["chance"]).round(6).alias(WEIGHT),
-                sample_keys(ids[0], ids[1], two_id_spaces, drawn["probability"]),
-            ]
-        )
+        weights = (drawn["count"] / drawn["chance"]).round(6).alias(WEIGHT)
+        hashes = stable_hashes(given.directory.ids)
+        prints = [each.fingerprint(hashes) for each in self._drawn_from.versions]
+        return pl.DataFrame([*columns, weights, sample_keys(ids[0], ids[1], two_id_spaces, weights, prints)])
 
     def _ids(self, rows: pl.Series) -> pl.DataFrame:
         """The records' ids, with their sources if the scores name any, spelled as the scores spell them."""
-        directory, known = self._given.directory, self._spellings
+        directory, known = self._given.directory, self._drawn_from.spellings
         wanted = rows.cast(known["row"].dtype).to_frame("row")
-        ids = wanted.join(known.unique("row"), on="row", how="left", maintain_order="left").drop("row")
+        ids = wanted.join(known.unique("row", keep="first"), on="row", how="left", maintain_order="left").drop("row")
         ids = ids.with_columns(pl.col(RECORD_ID).fill_null(directory.ids.gather(rows)))
         for name in set(ids.columns) - {RECORD_ID}:
             sources = (

@@ -13,10 +13,11 @@ from rayem.errors import InputError
 from rayem.evaluation.clusters.truth import sampling_weights
 from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.findings import Findings
-from rayem.evaluation.inputs import NOT_PROPOSED, MatcherScores
+from rayem.evaluation.inputs import MatcherScores
+from rayem.evaluation.versions import NOT_PROPOSED
 from rayem.invocation.invocation import Invocation
 from rayem.resolution.clustering import Method
-from rayem.resolution.evaluating import table_sets, validation_sets
+from rayem.resolution.evaluating import as_validation, table_sets
 from rayem.resolution.labels import FEWEST_MATCHED, TEST, VALID, Labels, assign_roles
 from rayem.resolution.links import Links
 from rayem.resolution.resolution import Clustering, Resolution
@@ -37,22 +38,26 @@ def evaluate_table(
     table = _table(known, candidates.pairs.origin, invocation)
     apart = table.need_sources() if one_to_one else None
     labels = _labels(known, sources, table.origin, invocation)
+    pairs, matchers = pl.concat(candidates.batches), []
+    assert known.population.records is not None
+    pairs = pairs.with_columns(**{side: known.population.records[pairs[side].to_numpy()] for side in ("left", "right")})
+    if labels.entities.has_nulls():
+        accepted = (pairs.filter(pl.col(f"score {at}") > options.threshold) for at in range(len(candidates.names)))
+        likely = [(each["left"].to_numpy(), each["right"].to_numpy()) for each in accepted]
+        labels = labels.with_later_records([labels.rows] * known.are_given, likely, notices)
     is_tuned = labels.has_role(VALID).any()
     split = f"half of the entities for validation, and half for the test, by the seed {config.build.seed}"
     reading = labels.truth(TEST).reading(config.columns.source, options.drawn)
     notices.read("the whole table", **reading, split=split if is_tuned else "none", clustering=method)
     notices.announce()
 
-    pairs, matchers = pl.concat(candidates.batches), []
-    assert known.population.records is not None
     for place, name in enumerate(candidates.names):
         own = pairs.filter(pl.col(f"score {place}") > NOT_PROPOSED)
-        rows = {side: known.population.records[own[side].to_numpy()] for side in ("left", "right")}
-        links = Links.of(pl.DataFrame(rows).with_columns(score=own[f"score {place}"], similarity=np.nan))
+        links = Links.of(own.select("left", "right", score=f"score {place}", similarity=np.nan))
         resolution = Resolution(table, links, Clustering(links.arrays(table.height, apart), method, one_to_one))
         tried = with_saturated_steps(options, own[f"score {place}"]) if name in candidates.weighted else options
         tests = table_sets(resolution, labels.truth(TEST), tried)
-        validation = validation_sets(resolution, labels.truth(VALID), tried) if is_tuned else {}
+        validation = as_validation(table_sets(resolution, labels.truth(VALID), tried)) if is_tuned else {}
         matchers.append(MatcherScores(name, name, tests, validation, about={"clustering": method}))
     return Evaluator(known.population, options, findings=Findings(notices), examined=[]).run(matchers)
 
@@ -70,7 +75,8 @@ def _labels(known: PairRecords, sources: np.ndarray | None, origin: str, invocat
     config, entities = invocation.config, known.entity_ids
     roles = assign_roles(entities, {VALID: 1, TEST: 1}, config.build.seed)
     weights = sampling_weights(entities, config.audit.drawn)
-    labels = Labels(known.population, known.record_rows, entities, roles, weights, sources)
+    none = np.zeros(len(entities), bool)
+    labels = Labels(known.population, known.record_rows, entities, roles, weights, sources, none, none)
     counts = [labels.matched(role) for role in (VALID, TEST)]
     if not sum(counts):
         raise InputError(f"{origin}: no two reviewed records match, so there is nothing to find. Check --entity.")

@@ -1,6 +1,5 @@
 """A benchmark in a folder: one record table, and each set's pairs in shards."""
 
-import hashlib
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from rayem.datasets.record_keys import keyed, with_own_ids
 from rayem.errors import InputError
 from rayem.schema import PAIRS, RECORD_ID, SCENARIOS, SETS
 from rayem.storage import Location, finished, read_manifest, table_checksum, write_manifest
+from rayem.text import stable_hashes
 
 SHARD_PAIRS = 500_000
 
@@ -155,8 +155,7 @@ class Benchmark:
 
 def shuffled_order(ids: pl.Series, salt: str = "") -> np.ndarray:
     """A permutation that depends only on the ids, in every process and release."""
-    digests = b"".join(hashlib.blake2b((salt + each).encode(), digest_size=8).digest() for each in ids)
-    return np.argsort(np.frombuffer(digests, ">u8"), kind="stable")
+    return np.argsort(stable_hashes(ids, salt), kind="stable")
 
 
 def rows_of(ids: pl.Series, known: pl.Series) -> np.ndarray:

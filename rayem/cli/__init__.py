@@ -1,7 +1,6 @@
 """The `rayem` command: one subcommand per verb. The verbs are imported on use, so that `--help` comes at once."""
 
 import io
-import shlex
 import signal
 import sys
 from types import FrameType
@@ -149,7 +148,7 @@ def resolve(model: str, records: _Tables, **flags: Any) -> None:
 @with_flags(
     keywords.AuditKeywords,
     scores=Flag("[NAME=]FILE", "A matcher's scores or decisions. Repeat it. Default: the column `score`.", True),
-    predicted=Flag("[NAME=]COLUMN", "A column of cluster ids to audit, or FILE:COLUMN. Repeat it.", True),
+    labels=Flag("FILE", "Reviewed pairs, such as a filled sheet. Repeat it to pool several.", True),
     records=_RECORDS,
     valid=Flag("PAIRS", "Validation pairs, to choose thresholds and the ensemble on."),
     valid_scores=Flag("[NAME=]FILE", "Each matcher's scores for --valid.", True),
@@ -167,14 +166,17 @@ def audit(
 
 @app.command()
 @with_flags(keywords.SampleKeywords, records=_RECORDS)
-def sample(scores: Annotated[str, typer.Argument(help="A tool's scored candidates.")], **flags: Any) -> None:
+def sample(
+    versions: Annotated[
+        list[str] | None, typer.Argument(help="A tool's scored candidates or clusters, or those of several versions.")
+    ] = None,
+    **flags: Any,
+) -> None:
     """Pick the pairs most worth reviewing, and write them as a spreadsheet to fill in."""
     if not flags["out"]:
         raise InputError("No file for the sheet. Name one with --out SHEET.xlsx, or SHEET.csv.")
-    pairs, threshold = rayem.sample(scores, **flags).height, flags["threshold"]
-    again = shlex.join([flags["out"], "--scores", scores, *["--threshold", str(threshold)] * (threshold is not None)])
+    pairs = rayem.sample(versions, **flags).height
     print(f"{pairs:,} pairs are in {flags['out']}. Fill in `label` from the top, with yes, no or unsure.")
-    print(f"Then run: rayem audit {again} --out RUN")
 
 
 @app.command()

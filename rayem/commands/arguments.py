@@ -25,6 +25,7 @@ def invoke(config: ConfigSource, keywords: Mapping[str, Any], own: type, *others
     that serves the commands whose keywords `others` declare.
     """
     values = {**named, **keywords}
+    predicted = values.pop("predicted", None) if "predicted" in own.__annotations__ else None
     files = {name: as_input(values[name], name) for name in ("truth", "candidates") if values.get(name) is not None}
     values |= {name: file.name for name, file in files.items()}
     tables: list[Input] = []
@@ -39,7 +40,7 @@ def invoke(config: ConfigSource, keywords: Mapping[str, Any], own: type, *others
     settings, given = load_config(
         config, values, Accepted.of(own, *named), [Accepted.of(each, "data") for each in others]
     )
-    return Invocation(settings, tables, files.get("truth"), files.get("candidates"), given)
+    return Invocation(settings, tables, files.get("truth"), files.get("candidates"), given, predicted)
 
 
 def folder_of(given: Any) -> Location:

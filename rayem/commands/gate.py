@@ -2,10 +2,12 @@
 
 from typing import Unpack
 
+from rayem.auditing.settling import sample_command
 from rayem.commands.arguments import folder_of, invoke
 from rayem.commands.keywords import AuditKeywords, GateKeywords, Path, SweepKeywords, shows
 from rayem.errors import InputError, suggestion
 from rayem.evaluation.gate import Decision, decide
+from rayem.evaluation.regression import MISSING
 from rayem.invocation.config import ConfigSource
 from rayem.run import SUPERSEDED, Run
 from rayem.schema import ALL_SCENARIOS
@@ -42,4 +44,14 @@ def gate(run: Path | Run, *, config: ConfigSource = None, **keywords: Unpack[Gat
         raise InputError(
             f"{run.folder}: there is no matcher to set against the baseline {limits.baseline!r}. Name another."
         )
-    return decide(run.table, judged, limits, run.digest.options)
+    decision = decide(run.table, judged, limits, run.digest.options)
+    if any(MISSING in line for line in decision.missed):
+        decision.missed.append(_how_to_settle(run, [*filter(None, [limits.baseline]), *judged]))
+    return decision
+
+
+def _how_to_settle(run: Run, names: list[str]) -> str:
+    command = sample_command(run.manifest.get("settle", {}), names, run.folder.parent / f"{run.folder.name}-sheet.xlsx")
+    if command is None:
+        return "To settle it, label more of the table, and run the command that made this run again."
+    return f"To settle it, fill in the sheet of this command, and audit with that: {command}"

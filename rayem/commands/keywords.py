@@ -176,7 +176,14 @@ class Auditing(Grouping, Drawing, total=False):
     ensemble_min_matches: int
 
 
-class SweepKeywords(Fitting, Auditing, total=False):
+class Clusters(TypedDict, total=False):
+    predicted: Annotated[
+        Names | Mapping[str, Path] | None,
+        Flag("[NAME=]COLUMN", "A tool's clusters: a column of cluster ids, a FILE, or FILE:COLUMN. Repeat it.", True),
+    ]
+
+
+class SweepKeywords(Fitting, Auditing, Clusters, total=False):
     matchers: Annotated[Matchers, Flag("A,B", "Names, or package.module:Class. Default: boosted.")]
     worker_hour_price: float | None
     blank_attributes: Annotated[bool, Flag("", "Measure the F1 that each group loses without each attribute.")]
@@ -215,8 +222,9 @@ class ResolveKeywords(Reading, Blanks, WithinSources, PairIds, Pictures, OwnCand
     ]
 
 
-class AuditKeywords(Labelled, WithinSources, OneToOne, Writing, Tracking, Auditing, total=False):
+class AuditKeywords(Labelled, WithinSources, OneToOne, Writing, Tracking, Auditing, Clusters, total=False):
     build: Section
+    tune_ratio: Annotated[float | None, Flag("N", "Tune thresholds for this ratio. Default: that of --valid.")]
     weight: Annotated[str | None, Flag("COLUMN", "The pairs' sampling weights. Default: sampling_weight, if any.")]
     whole_table: Annotated[bool, Flag("", "Take the pairs as a whole table's candidates, and cluster them too.")]
     clustering: Annotated[str | None, Flag("average|components", "How links are merged. Default: components.")]
@@ -226,7 +234,7 @@ class AuditKeywords(Labelled, WithinSources, OneToOne, Writing, Tracking, Auditi
     resources: Section
 
 
-class SampleKeywords(Reading, WithinSources, EntityColumn, PairIds, Writing, Blocking, total=False):
+class SampleKeywords(Reading, WithinSources, EntityColumn, PairIds, Writing, Blocking, Clusters, total=False):
     size: Annotated[int, Flag("N", "The number of pairs to review. Default: 400.")]
     seed: Annotated[int, Flag("N", "Default: 0.")]
     beyond_blocking: Annotated[

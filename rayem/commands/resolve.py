@@ -24,6 +24,7 @@ from rayem.resolution.resolver import Resolver
 from rayem.resolution.stored import CLUSTERS, LINKS, store_resolution
 from rayem.resolution.stored_stage import load_stage
 from rayem.resolution.table import Table
+from rayem.resolution.taught import taught_records
 from rayem.search.neighbours import DEFAULT_NEIGHBOURS
 from rayem.search.neighbours import VERSION as BLOCKER_VERSION
 from rayem.storage import MANIFEST, Location, check_output, finished
@@ -62,7 +63,9 @@ def resolve(
         else:
             resolution = _resolved(resolver, table)
             about = {"key": key, "model": str(stored.folder), "records": table.height}
-            store_resolution(resolution, out, _IDENTITY | about | invocation.notices.stored)
+            store_resolution(
+                resolution, out, _IDENTITY | about | invocation.notices.stored, taught_records(table, stored)
+            )
         (out / WORK).remove()
     return (out / CLUSTERS).read_table()
 

@@ -1,13 +1,16 @@
 """`rayem sample`: the pairs that are most worth reviewing, as a spreadsheet to fill in."""
 
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
+from rayem.auditing.drawn_versions import read_versions
+from rayem.auditing.inputs import named_scores
 from rayem.auditing.reviewing import ReviewFrame
+from rayem.auditing.settling import audit_command
 from rayem.commands.arguments import invoke, scratch_folder
-from rayem.commands.keywords import SampleKeywords, Table, Tables, shows
-from rayem.datasets.formats.in_memory import as_input, as_inputs
+from rayem.commands.keywords import SampleKeywords, Tables, shows
+from rayem.datasets.formats.in_memory import as_inputs
 from rayem.errors import InputError
 from rayem.invocation.config import ConfigSource
 from rayem.invocation.invocation import storage_faults
@@ -16,12 +19,14 @@ from rayem.reporting.review_sheet import SUFFIXES, write_sheet
 
 @shows(SampleKeywords)
 def sample(
-    scores: Table, *, records: Tables, config: ConfigSource = None, **keywords: Unpack[SampleKeywords]
+    scores: Any = None, *, records: Tables, config: ConfigSource = None, **keywords: Unpack[SampleKeywords]
 ) -> pl.DataFrame:
-    """Pick pairs to review from a tool's scored candidates, across its scores and with enough from each group.
+    """Pick pairs to review from a tool's scored candidates or clusters, with enough from each group.
 
-    The result has an empty `label`, both records side by side, their ids and a `sampling_weight`, and no score. With
-    `out`, it is also written as .xlsx or .csv. Once labels are filled in, `audit(sheet, scores)` weighs them.
+    `scores` is one version's file or table, a list of `[NAME=]FILE`, or a mapping from names to tables. Of several
+    versions, most pairs are those on which they differ. The result has an empty `label`, both records side by side,
+    their ids and a `sampling_weight`, and no score. With `out`, it is also written as .xlsx or .csv. Once labels are
+    filled in, `audit` weighs them.
     """
     invocation = invoke(config, keywords, SampleKeywords)
     options, out = invocation.config.sample, invocation.out if invocation.config.out else None
@@ -31,14 +36,13 @@ def sample(
         raise InputError(f"{out}: a sheet is written as {' or '.join(SUFFIXES)}. Give --out such a name.")
     if out and out.exists():
         raise InputError(f"{out}: it exists, and may hold someone's labels. Choose another --out, or remove it.")
-    if not options.beyond_blocking:
-        invocation.refuse(("neighbours", "text_model"), "is for --beyond-blocking. Give that too, or leave it out.")
     with scratch_folder() as scratch, invocation.compute:
-        frame = ReviewFrame(as_input(scores, "scores"), as_inputs(records, "records"), scratch, invocation)
+        drawn_from = read_versions(named_scores(scores), as_inputs(records, "records"), scratch, invocation)
+        frame = ReviewFrame(drawn_from, scratch, invocation)
     invocation.notices.announce()
     if frame.pairs.height < options.size:
         invocation.notices.add(f"There are only {frame.pairs.height:,} pairs, so the sheet has them all.")
-    if not options.beyond_blocking:
+    if not drawn_from.goes_beyond:
         invocation.notices.add(
             "The sample is of the tool's candidates, so its recall will be only among them. --beyond-blocking also "
             "estimates the matches that were never proposed."
@@ -47,4 +51,5 @@ def sample(
     if out:
         with storage_faults(out):
             write_sheet(sheet, out)
+        invocation.terminal.say(f"Once it is filled in, run: {audit_command(drawn_from.arguments, out)}")
     return sheet

@@ -185,7 +185,8 @@ def _evaluate(plan: Plan, scores: list[TrialScores]) -> dict[str, pl.DataFrame]:
     options = config.audit
     evaluator = design.evaluator([each.trial for each in scores], options)
     matchers = [each.for_evaluation(options) for each in scores]
-    tables = evaluator.run(matchers, with_ensemble=wants_ensemble(config)).tables()
+    others = plan.table_design.other_tools(options) if plan.table_design and scores else []
+    tables = evaluator.run(matchers + others, with_ensemble=wants_ensemble(config)).tables()
     for each, matcher in zip(scores, matchers, strict=True):
         each.save_thresholds(evaluator, matcher)
     if (costs := cost_table(scores, config.worker_hour_price, source.notices)).height:

@@ -8,6 +8,7 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from rayem.datasets.answers import is_review
 from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.formats.tables import find_column
 from rayem.datasets.options import Columns, ReadOptions
@@ -39,6 +40,11 @@ class Truth:
     @classmethod
     def read(cls, file: Input, columns: Columns, options: ReadOptions) -> "Truth":
         """Where the file has labels, only its matches count."""
+        if is_review(file, columns, options):
+            raise InputError(
+                f"{file}: this is a sample of labelled pairs, and --truth takes the complete list of matches. Give it "
+                "with --labels."
+            )
         pairs = read_pair_table(file, columns.model_copy(update={"entity": None}), options)
         left = pairs.left
         right = pairs.right

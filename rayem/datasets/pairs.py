@@ -93,7 +93,7 @@ class PairTable:
         return labels
 
 
-def _is_pair_column(columns: Columns, name: str) -> bool:
+def is_pair_column(columns: Columns, name: str) -> bool:
     known = (*LABEL_NAMES, *SCORE_NAMES, *DECISION_NAMES, columns.label, columns.score, columns.left_id)
     patterns = [_NUMBERED_ID, *(left for left, _ in _SIDES)]
     return bool(find_column([name], known)) or any(each.fullmatch(name) for each in patterns)
@@ -102,7 +102,7 @@ def _is_pair_column(columns: Columns, name: str) -> bool:
 def read_pair_table(file: Input, columns: Columns, options: ReadOptions) -> PairTable:
     if isinstance(file, Location) and is_ditto_text(file):
         return split_sides(read_ditto_text(file, options), columns, str(file))
-    table, decimal_comma = read_table(file, options, partial(_is_pair_column, columns))
+    table, decimal_comma = read_table(file, options, partial(is_pair_column, columns))
     return split_sides(table, columns, str(file), decimal_comma)
 
 
@@ -113,7 +113,7 @@ def read_pair_chunks(file: Input, columns: Columns, options: ReadOptions) -> Ite
         return
     names: list[str] = []
     done = 0
-    for table, decimal_comma in read_chunks(file, options, partial(_is_pair_column, columns)):
+    for table, decimal_comma in read_chunks(file, options, partial(is_pair_column, columns)):
         names = names or table.columns
         origin = f"{file}, after its first {done:,} rows" if done else str(file)
         yield split_sides(_picked(table, {name: name for name in names}), columns, origin, decimal_comma)

@@ -21,6 +21,9 @@ In each table `class`, `unit` and `bin` are keys, `top` is a maximum, and the ot
 CELL_PAIRS = list(combinations_with_replacement(range(4), 2))
 SQUARED = " squared"
 """It ends the names of the sums of squared weights, which differ from the counts where pairs have weights."""
+INVERSES = [f"{side} {what}" for what in ("rows", "inverse weights") for side in ("accepted", "rejected")]
+"""The sums that give the harmonic mean of the weights, among the accepted pairs and among the rejected ones."""
+UNSEEN = ("unseen decisions", "unseen misses")
 _KEYS = cs.by_name("class", "unit", "bin", require_all=False)
 _TOP = cs.by_name("top", require_all=False)
 
@@ -103,25 +106,29 @@ class CutCounter:
     def __call__(self, batch: ScoredPairs) -> Tally:
         tally: Tally = {}
         classes = [grouping.classes(batch.left, batch.right) for grouping in self.groupings]
-        stratum = -1 if batch.stratum is None else batch.stratum
-        low, high = (stratum, stratum) if self.units is None else batch.units(self.units)
+        low, high = (-1, -1) if self.units is None else batch.units(self.units)
         weight = np.int32(1) if batch.weight is None else batch.weight
         for threshold in self.thresholds:
             cell = cell_of(batch.match, batch.score > threshold)
-            rows = pl.DataFrame(
-                {"low": low, "high": high} | {name: (cell == place) * weight for place, name in enumerate(CELLS)}
-            )
+            cells = {name: (cell == place) * weight for place, name in enumerate(CELLS)}
+            rows = pl.DataFrame(cells).lazy().with_columns(low=low, high=high)
             for number, of_pair in enumerate(classes):
-                tables = self._tables(rows.lazy().with_columns(pl.Series("class", of_pair)), batch.stratum is not None)
+                tables = self._tables(rows.with_columns(pl.Series("class", of_pair)), batch.unseen)
                 tally |= {(name, number, threshold): table for name, table in tables.items()}
         return tally
 
-    def _tables(self, rows: pl.LazyFrame, stratified: bool) -> dict[str, pl.DataFrame]:
+    def _tables(self, rows: pl.LazyFrame, unseen: bool) -> dict[str, pl.DataFrame]:
         sums = pl.col(CELLS).sum().cast(pl.Float64)
+        accepted, rejected = pl.col("tp") + pl.col("fp"), pl.col("tn") + pl.col("fn")
+        if unseen:
+            both = accepted.sum().alias(UNSEEN[0]), pl.sum("fn").alias(UNSEEN[1])
+            return {"unseen": rows.filter(pl.col("tn") == 0).group_by("class").agg(both).collect()}
         if self.units is None:
             squares = pl.col(CELLS).cast(pl.Float64).pow(2).sum().name.suffix(SQUARED)
-            strata = {"strata": rows.group_by("class", unit="low").agg(sums).collect()} if stratified else {}
-            return {"cells": rows.group_by("class").agg(sums, squares).collect(), **strata}
+            sides = [side.filter(side > 0) for side in (accepted, rejected)]
+            inverses = [side.len().cast(pl.Float64) for side in sides] + [(1 / side).sum() for side in sides]
+            named = dict(zip(INVERSES, inverses, strict=True))
+            return {"cells": rows.group_by("class").agg(sums, squares, **named).collect()}
         dyads = rows.group_by("low", "high", "class").agg(pl.col(CELLS).sum()).collect().lazy()
         across = dyads.filter(pl.col("low") != pl.col("high"))
         ends = [dyads.select("class", *CELLS, unit="low"), across.select("class", *CELLS, unit="high")]

@@ -55,7 +55,11 @@ class Evaluator:
         self.findings.notices.add(*look_alike_notices(self.population.groupings))
         for scores in matchers:
             for test in scores.tests:
-                self._evaluate(scores, test, self._choices(scores, test), selected=scores in selected)
+                choices = self._choices(scores, test)
+                if matchers[0].validation:
+                    # Another tool's clusters have no threshold, and stand beside the tuned matchers as they are.
+                    choices.setdefault("tuned", choices["fixed"])
+                self._evaluate(scores, test, choices, selected=scores in selected)
         if with_ensemble and len(selected) > 1 and self.population.groupings and selected[0].validation:
             self._add_ensemble(selected)
         if len(selected) > 1:
@@ -95,7 +99,9 @@ class Evaluator:
             test = list(scores.tests)[-1]
             if test not in scores.validation:
                 return False, 0
-            return scores.validation[test].name != "valid", self._tuning(scores, test).tuned.valid_f1
+            tuning = self._tuning(scores, test)
+            is_given = "threshold" in self.options.model_fields_set
+            return scores.validation[test].name != "valid", tuning.fixed_f1 if is_given else tuning.tuned.valid_f1
 
         names = dict.fromkeys(scores.matcher for scores in matchers)
         return [max((scores for scores in matchers if scores.matcher == name), key=merit) for name in names]
@@ -109,6 +115,8 @@ class Evaluator:
         if not scores.validation:
             return choices
         tuning = self._tuning(scores, test)
+        if "threshold" in self.options.model_fields_set:
+            choices["fixed"] = Choice(self.options.threshold, tuning.fixed_f1)
         where = scores.trial + at_ratio(test.name, test.ratio or scores.tests[test].ratio)
         if tuning.is_shaky:
             served = ", ".join(
@@ -154,13 +162,13 @@ class Evaluator:
         for counted in set(cuts.values()):
             thresholds = tuple(threshold for threshold, own in cuts.items() if own is counted)
             tally |= add_up(counted.map(CutCounter(thresholds, self._groupings, self.population.units)))
+        for threshold in cuts:
+            counter = CutCounter((threshold,), self._groupings, None)
+            tally |= add_up(counter(load()) for load in pairs.unseen_at(threshold))
         for policy, (threshold, valid_f1) in choices.items():
             keys = scores.keys(test, policy)
             cut = cuts[threshold]
-            overall, *by_group = (
-                ClassCounts.of(tally, number, threshold, cut.least_false_squares)
-                for number in range(len(self._groupings))
-            )
+            overall, *by_group = (ClassCounts.of(tally, number, threshold) for number in range(len(self._groupings)))
             figures, tables = pairs.details(threshold, self.options.show_records)
             for name, table in tables.items():
                 self.findings.add(name, keys, table)
@@ -177,6 +185,8 @@ class Evaluator:
                 "sampled": pairs.is_sample,
                 "transductive": scores.transductive,
                 "resampled_by": self.population.resampled_by,
+                "threshold_given": "threshold" in self.options.model_fields_set,
+                **_unseen(moments),
                 **scores.about,
                 **figures,
             }
@@ -212,7 +222,7 @@ class Evaluator:
 
     def _short_threshold(self, scores: MatcherScores, test: Test, policy: str, threshold: float) -> float:
         """A tuned threshold with no more digits than it takes to give the same decisions on validation and on test."""
-        if policy == "fixed" or scores.matcher == ENSEMBLE:
+        if policy == "fixed" or scores.matcher == ENSEMBLE or not scores.validation:
             return threshold
         validation = scores.validation[test].pairs
         checks = [each.decides_as(threshold) for each in (validation, scores.tests[test])]
@@ -269,6 +279,14 @@ class Evaluator:
 def _accuracy(moments: Moments) -> pl.DataFrame:
     """The counts, precision, recall and F1, with their intervals, in the rows `GROUPS`, `REFERENCE` and `OVERALL`."""
     return accuracy_table(moments.counts).with_columns(**accuracy_bounds(moments)).fill_nan(None)
+
+
+def _unseen(moments: Moments) -> dict[str, float]:
+    """The columns of `results` that say what the labels do not speak for."""
+    accepted = moments.overall[:2].sum()
+    decisions, misses = moments.unseen[OVERALL, [0, 3]]
+    seen = accepted / (accepted + decisions) if decisions else 1.0
+    return {"share_seen": seen, "unseen_decisions": decisions, "unseen_misses": misses}
 
 
 def _group_accuracy(grouping: Grouping, counts: ClassCounts) -> pl.DataFrame:

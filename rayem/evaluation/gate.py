@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 from rayem.evaluation.headline import advised_measures, headline
 from rayem.evaluation.measures import exceeds
 from rayem.evaluation.options import AuditOptions, Lens, Measures
-from rayem.evaluation.regression import Judged, judge_regression
+from rayem.evaluation.regression import MISSING, Judged, judge_regression
 from rayem.schema import KEYS, at_ratio
 from rayem.settings import Settings
 
@@ -100,6 +100,19 @@ def decide(
     return decision
 
 
+def _at_worst(result: dict, column: str) -> float:
+    """The figure if every unseen decision is false, and every unseen match is missed."""
+    false, missed = result["unseen_decisions"] or 0, result["unseen_misses"] or 0
+    tp, fp, fn = result["tp"], result["fp"], result["fn"]
+    # The stored counts are rounded, so they only give the factor by which the figure falls.
+    seen, unseen = {
+        "precision": (tp + fp, false),
+        "recall": (tp + fn, missed),
+        "f1": (2 * tp + fp + fn, false + missed),
+    }.get(column, (1, 0))
+    return float(result[column] * seen / max(seen + unseen, 1e-12))
+
+
 def _judge_accuracy(result: dict, limits: Limits) -> Judged:
     for column, name in _LEAST.items():
         least = getattr(limits, f"min_{column}")
@@ -112,6 +125,14 @@ def _judge_accuracy(result: dict, limits: Limits) -> Judged:
             yield "missed", f"{name} was not measured on this test."
         elif value < least:
             yield "missed", f"{name} is {value:.4f}, below {least:g}."
+        elif (worst := _at_worst(result, column)) < least and not limits.allow_uncertain:
+            yield (
+                "missed",
+                (
+                    f"{MISSING}: {name} is {value:.4f} where the labels can see, but they speak for only "
+                    f"{result['share_seen']:.1%} of the decisions. It may be as low as {worst:.4f}, below {least:g}."
+                ),
+            )
         else:
             yield "met", f"{name} is {value:.4f}, at least {least:g}."
     if most := limits.max_cluster_size:

@@ -11,7 +11,10 @@ from rayem.schema import ENSEMBLE
 def headline(
     results: pl.DataFrame, scenario: str | None = None, test_ratio: float | None = None, policy: str | None = None
 ) -> pl.DataFrame:
-    """The selected trials' rows: by default on the last scenario, at its largest ratio, and tuned if they were."""
+    """The selected trials' rows: by default on the last scenario and at its largest ratio.
+
+    The threshold is the one that the user gave, or else the tuned one if there is any.
+    """
     rows = results.filter("selected")
     rows = rows.filter(pl.col("scenario").eq_missing(scenario or rows["scenario"].unique(maintain_order=True).last()))
     if test_ratio is None:
@@ -20,16 +23,19 @@ def headline(
         # As in a sweep, asking for 100 finds a published 99.
         gap = (pl.col("test_ratio") - test_ratio).abs()
         rows = rows.filter(gap == gap.min(), gap <= 0.011 * test_ratio)
-    return rows.filter(policy=policy or ("tuned" if "tuned" in rows["policy"] else "fixed"))
+    is_tuned = "tuned" in rows["policy"] and not rows["threshold_given"].any()
+    return rows.filter(policy=policy or ("tuned" if is_tuned else "fixed"))
 
 
 def ranked(results: pl.DataFrame) -> pl.DataFrame:
     """The headline rows, the best on validation first, or without validation the best on test. Ties keep their order.
 
     F1 on seen entities rewards memory, and cannot be set against F1 on unseen ones. So a matcher that was validated on
-    `valid` comes after all that were validated on unseen entities. The ensemble comes last.
+    `valid` comes after all that were validated on unseen entities. Another tool's clusters and the ensemble come last.
     """
-    order = [pl.col("matcher") != ENSEMBLE, pl.col("validated_on").ne_missing("valid"), pl.coalesce("valid_f1", "f1")]
+    validated_on = pl.col("validated_on")
+    kinds = [pl.col("matcher") != ENSEMBLE, validated_on.is_not_null(), validated_on.ne_missing("valid")]
+    order = [*kinds, pl.coalesce("valid_f1", "f1")]
     return headline(results).sort(order, descending=True, nulls_last=True, maintain_order=True)
 
 

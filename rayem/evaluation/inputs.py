@@ -9,12 +9,11 @@ import numpy as np
 import polars as pl
 
 from rayem.evaluation.fairness.groups import Grouping, everyone
+from rayem.evaluation.uncertainty.differences import Differences
 from rayem.schema import ratio_name
 from rayem.work import Mapper
 
 T = TypeVar("T")
-NOT_PROPOSED = -np.inf
-"""The score of a pair that the user's blocking never put to the matcher. It is below every threshold."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,9 @@ class ScoredPairs:
     """The one entity that each row is counted for, where it does not depend on both its records' units."""
     listed: bool = True
     """Whether each row is a real pair. Otherwise its two records only stand for records in the same groups."""
-    stratum: np.ndarray | None = None
-    """Each row's stratum, where the pairs are a stratified sample."""
+    unseen: bool = False
+    """Whether no label speaks for these pairs. Those that are accepted may be true or false. Those that are not count
+    only where `match` says that they may be misses."""
 
     def units(self, of_records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lower and the higher of the units that each row depends on."""
@@ -109,10 +109,18 @@ class ScoredSet:
         below, above = around[:, 0].max(initial=-np.inf), around[:, 1].min(initial=np.inf)
         return lambda other: bool(below <= other < above)
 
+    def unseen_at(self, threshold: float) -> list[Callable[[], ScoredPairs]]:
+        """The pairs that the set's figures should cover, and that no label speaks for."""
+        return []
+
+    def differences(self, threshold: float, other: "ScoredSet", other_threshold: float) -> Differences | None:
+        """How this set's decisions differ from the other's, where both are known beyond the labelled pairs."""
+        return None
+
     @property
-    def least_false_squares(self) -> float:
-        """A floor for the sum over entities of their false matches, squared. Only a whole table's clusters give one."""
-        return 0
+    def whole(self) -> "ScoredSet":
+        """The set as one resolution decides it, where its parts have several."""
+        return self
 
     def details(self, threshold: float, show_records: bool) -> Details:
         """What is known at this threshold beyond the counts of pairs. Only a whole table has any."""

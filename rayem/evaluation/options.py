@@ -42,6 +42,8 @@ class AuditOptions(Settings):
     limit: float = Field(0.2, ge=0, le=1)
     min_support: PositiveInt = 10
     threshold: float = 0.5
+    tune_ratio: PositiveFloat | None = None
+    """The non-matches per match at which an audit tunes its thresholds. By default, that of the validation pairs."""
     thresholds: Annotated[Listed[float], Field(min_length=2, max_length=1000)] | None = None
     fair_measures: Measures = ("TPRP", "PPVP")
     accurate_f1: float = Field(0.8, ge=0, le=1)

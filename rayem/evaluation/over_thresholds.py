@@ -16,8 +16,9 @@ from rayem.evaluation.accuracy.curves import (
     unfair_counts,
 )
 from rayem.evaluation.fairness.groups import Grouping
-from rayem.evaluation.inputs import NOT_PROPOSED, ScoredSet
+from rayem.evaluation.inputs import ScoredSet
 from rayem.evaluation.options import AuditOptions
+from rayem.evaluation.versions import NOT_PROPOSED
 
 _CURVE_POINTS = 200
 

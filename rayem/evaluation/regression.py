@@ -10,6 +10,8 @@ from rayem.evaluation.uncertainty.group_comparisons import widened
 
 FALSE_ALARMS = 0.05
 """The chance, at most, that any group fails the gate where none has fallen by more than the limit."""
+MISSING = "evidence is missing"
+"""It starts each reason for which the gate fails although nothing is shown to be wrong."""
 Judged = Iterator[tuple[Literal["met", "missed", "unjudged"], str]]
 """Sentences about a gate's limits, each with the list of the `Decision` that it belongs in."""
 
@@ -36,10 +38,14 @@ def judge_regression(
         return
     overall = rows.filter(pl.col("attribute").is_null()).row(0, named=True)
     about = f"against {baseline}, F1 {_in_words(overall)}"
-    if overall["difference"] < floor:
+    unseen = 1 - overall["share_seen"]
+    if overall["difference_high"] < floor:
+        yield "missed", f"{about}, so it is shown to be worse by more than {limit:g}."
+    elif overall["difference"] < floor:
         yield "missed", f"{about}, a fall of more than {limit:g}."
     elif overall["difference_low"] < floor and not allow_uncertain:
-        yield "missed", f"{about}, so it may have fallen by more than {limit:g}. More labels would tell."
+        silent = f" No label speaks for {unseen:.1%} of the pairs on which the two differ." if unseen else ""
+        yield "missed", f"{MISSING}: {about}, so it may have fallen by more than {limit:g}.{silent}"
     else:
         yield "met", f"{about}, within a fall of {limit:g}."
     groups = rows.drop_nulls("attribute")

@@ -47,6 +47,8 @@ class Plan:
             source = TableSource.of(source, invocation)
         else:
             invocation.refuse((*_FOR_TABLES, "drawn"), _GIVE_WHOLE_TABLE)
+            if invocation.predicted:
+                raise InputError(f"--predicted {_GIVE_WHOLE_TABLE}")
             for name in sorted({*(config.build.scenarios or ())} & {*TABLE_SCENARIOS}):
                 raise InputError(f"The scenario {name} {_GIVE_WHOLE_TABLE}")
         make_groupings(attributes(source.records), config.audit, source.origin, source.records.height)

@@ -15,7 +15,7 @@ from rayem.datasets.options import Columns, ReadOptions
 from rayem.errors import InputError
 from rayem.evaluation.gate import Limits
 from rayem.evaluation.options import AuditOptions
-from rayem.evaluation.review_sampling import SampleOptions
+from rayem.evaluation.reviews.sampling import SampleOptions
 from rayem.matchers.base import Matcher
 from rayem.matchers.registry import checked_class, name_of
 from rayem.resolution.recipe import ResolutionOptions

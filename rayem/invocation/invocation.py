@@ -30,6 +30,8 @@ class Invocation:
     candidates: Input | None = None
     given: Collection[str] = ()
     """The keywords of the settings that the user gave, as flags, as keywords or in YAML."""
+    predicted: Any = None
+    """Other tools' clusters, as `[NAME=]COLUMN` or `[NAME=]FILE[:COLUMN]`: one, a list or a mapping."""
     terminal: Terminal = field(default_factory=Terminal)
 
     def __post_init__(self) -> None:

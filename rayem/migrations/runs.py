@@ -13,5 +13,7 @@ def upgraded_table(name: str, table: pl.DataFrame) -> pl.DataFrame:
         return conform(table, RESULTS).with_columns(filled)
     if name == "comparisons" and "measure" not in table.columns:
         # Format version 1 compares F1 over all pairs, and nothing else.
-        return table.with_columns(measure=pl.lit("f1"), difference="f1_difference", **NO_GROUP)
+        table = table.with_columns(measure=pl.lit("f1"), difference="f1_difference", **NO_GROUP)
+    if name == "comparisons" and "share_seen" not in table.columns:
+        return table.with_columns(share_seen=1.0)
     return table

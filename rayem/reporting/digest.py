@@ -11,7 +11,7 @@ from rayem.evaluation.fairness.verdicts import is_summarised
 from rayem.evaluation.headline import advised_measures, changes, ranked
 from rayem.evaluation.options import AuditOptions
 from rayem.reporting.wording import ESCAPES, Row, group_name, points, with_range
-from rayem.schema import GIVEN_CLUSTERS, KEYS, TABLE_SCENARIOS, ratio_name
+from rayem.schema import ENSEMBLE, GIVEN_CLUSTERS, KEYS, TABLE_SCENARIOS, ratio_name
 
 _SCENARIO_MEANINGS = {
     "vanilla": "the usual test pairs",
@@ -114,7 +114,7 @@ class Digest:
     @property
     def is_audit(self) -> bool:
         """Whether the scores came from outside. Only a trial has a seed."""
-        return not self.top["seed"].count()
+        return self.best["seed"] is None if self.best["matcher"] != ENSEMBLE else not self.top["seed"].count()
 
     @cached_property
     def advice(self) -> tuple[tuple[str, ...], str]:

@@ -1,10 +1,10 @@
-"""Write sampled pairs as a spreadsheet that is pleasant to fill in. Every value but the weight is text."""
+"""Write sampled pairs as a spreadsheet that is pleasant to fill in. Every value of a record is text."""
 
 import io
 
 import polars as pl
 
-from rayem.datasets.review_sheets import KEY, WEIGHT
+from rayem.datasets.review_sheets import KEY, ROW, WEIGHT
 from rayem.reporting import exports
 from rayem.reporting.wording import shortened
 from rayem.storage import Location
@@ -34,7 +34,7 @@ def write_sheet(sheet: pl.DataFrame, out: Location) -> None:
             page.set_column(place, place, min(width + 2, 45), None, {"hidden": column.name in (WEIGHT, KEY)})
             page.write_string(0, place, column.name, heading)
             for row, value in enumerate(column, 1):
-                if column.name == WEIGHT:
+                if column.name in (WEIGHT, ROW):
                     page.write_number(row, place, value)
                 elif value is None:
                     page.write_blank(row, place, None, style)

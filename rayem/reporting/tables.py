@@ -17,7 +17,7 @@ from rayem.reporting.wording import (
     threshold_of,
     with_range,
 )
-from rayem.schema import ENSEMBLE, ratio_name
+from rayem.schema import ENSEMBLE, GIVEN_CLUSTERS, ratio_name
 
 _SHOWN_CHARACTERS = 80
 _ENTITIES = 3
@@ -54,7 +54,7 @@ def _matcher(row: Row) -> str:
 def _threshold(digest: Digest, row: Row) -> str:
     if row["matcher"] == ENSEMBLE:
         return "by group"
-    return threshold_of(row) if digest.has_threshold else "-"
+    return threshold_of(row) if row["clustering"] != GIVEN_CLUSTERS else "-"
 
 
 def largest_cluster(row: Row) -> str:

@@ -63,11 +63,10 @@ def _lacks_text(attributes: pl.DataFrame) -> bool:
 def read_own_pairs(file: Input, table: Table, columns: Columns, options: ReadOptions) -> pl.DataFrame:
     """The user's candidates as rows of the table, with each pair of two records once."""
     directory = table.given.need_ids("--candidates needs")
-    row_of = np.argsort(table.given_rows).astype(np.int32)
     parts = []
     for pairs in read_pair_chunks(file, columns, options):
         sides, how = directory.need(pairs.left, pairs.right, pairs.origin)
-        low, high = np.sort([row_of[side.to_numpy()] for side in sides], axis=0)
+        low, high = np.sort([table.row_of[side.to_numpy()] for side in sides], axis=0)
         parts.append(pl.DataFrame({"left": low, "right": high}))
     listed = pl.concat(parts)
     apart = np.arange(table.height) if table.sources is None else table.sources

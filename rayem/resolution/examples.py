@@ -15,7 +15,7 @@ from rayem.storage import Location
 
 FOLDS = 3
 MOST_TRAINING_PAIRS = 500_000
-"""Where the training entities have more candidates than this, a sample of the entities is used."""
+"""Where the training or the validation entities have more candidates than this, a sample of the entities is used."""
 _MOST_VALIDATION_PAIRS = 100_000
 """`fit` is given at most this many validation pairs. Thresholds are tuned on all of them."""
 _LATER_ROLES = {TRAIN: (VALID, TEST), VALID: (TEST,)}
@@ -24,20 +24,22 @@ _LATER_ROLES = {TRAIN: (VALID, TEST), VALID: (TEST,)}
 def pairs_of(role: str, candidates: Links, labels: Labels) -> pl.DataFrame:
     """The candidates that have a record of this role and none of a later one, with their `place` and `label`.
 
-    The other record may be unreviewed. The entity of the first is complete, so the two do not match.
+    The other record may be unreviewed, if it existed when the labels were made. The entity of the first is complete,
+    so the two do not match.
     """
-    own, later = labels.has_role(role), labels.has_role(*_LATER_ROLES[role])
+    own = labels.has_role(role)
+    barred = labels.has_role(*_LATER_ROLES[role]) | labels.later
     parts, done = [], 0
     for pairs in candidates:
         left, right = pairs["left"].to_numpy(), pairs["right"].to_numpy()
         parts.append(
-            pairs.with_row_index("place", done).filter((own[left] | own[right]) & ~later[left] & ~later[right])
+            pairs.with_row_index("place", done).filter((own[left] | own[right]) & ~barred[left] & ~barred[right])
         )
         done += pairs.height
     pairs = pl.concat(parts)
-    if role == TRAIN and pairs.height > MOST_TRAINING_PAIRS:
-        # Each entity's lot depends on the training records alone, and a pair goes by its lower lot.
-        number = labels.entities_of(TRAIN).rank("dense").fill_null(0).to_numpy()
+    if pairs.height > MOST_TRAINING_PAIRS:
+        # Each entity's lot depends on this role's records alone, and a pair goes by its lower lot.
+        number = labels.entities_of(role).rank("dense").fill_null(0).to_numpy()
         lots = np.append(np.inf, np.random.default_rng(0).random(number.max()))[number]
         lots = np.minimum(lots[pairs["left"]], lots[pairs["right"]])
         pairs = pairs[np.sort(np.argsort(lots, stable=True)[:MOST_TRAINING_PAIRS])]

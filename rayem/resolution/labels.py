@@ -3,21 +3,25 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import polars as pl
 
-from rayem.benchmarks.stored import shuffled_order
+from rayem.datasets.record_keys import SEPARATOR
+from rayem.evaluation.clusters.later_records import after_the_last, later_records, natural_order
 from rayem.evaluation.clusters.truth import TableTruth, sampling_weights
 from rayem.evaluation.fairness.groups import make_groupings
 from rayem.evaluation.inputs import Population
 from rayem.evaluation.options import AuditOptions
+from rayem.notices import Notices
 from rayem.resolution.table import Table
 from rayem.schema import ENTITY_ID, RECORD_ID
+from rayem.text import stable_hashes
 
 TRAIN, VALID, TEST = "train", "valid", "test"
 FEWEST_MATCHED = 5
-"""The fewest entities with a match that any role needs."""
+"""The fewest entities with a match that each role needs, on average."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +39,21 @@ class Labels:
     """The inverse of each record's chance of being reviewed, scaled to a mean of 1."""
     sources: np.ndarray | None
     """Each record's source, if only pairs of two sources count."""
-    _truths: dict[str, TableTruth] = field(default_factory=dict, init=False)
+    later: np.ndarray
+    """Whether each record came after the labels were made."""
+    unlisted: np.ndarray
+    """Whether the labels leave each record out, and so do not say that it existed."""
+    _truths: dict[tuple[str, ...], TableTruth] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, table: Table, roles: pl.Series, shown: Collection[str], options: AuditOptions) -> "Labels":
         """The labels in a table's own column of entities. Explanations may show the attributes in `shown`."""
         entities = table.column(ENTITY_ID)
-        values = pl.DataFrame([table.column(name) for name in table.given.attribute_names])
-        groupings = make_groupings(values, options, table.origin, table.height)
         units = entities.rank("dense").fill_null(0).to_numpy().astype(np.int64)
-        population = Population(table.column(RECORD_ID), table.attributes(shown), units, "entity", groupings)
+        population = replace(population_of(table, shown, options), units=units, resampled_by="entity")
         weights = sampling_weights(entities, options.drawn)
-        return cls(population, np.arange(table.height), entities, roles, weights, table.sources)
+        none = np.zeros(table.height, bool)
+        return cls(population, np.arange(table.height), entities, roles, weights, table.sources, none, none)
 
     def has_role(self, *roles: str) -> np.ndarray:
         return self.roles.is_in(roles).fill_null(False).to_numpy()
@@ -66,24 +73,51 @@ class Labels:
         own = pl.DataFrame({"entity": self.entities_of(role), "side": sides}).drop_nulls()
         return own.group_by("entity").agg(pl.n_unique("side")).filter(pl.col("side") > 1).height
 
-    def truth(self, role: str) -> TableTruth:
-        """What an evaluation of this role's entities counts against."""
-        if role not in self._truths:
-            tested = self.weights * self.has_role(role)
-            self._truths[role] = TableTruth(self.population, self.rows, self.entities, tested, self.sources)
-        return self._truths[role]
+    @cached_property
+    def halves(self) -> list[np.ndarray]:
+        """Two masks, each of the records of half of the training and validation entities."""
+        half = assign_roles(self.entities_of(TRAIN, VALID), {"first": 1, "second": 1}, "halves")
+        return [half.eq_missing(name).to_numpy() for name in ("first", "second")]
+
+    def truth(self, *roles: str) -> TableTruth:
+        """What an evaluation of these roles' entities counts against."""
+        if roles not in self._truths:
+            self._truths[roles] = self.truth_among(self.has_role(*roles))
+        return self._truths[roles]
+
+    def truth_among(self, tested: np.ndarray) -> TableTruth:
+        weight = self.weights * tested
+        return TableTruth(self.population, self.rows, self.entities, weight, self.sources, self.later, self.unlisted)
+
+    def with_later_records(
+        self, orders: list[np.ndarray], likely: list[tuple[np.ndarray, np.ndarray]], notices: Notices
+    ) -> "Labels":
+        """Add the records that `later_records` shows to have come after the labels were made."""
+        entity = self.entities.rank("dense").fill_null(0).to_numpy()
+        ids = self.population.ids.gather(self.rows)
+        suspects = [*map(after_the_last, (*orders, natural_order(ids)), repeat(entity > 0)), self.unlisted]
+        later = self.later if self.later.any() else later_records(entity, suspects, likely)
+        if later.any():
+            notices.add(
+                f"{later.sum():,} records, such as {ids.filter(later)[0].replace(SEPARATOR, ':')!r}, seem to have come "
+                "after the labels were made. Their pairs are taken as unknown, and not as false."
+            )
+        return replace(self, later=later, unlisted=self.unlisted & ~later)
 
 
-def assign_roles(entities: pl.Series, shares: Mapping[str, int], seed: int) -> pl.Series:
-    """Each record's role, or null where its entity is unknown. The roles get entities in proportion to their `shares`.
+def population_of(table: Table, shown: Collection[str], options: AuditOptions) -> Population:
+    """Return the table's records with their groups, for pairs that were each drawn on their own."""
+    values = pl.DataFrame([table.column(name) for name in table.given.attribute_names])
+    groupings = make_groupings(values, options, table.origin, table.height)
+    return Population(table.column(RECORD_ID), table.attributes(shown), None, "row", groupings)
 
-    Entities with several records and with one take their turns apart, in an order that their ids and the seed decide.
+
+def assign_roles(entities: pl.Series, shares: Mapping[str, int], seed: int | str) -> pl.Series:
+    """Return each record's role, or null where its entity is unknown. Each role has its `shares` of the chances.
+
+    An entity's role depends on its id and the seed alone, so it stays when other entities are labelled.
     """
-    sizes = entities.drop_nulls().rename("id").value_counts(name="size")
+    ids = entities.drop_nulls().unique()
     turns = pl.Series([role for role, share in shares.items() for _ in range(share)])
-    assigned = []
-    for has_several in (True, False):
-        ids = sizes.filter((pl.col("size") > 1) == has_several)["id"]
-        order = ids.gather(shuffled_order(ids, f"{seed}:"))
-        assigned.append(pl.DataFrame({"id": order, "role": turns.gather(np.arange(len(ids)) % len(turns))}))
-    return entities.replace_strict(*pl.concat(assigned), default=None, return_dtype=pl.String).alias("role")
+    roles = turns.gather(stable_hashes(ids, f"{seed}:") % len(turns))
+    return entities.replace_strict(ids, roles, default=None, return_dtype=pl.String).alias("role")

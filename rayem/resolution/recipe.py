@@ -12,7 +12,7 @@ from rayem.search.neighbours import VERSION as BLOCKER_VERSION
 from rayem.settings import Listed, Settings
 
 MAX_NEIGHBOURS = 1000
-VERSION = 1
+VERSION = 2
 """Raise it when the same scores would give other clusters."""
 Neighbours = Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)]
 
@@ -76,7 +76,9 @@ class Recipe(Settings):
     one_to_one: bool
     second_stage: bool = False
     folds: int = 0
-    """The folds of training entities whose scores the second stage learns from, each from a fit without that fold."""
+    """The folds of training entities that are scored by a fit without that fold."""
+    cross_fitted: bool = False
+    """Whether every entity that taught has scores out of fold, so that all of them choose the thresholds."""
     records: int
     """The size of the table that was tested."""
     version: int = VERSION

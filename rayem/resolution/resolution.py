@@ -15,8 +15,6 @@ from rayem.schema import RECORD_ID
 from rayem.work import Mapper, in_process
 
 _STEPS, _TOP_STEPS = 100, 30
-Cuts = tuple[Callable[[float], np.ndarray], np.ndarray]
-"""A function from a threshold to each record's cluster number, and the rising thresholds that are worth trying."""
 
 
 @dataclass(eq=False)
@@ -37,8 +35,12 @@ class Clustering:
     def at(self, threshold: float) -> np.ndarray:
         return self._above(threshold).clusters(threshold)
 
-    def cuts(self, wanted: Sequence[float]) -> Cuts:
-        """The thresholds are those `wanted`, and even steps over the range of the scores. They depend on no label.
+    def above(self, lowest: float) -> Callable[[float], np.ndarray]:
+        """Return `at` for the thresholds from `lowest` up, in a form that is cheap to send to a worker."""
+        return self._above(lowest).clusters
+
+    def thresholds(self, wanted: Sequence[float]) -> np.ndarray:
+        """Return those `wanted`, and even steps over the range of the scores. They depend on no label.
 
         The range of probabilities is 0 to 1. They often crowd at its top, so the merges there get steps of their own.
         """
@@ -50,7 +52,7 @@ class Clustering:
         merges = self._above(min([steps[0], *wanted]))
         top = np.unique(merges.height[merges.height > steps[-1]])
         gaps = np.unique(np.linspace(0, len(top) - 2, _TOP_STEPS).astype(int)) if len(top) > 1 else np.zeros(0, int)
-        return merges.clusters, np.unique([*steps, *(top[gaps] / 2 + top[gaps + 1] / 2), *wanted])
+        return np.unique([*steps, *(top[gaps] / 2 + top[gaps + 1] / 2), *wanted])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +65,11 @@ class GivenClusters:
     def at(self, threshold: float) -> np.ndarray:
         return self.numbers
 
-    def cuts(self, wanted: Sequence[float]) -> Cuts:
-        return self.at, np.array(wanted[:1])
+    def above(self, lowest: float) -> Callable[[float], np.ndarray]:
+        return self.at
+
+    def thresholds(self, wanted: Sequence[float]) -> np.ndarray:
+        return np.array(wanted[:1])
 
 
 @dataclass(frozen=True, eq=False)

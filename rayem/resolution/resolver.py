@@ -13,16 +13,18 @@ from rayem.evaluation.inputs import Test, Validation
 from rayem.evaluation.options import AuditOptions
 from rayem.matchers.stored import StoredModel, save_thresholds
 from rayem.resolution.blocking import candidates_key, find_candidates
-from rayem.resolution.evaluating import validation_sets
+from rayem.resolution.cross_fitting import CrossFit, out_of_fold_scores
+from rayem.resolution.evaluating import as_validation, table_sets
 from rayem.resolution.examples import TableExamples, store_examples
 from rayem.resolution.labels import TRAIN, VALID, Labels
 from rayem.resolution.link_scores import PairsOfRows, scored, scoring_job
-from rayem.resolution.links import Links
+from rayem.resolution.links import LinkArrays, Links
 from rayem.resolution.recipe import Recipe
 from rayem.resolution.resolution import Clustering, Resolution
 from rayem.resolution.second_stage import SecondStage
 from rayem.resolution.stored_stage import has_stage, load_stage, save_stage
 from rayem.resolution.table import Table
+from rayem.resolution.taught import save_taught
 from rayem.schema import RECORD_ID, TABLE_LINKS
 from rayem.scoring.engine import Part, ScoringJob, joined_scores
 from rayem.training.configured import ConfiguredMatcher
@@ -47,6 +49,7 @@ class Resolver:
     """It is there once the resolver is fitted."""
     validation: dict[Test, Validation] = field(default_factory=dict)
     """The sets that `fit` chose the thresholds on."""
+    cross_fit: CrossFit | None = None
     _resolved: Resolution | None = None
 
     @classmethod
@@ -74,39 +77,54 @@ class Resolver:
 
     def _rescored(self, table: Table, links: Links) -> Resolution:
         assert self.model is not None
-        recipe, arrays = self.recipe, links.arrays(table.height, table.sources)
-        if recipe.second_stage:
+        arrays = links.arrays(table.height, table.sources)
+        if self.recipe.second_stage:
             arrays = replace(arrays, score=load_stage(self.model.folder).score(arrays, table.mapper))
-        links = Links.of(links.gathered().rename({"score": "matcher_score"}).with_columns(score=arrays.score))
-        clustering = recipe.clustering and Clustering(arrays, recipe.clustering, recipe.one_to_one, table.mapper)
+        return self._clustered(table, links, arrays)
+
+    def _clustered(self, table: Table, first: Links, final: LinkArrays) -> Resolution:
+        recipe = self.recipe
+        links = Links.of(first.gathered().rename({"score": "matcher_score"}).with_columns(score=final.score))
+        clustering = recipe.clustering and Clustering(final, recipe.clustering, recipe.one_to_one, table.mapper)
         return Resolution(table, links, clustering)
 
     def fit(self, table: Table, labels: Labels, options: AuditOptions) -> "Resolver":
-        """Train on the training entities, choose the thresholds on the validation entities, and store the model."""
+        """Train on the training entities, choose the thresholds on held-out scores, and store the model."""
         labels = labels.for_training
         trial = self.trial(table, labels)
         table.runner.train([trial])
         if not trial.is_trained:
             raise RunError(f"{trial.name} failed: {trial.state.get('error')}")
-        fitted = replace(self, model=StoredModel(trial.model, trial.matcher_class))
+        model = StoredModel(trial.model, trial.matcher_class)
+        fitted = replace(self, model=model)
+        save_taught(table, pl.Series(labels.has_role(TRAIN, VALID)), model)
         links = fitted._scored(table, labels.has_role(VALID))
+        held_out, examples = self._out_of_fold(trial, table, labels, links)
         if self.recipe.second_stage and not has_stage(trial.model):
-            save_stage(self._second_stage(trial, table, labels, links), trial.model)
+            save_stage(SecondStage.fit(held_out, *examples, self.seed), trial.model)
         resolution = fitted._rescored(table, links)
-
-        validation = validation_sets(resolution, labels.truth(VALID), options)
+        cross_fit = None
+        if self.recipe.cross_fitted:
+            if self.recipe.second_stage:
+                scores = out_of_fold_scores(held_out, load_stage(trial.model), examples, labels, table.mapper)
+                held_out = replace(held_out, score=scores)
+            cross_fit = CrossFit.of(self._clustered(table, links, held_out), labels, options)
+        validation = as_validation(
+            cross_fit.joined if cross_fit else table_sets(resolution, labels.truth(VALID), options)
+        )
         thresholds = [
             {"scenario": test.name, "test_ratio": own.pairs.ratio, **tune(own, [], options).tuned._asdict()}
             for test, own in validation.items()
         ]
         save_thresholds(trial.model, thresholds, **self._pair_figures(Resolution(table, links, None), labels, options))
         model = StoredModel(trial.model, trial.matcher_class)
-        return replace(self, model=model, validation=validation, _resolved=self.recipe.clustering and resolution)
+        resolved = resolution if self.recipe.clustering else None
+        return replace(self, model=model, validation=validation, cross_fit=cross_fit, _resolved=resolved)
 
     def trial(self, table: Table, labels: Labels) -> Trial:
         """The matcher with the pairs that it learns from."""
         blocker, kind = self.recipe.blocker, type(self.matcher.matcher)
-        known = pl.DataFrame([labels.entities_of(TRAIN, VALID), labels.roles])
+        known = pl.DataFrame([labels.entities_of(TRAIN, VALID), labels.roles, pl.Series("later", labels.later)])
         key = keys.examples_key(candidates_key(table, blocker), blocker.neighbours, known)
         folder = table.folder / "examples" / key
         store_examples(folder, table, self.candidates(table), labels)
@@ -124,7 +142,7 @@ class Resolver:
 
     def jobs(self, trial: Trial, table: Table, labels: Labels) -> list[ScoringJob]:
         """The scoring that `fit` needs, once the trial is trained. The last job is that of the candidates."""
-        folds = [] if has_stage(trial.model) else [job for _, job in self._folds(trial, table, labels)]
+        folds = [job for _, job in self._folds(trial, table, labels)]
         return [*folds, scoring_job(trial, self.candidates(table, labels.has_role(VALID)))]
 
     def _folds(self, trial: Trial, table: Table, labels: Labels) -> list[tuple[pl.DataFrame, ScoringJob]]:
@@ -136,23 +154,31 @@ class Resolver:
             folds.append((pairs, trial.fold_job("train-folds", table.column(RECORD_ID).filter(held_out), pairs, part)))
         return folds
 
-    def _second_stage(self, trial: Trial, table: Table, labels: Labels, links: Links) -> SecondStage:
-        """A matcher's scores for its own training pairs flatter it, so the stage learns from the folds' scores."""
+    def _out_of_fold(
+        self, trial: Trial, table: Table, labels: Labels, links: Links
+    ) -> tuple[LinkArrays, tuple[np.ndarray, np.ndarray]]:
+        """Return the links with the folds' scores, and the places and labels of those that a second stage learns from.
+
+        A matcher's scores for its own training pairs flatter it, so those are never among them.
+        """
         assert isinstance(trial.lesson.examples, TableExamples)
+        stored = trial.lesson.examples
         arrays = links.arrays(table.height, table.sources)
         scores = arrays.score.copy()
         folds = self._folds(trial, table, labels)
         table.runner.score_or_raise([job for _, job in folds], trial.model)
         for pairs, job in folds:
             scores[pairs["place"]] = joined_scores(table.with_ids(pairs), job.scores())
-        train = pl.concat(pairs for pairs, _ in folds).sort("place") if folds else trial.lesson.examples.pairs(TRAIN)
-        places, matches = train["place"].to_numpy(), train["label"].to_numpy()
-        return SecondStage.fit(replace(arrays, score=scores), places, matches, self.seed)
+        parts = [pairs for pairs, _ in folds] or [stored.pairs(TRAIN)]
+        if self.recipe.cross_fitted:
+            parts.append(stored.pairs(VALID))
+        examples = pl.concat(parts).sort("place")
+        return replace(arrays, score=scores), (examples["place"].to_numpy(), examples["label"].to_numpy())
 
     def _pair_figures(self, first: Resolution, labels: Labels, options: AuditOptions) -> dict[str, float]:
         """The threshold for the matcher's own scores, and how many clear matches a record of this table has."""
         assert first.links is not None
-        (validation,) = validation_sets(first, labels.truth(VALID), options).values()
+        (validation,) = as_validation(table_sets(first, labels.truth(VALID), options)).values()
         threshold = tune(validation, [], options).tuned.threshold
         accepted = np.concatenate([pairs.filter(pl.col("score") > threshold)["score"] for pairs in first.links])
         if not self.recipe.clustering or not len(accepted):

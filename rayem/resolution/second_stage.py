@@ -68,25 +68,29 @@ class SecondStage:
         booster = lightgbm.train(_PARAMETERS | {"seed": seed}, examples, _TREES)
         return cls(calibration, Trees(booster.model_to_string()), tuple(features))
 
-    def score(self, links: LinkArrays, mapper: Mapper = in_process) -> np.ndarray:
-        """Return each link's probability of being a match. `links` must hold all of a table's links."""
+    def score(self, links: LinkArrays, mapper: Mapper = in_process, places: np.ndarray | None = None) -> np.ndarray:
+        """Return each link's probability of being a match, or that of the links in these `places`.
+
+        `links` must hold all of a table's links.
+        """
         probability = np.asarray(np.interp(links.score, *self.calibration))
-        if self.trees is None or not len(probability):
-            return probability
-        rescore = partial(_rescored, self, LinkGraph(links, probability), len(probability))
-        for start, scores in mapper(rescore, range(0, len(probability), _TASK), "Second stage"):
-            probability[start : start + _TASK] = scores
-        return probability
+        places = np.arange(len(probability)) if places is None else places
+        if self.trees is None or not len(places):
+            return probability[places]
+        rescore = partial(_rescored, self, LinkGraph(links, probability))
+        tasks = [(start, places[start : start + _TASK]) for start in range(0, len(places), _TASK)]
+        return np.concatenate([scores for _, scores in sorted(mapper(rescore, tasks, "Second stage"))])
 
 
-def _rescored(stage: SecondStage, graph: LinkGraph, count: int, start: int) -> tuple[int, np.ndarray]:
-    """Return `start`, and the new scores of one task's links from there on. There are `count` links in all."""
+def _rescored(stage: SecondStage, graph: LinkGraph, task: tuple[int, np.ndarray]) -> tuple[int, np.ndarray]:
+    """Return a task's number, and the new scores of the links in its places."""
     assert stage.trees is not None
+    number, places = task
     scores = []
-    for first in range(start, min(start + _TASK, count), _BATCH):
-        features = dict(graph.features(slice(first, first + _BATCH)))
+    for first in range(0, len(places), _BATCH):
+        features = dict(graph.features(places[first : first + _BATCH]))
         scores.append(stage.trees.probabilities(np.array([features[name] for name in stage.features], np.float32).T))
-    return start, np.concatenate(scores)
+    return number, np.concatenate(scores)
 
 
 def _calibration(scores: np.ndarray, train: np.ndarray, labels: np.ndarray) -> np.ndarray:

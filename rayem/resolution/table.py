@@ -53,6 +53,11 @@ class Table:
         return shuffled_order(self.given.table[RECORD_ID]) if self.shuffled else np.arange(self.height)
 
     @cached_property
+    def row_of(self) -> np.ndarray:
+        """The row of each record, in the order in which they were given."""
+        return np.argsort(self.given_rows).astype(np.int32)
+
+    @cached_property
     def _records(self) -> pl.DataFrame:
         return self.given.table[self.given_rows]
 

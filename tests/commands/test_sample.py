@@ -9,7 +9,7 @@ import pytest
 
 import rayem
 from rayem.datasets.generators.demo import generate_demo
-from rayem.evaluation import review_sampling
+from rayem.evaluation.reviews import sampling
 
 RECORDS = generate_demo(1500).with_columns(record_id=pl.int_range(pl.len()).cast(pl.String).str.zfill(5))
 ENTITY = dict(RECORDS["record_id", "entity_id"].rows())
@@ -45,7 +45,7 @@ def test_a_half_filled_sheet_estimates_the_figures_of_all_candidates(scores, tmp
     run = rayem.audit(sheet.with_columns(label=labels), scores, out=tmp_path)
     row = figures(run)
     for name in ("precision", "recall", "f1"):
-        assert row[name] - 0.09 < row[f"{name}_low"] < truth[name] < row[f"{name}_high"]
+        assert row[name] - 0.15 < row[f"{name}_low"] < truth[name] < row[f"{name}_high"]
     assert sum(row[cell] for cell in CELLS) == pytest.approx(scores.height, rel=0.05)
     for said in (
         "595 rows have no label",
@@ -56,14 +56,13 @@ def test_a_half_filled_sheet_estimates_the_figures_of_all_candidates(scores, tmp
         assert any(said in notice for notice in run.notices), said
 
 
-def test_strata_narrow_the_intervals_only_while_the_sheet_is_whole(scores, tmp_path):
+def test_a_sheet_that_is_cut_short_gives_what_one_with_blank_rows_does(scores, tmp_path):
     sheet = filled(rayem.sample(scores, records=RECORDS, size=600))
-    whole, plain, halved = (
-        figures(rayem.audit(each, scores, out=tmp_path)) for each in (sheet, sheet.drop("sample_key"), sheet.head(300))
-    )
-    assert whole["f1"] == pytest.approx(plain["f1"])
-    assert plain["f1_low"] < whole["f1_low"] < whole["f1_high"] < plain["f1_high"]
-    assert sum(halved[cell] for cell in CELLS) == pytest.approx(scores.height, rel=0.2)
+    blank = sheet.with_columns(pl.when(pl.col("sample_row") <= 300).then("label"))
+    halved, with_blanks = (figures(rayem.audit(each, scores, out=tmp_path)) for each in (sheet.head(300), blank))
+    assert halved == pytest.approx(with_blanks)
+    assert halved["tp"] + halved["fp"] == pytest.approx((scores["score"] > 0.5).sum(), abs=1)
+    assert sum(halved[cell] for cell in CELLS) == pytest.approx(scores.height, abs=2)
 
 
 def test_a_sheet_of_every_pair_gives_the_plain_counts(scores, tmp_path):
@@ -144,8 +143,8 @@ def test_two_tables_that_both_number_their_rows_stay_two(tmp_path):
 def test_each_pair_is_drawn_as_often_as_its_weight_says():
     rng = np.random.default_rng(0)
     probability = rng.random(60) ** 4
-    value = review_sampling.worth(probability, probability > 0.5, np.ones(60, bool))
-    chance = review_sampling.chances(value, 25, review_sampling.sparse.csr_array(np.eye(60)[:, :1]))
-    drawn = np.concatenate([review_sampling.draw(chance, probability, seed) for seed in range(2000)])
+    value = sampling.worth(probability, np.ones(60), probability[None], 0.5)
+    chance = sampling.chances(value, 25, sampling.sparse.csr_array(np.eye(60)[:, :1]))
+    drawn = np.concatenate([sampling.draw(chance, probability, seed) for seed in range(2000)])
     assert (chance.max(), len(drawn)) == pytest.approx((1, 25 * 2000))
     assert np.bincount(drawn) / 2000 == pytest.approx(chance, abs=0.04)

@@ -53,7 +53,7 @@ class Table:
         )
         groupings = make_groupings(pl.DataFrame({"tags": self.tags}), options, "", SIZE)
         population = Population(ids, ids.to_frame("name"), self.entity * self.known, "entity", groupings)
-        truth = TableTruth(population, np.arange(SIZE), entities, self.weight, self.sources)
+        truth = TableTruth(population, np.arange(SIZE), entities, self.weight, self.sources, *np.zeros((2, SIZE), bool))
         links = Links.of(pl.DataFrame({name: getattr(self.links, name) for name in ("left", "right", "score")}))
         tests = table_sets(Resolution(None, links, Clustering(self.links, self.method, False)), truth, options)
         return Evaluator(population, options).run([MatcherScores("m", "m", tests, {})]).tables()

@@ -50,6 +50,11 @@ def read_table(file: Input, options: ReadOptions, expected: IsExpected) -> Chunk
     return Chunk(pl.concat([each.table for each in chunks], how="diagonal_relaxed"), chunks[0].decimal_comma)
 
 
+def header_of(file: Input, options: ReadOptions, expected: IsExpected) -> list[str]:
+    """The columns of the table's first rows."""
+    return next((table.columns for table, _ in _pieces(file, options, expected)), [])
+
+
 def read_chunks(file: Input, options: ReadOptions, expected: IsExpected) -> Iterator[Chunk]:
     """The table in chunks, of which there is at least one. None is empty."""
     waiting: list[pl.DataFrame] = []

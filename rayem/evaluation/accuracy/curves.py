@@ -40,6 +40,10 @@ def _binned(pairs: ScoredSet, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return along_grid(matches, others), top[:-1]
 
 
+def counts_at(pairs: ScoredSet, threshold: float) -> np.ndarray:
+    return np.asarray(_binned(pairs, np.nextafter([threshold], np.inf))[0][0])
+
+
 @dataclass(frozen=True)
 class Curve:
     """A precision-recall curve, with one point for each score that a match has, in rising order.

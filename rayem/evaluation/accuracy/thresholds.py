@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rayem.evaluation.accuracy.curves import Curve, GridCounts, count_on_grid, evenly
+from rayem.evaluation.accuracy.curves import Curve, GridCounts, count_on_grid, counts_at, evenly
 from rayem.evaluation.fairness.groups import Grouping
 from rayem.evaluation.inputs import Validation
 from rayem.evaluation.measures import RATES, disparity, exceeds, f1, reweighted
@@ -28,6 +28,8 @@ class Tuning:
     false_matches: int
     """The validation non-matches above the tuned threshold."""
     by_group: list[GridCounts]
+    fixed_f1: float = 0.0
+    """The validation F1 at the fixed threshold."""
 
     @property
     def is_shaky(self) -> bool:
@@ -49,7 +51,9 @@ def tune(validation: Validation, groupings: list[Grouping], options: AuditOption
     groupings = list({each.attribute: replace(each, lenses=("single",)) for each in groupings}.values())
     grid = np.union1d(evenly(curve.thresholds, _CANDIDATES), [tuned.threshold])
     by_group = count_on_grid(validation.pairs, grid, groupings) if groupings else []
-    return Tuning(tuned, _fair(by_group, weight, options), weight, int(curve.counts[best, 1]), by_group)
+    fixed = counts_at(validation.pairs, options.threshold)
+    fixed_f1 = float(np.nan_to_num(f1(reweighted(fixed, weight))))
+    return Tuning(tuned, _fair(by_group, weight, options), weight, int(curve.counts[best, 1]), by_group, fixed_f1)
 
 
 def _fair(by_group: list[GridCounts], weight: float, options: AuditOptions) -> Choice | None:

@@ -22,7 +22,7 @@ def _overlaps(truth: TableTruth, clusters: np.ndarray) -> pl.DataFrame:
 
 
 def cluster_figures(truth: TableTruth, clusters: np.ndarray) -> dict[str, float]:
-    """B-cubed (Bagga and Baldwin, 1998), the share of entities recovered exactly, and the largest cluster's size.
+    """B-cubed (Bagga and Baldwin, 1998), and the share of entities recovered exactly.
 
     A record of the entity E in the cluster C has the precision |C ∩ E| / |C| and the recall |C ∩ E| / |E|. B-cubed
     takes their means over the tested records. An entity is recovered exactly where C = E.
@@ -43,7 +43,6 @@ def cluster_figures(truth: TableTruth, clusters: np.ndarray) -> dict[str, float]
         "bcubed_recall": recall,
         "bcubed_f1": 2 * precision * recall / (precision + recall),
         "exact_entities": min(exact_entities, 1),
-        "largest_cluster": int(np.bincount(clusters).max()),
     }
 
 

@@ -12,12 +12,13 @@ from rayem.evaluation.census import Cells, subtract
 from rayem.evaluation.clusters.entities import cluster_figures, cluster_sizes, worst_entities
 from rayem.evaluation.clusters.losses import loss_table
 from rayem.evaluation.clusters.truth import ScoredLinks, TableTruth
-from rayem.evaluation.inputs import NOT_PROPOSED, Details, ScoredPairs, ScoredSet
+from rayem.evaluation.clusters.unseen import table_differences, unseen_pairs
+from rayem.evaluation.inputs import Details, ScoredPairs, ScoredSet
+from rayem.evaluation.uncertainty.differences import Differences
+from rayem.evaluation.versions import NOT_PROPOSED, ClusteredVersion, ScoredVersion, Version
 from rayem.packing import packed, unordered
 from rayem.work import Mapper, in_process
 
-_SIZE_FLOOR = 0.3
-"""Chosen on Splink's clusters at three thresholds: at 0, intervals from 200 entities held precision in 80% of draws."""
 _THRESHOLDS_PER_TASK = 16
 Loaders = list[Callable[[], ScoredPairs]]
 
@@ -28,7 +29,24 @@ class _TableSet(ScoredSet):
     by_entity, is_sample = True, False
 
     def __init__(self, truth: TableTruth, links: ScoredLinks | None) -> None:
-        self.truth, self.links, self._kept = truth, links and truth.counted_links(links), []
+        self.truth = truth
+        self.links = links and truth.counted_links(links)
+        self._kept = []
+
+    def _accepted(self, threshold: float) -> Version | None:
+        """The whole table's decisions at this threshold, where they are known."""
+        return None
+
+    def unseen_at(self, threshold: float) -> Loaders:
+        accepted = self._accepted(threshold)
+        return unseen_pairs(self.truth, accepted) if accepted else []
+
+    def differences(self, threshold: float, other: ScoredSet, other_threshold: float) -> Differences | None:
+        """Where every record is tested, nothing is known beyond the labelled pairs."""
+        if self.truth.weight.all() or not isinstance(other.whole, _TableSet):
+            return None
+        new, old = self._accepted(threshold), other.whole._accepted(other_threshold)
+        return table_differences(self.truth, new, old) if new and old else None
 
     @abstractmethod
     def _batches(self) -> Loaders: ...
@@ -68,6 +86,18 @@ class LinkSet(_TableSet):
 
     links: ScoredLinks
 
+    def __init__(self, truth: TableTruth, links: ScoredLinks, are_all: bool) -> None:
+        """Unless the links `are_all` of the table's, they are those of the tested records."""
+        super().__init__(truth, links)
+        self._all = links if are_all else None
+
+    def _accepted(self, threshold: float) -> Version | None:
+        if self._all is None:
+            return None
+        (left, right, score), sources = self._all, self.truth.sources
+        kept = (score > threshold) & (sources is None or sources[left] != sources[right])
+        return ScoredVersion.of(len(self.truth.rows), left[kept], right[kept], score[kept])
+
     def _batches(self) -> Loaders:
         truth, census, (left, right, score) = self.truth, self.truth.census, self.links
         match, batches = truth.entity[left] == truth.entity[right], []
@@ -92,18 +122,7 @@ class _Clusters(_TableSet):
 
     def __init__(self, truth: TableTruth, links: ScoredLinks | None, clusters: np.ndarray) -> None:
         super().__init__(truth, links)
-        self.clusters = clusters
-
-    @cached_property
-    def least_false_squares(self) -> float:
-        """A sample can miss the few large clusters that hold most false matches, and then looks far too certain.
-
-        Their sizes are known without labels. A record whose cluster is larger than any known entity by x has at least
-        x false matches. So the floor is a share of Σ (an entity's weight)² times the table's mean of (x / 2)².
-        """
-        truth, sizes = self.truth, np.bincount(self.clusters)[self.clusters]
-        beyond = np.maximum(sizes - np.bincount(truth.entity)[1:].max(initial=0), 0)
-        return float(_SIZE_FLOOR * np.sum(np.bincount(truth.entity, truth.weight) ** 2) * np.mean((beyond / 2) ** 2))
+        self.clusters = truth.without_later(clusters)
 
     def _batches(self) -> Loaders:
         truth, census, clusters = self.truth, self.truth.census, self.clusters
@@ -133,13 +152,14 @@ class _Tested(NamedTuple):
     cells: Cells
     places: np.ndarray
     entities: np.ndarray
+    later: np.ndarray
 
     def pairs_in(self, clusters: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
         parts = np.unique(packed(clusters[self.places], self.entities), return_inverse=True)[1]
         # A cluster without a tested record has no pair that counts.
         reached = np.zeros(clusters.max(initial=0) + 1, bool)
         reached[clusters[self.places]] = True
-        others = np.flatnonzero(reached[clusters])
+        others = np.flatnonzero(reached[clusters] & ~self.later)
         return self.cells.within(self.places, parts), self.cells.within(others, clusters[others])
 
     def levels(self, clusters_at: Callable[[float], np.ndarray], falling: np.ndarray) -> list[_Level]:
@@ -178,7 +198,7 @@ class ClusterSet(_TableSet):
     def _levels(self) -> tuple[pl.DataFrame, pl.DataFrame, list[int]]:
         """The matches and the non-matches with their scores, and the largest cluster's size at each threshold."""
         truth, census, falling = self.truth, self.truth.census, self.thresholds[::-1]
-        tested = _Tested(census.cells, truth.tested, truth.entity[truth.tested])
+        tested = _Tested(census.cells, truth.tested, truth.entity[truth.tested], truth.later)
         runs = [falling[start : start + _THRESHOLDS_PER_TASK] for start in range(0, len(falling), _THRESHOLDS_PER_TASK)]
         counted = self._levels_mapper(partial(tested.levels, self.clusters_at), runs, "Counting clusters")
         levels = sorted((level for run in counted for level in run), key=lambda level: -level.threshold)
@@ -199,6 +219,9 @@ class ClusterSet(_TableSet):
     def along_thresholds(self) -> pl.DataFrame:
         return pl.DataFrame({"threshold": self.thresholds, "largest_cluster": self._levels[2]})
 
+    def _accepted(self, threshold: float) -> Version:
+        return ClusteredVersion(self.clusters_at(threshold), self.truth.sources)
+
     def cut_at(self, threshold: float) -> ScoredSet:
         return _Clusters(self.truth, self.links, self.clusters_at(threshold))
 
@@ -212,8 +235,10 @@ class ClusterSet(_TableSet):
         return lambda other: count(other) == own
 
     def details(self, threshold: float, show_records: bool) -> Details:
-        clusters = self.clusters_at(threshold)
+        decided = self.clusters_at(threshold)
+        clusters = self.truth.without_later(decided)
         figures, tables = self._losses(threshold, clusters)
         tables["entities"] = worst_entities(self.truth, clusters, show_records)
         tables["cluster_sizes"] = cluster_sizes(self.truth, clusters)
-        return Details(figures | cluster_figures(self.truth, clusters), tables)
+        figures |= cluster_figures(self.truth, clusters)
+        return Details(figures | {"largest_cluster": int(np.bincount(decided).max())}, tables)

@@ -52,6 +52,10 @@ class TableTruth:
     """0 for a record that is not under test. Otherwise 1, or its entity's sampling weight."""
     sources: np.ndarray | None
     """Each record's source, if only pairs of two sources count."""
+    later: np.ndarray
+    """Whether each record came after the labels were made. A pair with such a record is unknown."""
+    unlisted: np.ndarray
+    """Whether the labels leave each record out. It is taken to be an earlier one, but nothing shows that."""
 
     @cached_property
     def entity(self) -> np.ndarray:
@@ -88,9 +92,13 @@ class TableTruth:
         return {"pairs": pairs, "reviewed": sampled if self.entity_ids.has_nulls() else "every record"}
 
     def counted(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Whether each pair counts: it has a tested record, and joins two sources if pairs must."""
-        tested = (self.weight[left] > 0) | (self.weight[right] > 0)
+        """Whether each pair counts: it has a tested record and no later one, and joins two sources if pairs must."""
+        tested = ((self.weight[left] > 0) | (self.weight[right] > 0)) & ~self.later[left] & ~self.later[right]
         return tested if self.sources is None else tested & (self.sources[left] != self.sources[right])
+
+    def without_later(self, clusters: np.ndarray) -> np.ndarray:
+        """Return the clusters with each later record in one of its own."""
+        return np.where(self.later, clusters.max(initial=0) + np.cumsum(self.later), clusters)
 
     def counted_links(self, links: ScoredLinks) -> ScoredLinks:
         kept = self.counted(links.left, links.right)

@@ -14,9 +14,10 @@ import polars as pl
 from rayem.evaluation.accuracy.curves import GridCounts
 from rayem.evaluation.accuracy.thresholds import Tuning
 from rayem.evaluation.fairness.groups import Grouping
-from rayem.evaluation.inputs import NOT_PROPOSED, ScoredPairs, ScoredSet
+from rayem.evaluation.inputs import ScoredPairs, ScoredSet
 from rayem.evaluation.measures import RATES, f1, reweighted
 from rayem.evaluation.options import AuditOptions
+from rayem.evaluation.versions import NOT_PROPOSED
 from rayem.text import incidence
 
 REST = "(mixed pairs and small groups)"

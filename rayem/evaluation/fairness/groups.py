@@ -78,6 +78,10 @@ class Grouping:
             first, second = np.minimum(first, second), np.maximum(first, second)
         return first * _PACKED + second
 
+    def without(self, records: np.ndarray) -> "Grouping":
+        """Return the grouping with the records that this mask marks in no group."""
+        return replace(self, signature=self.signature * ~records)
+
     def sides(self, classes: np.ndarray) -> list[pl.DataFrame]:
         """Return a table for each side of the classes, with a row for each `group` of each `place` in `classes`."""
         halves = (pl.DataFrame({"signature": half}).with_row_index("place") for half in np.divmod(classes, _PACKED))

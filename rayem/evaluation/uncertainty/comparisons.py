@@ -1,7 +1,8 @@
 """Whether two matchers really differ in F1 on the same pairs.
 
 The interval of a difference comes from the two F1 intervals by MOVER, as a disparity's does; see `intervals`. Their
-correlation is that of the two matchers' residuals, summed by unit as for the variance of one.
+correlation is that of the two matchers' residuals, summed by unit as for the variance of one. Where both
+matchers' decisions are known beyond the labelled pairs, the interval is that of `differences`.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,16 @@ from scipy.special import ndtr
 from rayem.evaluation.counts import Tally, add_up, cell_of
 from rayem.evaluation.inputs import ScoredPairs, ScoredSet
 from rayem.evaluation.measures import OVERLAP, f1, quotient
-from rayem.evaluation.uncertainty.intervals import Z_95, ClassCounts, Interval, Moments, f1_bounds, mover_limits
+from rayem.evaluation.uncertainty.intervals import (
+    OVERALL,
+    Z_95,
+    ClassCounts,
+    Interval,
+    Moments,
+    accuracy_bounds,
+    f1_bounds,
+    mover_limits,
+)
 from rayem.work import in_process
 
 
@@ -113,6 +123,12 @@ def compare(rivals: list[Decisions], units: np.ndarray | None) -> dict[str, pl.D
             continue
         a, b = np.array(twos).T
         gap, low, high = difference(tuple(values[:, a]), tuple(values[:, b]), correlation[a, b])
+        seen = np.ones(len(twos))
+        for place, (new, old) in enumerate((rivals[first], rivals[second]) for first, second in twos):
+            if differing := new.pairs.differences(new.threshold, old.pairs, old.threshold):
+                lowest, highest = differing.limits(np.nan_to_num(accuracy_bounds(old.moments)["recall_low"][OVERALL]))
+                low[place], high[place] = np.fmin(lowest, gap[place]), np.fmax(highest, gap[place])
+                seen[place] = differing.share_seen
         chance = 2 * ndtr(-Z_95 * np.abs(gap) / np.maximum(np.where(gap > 0, gap - low, high - gap), 1e-12))
         order = np.argsort(chance)
         adjusted = np.empty(len(twos))
@@ -126,6 +142,7 @@ def compare(rivals: list[Decisions], units: np.ndarray | None) -> dict[str, pl.D
             "differ": adjusted < 0.05,
             "measure": "f1",
             "difference": gap,
+            "share_seen": seen,
         }
         tables[policy] = pl.DataFrame(columns, nan_to_null=True)
     return tables

@@ -47,7 +47,7 @@ class _Rival:
         self.view = view = grouping.view("single", counts.classes)
         moments = counts.moments(view.members, view.in_reference)
         rates = estimate(rate, moments)
-        low, high = rates.bounds()
+        low, high = rates.sampling_bounds()
         self.interval = rates.rate[GROUPS], low[GROUPS], high[GROUPS]
         self.support = (rates.size if moments.weighted else moments.counts @ rate.bottom)[GROUPS]
         self.residual = rate.residuals(np.nan_to_num(self.interval[0]))

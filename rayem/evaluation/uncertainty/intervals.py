@@ -13,11 +13,13 @@ Two pairs are taken as dependent when they share a *unit*: an entity, or else a 
 5. The interval of a difference or ratio of two rates combines their two intervals and their correlation, by the
    method of variance estimates recovery, MOVER (Zou and Donner, 2008).
 
+6. Pairs that no label speaks for move each limit as far as they could (Manski, 1990).
+
 docs/methods.md gives the limits.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -25,19 +27,13 @@ import polars as pl
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
-from rayem.evaluation.counts import CELL_PAIRS, SQUARED, Tally
+from rayem.evaluation.counts import CELL_PAIRS, INVERSES, SQUARED, UNSEEN, Tally
 from rayem.evaluation.measures import ACCURACY, OVERLAP, RATES, Rate, from_overlap, quotient
-from rayem.schema import CELLS, STRATUM
+from rayem.schema import CELLS
 
 Z_95 = float(ndtri(0.975))
 GROUPS, REFERENCE, OVERALL = slice(-2), -2, -1
 """The places, in an array of `Moments` or `Estimate`, of the groups, of their reference, and of all pairs."""
-_UNSEEN = 0.05
-"""The part of a pair that is added to each cell of a weighted sample; see `_weighting_effect`."""
-_LEAST_LEFT = 0.25
-"""Strata leave at least this share of the variance. They can look pure by chance."""
-_ROW_MARGIN = 1.5
-"""Chosen on generated audits: at 1, intervals over a few dozen entities held the truth only 90% of the time."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +50,14 @@ class Moments:
     """The counts of the pairs that are in the reference too."""
     by_unit: np.ndarray
     """The counts of each unit's pairs, over all groups."""
-    weighted: bool = False
-    """Whether the pairs are a sample with weights, each drawn on its own."""
-    of_strata: np.ndarray | None = None
-    """For a stratified sample, a 4 by 4 matrix each: the products of each stratum's counts, summed over the strata."""
+    unseen: np.ndarray
+    """How many more pairs each cell could hold, of those that no label speaks for."""
+    usual_weight: np.ndarray | None = None
+    """Where the pairs are a sample with weights: for each cell, the harmonic mean weight of pairs decided like its."""
+
+    @property
+    def weighted(self) -> bool:
+        return self.usual_weight is not None
 
     @property
     def reference(self) -> np.ndarray:
@@ -71,19 +71,24 @@ class Moments:
 class ClassCounts:
     """One grouping's tables at one threshold, as matrices over its classes."""
 
-    def __init__(self, tables: Mapping[str, pl.DataFrame], least_false_squares: float = 0) -> None:
-        """`tables` are a `CutCounter`'s. `least_false_squares` is that of the `ScoredSet` that was counted."""
-        cells = tables["cells"].sort("class")
-        self._least_false_squares = least_false_squares
+    def __init__(self, tables: Mapping[str, pl.DataFrame]) -> None:
+        """`tables` are a `CutCounter`'s."""
+        cells = tables["cells"]
+        if "unseen" in tables:
+            cells = cells.join(tables["unseen"], on="class", how="full", coalesce=True).fill_null(0)
+        cells = cells.sort("class")
         self.classes = cells["class"].to_numpy()
         self.counts = cells.select(CELLS).to_numpy()
+        self._unseen = np.zeros((cells.height, 4))
+        if "unseen" in tables:
+            self._unseen = cells.select(UNSEEN).to_numpy().repeat(2, axis=1)
         self._by_unit: list[sparse.csr_array] = []
-        self._by_stratum = self._matrices(tables["strata"]) if "strata" in tables else []
-        self._weighted = False
+        self._inverses: np.ndarray | None = None
         self._within = np.zeros((len(self.classes), 4, 4))
         if "units" not in tables:
             self._within[:, range(4), range(4)] = squares = cells.select(cell + SQUARED for cell in CELLS).to_numpy()
-            self._weighted = not np.array_equal(squares, self.counts)
+            if not np.allclose(squares, self.counts):
+                self._inverses = cells.select(INVERSES).to_numpy()
             return
         dyads = tables["dyads"]
         place = np.searchsorted(self.classes, dyads["class"])
@@ -100,9 +105,9 @@ class ClassCounts:
         return [sparse.csr_array((each[each > 0], (unit[each > 0], place[each > 0])), shape=shape) for each in cells]
 
     @classmethod
-    def of(cls, tally: Tally, grouping: int, threshold: float, least_false_squares: float = 0) -> "ClassCounts":
-        names = [name for name in ("cells", "units", "dyads", "strata") if (name, grouping, threshold) in tally]
-        return cls({name: tally[name, grouping, threshold] for name in names}, least_false_squares)
+    def of(cls, tally: Tally, grouping: int, threshold: float) -> "ClassCounts":
+        names = [name for name in ("cells", "units", "dyads", "unseen") if (name, grouping, threshold) in tally]
+        return cls({name: tally[name, grouping, threshold] for name in names})
 
     def moments(self, members: sparse.csr_array, in_reference: np.ndarray) -> Moments:
         members = sparse.hstack([members, np.stack([in_reference, np.ones(len(in_reference))], axis=1)], format="csr")
@@ -114,11 +119,13 @@ class ClassCounts:
             of_reference = np.stack([cell @ in_reference.astype(float) for cell in self._by_unit], axis=1)
             with_reference += np.stack([cell.T @ of_reference for cell in of_groups], axis=1)
             own += _products(of_groups)
-        all_pairs = slice(REFERENCE if in_reference.all() else OVERALL, None)
-        own[all_pairs, 1, 1] = np.maximum(own[all_pairs, 1, 1], self._least_false_squares)
         common = members.T @ (self.counts * in_reference[:, None])
-        strata = _products([cell @ members for cell in self._by_stratum]) if self._by_stratum else None
-        return Moments(members.T @ self.counts, own, with_reference, common, self._unit_totals, self._weighted, strata)
+        usual_weight = None
+        if self._inverses is not None:
+            rows, inverses = np.split(members.T @ self._inverses, 2, axis=1)
+            usual_weight = quotient(rows, inverses).repeat(2, axis=1)
+        unseen = members.T @ self._unseen
+        return Moments(members.T @ self.counts, own, with_reference, common, self._unit_totals, unseen, usual_weight)
 
     def residuals(self, members: sparse.csr_array, rate: Rate) -> sparse.csr_array:
         """A matrix of units by groups, with the sum of the residuals of each unit's pairs in each group."""
@@ -156,12 +163,19 @@ class Estimate:
     correlation: np.ndarray
     """The correlation of each rate with the reference's."""
 
-    def bounds(self, z: float = Z_95) -> tuple[np.ndarray, np.ndarray]:
+    room: np.ndarray
+    """The shares of the way down to 0, and up to 1, by which the unseen pairs could move each rate."""
+
+    def sampling_bounds(self, z: float = Z_95) -> tuple[np.ndarray, np.ndarray]:
         """Wilson's interval: (p + z²/2n ± z √(p (1 − p) / n + z²/4n²)) / (1 + z²/n), for the effective size n."""
         pull = quotient(np.array(z**2), self.size)
         centre = self.rate + pull / 2
         half = np.sqrt(pull * self.rate * (1 - self.rate) + pull**2 / 4)
         return np.clip((centre - half) / (1 + pull), 0, self.rate), np.clip((centre + half) / (1 + pull), self.rate, 1)
+
+    def bounds(self, z: float = Z_95) -> tuple[np.ndarray, np.ndarray]:
+        low, high = self.sampling_bounds(z)
+        return low * (1 - self.room[0]), high + (1 - high) * self.room[1]
 
 
 def z_for(chance: float) -> float:
@@ -194,9 +208,10 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
     size = moments.counts @ rate.bottom
     residual = rate.residuals(value)
     spread = np.maximum(bilinear(residual, moments.own, residual), 0)
+    correlation = _correlation(residual, spread, moments)
+    room = _room(rate, size, moments.unseen)
     if moments.weighted:
-        effect = _weighting_effect(rate, value, moments)
-        return Estimate(value, size / effect, _correlation(residual, spread, moments, np.ones(len(effect))))
+        return Estimate(value, size / _weighting_effect(rate, value, moments), correlation, room)
     # How many pairs share a unit with the average pair, itself included. The design effect cannot be larger.
     cluster_size = np.minimum(quotient(bilinear(rate.bottom, moments.own, rate.bottom), size), size)
     measured = quotient(spread, (size - cluster_size) * value * (1 - value))
@@ -209,54 +224,44 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
     if rate.bottom[[0, 3]].any() and rate.bottom[[1, 2]].any():
         implied = quotient(_implied_spread(residual, moments), size * value * (1 - value))
         effect = np.where(np.isnan(measured), effect, np.minimum(np.fmax(np.maximum(own, 1), implied), size))
-    return Estimate(value, size / effect, _correlation(residual, spread, moments, effect))
+    return Estimate(value, size / effect, correlation, room)
+
+
+def _room(rate: Rate, size: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """Return the shares that the unseen pairs would have of the rate's denominator, as failures and as successes."""
+    extremes = np.stack([unseen @ (rate.bottom - rate.top), unseen @ rate.top])
+    return np.nan_to_num(quotient(extremes, extremes + size))
 
 
 def _weighting_effect(rate: Rate, value: np.ndarray, moments: Moments) -> np.ndarray:
     """The design effect of a weighted sample, (1 − p) φ(successes) + p φ(failures), where φ = Σ w² / Σ w.
 
-    One rare error with a large weight can move a rate far, and a sample that happens to lack it would look exact. So
-    each cell is given part of a pair more, with the weight that pairs of the same decision typically have. Fay and
-    Feuer (1997) guard weighted Poisson sums in a like way.
+    One rare error with a large weight can move a rate far, and a sample that happens to lack it would look exact. So φ
+    is at least its anticipated value (Isaki and Fuller, 1982). The chances are Neyman's for errors with a probability
+    in proportion to 1 / w², and under that model φ is the harmonic mean of the weights.
     """
-    sums = moments.counts
+    assert moments.usual_weight is not None
     squares = np.diagonal(moments.own, axis1=1, axis2=2)
-    other_label = [1, 0, 3, 2]
-    typical = np.nan_to_num(quotient(squares + squares[:, other_label], sums + sums[:, other_label]))
-    sums = sums + _UNSEEN * typical
-    squares = squares + _UNSEEN * typical**2
-    of_successes, of_failures = (
-        quotient(squares @ cells, sums @ cells) for cells in (rate.top, rate.bottom - rate.top)
-    )
+
+    def typical_weight(cells: np.ndarray) -> np.ndarray:
+        anticipated = np.fmax.reduce(moments.usual_weight[:, cells > 0], axis=1)  # type: ignore[index]
+        return np.asarray(np.fmax(quotient(squares @ cells, moments.counts @ cells), anticipated))
+
+    of_successes, of_failures = typical_weight(rate.top), typical_weight(rate.bottom - rate.top)
     effect = (1 - value) * of_successes + value * of_failures
     return np.where(np.isnan(effect), np.fmax(of_successes, of_failures), effect)
 
 
-def _with_strata(rate: Rate, moments: Moments) -> Estimate:
-    """The estimate, less the variance between strata, which a stratified sample does not have (Cochran, 1977).
-
-    With m pairs in a stratum, Σ e² becomes m / (m − 1) × [Σ e² − Σ over strata (Σ e of the stratum)² / m].
-    """
-    plain = estimate(rate, moments)
-    if moments.of_strata is None:
-        return plain
-    residual = rate.residuals(plain.rate)
-    whole, between = (bilinear(residual, each, residual) for each in (moments.own, moments.of_strata))
-    left = np.nan_to_num((STRATUM - quotient(between, whole)) / (STRATUM - 1), nan=1)
-    return replace(plain, size=plain.size / np.clip(left, _LEAST_LEFT, 1))
-
-
-def _correlation(residual: np.ndarray, spread: np.ndarray, moments: Moments, effect: np.ndarray) -> np.ndarray:
+def _correlation(residual: np.ndarray, spread: np.ndarray, moments: Moments) -> np.ndarray:
     """Each rate's correlation with the reference's. A few large units can make it look perfect by chance.
 
-    So it is held low enough to leave a disparity at least the variance that independent rows would give it.
+    So it is never taken to be higher than the rows that the two have in common would make it.
     """
     shared = bilinear(residual, moments.with_reference, residual[REFERENCE])
     by_unit = quotient(shared, np.sqrt(spread * spread[REFERENCE]))
     alone = np.sum(moments.counts * residual**2, axis=1)
     by_row = quotient((moments.in_reference * residual) @ residual[REFERENCE], np.sqrt(alone * alone[REFERENCE]))
-    most = 1 - (1 - by_row) * np.minimum(_ROW_MARGIN / np.sqrt(effect * effect[REFERENCE]), 1)
-    return np.clip(np.nan_to_num(np.minimum(by_unit, most)), 0, 1)
+    return np.clip(np.nan_to_num(np.minimum(by_unit, by_row)), 0, 1)
 
 
 def _implied_spread(residual: np.ndarray, moments: Moments) -> np.ndarray:
@@ -321,7 +326,7 @@ def accuracy_bounds(moments: Moments) -> dict[str, np.ndarray]:
     """
     bounds = {}
     for name, rate in ACCURACY.items():
-        ends = _with_strata(rate, moments).bounds()
+        ends = estimate(rate, moments).bounds()
         bounds[f"{name}_low"], bounds[f"{name}_high"] = map(from_overlap, ends) if name == "f1" else ends
     return bounds
 

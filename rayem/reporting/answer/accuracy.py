@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from rayem.reporting.digest import Digest, first_row
-from rayem.reporting.wording import Row, counted, points, threshold_of, with_range
-from rayem.schema import ENSEMBLE, TABLE_CLUSTERS, ratio_name
+from rayem.reporting.wording import Row, counted, percent, points, threshold_of, with_range
+from rayem.schema import ENSEMBLE, REVIEWED_PAIRS, TABLE_CLUSTERS, ratio_name
 
 _CLUSTERINGS = {"average": "average linkage", "components": "connected components"}
 
@@ -28,10 +28,25 @@ def precision_and_recall(result: Row, called: str) -> Iterator[str]:
     if result["recall"] is None:
         yield "The test holds no true match, so its recall is undefined."
     else:
-        yield (
-            f"Its recall is {with_range(result, 'recall', '%')}: it finds {result['tp']:,} of "
-            f"{counted(result['tp'] + result['fn'], 'true match')}. It makes {counted(result['fp'], 'false match')}."
-        )
+        recall = f"Its recall is {with_range(result, 'recall', '%')}"
+        matches = counted(result["tp"] + result["fn"], "true match")
+        if result["tested"] == REVIEWED_PAIRS:
+            yield f"{recall} among the pairs that were searched, and more matches may lie beyond those."
+            yield f"It finds about {result['tp']:,} of {matches}, and makes about {result['fp']:,} false ones."
+        else:
+            yield f"{recall}: it finds {result['tp']:,} of {matches}. It makes {counted(result['fp'], 'false match')}."
+    yield from what_labels_see(result)
+
+
+def what_labels_see(result: Row) -> Iterator[str]:
+    if (share := result["share_seen"]) is None:
+        return
+    if share < 1:
+        yield f"The labels speak for {percent(share)} of its decisions, and the rest widen the intervals."
+    elif result["unseen_misses"]:
+        yield "The labels speak for all its decisions, but not for all that it may miss, which widens the intervals."
+    elif result["tested"] or not result["sampled"]:
+        yield "The labels speak for all its decisions."
 
 
 def spread_over_seeds(digest: Digest) -> Iterator[str]:
@@ -75,6 +90,11 @@ def threshold(digest: Digest) -> Iterator[str]:
         return
     if best["matcher"] == ENSEMBLE:
         yield "Each group has a matcher and a threshold of its own, which the table `ensemble` lists."
+        return
+    if best["policy"] == "fixed" and best["threshold_given"]:
+        yield f"The figures are at your threshold of {threshold_of(best)}."
+        for row in digest.results_like_best("trial", "scenario", "test_ratio").filter(policy="tuned").to_dicts():
+            yield f"At the best threshold on validation, {threshold_of(row)}, test F1 is {with_range(row, 'f1')}."
         return
     if best["policy"] == "fixed":
         yield f"The figures are at the fixed threshold of {threshold_of(best)}, since there was nothing to tune one on."

@@ -12,6 +12,8 @@ from rayem.schema import ENSEMBLE
 def best_matcher(digest: Digest) -> Iterator[str]:
     best = digest.best
     others = digest.top.slice(1).filter(pl.col("matcher") != ENSEMBLE)
+    tools = others.filter(pl.col("validated_on").is_null() & (best["validated_on"] is not None))["matcher"]
+    others = others.filter(~pl.col("matcher").is_in(tools.implode()))
     alike = pl.col("validated_on").eq_missing(best["validated_on"])
     rivals = others.filter(alike)
     apart = others.filter(~alike)["matcher"].to_list()
@@ -26,6 +28,9 @@ def best_matcher(digest: Digest) -> Iterator[str]:
     gap = rivals.height and digest.comparison(best["matcher"], rivals["matcher"][0])
     if gap and (gap["difference"] or best["valid_f1"] is not None):
         yield difference_in_words(gap, "On test, its F1", f"that of the runner-up, {rivals['matcher'][0]}")
+    for tool in tools:
+        if gap := digest.comparison(best["matcher"], tool):
+            yield difference_in_words(gap, "On the same entities, its F1", f"that of the clusters {tool}")
     if gap := digest.comparison(ENSEMBLE, best["matcher"]):
         yield difference_in_words(gap, "With a matcher chosen for each group, F1", f"that of {best['matcher']} alone")
 

@@ -4,12 +4,15 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 from scipy import sparse
 
+from rayem.evaluation.versions import NOT_PROPOSED
 from rayem.settings import Settings
 
 _FLOOR = 0.03
 """Scores can be confidently wrong, so even a certain pair is worth this much. The most doubtful is worth 0.5 more."""
 _BEYOND_SHARE = 0.3
 """The share of the sample that goes to pairs which the tool never proposed, where there are any."""
+_DIFFERENCES_SHARE = 0.75
+"""The share that goes to the pairs on which several versions differ, where there are any."""
 _PER_GROUP = 40
 """The pairs that each group is given at least, as far as half of the sample goes round."""
 
@@ -20,23 +23,40 @@ class SampleOptions(Settings):
     beyond_blocking: bool = False
 
 
-def as_probabilities(scores: np.ndarray, threshold: float) -> np.ndarray:
+def _as_probabilities(scores: np.ndarray, threshold: float) -> np.ndarray:
     """Scores from 0 to 1 as they are. Others become ranks, which run from 0 to ½ below the threshold, and on to 1."""
-    if scores.min() >= 0 and scores.max() <= 1:
-        return scores
+    if np.all(np.isinf(scores) | ((scores >= 0) & (scores <= 1))):
+        return np.minimum(scores, 1)
     ordered = np.sort(scores)
     return np.interp(ordered.searchsorted(scores), [0, int(np.sum(scores <= threshold)), len(scores)], [0, 0.5, 1])
 
 
-def worth(probability: np.ndarray, accepted: np.ndarray, proposed: np.ndarray) -> np.ndarray:
+def mean_probability(scores: np.ndarray, threshold: float) -> np.ndarray:
+    """Return each pair's mean probability of a match. `scores` has a row for each version."""
+    probabilities = np.zeros(scores.shape)
+    for own, proposed, result in zip(scores, scores > NOT_PROPOSED, probabilities, strict=True):
+        result[proposed] = _as_probabilities(own[proposed], threshold)
+    return np.asarray(probabilities.mean(axis=0))
+
+
+def worth(probability: np.ndarray, counts: np.ndarray, scores: np.ndarray, threshold: float) -> np.ndarray:
     """How much each pair's label is worth: its standard deviation √(p (1 − p)), as in Neyman's (1934) allocation.
 
-    Precision rests on the accepted pairs alone, and recall on the rejected ones too. So the two get equal shares,
-    however many more there are of one.
+    `scores` has a row for each version, and each pair stands for its `counts`. Precision rests on the accepted pairs
+    alone, and recall on the rejected ones too. So the two get equal shares, however many more there are of one.
     """
-    value = np.sqrt(probability * (1 - probability)) + _FLOOR
-    own = (1 - _BEYOND_SHARE) / 2
-    for part, share in ((accepted, own), (proposed & ~accepted, own), (~proposed, _BEYOND_SHARE)):
+    by_all, by_any = (scores > threshold).all(axis=0), (scores > threshold).any(axis=0)
+    differing, proposed = by_any & ~by_all, (scores > NOT_PROPOSED).any(axis=0)
+    value = np.where(differing, 1, np.sqrt(probability * (1 - probability)) + _FLOOR) * counts
+    rest = 1 - _DIFFERENCES_SHARE
+    own = rest * (1 - _BEYOND_SHARE) / 2
+    shares = (
+        (differing, _DIFFERENCES_SHARE),
+        (by_all, own),
+        (proposed & ~by_any, own),
+        (~proposed, rest * _BEYOND_SHARE),
+    )
+    for part, share in shares:
         value[part] *= share / max(value[part].sum(), 1e-300)
     return value
 

@@ -1,0 +1,71 @@
+"""Which records taught a model, so that their labels never judge it.
+
+A model keeps a hash of each such record's attributes, and no value or id. A resolution lists the ids of its own
+table's records that have those hashes.
+"""
+
+import polars as pl
+
+from rayem.datasets.formats.in_memory import Input
+from rayem.datasets.record_keys import IdDirectory, with_own_ids
+from rayem.datasets.values import as_text
+from rayem.errors import InputError
+from rayem.matchers.stored import StoredModel
+from rayem.notices import Notices
+from rayem.resolution.table import Table
+from rayem.schema import RECORD_ID
+from rayem.storage import Location, finished
+from rayem.text import stable_hashes
+
+TAUGHT = "taught.parquet"
+
+
+def _hashes(table: Table, model: StoredModel) -> pl.Series:
+    """Without attributes, as where only pictures are read, a record is known by its id."""
+    columns = [*table.attributes(model.manifest["attributes"])] or [table.column(RECORD_ID)]
+    texts = (
+        column.cast(pl.Float64).cast(pl.String) if column.dtype.is_numeric() else as_text(column) for column in columns
+    )
+    joined = pl.select(pl.concat_str([text.fill_null("") for text in texts], separator="\x1f")).to_series()
+    return pl.Series("hash", stable_hashes(joined))
+
+
+def save_taught(table: Table, taught: pl.Series, model: StoredModel) -> None:
+    if not (model.folder / TAUGHT).exists():
+        (model.folder / TAUGHT).write_table(_hashes(table, model).filter(taught).unique().sort().to_frame())
+
+
+def taught_records(table: Table, model: StoredModel) -> pl.DataFrame:
+    """Return the ids of the table's records that taught the model. One from an earlier release does not know them."""
+    ids = table.column(RECORD_ID)
+    if not (model.folder / TAUGHT).exists():
+        return ids.clear().to_frame()
+    known = (model.folder / TAUGHT).read_table()["hash"]
+    return with_own_ids(ids.filter(_hashes(table, model).is_in(known.implode())).to_frame())
+
+
+def taught_beside(outputs: list[Input]) -> list[pl.DataFrame]:
+    """Return the records that taught, of each of these files that lies in the folder of a resolution."""
+    folders = dict.fromkeys(each.parent for each in outputs if isinstance(each, Location))
+    files = [folder / TAUGHT for folder in folders if (folder / TAUGHT).exists() and finished(folder, "resolution")]
+    return [file.read_table() for file in files]
+
+
+def taught_entities(
+    taught: list[pl.DataFrame], directory: IdDirectory, entities: pl.Series, notices: Notices
+) -> pl.Series:
+    """Return the entities of the `taught` records. `entities` has one for each record of the `directory`."""
+    found = [directory.find(each, each, TAUGHT)[0][0].drop_nulls() for each in taught if each.height]
+    left_out = entities.gather(pl.concat(found)).drop_nulls().unique() if found else entities.clear()
+    others = entities.drop_nulls().n_unique() - len(left_out)
+    if not others:
+        raise InputError(
+            f"All {len(left_out):,} labelled entities taught the model that made this resolution, so none can judge "
+            "it. Its sweep has the forecast. For a new estimate, label other entities, or use `rayem sample`."
+        )
+    if len(left_out):
+        notices.add(
+            f"{len(left_out):,} labelled entities taught the model that made this resolution, and would flatter it. "
+            f"The figures are of the other {others:,}."
+        )
+    return left_out
