@@ -102,6 +102,8 @@ def _open(model: StoredModel, files: list[Input], work: Location, invocation: In
         clustering=(tested and tested.clustering) or "average",
         one_to_one=config.columns.one_to_one or bool(tested and tested.one_to_one),
         second_stage=bool(tested and tested.second_stage),
+        collapses=tested.collapses if tested else True,
+        rounds=tested.rounds if tested and not (invocation.candidates or config.columns.one_to_one) else 0,
         records=table.height,
     )
     if recipe.one_to_one and within_sources:

@@ -32,6 +32,8 @@ class Work(Enum):
 
     MATCHING = auto()
     """Training and scoring. Its size is a number of scoring tasks."""
+    MORE_PAIRS = auto()
+    """Scoring between two steps of the driver, with a matcher that is trained. Its size is a number of pairs."""
     WHOLE_TABLE = auto()
     """The neighbour search, the second stage and the clustering. Its size is the table's number of records."""
     EMBEDDING_TEXTS = auto()
@@ -46,6 +48,7 @@ def _limits(resources: Resources) -> dict[Work, tuple[float, float]]:
     """The most work that stays in this process: where a cluster is at hand, and where Ray would have to start."""
     return {
         Work.MATCHING: (0, 20),
+        Work.MORE_PAIRS: (300_000, 300_000),
         Work.WHOLE_TABLE: (100_000, 100_000),
         Work.EMBEDDING_TEXTS: (0, 5000),
         Work.EMBEDDING_PICTURES: (0, 300),

@@ -15,7 +15,7 @@ from rayem.compute.pools import WorkerPool, pools
 from rayem.compute.vectors import text_vectors
 from rayem.datasets.pictures import pictures_of
 from rayem.errors import NoNodeError
-from rayem.matchers.base import Matcher
+from rayem.matchers.base import Matcher, Needs
 from rayem.matchers.context import Context
 from rayem.matchers.encoders import TextEncoder
 from rayem.matchers.stored import StoredModel
@@ -167,24 +167,29 @@ class Runner:
                 matcher = stored.load() if stored else bound.matcher_class(bound.settings)
                 prepared.run_table_steps(matcher, self.compute.mapper(Work.MATCHING, self._tasks or 0))
 
-    def score(self, jobs: list[ScoringJob]) -> dict[str, Failure]:
-        """Run the jobs that are not finished, and return the failure of each owner whose matcher failed."""
+    def score(self, jobs: list[ScoringJob], pairs: float = inf) -> dict[str, Failure]:
+        """Run the jobs that are not finished, and return the failure of each owner whose matcher failed.
+
+        Where they are known to have few `pairs` for a plain matcher, they are not worth starting workers for.
+        """
         jobs = [job for job in jobs if not job.is_finished]
-        if jobs and self.on_ray and not self.compute.reaches(self.out):
+        is_plain = all(job.needs == Needs() for job in jobs)
+        size = (self._tasks or 0) if not is_plain or self.compute.on_ray(Work.MORE_PAIRS, pairs) else 0
+        if jobs and size and not self.compute.reaches(self.out):
             jobs = [job.carried() for job in jobs]
         failures: dict[str, Failure] = {}
         for pool, (_, needs) in pools(job.needs for job in jobs).items():
             own = [job for job in jobs if WorkerPool.of(job.needs) == pool]
             try:
-                mapper, device = self.compute.scorers(Work.MATCHING, self._tasks or 0, needs)
-                failures |= run_jobs(own, mapper, device, self.compute.mapper(Work.MATCHING, self._tasks or 0))
+                mapper, device = self.compute.scorers(Work.MATCHING, size, needs)
+                failures |= run_jobs(own, mapper, device, self.compute.mapper(Work.MATCHING, size))
             except NoNodeError as error:
                 failures |= {job.owner: Failure(str(error)) for job in own if not job.is_finished}
         self._log({name: failure.traceback for name, failure in failures.items()})
         return failures
 
-    def score_or_raise(self, jobs: list[ScoringJob], model: Location) -> None:
-        for failure in self.score(jobs).values():
+    def score_or_raise(self, jobs: list[ScoringJob], model: Location, pairs: float = inf) -> None:
+        for failure in self.score(jobs, pairs).values():
             raise failure.as_error(model)
 
     def _log(self, tracebacks: dict[str, str]) -> None:

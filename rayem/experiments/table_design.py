@@ -25,6 +25,7 @@ from rayem.invocation.invocation import Invocation
 from rayem.invocation.tables import open_table
 from rayem.matchers.base import Matcher
 from rayem.resolution.blocking import blocker_for, find_candidates
+from rayem.resolution.bridges import PAIRS_PER_NEIGHBOUR, ROUNDS
 from rayem.resolution.evaluating import table_sets
 from rayem.resolution.examples import FOLDS, TableExamples
 from rayem.resolution.labels import FEWEST_MATCHED, TEST, TRAIN, VALID, Labels, assign_roles
@@ -51,10 +52,10 @@ from rayem.training.trial import Trial
 SHARES = {TRAIN: 2, VALID: 1, TEST: 1}
 NEURAL_RATIO = 3
 """The non-matches per match that a costly matcher trains on, unless --train-ratios says otherwise."""
-_FEWEST_FOR_A_STAGE = 30
-"""The fewest matched entities that a second stage learns from."""
 _FEWEST_FOR_FOLDS = 15
 """With fewer matched training entities than this, a fold might leave no match to learn from."""
+_FEWEST_FOR_ONE_FOLD = 90
+"""The same where a second stage learns from a single fold, as it does after a costly matcher."""
 _FOR_BENCHMARKS = "is for benchmarks, and cannot apply with --whole-table. Leave it out."
 
 
@@ -149,7 +150,7 @@ class TableDesign(Design):
     def _recipe(self) -> Recipe:
         """What all trials' recipes start from."""
         one_to_one, height = self.source.config.columns.one_to_one, self.table.height
-        return Recipe(blocker=self.blocker, clustering=None, one_to_one=one_to_one, records=height)
+        return Recipe(blocker=self.blocker, clustering=None, one_to_one=one_to_one, collapses=True, records=height)
 
     @property
     def key(self) -> str:
@@ -161,11 +162,18 @@ class TableDesign(Design):
         methods = dict.fromkeys(options.clustering or ["average"]) if self._is_clustered else [None]
         blockers = [self.blocker.model_copy(update={"neighbours": k}) for k in sorted(set(options.neighbours or []))]
         recipes = [
-            self._recipe.model_copy(update={"blocker": blocker, "clustering": method} | self._steps(matcher))
+            self._recipe.model_copy(
+                update={"blocker": blocker, "clustering": method, "rounds": self._rounds(method)} | self._steps(matcher)
+            )
             for blocker, method in product(blockers or [self.blocker], methods)
         ]
         ratios = config.build.train_ratios or [NEURAL_RATIO if matcher.needs.costly_to_fit else None]
         return [Variant(ratio, recipe) for ratio, recipe in product(ratios, recipes)]
+
+    def _rounds(self, method: str | None) -> int:
+        """Clusters are blocked again only where rayem finds the candidates by attributes, and may merge freely."""
+        is_free = method == "average" and not self.source.config.columns.one_to_one
+        return ROUNDS if is_free and self.blocker.neighbours and self.blocker.attributes else 0
 
     def _steps(self, matcher: Matcher) -> dict[str, int]:
         """The recipe's entries for the folds and the second stage, as far as this matcher and the labels allow them."""
@@ -174,7 +182,7 @@ class TableDesign(Design):
         if not self._is_clustered or (learns and config.folds == "never"):
             return {}
         is_cheap = not (learns and matcher.needs.costly_to_fit) or config.folds == "always"
-        needed = _FEWEST_FOR_A_STAGE if is_cheap else _FEWEST_FOR_A_STAGE * FOLDS
+        needed = _FEWEST_FOR_FOLDS if is_cheap else _FEWEST_FOR_ONE_FOLD
         has_stage = config.resolution.second_stage and self._matched[TRAIN] >= needed
         if config.resolution.second_stage and not has_stage:
             self.source.notices.add(
@@ -200,6 +208,9 @@ class TableDesign(Design):
         assert variant.recipe is not None
         pairs = dict(self.sizes()["set", "pairs"].rows())
         scored = pairs["all"] if self._is_clustered else min(pairs[VALID] + pairs[TEST], pairs["all"])
+        if variant.recipe.rounds:
+            # Cross-fitting blocks the clusters of two resolutions again.
+            scored *= 1 + PAIRS_PER_NEIGHBOUR * (1 + variant.recipe.cross_fitted)
         return int(scored * (variant.recipe.blocker.neighbours or 1) / (self.blocker.neighbours or 1))
 
     def write(self) -> None:

@@ -23,12 +23,18 @@ from rayem.work import Mapper
 
 
 def out_of_fold_scores(
-    links: LinkArrays, stage: SecondStage, examples: tuple[np.ndarray, np.ndarray], labels: Labels, mapper: Mapper
+    links: LinkArrays,
+    stage: SecondStage | None,
+    examples: tuple[np.ndarray, np.ndarray],
+    labels: Labels,
+    mapper: Mapper,
 ) -> np.ndarray:
     """Return each link's score from a second stage that learned from neither of its records.
 
     `stage` learned from all the `examples`, which are places among the links and their labels.
     """
+    if stage is None:
+        return links.score
     scores = stage.score(links, mapper)
     places, matches = examples
     is_tested = labels.has_role(TEST)
@@ -49,7 +55,7 @@ class CrossFit:
 
     @classmethod
     def of(cls, resolution: Resolution, labels: Labels, options: AuditOptions) -> "CrossFit":
-        return cls(resolution, [table_sets(resolution, labels.truth_among(half), options) for half in labels.halves])
+        return cls(resolution, [table_sets(resolution, labels.for_tuning(half), options) for half in labels.halves])
 
     @property
     def joined(self) -> Sets:
@@ -60,10 +66,14 @@ class CrossFit:
         grid = self.halves[0][Test(TABLE_CLUSTERS)].thresholds
         tested = table_sets(resolved, labels.truth(TEST), options, grid)
         whole = table_sets(self.resolution, labels.truth(TRAIN, VALID, TEST), options, grid)
+        judged = [
+            table_sets(self.resolution, labels.truth_among(half), options, grid) if labels.is_capped(half) else tuned_on
+            for half, tuned_on in zip(labels.halves, self.halves, strict=True)
+        ]
         sets: Sets = {}
         for test, own in tested.items():
-            halves = [half[test] for half in self.halves]
-            crossed = [tune(Validation(half), [], options).tuned.threshold for half in halves[::-1]]
+            halves = [half[test] for half in judged]
+            crossed = [tune(Validation(half[test]), [], options).tuned.threshold for half in self.halves[::-1]]
             shipped = resolved.threshold if test.name == TABLE_CLUSTERS else resolved.link_threshold
             sets[test] = CrossFittedSet([own, *halves], [shipped, *crossed], options.threshold, whole[test])
         return sets

@@ -14,6 +14,7 @@ from rayem.evaluation.clusters.truth import TableTruth, sampling_weights
 from rayem.evaluation.fairness.groups import make_groupings
 from rayem.evaluation.inputs import Population
 from rayem.evaluation.options import AuditOptions
+from rayem.evaluation.versions import ClusteredVersion
 from rayem.notices import Notices
 from rayem.resolution.table import Table
 from rayem.schema import ENTITY_ID, RECORD_ID
@@ -22,6 +23,8 @@ from rayem.text import stable_hashes
 TRAIN, VALID, TEST = "train", "valid", "test"
 FEWEST_MATCHED = 5
 """The fewest entities with a match that each role needs, on average."""
+_LARGEST_SHARE = 0.2
+"""When a threshold is chosen, an entity's matches count for at most this share of all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +91,21 @@ class Labels:
     def truth_among(self, tested: np.ndarray) -> TableTruth:
         weight = self.weights * tested
         return TableTruth(self.population, self.rows, self.entities, weight, self.sources, self.later, self.unlisted)
+
+    def for_tuning(self, tested: np.ndarray) -> TableTruth:
+        """The truth among these records, in which no entity weighs enough to choose a threshold alone."""
+        truth = self.truth_among(tested)
+        matches = np.bincount(truth.entity, truth.weight * ClusteredVersion(truth.entity, self.sources).partners())
+        most = _LARGEST_SHARE * matches.sum()
+        # Capping the largest lowers the total, and so the cap.
+        for _ in range(10):
+            most = max(_LARGEST_SHARE * np.minimum(matches, most).sum(), np.median(matches[matches > 0]) if most else 0)
+        if matches.max() <= most:
+            return truth
+        return replace(truth, weight=truth.weight * np.minimum(most / np.maximum(matches, most), 1)[truth.entity])
+
+    def is_capped(self, tested: np.ndarray) -> bool:
+        return not np.array_equal(self.for_tuning(tested).weight, self.weights * tested)
 
     def with_later_records(
         self, orders: list[np.ndarray], likely: list[tuple[np.ndarray, np.ndarray]], notices: Notices

@@ -26,7 +26,7 @@ class PairsOfRows:
         return packed(*self.load()["left", "right"])
 
 
-def scoring_job(matcher: BoundMatcher, candidates: Links) -> ScoringJob:
+def scoring_job(matcher: BoundMatcher, candidates: Links, name: str = "candidates") -> ScoringJob:
     kind = matcher.matcher_class
     shards = list(map(PairsOfRows, candidates.loaders))
     parts = []
@@ -35,7 +35,7 @@ def scoring_job(matcher: BoundMatcher, candidates: Links) -> ScoringJob:
         parts += [Part(f"part-{number:05}-{each:05}", shard, each, count) for each in range(count)]
     if kind.needs_candidates:
         parts = [Part("all", PairsOfRows(candidates.gathered))]
-    return matcher.job("candidates", keys.listed_scores_key((shard() for shard in shards), kind.pairs_per_task), parts)
+    return matcher.job(name, keys.listed_scores_key((shard() for shard in shards), kind.pairs_per_task), parts)
 
 
 def scored(table: Table, matcher: BoundMatcher, candidates: Links) -> Links:
@@ -48,3 +48,13 @@ def scored(table: Table, matcher: BoundMatcher, candidates: Links) -> Links:
         prefix = "" if matcher.matcher_class.needs_candidates else f"part-{number:05}-"
         shards.append(pairs.drop("rank").with_columns(score=joined_scores(table.with_ids(pairs), job.scores(prefix))))
     return Links.of(pl.concat(shards, rechunk=True))
+
+
+def scores_of_pairs(table: Table, matcher: BoundMatcher, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return the matcher's scores for some sorted pairs that are no candidates."""
+    pairs = pl.DataFrame({"left": left, "right": right})
+    if not pairs.height:
+        return np.zeros(0)
+    job = scoring_job(matcher, Links.of(pairs), "bridges")
+    table.runner.score_or_raise([job], matcher.model, pairs.height)
+    return joined_scores(table.with_ids(pairs), job.scores())

@@ -24,6 +24,8 @@ class LinkArrays:
     """The cosine of the two records' TF-IDF vectors, or NaN where it is not known."""
     sources: np.ndarray | None
     """Each record's source as an integer, or None for a single table."""
+    sizes: np.ndarray | None = None
+    """How many equal records each one stands for, where those are collapsed."""
 
 
 class Links(Shards):

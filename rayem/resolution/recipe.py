@@ -79,6 +79,10 @@ class Recipe(Settings):
     """The folds of training entities that are scored by a fit without that fold."""
     cross_fitted: bool = False
     """Whether every entity that taught has scores out of fold, so that all of them choose the thresholds."""
+    collapses: bool = False
+    """Whether equal rows that the matcher accepts are taken as one record."""
+    rounds: int = 0
+    """The rounds in which the clusters are blocked again, unless validation shows that they do harm."""
     records: int
     """The size of the table that was tested."""
     version: int = VERSION

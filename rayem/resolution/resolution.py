@@ -9,6 +9,7 @@ import polars as pl
 
 from rayem.datasets.record_keys import with_own_ids
 from rayem.resolution.clustering import Hierarchy, Method
+from rayem.resolution.equal_rows import collapsed
 from rayem.resolution.links import LinkArrays, Links
 from rayem.resolution.table import Table
 from rayem.schema import RECORD_ID
@@ -25,12 +26,22 @@ class Clustering:
     method: Method
     one_to_one: bool
     mapper: Mapper = in_process
+    first_copies: np.ndarray | None = None
+    """For each record, the first of the equal rows that it is collapsed with."""
+    bridges: Hierarchy | None = None
     _merges: tuple[float, Hierarchy] | None = None
 
     def _above(self, lowest: float) -> Hierarchy:
         if self._merges is None or lowest < self._merges[0]:
-            self._merges = lowest, Hierarchy.of(self.links, lowest, self.method, self.one_to_one, self.mapper)
-        return self._merges[1]
+            first = self.first_copies
+            links = self.links if first is None else collapsed(self.links, first)
+            merges = Hierarchy.of(links, lowest, self.method, self.one_to_one, self.mapper)
+            if first is not None:
+                copies = np.flatnonzero(first != np.arange(len(first)))
+                merges = merges.joined(first[copies], copies, np.full(len(copies), np.inf))
+            self._merges = lowest, merges
+        merges, bridges = self._merges[1], self.bridges
+        return merges.joined(bridges.first, bridges.second, bridges.height) if bridges else merges
 
     def at(self, threshold: float) -> np.ndarray:
         return self._above(threshold).clusters(threshold)
@@ -50,7 +61,7 @@ class Clustering:
             low, high = 0, 1
         steps = low + (high - low) * np.arange(1, _STEPS) / _STEPS if low < high else np.array([low - 1])
         merges = self._above(min([steps[0], *wanted]))
-        top = np.unique(merges.height[merges.height > steps[-1]])
+        top = np.unique(merges.height[(merges.height > steps[-1]) & np.isfinite(merges.height)])
         gaps = np.unique(np.linspace(0, len(top) - 2, _TOP_STEPS).astype(int)) if len(top) > 1 else np.zeros(0, int)
         return np.unique([*steps, *(top[gaps] / 2 + top[gaps + 1] / 2), *wanted])
 
@@ -82,6 +93,8 @@ class Resolution:
     """The one that the clusters are cut at."""
     link_threshold: float = 0.5
     """The one above which a single link is called a match."""
+    bridge_pairs: int = 0
+    """The pairs that were scored between clusters, beside the candidates."""
 
     @cached_property
     def numbers(self) -> np.ndarray:

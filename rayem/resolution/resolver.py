@@ -1,7 +1,8 @@
 """All that a model is: how its table is read, its blocker, matcher, second stage, clustering and thresholds."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,22 +14,28 @@ from rayem.evaluation.inputs import Test, Validation
 from rayem.evaluation.options import AuditOptions
 from rayem.matchers.stored import StoredModel, save_thresholds
 from rayem.resolution.blocking import candidates_key, find_candidates
+from rayem.resolution.bridges import ISLANDS_AT, Scorer, find_bridges
 from rayem.resolution.cross_fitting import CrossFit, out_of_fold_scores
+from rayem.resolution.equal_rows import first_copies
 from rayem.resolution.evaluating import as_validation, table_sets
 from rayem.resolution.examples import TableExamples, store_examples
+from rayem.resolution.folds import Folds
 from rayem.resolution.labels import TRAIN, VALID, Labels
-from rayem.resolution.link_scores import PairsOfRows, scored, scoring_job
-from rayem.resolution.links import LinkArrays, Links
+from rayem.resolution.link_scores import scored, scores_of_pairs, scoring_job
+from rayem.resolution.links import Links
 from rayem.resolution.recipe import Recipe
 from rayem.resolution.resolution import Clustering, Resolution
 from rayem.resolution.second_stage import SecondStage
 from rayem.resolution.stored_stage import has_stage, load_stage, save_stage
 from rayem.resolution.table import Table
 from rayem.resolution.taught import save_taught
-from rayem.schema import RECORD_ID, TABLE_LINKS
-from rayem.scoring.engine import Part, ScoringJob, joined_scores
+from rayem.schema import TABLE_LINKS
+from rayem.scoring.engine import ScoringJob
 from rayem.training.configured import ConfiguredMatcher
 from rayem.training.trial import Lesson, Trial
+
+_HARM = 0.003
+"""The rounds are left out where they lower the F1 on validation by more than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +66,19 @@ class Resolver:
     def resolve(self, table: Table, around: np.ndarray | None = None) -> Resolution:
         """Block, score, rescore and cluster the table. Without clusters, only links `around` some records may do."""
         assert self.model is not None
-        resolution = self._resolved
+        resolution, figures = self._resolved, self.model.manifest
         if resolution is None or resolution.table is not table:
-            resolution = self._rescored(table, self._scored(table, around))
-        by_scenario = {each["scenario"]: each["threshold"] for each in self.model.manifest.get("thresholds", [])}
+            links = self._scored(table, around)
+            resolution = self._clustered(table, links, self._rescored(table, links), self.model.pair_threshold)
+            if figures.get("rounds"):
+                matcher = table.runner.bind_stored(self.model)
+                resolution = self._bridged(resolution, partial(scores_of_pairs, table, matcher))
+        by_scenario = {each["scenario"]: each["threshold"] for each in figures.get("thresholds", [])}
         threshold = self.model.threshold
         return replace(resolution, threshold=threshold, link_threshold=by_scenario.get(TABLE_LINKS, threshold))
+
+    def candidates(self, table: Table, around: np.ndarray | None = None) -> Links:
+        return find_candidates(table, self.recipe.blocker).around(None if self.recipe.clustering else around)
 
     def _scored(self, table: Table, around: np.ndarray | None) -> Links:
         assert self.model is not None
@@ -72,21 +86,53 @@ class Resolver:
         table.runner.expect_pairs(self.model.matcher_class, sum(pairs.height for pairs in candidates))
         return scored(table, table.runner.bind_stored(self.model), candidates)
 
-    def candidates(self, table: Table, around: np.ndarray | None = None) -> Links:
-        return find_candidates(table, self.recipe.blocker).around(None if self.recipe.clustering else around)
-
-    def _rescored(self, table: Table, links: Links) -> Resolution:
+    @cached_property
+    def _stage(self) -> SecondStage | None:
         assert self.model is not None
-        arrays = links.arrays(table.height, table.sources)
-        if self.recipe.second_stage:
-            arrays = replace(arrays, score=load_stage(self.model.folder).score(arrays, table.mapper))
-        return self._clustered(table, links, arrays)
+        return load_stage(self.model.folder) if self.recipe.second_stage else None
 
-    def _clustered(self, table: Table, first: Links, final: LinkArrays) -> Resolution:
-        recipe = self.recipe
-        links = Links.of(first.gathered().rename({"score": "matcher_score"}).with_columns(score=final.score))
-        clustering = recipe.clustering and Clustering(final, recipe.clustering, recipe.one_to_one, table.mapper)
-        return Resolution(table, links, clustering)
+    def _rescored(self, table: Table, links: Links) -> np.ndarray:
+        arrays = links.arrays(table.height, table.sources)
+        return self._stage.score(arrays, table.mapper) if self._stage else arrays.score
+
+    def _clustered(self, table: Table, first: Links, scores: np.ndarray, pair_threshold: float) -> Resolution:
+        """`first` has the matcher's own scores, which accept a pair above `pair_threshold`, and `scores` the final."""
+        recipe, arrays = self.recipe, first.arrays(table.height, table.sources)
+        links = Links.of(first.gathered().rename({"score": "matcher_score"}).with_columns(score=scores))
+        if not recipe.clustering:
+            return Resolution(table, links, None)
+        copies = None
+        if (
+            recipe.collapses
+            and not recipe.one_to_one
+            and not recipe.blocker.encoder
+            and not self.matcher.matcher.picture_encoder
+        ):
+            copies = first_copies(table.attributes(recipe.blocker.attributes), arrays, arrays.score > pair_threshold)
+        final = replace(arrays, score=scores)
+        return Resolution(table, links, Clustering(final, recipe.clustering, recipe.one_to_one, table.mapper, copies))
+
+    def _bridged(self, resolution: Resolution, score: Scorer) -> Resolution:
+        """Return the resolution with bridges between its islands. Those need probabilities, or a second stage's."""
+        clustering, stage = resolution.clustering, self._stage
+        if (
+            not self.recipe.rounds
+            or not isinstance(clustering, Clustering)
+            or not _are_probabilities(clustering.links.score)
+        ):
+            return resolution
+
+        def probabilities(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+            scores = score(left, right)
+            needs_calibration = stage and not _are_probabilities(stage.calibration[0])
+            return np.interp(scores, *stage.calibration) if stage and needs_calibration else scores.clip(0, 1)
+
+        table, recipe = resolution.table, self.recipe
+        clustering.above(0.01)
+        bridges = find_bridges(table, recipe.blocker, clustering.at(ISLANDS_AT), probabilities, recipe.rounds)
+        if not bridges.scored:
+            return resolution
+        return replace(resolution, clustering=replace(clustering, bridges=bridges.merges), bridge_pairs=bridges.scored)
 
     def fit(self, table: Table, labels: Labels, options: AuditOptions) -> "Resolver":
         """Train on the training entities, choose the thresholds on held-out scores, and store the model."""
@@ -96,30 +142,57 @@ class Resolver:
         if not trial.is_trained:
             raise RunError(f"{trial.name} failed: {trial.state.get('error')}")
         model = StoredModel(trial.model, trial.matcher_class)
-        fitted = replace(self, model=model)
         save_taught(table, pl.Series(labels.has_role(TRAIN, VALID)), model)
-        links = fitted._scored(table, labels.has_role(VALID))
-        held_out, examples = self._out_of_fold(trial, table, labels, links)
-        if self.recipe.second_stage and not has_stage(trial.model):
+        return replace(self, model=model)._fit_around(Folds(trial, table, labels, self.recipe.folds), options)
+
+    def _fit_around(self, folds: Folds, options: AuditOptions) -> "Resolver":
+        """Fit the steps around the trained matcher."""
+        trial, table, labels, recipe = folds.trial, folds.table, folds.labels, self.recipe
+        links = self._scored(table, labels.has_role(VALID))
+        figures = _pair_figures(Resolution(table, links, None), labels, options, bool(recipe.clustering))
+        held_out = links.arrays(table.height, table.sources)
+        held_out = replace(held_out, score=folds.in_place_of(held_out.score))
+        examples = _stage_examples(folds, recipe)
+        if recipe.second_stage and not has_stage(trial.model):
             save_stage(SecondStage.fit(held_out, *examples, self.seed), trial.model)
-        resolution = fitted._rescored(table, links)
-        cross_fit = None
-        if self.recipe.cross_fitted:
-            if self.recipe.second_stage:
-                scores = out_of_fold_scores(held_out, load_stage(trial.model), examples, labels, table.mapper)
-                held_out = replace(held_out, score=scores)
-            cross_fit = CrossFit.of(self._clustered(table, links, held_out), labels, options)
-        validation = as_validation(
-            cross_fit.joined if cross_fit else table_sets(resolution, labels.truth(VALID), options)
+        plain = self._clustered(table, links, self._rescored(table, links), figures["pair_threshold"])
+        score = partial(scores_of_pairs, table, trial)
+        if recipe.cross_fitted:
+            first = Links.of(links.gathered().with_columns(score=held_out.score))
+            final = out_of_fold_scores(held_out, self._stage, examples, labels, table.mapper)
+            unbridged = self._clustered(table, first, final, figures["pair_threshold"])
+            bridged = self._bridged(unbridged, folds.scores_of)
+        else:
+            unbridged, bridged = plain, self._bridged(plain, score)
+        tried = [self._validated(each, labels, options) for each in dict.fromkeys([bridged, unbridged])]
+        # The labels may hold no entity that needs a bridge, so the rounds stay unless they are shown to do harm.
+        is_harmed = tried[-1].f1 > tried[0].f1 + _HARM
+        chosen = tried[-1] if is_harmed else tried[0]
+        save_thresholds(trial.model, chosen.thresholds, **figures, rounds=0 if is_harmed else recipe.rounds)
+        resolved = plain
+        if not is_harmed:
+            resolved = self._bridged(plain, score) if recipe.cross_fitted else bridged
+        return replace(
+            self,
+            model=StoredModel(trial.model, trial.matcher_class),
+            validation=chosen.sets,
+            cross_fit=chosen.cross_fit,
+            _resolved=resolved if recipe.clustering else None,
         )
+
+    def _validated(self, resolution: Resolution, labels: Labels, options: AuditOptions) -> "_Validated":
+        cross_fit = CrossFit.of(resolution, labels, options) if self.recipe.cross_fitted else None
+        sets = (
+            cross_fit.joined
+            if cross_fit
+            else table_sets(resolution, labels.for_tuning(labels.has_role(VALID)), options)
+        )
+        validation = as_validation(sets)
         thresholds = [
             {"scenario": test.name, "test_ratio": own.pairs.ratio, **tune(own, [], options).tuned._asdict()}
             for test, own in validation.items()
         ]
-        save_thresholds(trial.model, thresholds, **self._pair_figures(Resolution(table, links, None), labels, options))
-        model = StoredModel(trial.model, trial.matcher_class)
-        resolved = resolution if self.recipe.clustering else None
-        return replace(self, model=model, validation=validation, cross_fit=cross_fit, _resolved=resolved)
+        return _Validated(validation, thresholds, cross_fit)
 
     def trial(self, table: Table, labels: Labels) -> Trial:
         """The matcher with the pairs that it learns from."""
@@ -142,48 +215,42 @@ class Resolver:
 
     def jobs(self, trial: Trial, table: Table, labels: Labels) -> list[ScoringJob]:
         """The scoring that `fit` needs, once the trial is trained. The last job is that of the candidates."""
-        folds = [job for _, job in self._folds(trial, table, labels)]
-        return [*folds, scoring_job(trial, self.candidates(table, labels.has_role(VALID)))]
+        candidates = self.candidates(table, labels.has_role(VALID))
+        return [*Folds(trial, table, labels, self.recipe.folds).jobs, scoring_job(trial, candidates)]
 
-    def _folds(self, trial: Trial, table: Table, labels: Labels) -> list[tuple[pl.DataFrame, ScoringJob]]:
-        """Some training pairs for each fold, and the job that scores them with a matcher that has not seen them."""
-        assert isinstance(trial.lesson.examples, TableExamples)
-        folds = []
-        for number, (held_out, pairs) in enumerate(trial.lesson.examples.folds(labels, self.recipe.folds)):
-            part = Part(f"fold-{number}", PairsOfRows(pairs["left", "right"].clone))
-            folds.append((pairs, trial.fold_job("train-folds", table.column(RECORD_ID).filter(held_out), pairs, part)))
-        return folds
 
-    def _out_of_fold(
-        self, trial: Trial, table: Table, labels: Labels, links: Links
-    ) -> tuple[LinkArrays, tuple[np.ndarray, np.ndarray]]:
-        """Return the links with the folds' scores, and the places and labels of those that a second stage learns from.
+class _Validated(NamedTuple):
+    sets: dict[Test, Validation]
+    thresholds: list[dict[str, Any]]
+    cross_fit: CrossFit | None
 
-        A matcher's scores for its own training pairs flatter it, so those are never among them.
-        """
-        assert isinstance(trial.lesson.examples, TableExamples)
-        stored = trial.lesson.examples
-        arrays = links.arrays(table.height, table.sources)
-        scores = arrays.score.copy()
-        folds = self._folds(trial, table, labels)
-        table.runner.score_or_raise([job for _, job in folds], trial.model)
-        for pairs, job in folds:
-            scores[pairs["place"]] = joined_scores(table.with_ids(pairs), job.scores())
-        parts = [pairs for pairs, _ in folds] or [stored.pairs(TRAIN)]
-        if self.recipe.cross_fitted:
-            parts.append(stored.pairs(VALID))
-        examples = pl.concat(parts).sort("place")
-        return replace(arrays, score=scores), (examples["place"].to_numpy(), examples["label"].to_numpy())
+    @property
+    def f1(self) -> float:
+        return float(self.thresholds[-1]["valid_f1"])
 
-    def _pair_figures(self, first: Resolution, labels: Labels, options: AuditOptions) -> dict[str, float]:
-        """The threshold for the matcher's own scores, and how many clear matches a record of this table has."""
-        assert first.links is not None
-        (validation,) = as_validation(table_sets(first, labels.truth(VALID), options)).values()
-        threshold = tune(validation, [], options).tuned.threshold
-        accepted = np.concatenate([pairs.filter(pl.col("score") > threshold)["score"] for pairs in first.links])
-        if not self.recipe.clustering or not len(accepted):
-            return {"pair_threshold": threshold}
-        # A matcher that met few non-matches accepts look-alikes in any table, so only its clear matches count.
-        clear = float(np.quantile(accepted, 0.25, method="lower"))
-        per_record = int(np.sum(accepted >= clear)) / first.table.height
-        return {"pair_threshold": threshold, "clear_score": clear, "clear_per_record": per_record}
+
+def _are_probabilities(scores: np.ndarray) -> bool:
+    return bool(np.all((scores >= 0) & (scores <= 1)))
+
+
+def _stage_examples(folds: Folds, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
+    """Return the places and labels of the candidates that have scores from a matcher that did not train on them."""
+    parts = [fold.pairs for fold in folds.each] or [folds.examples.pairs(TRAIN)]
+    if recipe.cross_fitted:
+        parts.append(folds.examples.pairs(VALID))
+    examples = pl.concat(parts).sort("place")
+    return examples["place"].to_numpy(), examples["label"].to_numpy()
+
+
+def _pair_figures(first: Resolution, labels: Labels, options: AuditOptions, has_all_links: bool) -> dict[str, float]:
+    """The threshold for the matcher's own scores, and how many clear matches a record of this table has."""
+    assert first.links is not None
+    (pairs,) = table_sets(first, labels.truth(VALID), options).values()
+    threshold = tune(Validation(pairs), [], options).tuned.threshold
+    accepted = np.concatenate([each.filter(pl.col("score") > threshold)["score"] for each in first.links])
+    if not has_all_links or not len(accepted):
+        return {"pair_threshold": threshold}
+    # A matcher that met few non-matches accepts look-alikes in any table, so only its clear matches count.
+    clear = float(np.quantile(accepted, 0.25, method="lower"))
+    per_record = int(np.sum(accepted >= clear)) / first.table.height
+    return {"pair_threshold": threshold, "clear_score": clear, "clear_per_record": per_record}

@@ -16,6 +16,7 @@ def store_resolution(resolution: Resolution, out: Location, about: dict[str, Any
     staged = resolution.table.out / "result"
     resolution.decided_links().write(staged / LINKS)
     about = about | {"candidates": sum(pairs.height for pairs in resolution.links or ())}
+    about["bridge_pairs"] = resolution.bridge_pairs
     (staged / CLUSTERS).write_table(resolution.clusters())
     parts = part_files(staged / LINKS)
 

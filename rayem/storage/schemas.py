@@ -90,6 +90,7 @@ class Thresholds(TypedDict):
     threshold: FiniteFloat
     thresholds: list[_Tuned]
     pair_threshold: NotRequired[FiniteFloat]
+    rounds: NotRequired[int]
     clear_score: NotRequired[FiniteFloat]
     clear_per_record: NotRequired[FiniteFloat]
 

@@ -13,12 +13,12 @@ from rayem import keys
 from rayem.benchmarks.stored import rows_of
 from rayem.matchers.base import Matcher, Pairs
 from rayem.matchers.context import Context
-from rayem.matchers.stored import RECORDS, save_model
+from rayem.matchers.stored import RECORDS, StoredModel, save_model
 from rayem.schema import IMAGE, RECORD_ID
 from rayem.scoring.bound import BoundMatcher
 from rayem.scoring.engine import Failure, Part, ScoringJob
 from rayem.scoring.records import RecordTable
-from rayem.storage import write_manifest
+from rayem.storage import finished, write_manifest
 from rayem.work import this_node
 
 Examples = Callable[[RecordTable], Iterable[np.ndarray]]
@@ -104,10 +104,23 @@ class Trial(BoundMatcher):
             (self.model / RECORDS).write_table(whole)
         save_model(matcher, self.matcher, self.model, about)
 
-    def fold_job(self, set_name: str, held_out: pl.Series, pairs: pl.DataFrame, part: Part) -> ScoringJob:
-        """The job that scores a fold's pairs with a matcher that is fitted without the `held_out` records."""
+    def fold_job(
+        self, set_name: str, held_out: pl.Series, pairs: pl.DataFrame, part: Part, *, is_kept: bool = False
+    ) -> ScoringJob:
+        """The job that scores a fold's pairs with a matcher that is fitted without the `held_out` records.
+
+        If that matcher `is_kept`, it is stored beside the scores, and later jobs load it.
+        """
         job = self.job(set_name, keys.fold_key(held_out, pairs), [part])
-        return replace(job, records=self._fold_records, matcher=partial(self.fitted_without, held_out), prepared=None)
+        matcher = partial(self._kept_without if is_kept else self.fitted_without, held_out)
+        return replace(job, records=self._fold_records, matcher=matcher, prepared=None)
+
+    def _kept_without(self, held_out: pl.Series, table: RecordTable, device: str) -> Matcher:
+        folder = self.out / "folds" / self.name / keys.fold_key(held_out, pl.DataFrame())
+        if not finished(folder, "model"):
+            matcher = self.fitted_without(held_out, table, device)
+            save_model(matcher, self.matcher, folder, {"attributes": {}, "images": None})
+        return self.connected(StoredModel(folder, self.matcher_class).load(device))
 
     @property
     def _fold_records(self) -> Callable[[], RecordTable]:
@@ -117,7 +130,7 @@ class Trial(BoundMatcher):
         return replace(prepared, model="").mapped if (prepared := self.prepared) else self.records
 
     def fitted_without(self, held_out: pl.Series, table: RecordTable, device: str) -> Matcher:
-        """The matcher of one fold: fitted without the records that have these ids, and never stored."""
+        """The matcher of one fold: fitted without the records that have these ids."""
         return self._fitted(*self._labelled(table, held_out), Context(self.seed, device))
 
     def _fitted(self, train: Pairs, valid: Pairs, context: Context) -> Matcher:

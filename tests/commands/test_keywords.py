@@ -33,7 +33,7 @@ def test_help_lists_the_keywords():
 @pytest.mark.parametrize("name", [name for name in vars(keywords) if name.endswith("Keywords")])
 def test_every_keyword_is_a_setting(name):
     sections = [Config, *(Config.model_fields[section].annotation for section in SECTIONS)]
-    settings = {"group", *(setting for section in sections for setting in section.model_fields)}
+    settings = {"group", "predicted", *(setting for section in sections for setting in section.model_fields)}
     assert set(getattr(keywords, name).__annotations__) <= settings
 
 
@@ -65,7 +65,12 @@ def test_a_table_as_the_first_argument_of_sweep_is_pointed_to_data():
         ("sweep --neighbours 3", {}, "--neighbours is for the whole-table test"),
     ],
 )
-def test_a_setting_that_the_command_does_not_use_is_refused(arguments, settings, message, command, tmp_path):
+def test_a_setting_that_the_command_does_not_use_is_refused(
+    arguments, settings, message, command, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    PAIRS.with_columns(left_id=1, right_id=2).write_csv("pairs.csv")
+    pl.DataFrame({"id": [1, 2]}).write_csv("records.csv")
     (tmp_path / "settings.yaml").write_text(json.dumps(settings))
     status, _, errors = command(*arguments.split(), "--config", tmp_path / "settings.yaml", "--out", tmp_path / "o.csv")
     assert (status, message in " ".join(errors.split())) == (2, True), errors

@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 import rayem
 from rayem.datasets.generators.demo import generate_demo
+from rayem.experiments.table_design import TableDesign
 from rayem.resolution import blocking, examples, memory
 from rayem.resolution.clustering import Hierarchy
 from rayem.storage import Location
@@ -53,7 +54,9 @@ def roles_of(run):
     return pl.read_parquet(f"{run.manifest['table']}/roles.parquet")
 
 
-def test_resolve_gives_the_clusters_that_the_sweep_counted(run, tmp_path):
+def test_resolve_gives_the_clusters_that_the_sweep_counted_for_the_test_entities(sweep, tmp_path, monkeypatch):
+    monkeypatch.setattr(TableDesign, "tested_roles", ("test",))
+    run = sweep()
     clusters = rayem.resolve(model_of(run), RECORDS.drop("entity_id").reverse(), out=tmp_path)
     assert clusters["record_id"].equals(RECORDS["record_id"].reverse())
     table = clusters.join(RECORDS, on="record_id").join(roles_of(run), on="record_id")
@@ -105,7 +108,7 @@ def test_test_entities_decide_nothing(run, sweep):
     tested = RECORDS["record_id"].is_in(roles_of(run).filter(role="test")["record_id"].implode())
     entities = RECORDS["entity_id"].clone().scatter(tested.arg_true(), RECORDS["entity_id"].filter(tested).shuffle(0))
     other = sweep(RECORDS.with_columns(entities))
-    assert other.digest.best["f1"] < 0.2
+    assert other.digest.best["f1"] < run.digest.best["f1"] - 0.1
     for name in ("files", "second-stage"):
         assert (model_of(run) / name).checksum() == (model_of(other) / name).checksum()
     assert_frame_equal(
@@ -115,6 +118,33 @@ def test_test_entities_decide_nothing(run, sweep):
         )
     )
     assert rayem.resolve(model_of(run), RECORDS).equals(rayem.resolve(model_of(other), RECORDS))
+
+
+class Memorising(rayem.Matcher):
+    """It knows the matches that it was shown, and no other."""
+
+    def fit(self, train, valid, context):
+        self.known = self.names(train[train.labels == 1])
+
+    def names(self, pairs):
+        return (pairs.left["serial"] + pairs.right["serial"]).to_list()
+
+    def score(self, pairs):
+        return np.isin(self.names(pairs), self.known) * 1.0
+
+    def save(self, folder):
+        (folder / "known.json").write_text(json.dumps(self.known))
+
+    def load(self, folder, device):
+        self.known = json.loads((folder / "known.json").read_text())
+
+
+def test_cross_fitting_tests_every_entity_and_credits_no_memory(sweep):
+    records = DEMO.with_columns(serial="n" + pl.col("record_id"))
+    run = sweep(records, matchers=Memorising, text="title,serial", second_stage=False)
+    row = run.results.filter(scenario="table-clusters", policy="fixed").row(0, named=True)
+    sizes = DEMO["entity_id"].unique_counts()
+    assert (row["tested"], row["tp"], row["fn"]) == ("cross-fitted", 0, (sizes * (sizes - 1) // 2).sum())
 
 
 def test_training_sees_no_held_out_record_and_costly_matchers_a_sample(sweep, tmp_path):
@@ -215,7 +245,7 @@ def test_odd_tables_are_resolved_with_a_warning(run, kind, capfd):
     }[kind].with_columns(record_id=pl.int_range(pl.len()))
     sizes = rayem.resolve(model_of(run), table)["predicted_entity"].unique_counts()
     assert sizes.sum() == table.height
-    assert kind != "empty" or sizes.max() == 1
+    assert sizes.max() == {"empty": 1, "identical": 3000}.get(kind, sizes.max())
     assert kind == "identical" or "may merge records that only look alike" in capfd.readouterr().err
 
 

@@ -46,5 +46,6 @@ def test_two_matchers_that_decide_alike_differ_by_exactly_nothing(seed):
 
 def test_validation_on_seen_entities_never_outranks_validation_on_unseen_ones():
     shared = {"scenario": "open", "test_ratio": 3, "policy": "tuned", "selected": True, "f1": 0.5}
+    shared["threshold_given"] = False
     own = {"matcher": ["neural", "cheap"], "valid_f1": [0.9, 0.6], "validated_on": ["valid", "folds"]}
     assert ranked(pl.DataFrame(shared | own))["matcher"].to_list() == ["cheap", "neural"]

@@ -3,8 +3,8 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from rayem.resolution import clustering
-from rayem.resolution.clustering import UNSCORED_WEIGHT
+from rayem.resolution import average_linkage, clustering
+from rayem.resolution.average_linkage import UNSCORED_WEIGHT
 from rayem.resolution.links import LinkArrays
 
 THRESHOLDS = [0.8, 0.05, 0.5, 0.3]
@@ -62,6 +62,23 @@ def test_clusters_equal_those_of_plain_loops(method, with_sources, one_to_one):
         links = random_links(seed, with_sources)
         clustered = [as_sets(numbers) for numbers in clusterings(links, THRESHOLDS, method, one_to_one)]
         assert clustered == [by_plain_loops(links, threshold, method, one_to_one) for threshold in THRESHOLDS]
+
+
+@pytest.mark.parametrize("one_to_one", [False, True])
+def test_merging_one_at_a_time_gives_the_same_clusters(one_to_one, monkeypatch):
+    for seed in range(10):
+        monkeypatch.setattr(average_linkage, "_MOST_ROUNDS", seed % 3)
+        links = random_links(seed, one_to_one)
+        clustered = [as_sets(numbers) for numbers in clusterings(links, THRESHOLDS, "average", one_to_one)]
+        assert clustered == [by_plain_loops(links, threshold, "average", one_to_one) for threshold in THRESHOLDS]
+
+
+def test_a_chain_of_rising_scores_takes_a_bounded_number_of_rounds(monkeypatch):
+    rounds, one_round = [], average_linkage._round
+    monkeypatch.setattr(average_linkage, "_round", lambda *given: rounds.append(1) or one_round(*given))
+    links = links_of(5000, np.arange(4999), np.arange(1, 5000), np.linspace(0.6, 1, 4999))
+    assert np.bincount(next(clusterings(links, [0.59], "average", False))).min() == 2
+    assert len(rounds) <= 400
 
 
 def test_one_false_link_joins_components_but_not_averages():

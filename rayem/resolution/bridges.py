@@ -1,0 +1,118 @@
+"""Block the clusters again, so that an entity that is larger than a list of neighbours does not stay in islands.
+
+Each round finds every cluster's nearest clusters by their summed TF-IDF vectors, scores a few random pairs between
+them, and merges by average linkage on the mean score. Such a merge is a *bridge*.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from rayem.packing import packed, unordered, unpacked
+from rayem.resolution.clustering import Hierarchy
+from rayem.resolution.links import LinkArrays
+from rayem.resolution.recipe import Blocker
+from rayem.resolution.table import Table
+from rayem.search.index import Searcher, pieces_of
+from rayem.search.sparse_rows import largest_entries, row_products, unit_rows, with_entries
+from rayem.search.tokens import rarest_first, record_vectors
+from rayem.text import incidence
+
+ROUNDS = 5
+ISLANDS_AT = 0.6
+"""The threshold at which the first clusters are cut. A bridge stands at thresholds below this times its mean score."""
+PAIRS_PER_NEIGHBOUR = 0.5
+"""All rounds together score at most this many pairs for each neighbour of each record."""
+_JOINED_ABOVE = 0.5
+"""Clusters with a higher mean score than this are one in the next round."""
+_NEAREST, _SHORTLIST = 5, 24
+_PAIRS = 6
+_MEMBERS = 4
+"""An island's vector is that of this many of its records, so that a large one does not make its own words common."""
+_MOST_TOKENS = 400
+
+Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From the rows of some pairs, to the probability that each is a match."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bridges:
+    merges: Hierarchy
+    scored: int
+    """The number of pairs that the matcher was asked about."""
+
+
+def find_bridges(table: Table, blocker: Blocker, islands: np.ndarray, score: Scorer, rounds: int) -> Bridges:
+    """`islands` has each record's cluster. Two that would fit into one list of neighbours together need no bridge."""
+    neighbours = blocker.neighbours or 0
+    budget = most = int(PAIRS_PER_NEIGHBOUR * neighbours * table.height)
+    merges = Hierarchy.without_merges(table.height)
+    if np.sort(np.bincount(islands))[-2:].sum() <= neighbours:
+        return Bridges(merges, 0)
+    members, vectors = _members(table, blocker, islands)
+    clusters, changed = islands, np.ones(islands.max() + 1, bool)
+    rng = np.random.default_rng(0)
+    for _ in range(rounds):
+        sizes = np.bincount(clusters)
+        first, second = _nearest(clusters[members], vectors, changed & (sizes > 1))
+        needed = np.flatnonzero(sizes[first] + sizes[second] > neighbours)[: budget // 2 // _PAIRS]
+        first, second = first[needed], second[needed]
+        owner, left, right = _random_pairs(clusters, first, second, table.sources, rng)
+        if not len(owner):
+            break
+        budget -= len(owner)
+        owners, owner = np.unique(owner, return_inverse=True)
+        means = np.bincount(owner, score(left, right)) / np.bincount(owner)
+        found = Hierarchy.of(
+            LinkArrays(len(sizes), first[owners], second[owners], means, means, None), 0.01, "average", False
+        )
+        row_of = np.unique(clusters, return_index=True)[1]
+        merges = merges.joined(row_of[found.first], row_of[found.second], ISLANDS_AT * found.height)
+        numbers = found.clusters(_JOINED_ABOVE)
+        clusters, changed = numbers[clusters], np.bincount(numbers) > 1
+    return Bridges(merges, most - budget)
+
+
+def _members(table: Table, blocker: Blocker, islands: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
+    """Return the rows that stand for the islands of several records, and their vectors. The rows are shuffled."""
+    turn, size = pl.int_range(pl.len()).over("island"), pl.len().over("island")
+    members = np.flatnonzero(pl.DataFrame({"island": islands}).select((turn < _MEMBERS) & (size > 1)).to_series())
+    return members, record_vectors(table.attributes(blocker.attributes)[members], table.mapper, blocker.plain_values)
+
+
+def _nearest(cluster: np.ndarray, vectors: sparse.csr_array, searching: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each pair of a `searching` cluster and one of its nearest, once, the most similar first."""
+    summed = incidence(cluster, np.arange(len(cluster)), (len(searching), len(cluster))) @ vectors
+    summed = rarest_first(unit_rows(largest_entries(summed, _MOST_TOKENS)))
+    search = Searcher(summed, None, _SHORTLIST)
+    pairs, cosines = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
+    for rows in pieces_of(np.flatnonzero(searching), None):
+        shortlist = search(rows)
+        nearest = largest_entries(
+            with_entries(shortlist, row_products(summed[rows], summed, shortlist)), _NEAREST
+        ).tocoo()
+        pairs.append(unordered(rows[nearest.row], nearest.col))
+        cosines.append(nearest.data)
+    distinct, places = np.unique(np.concatenate(pairs), return_index=True)
+    return unpacked(distinct[np.argsort(-np.concatenate(cosines)[places], stable=True)])
+
+
+def _random_pairs(
+    clusters: np.ndarray, first: np.ndarray, second: np.ndarray, sources: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return some pairs between each two clusters: the place of those two, and the left and the right row.
+
+    The pairs are sorted, and have their sides in the order that candidates have.
+    """
+    order, sizes = np.argsort(clusters, stable=True), np.bincount(clusters)
+    starts = np.cumsum(sizes) - sizes
+    owner = np.repeat(np.arange(len(first)), _PAIRS)
+    one, other = (order[starts[side[owner]] + rng.integers(sizes[side[owner]])] for side in (first, second))
+    rank = np.arange(len(clusters)) if sources is None else sources
+    pairs = np.where(rank[one] < rank[other], packed(one, other), packed(other, one))
+    apart = rank[one] != rank[other]
+    pairs, places = np.unique(pairs[apart], return_index=True)
+    return owner[apart][places], *unpacked(pairs)

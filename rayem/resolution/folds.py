@@ -1,0 +1,66 @@
+"""Scores for the training entities, from matchers that were fitted without them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from rayem.resolution.examples import Fold, TableExamples
+from rayem.resolution.labels import TEST, VALID, Labels
+from rayem.resolution.link_scores import PairsOfRows, scores_of_pairs
+from rayem.resolution.table import Table
+from rayem.schema import RECORD_ID
+from rayem.scoring.engine import Part, ScoringJob, joined_scores
+from rayem.training.trial import Trial
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    trial: Trial
+    table: Table
+    labels: Labels
+    count: int
+
+    @cached_property
+    def examples(self) -> TableExamples:
+        assert isinstance(self.trial.lesson.examples, TableExamples)
+        return self.trial.lesson.examples
+
+    @cached_property
+    def each(self) -> list[Fold]:
+        return self.examples.folds(self.labels, self.count)
+
+    def _job(self, number: int, pairs: pl.DataFrame) -> ScoringJob:
+        held_out = self.table.column(RECORD_ID).filter(self.each[number].held_out)
+        part = Part(f"fold-{number}", PairsOfRows(pairs["left", "right"].clone))
+        return self.trial.fold_job("train-folds", held_out, pairs, part, is_kept=True)
+
+    @property
+    def jobs(self) -> list[ScoringJob]:
+        """The jobs that score each fold's training pairs."""
+        return [self._job(number, fold.pairs) for number, fold in enumerate(self.each)]
+
+    def in_place_of(self, scores: np.ndarray) -> np.ndarray:
+        """Return the candidates' `scores`, with the folds' for the training pairs."""
+        jobs, scores = self.jobs, scores.copy()
+        self.table.runner.score_or_raise(jobs, self.trial.model)
+        for fold, job in zip(self.each, jobs, strict=True):
+            scores[fold.pairs["place"]] = joined_scores(self.table.with_ids(fold.pairs), job.scores())
+        return scores
+
+    def scores_of(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Score any sorted pairs. One with a training record goes to its fold, unless it has a held-out record too."""
+        scores = np.empty(len(left))
+        is_held_out = self.labels.has_role(VALID, TEST)
+        is_left = np.ones(len(left), bool)
+        for number, fold in enumerate(self.each):
+            own = is_left & (fold.held_out[left] | fold.held_out[right]) & ~is_held_out[left] & ~is_held_out[right]
+            if own.any():
+                pairs = pl.DataFrame({"left": left[own], "right": right[own]})
+                job = self._job(number, pairs)
+                self.table.runner.score_or_raise([job], self.trial.model, pairs.height)
+                scores[own] = joined_scores(self.table.with_ids(pairs), job.scores())
+            is_left &= ~own
+        scores[is_left] = scores_of_pairs(self.table, self.trial, left[is_left], right[is_left])
+        return scores
