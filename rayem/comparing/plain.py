@@ -23,7 +23,7 @@ _DEFAULT = (
 )
 """The first and last dates of databases and spreadsheets, and five or more zeros or nines."""
 _DEFAULT_NUMBERS = [19000101, 99991231, *(10**digits - 1 for digits in range(5, 16))]
-_WEB_ADDRESS = r"(?i)^(?:(?:https?:)?//(?:www\d?\.)?|www\d?\.)(\S+?)/?$"
+_WEB_ADDRESS = r"(?i)^(?:(?:https?:)?//(?:www\d?\.)?|www\d?\.)(\S+?)/?$|^(\S+\.[a-z]{2,})/$"
 
 
 def _base_letters() -> dict[str, str]:
@@ -47,11 +47,8 @@ def has_diacritics(text: pl.Series) -> pl.Series:
 
 def _without_diacritics(text: pl.Series) -> pl.Series:
     """Other scripts keep their marks, which there make another letter or a vowel."""
-    rows = has_diacritics(text).arg_true()
-    if not len(rows):
-        return text
-    bare = text.gather(rows).str.normalize("NFD").str.replace_all(r"(\p{Latin})[\u0300-\u036f]+", "${1}")
-    return text.clone().scatter(rows, bare.str.replace_many(_BASE_LETTERS).str.normalize("NFC"))
+    bare = text.str.normalize("NFD").str.replace_all(r"(\p{Latin})[\u0300-\u036f]+", "${1}")
+    return bare.str.replace_many(_BASE_LETTERS).str.normalize("NFC").zip_with(has_diacritics(text), text)
 
 
 def blanked(column: pl.Series, is_blank: pl.Series) -> pl.Series:
@@ -65,9 +62,11 @@ def plain(column: pl.Series) -> pl.Series:
         return blanked(column, column.cast(pl.Float64).is_in(list(map(float, _DEFAULT_NUMBERS))))
     text = column.cast(pl.String).str.strip_chars()
     text = blanked(text, text.str.contains(f"{NO_VALUE}|{_DEFAULT}"))
-    if text.str.contains(_WEB_ADDRESS).any():
-        text = text.str.replace(_WEB_ADDRESS, "${1}")
-    return _without_diacritics(text)
+    # One quick pass finds the few values that the slower steps can change.
+    rows = text.str.contains(r"/|[wW]{3}|[\u00aa-\u036f\u1e00-\u1eff]").arg_true()
+    if not len(rows):
+        return text
+    return text.scatter(rows, _without_diacritics(text.gather(rows).str.replace(_WEB_ADDRESS, "${1}${2}")))
 
 
 def plain_table(table: pl.DataFrame) -> pl.DataFrame:

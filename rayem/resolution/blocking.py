@@ -7,6 +7,8 @@ import polars as pl
 from scipy import sparse
 
 from rayem import keys
+from rayem.comparing.information import says_nothing
+from rayem.comparing.plain import plain_table
 from rayem.compute.vectors import text_vectors
 from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.formats.tables import find_column, need_column
@@ -113,11 +115,19 @@ def _search(table: Table, blocker: Blocker) -> pl.DataFrame:
     else:
         similarity = _similarities(table.own_pairs, text, vectors, blocker.plain_values)
         pairs = table.own_pairs.with_columns(similarity=similarity, rank=pl.lit(1, pl.Int32))
+    if blocker.plain_values and not blocker.encoder and (blocker.text_encoder or table.own_pairs is not None):
+        pairs = _without_silent_records(pairs, table, blocker)
     if table.sources is None:
         return pairs
     turned = pl.when(pl.Series(table.sources[pairs["left"]] > table.sources[pairs["right"]]))
     sides = {"left": turned.then("right").otherwise("left"), "right": turned.then("left").otherwise("right")}
     return pairs.with_columns(**sides).sort("left", "right")
+
+
+def _without_silent_records(pairs: pl.DataFrame, table: Table, blocker: Blocker) -> pl.DataFrame:
+    """A record that says nothing is in no candidate. The TF-IDF search sees to that by itself."""
+    is_silent = says_nothing(plain_table(table.attributes(blocker.attributes)))
+    return pairs.filter(~is_silent[pairs["left"]] & ~is_silent[pairs["right"]]) if is_silent.any() else pairs
 
 
 def _similarities(

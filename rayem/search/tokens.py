@@ -149,17 +149,22 @@ def _weights_of_plain_values(table: pl.DataFrame, mapper: Mapper) -> list[sparse
     table = plain_table(table)
     is_silent = pl.Series(says_nothing(table))
     table = table.with_columns(blanked(column, is_silent) for column in table)
-    parts, columns = [], []
+    ranges, parts, columns = [], [], []
+    text_variety = 0.0
     for column in table:
         numbers = quantities(column)
-        if numbers is not None:
-            parts.append(_range_weights(numbers))
+        if numbers is None:
+            text_variety += _variety(column)
+        else:
+            ranges.append(_range_weights(numbers))
         if numbers is not None and column.dtype == pl.String and (numbers % 1 != 0).sum() > numbers.count() / 2:
             # Two prices or times that merely share some digits are not alike.
             parts.append(_number_weights(numbers))
             columns.append(blanked(column, numbers.is_not_null()))
         else:
             columns.append(digits(column) if holds_codes(column) else column)
+    # The better the text tells records apart, the less it says that two prices or dates are merely close.
+    parts += [each / max(text_variety, 1) for each in ranges]
     return _weights_as_written(pl.DataFrame(columns), mapper) + parts
 
 

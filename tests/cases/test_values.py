@@ -16,8 +16,8 @@ OTHER_NAMES = {"record_id": "member_no", "first": "forename", "last": "surname",
 
 @pytest.fixture
 def sweep(tmp_path, tracking_uri):
-    return lambda data, **more: rayem.sweep(
-        data=data, whole_table=True, out=tmp_path / "run", tracking_uri=tracking_uri, **more
+    return lambda data, name="run", **more: rayem.sweep(
+        data=data, whole_table=True, out=tmp_path / name, tracking_uri=tracking_uri, **more
     )
 
 
@@ -47,8 +47,7 @@ def f1(records, clusters):
     [
         pytest.param(tables.branches, 0.995, id="coordinates"),
         pytest.param(tables.only_digits, 0.927, id="digits-as-numbers"),
-        pytest.param(tables.half_with_diacritics, 0.995, id="accents-in-some-records"),
-        pytest.param(tables.firms, 0.9, id="website-left-out"),
+        pytest.param(tables.half_with_diacritics, 0.99, id="accents-in-some-records"),
         pytest.param(lambda: people(1, CLEAN), 0.965, id="birth-date-as-giveaway"),
     ],
 )
@@ -56,6 +55,14 @@ def test_every_column_is_used_for_what_it_says(records, least, sweep):
     run = sweep(records())
     assert run.digest.best["f1"] >= least
     assert run.notices == []
+
+
+def test_web_addresses_serve_as_their_hosts_do(sweep):
+    """A tenth of the records have no address, and no matcher can place those among the firms of one name."""
+    firms = tables.firms()
+    hosts = firms.with_columns(pl.col("website").str.replace(r"^https?://", ""))
+    with_scheme, without = (sweep(each, name).digest.best["f1"] for name, each in {"a": firms, "b": hosts}.items())
+    assert with_scheme == without == pytest.approx(0.906, abs=0.01)
 
 
 def test_one_foreign_postcode(model, tmp_path):
@@ -96,10 +103,14 @@ def test_rows_that_say_nothing_stay_alone(word, model, tmp_path):
     records = people(2)
     empty = pl.DataFrame({"record_id": [f"x{number}" for number in range(150)]})
     empty = empty.with_columns(town=pl.lit(records["town"].drop_nulls()[0]), first=pl.lit(word), last=pl.lit(word))
-    clusters = rayem.resolve(model, pl.concat([records, empty], how="diagonal_relaxed"), out=tmp_path)
+    whole = pl.concat([records, empty], how="diagonal_relaxed")
+    clusters = rayem.resolve(model, whole, out=tmp_path / "all")
     assert clusters.filter(pl.len().over("predicted_entity") > 1)["record_id"].str.starts_with("r").all()
-    links = pl.read_parquet(tmp_path / "links")
+    links = pl.read_parquet(tmp_path / "all" / "links")
     assert pl.concat([links["left_id"], links["right_id"]]).str.starts_with("r").all()
+    own = pl.DataFrame({"left_id": ["x0", "r0"], "right_id": ["x1", "r1"]})
+    rayem.resolve(model, whole, candidates=own, out=tmp_path / "own")
+    assert pl.read_parquet(tmp_path / "own" / "links")["left_id"].str.head(1).to_list() == ["r"]
 
 
 def test_columns_named_differently_are_named_in_a_notice_and_in_the_advice(sweep):

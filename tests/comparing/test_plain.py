@@ -17,6 +17,7 @@ from rayem.comparing.plain import plain
         ("é Йод हिंदी がぎ 한국", "e Йод हिंदी がぎ 한국"),
         ("https://www.acme.example/", "acme.example"),
         ("HTTP://acme.example/shop", "acme.example/shop"),
+        ("acme.example/", "acme.example"),
         ("www.acme.example", "acme.example"),
     ],
 )
