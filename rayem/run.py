@@ -103,7 +103,7 @@ class Run:
     @cached_property
     def digest(self) -> Digest:
         options = AuditOptions.parse(self.manifest["settings"].get("audit"), str(self.folder))
-        return Digest(self.table, options, read=self.read)
+        return Digest(self.table, options, read=self.read, folder=str(self.folder))
 
     def to_markdown(self) -> str:
         """The answer, the table of F1, and the worst-served groups."""

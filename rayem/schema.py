@@ -45,6 +45,7 @@ TABLES = (
     "cluster_sizes",
     "costs",
     "unanswered",
+    "slices",
 )
 """The tables that a run may hold."""
 
@@ -111,6 +112,13 @@ FAIRNESS = _schema(
         **dict.fromkeys(("disparity", "disparity_low", "disparity_high"), pl.Float64),
         "exceeds": pl.Boolean,
         "verdict": pl.String,
+        **dict.fromkeys(("error_ratio", "error_ratio_low", "error_ratio_high", "outside_rate"), pl.Float64),
+        "error_verdict": pl.String,
+        "pairs_needed": pl.Int64,
+        **dict.fromkeys(("balanced_rate", "balanced_reference_rate", "balanced_disparity"), pl.Float64),
+        **dict.fromkeys(("balanced_disparity_low", "balanced_disparity_high"), pl.Float64),
+        "balanced_exceeds": pl.Boolean,
+        "balanced_verdict": pl.String,
     }
 )
 

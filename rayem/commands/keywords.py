@@ -273,6 +273,9 @@ class GateKeywords(TypedDict, total=False):
     min_exact_entities: Annotated[float | None, Flag("X", "The least share of entities recovered exactly.")]
     min_blocking_recall: Annotated[float | None, Flag("X", "The least share of matches that are candidates.")]
     max_cluster_size: Annotated[int | None, Flag("N", "The most records in any cluster.")]
+    max_error_ratio: Annotated[
+        float | None, Flag("X", "The most for any group's errors over the other pairs', at its interval's upper end.")
+    ]
     max_disparity: Annotated[
         float | None, Flag("X", "The most for any group's disparity, at its interval's upper end.")
     ]

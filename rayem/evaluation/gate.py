@@ -7,6 +7,8 @@ from typing import Literal
 import polars as pl
 from pydantic import Field, PositiveInt
 
+from rayem.evaluation.fairness.error_ratios import ERROR_OF, ERRORS
+from rayem.evaluation.fairness.like_with_like import balanced
 from rayem.evaluation.headline import advised_measures, headline
 from rayem.evaluation.measures import exceeds
 from rayem.evaluation.options import AuditOptions, Lens, Measures
@@ -29,6 +31,7 @@ class Limits(Settings):
     min_blocking_recall: float | None = Field(None, ge=0, le=1)
     max_cluster_size: PositiveInt | None = None
     max_disparity: float | None = Field(None, ge=0, le=1)
+    max_error_ratio: float | None = Field(None, ge=1, allow_inf_nan=False)
     baseline: str | None = None
     max_drop: float | None = Field(None, ge=0, le=1)
     measures: Measures | None = None
@@ -38,6 +41,11 @@ class Limits(Settings):
     @property
     def judged_measures(self) -> tuple[str, ...]:
         return self.measures or ("TPRP", "PPVP")
+
+    @property
+    def judged_errors(self) -> list[str]:
+        """The measures whose error ratios are judged. Recall stands for the misses, and so on."""
+        return list(dict.fromkeys(ERROR_OF.get(measure, measure) for measure in self.measures or ERRORS))
 
     @property
     def holds_any(self) -> bool:
@@ -87,8 +95,9 @@ def decide(
         where = (
             f"{matcher}, {result['scenario']}{at_ratio(result['scenario'], result['test_ratio'])}, {result['policy']}"
         )
-        fairness = table("fairness").join(row, on=KEYS.names(), how="semi", nulls_equal=True)
+        fairness = balanced(table("fairness").join(row, on=KEYS.names(), how="semi", nulls_equal=True))
         judged = [*_judge_accuracy(result, limits), *_judge_disparity(fairness, limits, options.min_support)]
+        judged += _judge_error_ratios(fairness, limits, options)
         if limits.baseline is not None and limits.max_drop is not None:
             grouped = bool(table("fairness").height)
             judged += judge_regression(
@@ -189,3 +198,45 @@ def _judge_disparity(fairness: pl.DataFrame, limits: Limits, min_support: int) -
         yield from (("missed", fault) for fault in faults)
         if not faults:
             yield "met", f"the worst {measure} disparity is {rows['disparity'][0]:.3f}, within {limit:g}."
+
+
+def _judge_error_ratios(fairness: pl.DataFrame, limits: Limits, options: AuditOptions) -> Judged:
+    limit = limits.max_error_ratio
+    for row in fairness.filter(lens=options.first_lens, error_verdict="unfair").to_dicts():
+        if limit is None or row["lens"] != limits.lens or row["measure"] not in limits.judged_errors:
+            found = f"{_named(row)} has an error ratio of {row['error_ratio']:.2f}, and was not judged."
+            how = f"--max-error-ratio with --lens {row['lens']} --measures {row['measure']}"
+            yield "unjudged", f"{found} To judge it, give {how}."
+    if limit is None:
+        return
+    for measure in limits.judged_errors:
+        rows = fairness.filter(lens=limits.lens, measure=measure).sort("error_ratio", descending=True, nulls_last=True)
+        if not rows["error_ratio_low"].count():
+            yield "missed", f"{measure} has no error ratio for any group on the {limits.lens} lens."
+            continue
+        faults = [
+            _error_ratio_fault(row, limit, limits.allow_uncertain, options.min_support) for row in rows.to_dicts()
+        ]
+        yield from (("missed", fault) for fault in faults if fault)
+        if any(faults):
+            continue
+        if (worst := rows["error_ratio"][0]) is None:
+            yield "met", f"no group has any {ERRORS[measure]}."
+        else:
+            yield "met", f"the worst {measure} error ratio is {worst:.2f}, within {limit:g}."
+
+
+def _error_ratio_fault(row: dict, limit: float, allow_uncertain: bool, min_support: int) -> str | None:
+    ratio = row["error_ratio"]
+    if ratio is not None and exceeds(ratio, limit):
+        span = f"95% interval {row['error_ratio_low']:.2f} to {row['error_ratio_high']:.2f}"
+        return f"{_named(row)} has an error ratio of {ratio:.2f} ({span}), above {limit:g}."
+    is_flawless = ratio is None and row["error_verdict"] == "fair"
+    if allow_uncertain or is_flawless:
+        return None
+    needed = f" About {row['pairs_needed']:,} such pairs would settle it." if row["pairs_needed"] else ""
+    if ratio is None or row["support"] < min_support:
+        return f"{_named(row)} rests on {row['support']:,} pairs, too few to show its error ratio.{needed}"
+    if exceeds(row["error_ratio_high"], limit):
+        return f"{_named(row)} may have an error ratio of up to {row['error_ratio_high']:.2f}, above {limit:g}.{needed}"
+    return None

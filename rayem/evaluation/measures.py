@@ -105,12 +105,16 @@ def disparity(measure: str, counts: np.ndarray, reference: np.ndarray, options: 
     undefined.
     """
     if measure == "EO":
-        parts = [disparity(part, counts, reference, options) for part in EQUALISED_ODDS]
-        # One part above the limit settles it, even where the other is undefined.
-        return np.where(exceeds(np.fmax(*parts), options.limit), np.fmax(*parts), np.maximum(*parts))
+        of_matches, of_others = (disparity(part, counts, reference, options) for part in EQUALISED_ODDS)
+        return worse_part(of_matches, of_others, options.limit)
     rates = RATES[measure].of(reference), RATES[measure].of(counts)
     first, second = rates if higher_is_better(measure, options) else rates[::-1]
     return shortfall(first, second, options.disparity)
+
+
+def worse_part(first: np.ndarray, second: np.ndarray, limit: float) -> np.ndarray:
+    """Return the larger of two disparities. One above the limit settles it, even where the other is undefined."""
+    return np.where(exceeds(np.fmax(first, second), limit), np.fmax(first, second), np.maximum(first, second))
 
 
 def exceeds(value: np.ndarray, limit: float) -> np.ndarray:

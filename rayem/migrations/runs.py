@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from rayem.schema import NO_GROUP, RESULTS, conform
+from rayem.schema import FAIRNESS, NO_GROUP, RESULTS, conform
 
 
 def upgraded_table(name: str, table: pl.DataFrame) -> pl.DataFrame:
@@ -11,6 +11,8 @@ def upgraded_table(name: str, table: pl.DataFrame) -> pl.DataFrame:
         # Format version 1 takes every test for a sample, and has no shorter form of a threshold.
         filled = pl.col("sampled").fill_null(True), pl.coalesce("short_threshold", "threshold")
         return conform(table, RESULTS).with_columns(filled)
+    if name == "fairness":
+        return conform(table, FAIRNESS)
     if name == "comparisons" and "measure" not in table.columns:
         # Format version 1 compares F1 over all pairs, and nothing else.
         table = table.with_columns(measure=pl.lit("f1"), difference="f1_difference", **NO_GROUP)

@@ -7,6 +7,8 @@ from functools import cached_property
 import polars as pl
 import polars.selectors as cs
 
+from rayem.evaluation.fairness.error_ratios import ERROR_OF
+from rayem.evaluation.fairness.like_with_like import balanced
 from rayem.evaluation.fairness.verdicts import is_summarised
 from rayem.evaluation.headline import advised_measures, changes, ranked
 from rayem.evaluation.options import AuditOptions
@@ -22,11 +24,13 @@ _SCENARIO_MEANINGS = {
     "table-links": "the whole table's links",
     "table-clusters": "the whole table's clusters",
 }
-_NAMES = cs.matches("(matcher|trial|attribute|group|reference|_id|_source)$") & cs.string()
+_NAMES = cs.matches("(matcher|trial|attribute|group|slice|reference|_id|_source)$") & cs.string()
 GROUP_ORDER = (
-    "Groups that are shown to be treated unfairly come first. Next are the others whose estimate is above the limit, "
-    "those with enough pairs first. Within each part, the largest disparity leads."
+    "Groups that are shown to be treated unfairly come first. Next are those that are shown to do worse at all, and "
+    "then the others whose estimate is above the limit. Within each part, the strongest evidence leads."
 )
+_OF_ERRORS = ("error_ratio", "error_ratio_low", "error_ratio_high", "outside_rate", "error_verdict", "pairs_needed")
+_PLAINEST_FIRST = ("FPRP", "TPRP", "PPVP", "NPVP", "AP", "SP", "FNRP", "FDRP", "TNRP", "FORP", "EO")
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Digest:
     """The matcher that `best` describes, if it is not to be the best one."""
     read: list[Row] = field(default_factory=list)
     """How each input was read."""
+    folder: str = "RUN"
+    """Where the run is, for the commands that the answer advises."""
     _tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     _at_headline: dict[str, pl.DataFrame] = field(default_factory=dict)
 
@@ -45,9 +51,10 @@ class Digest:
         return replace(self, chosen=matcher)
 
     def table(self, name: str) -> pl.DataFrame:
-        """One of the run's tables, with no terminal escape in any name."""
+        """One of the run's tables, with no terminal escape in any name, and with like compared with like."""
         if name not in self._tables:
-            self._tables[name] = self.stored(name).with_columns(_NAMES.str.replace_many(ESCAPES))
+            table = self.stored(name).with_columns(_NAMES.str.replace_many(ESCAPES))
+            self._tables[name] = balanced(table) if name == "fairness" else table
         return self._tables[name]
 
     def at_headline(self, name: str) -> pl.DataFrame:
@@ -123,15 +130,54 @@ class Digest:
 
     @cached_property
     def fairness(self) -> pl.DataFrame:
-        return self.at_headline("fairness").filter(is_summarised(self.options))
+        """The rows that summaries read. A rate also has its complement's error ratio, and is unfair by that too."""
+        rows = self.at_headline("fairness").filter(is_summarised(self.options))
+        same_errors = ("trial", "lens", "name", pl.col("measure").replace(ERROR_OF))
+        rows = rows.with_columns(pl.col(_OF_ERRORS).max().over(same_errors), disparity_verdict="verdict")
+        has_more = (pl.col("error_verdict") == "unfair") & (pl.col("lens") == self.options.first_lens)
+        rows = rows.with_columns(more_errors=has_more.fill_null(False))
+        return rows.with_columns(verdict=pl.when("more_errors").then(pl.lit("unfair")).otherwise("verdict"))
 
     @cached_property
     def worst_served(self) -> pl.DataFrame:
-        """Every matcher's groups on the advised measures, in `GROUP_ORDER`."""
+        """Every matcher's groups on the advised measures, in `GROUP_ORDER`.
+
+        A group that is unfair only on other measures also has a row for one of those.
+        """
+        is_advised, is_unfair = pl.col("measure").is_in(self.advice[0]), pl.col("verdict") == "unfair"
+        others = self.fairness.filter(is_unfair, ~(is_advised & is_unfair).any().over("trial", "name"))
+        others = others.sort(pl.col("measure").cast(pl.Enum(_PLAINEST_FIRST)), maintain_order=True)
+        rows = self.fairness.filter(is_advised).vstack(
+            others.unique(["trial", "name"], keep="first", maintain_order=True)
+        )
+        supported = pl.col("support") >= self.options.min_support
+        is_worse = supported & ((pl.col("error_ratio_low") > 1) | (pl.col("disparity_low") > 0)).fill_null(False)
         above = pl.col("exceeds").fill_null(False)
-        order = [pl.col("verdict") == "unfair", above, above & (pl.col("support") >= self.options.min_support)]
-        rows = self.fairness.filter(pl.col("measure").is_in(self.advice[0]))
-        return rows.sort(*order, "disparity", descending=True, nulls_last=True, maintain_order=True)
+        evidence = [pl.when(is_worse).then("error_ratio_low"), pl.when(supported).then("disparity_low")]
+        order = [is_unfair, is_worse, above, *evidence, supported & (pl.col("disparity") > 0), "disparity", "support"]
+        return rows.sort(order, descending=True, nulls_last=True, maintain_order=True)
+
+    @cached_property
+    def with_more_errors(self) -> pl.DataFrame:
+        """The best matcher's groups that are shown to have more errors, each by its surest measure."""
+        rows = self.fairness.filter(
+            "more_errors", pl.col("measure").is_in(set(ERROR_OF.values())), trial=self.best["trial"]
+        )
+        rows = rows.sort("error_ratio_low", descending=True, maintain_order=True)
+        return rows.unique("name", keep="first", maintain_order=True)
+
+    @cached_property
+    def too_small(self) -> pl.DataFrame:
+        """The best matcher's groups that have too few matches to judge their misses, the smallest first."""
+        rows = self.fairness.filter(trial=self.best["trial"], measure="FNRP", lens=self.options.first_lens)
+        is_small = pl.col("pairs_needed").is_not_null() & ~pl.col("name").is_in(self.groups_that_are("unfair"))
+        return rows.filter(is_small).sort("support", maintain_order=True)
+
+    @cached_property
+    def slices(self) -> pl.DataFrame:
+        """The best matcher's confirmed slices, those that explain most errors first."""
+        rows = self.of_best("slices")
+        return rows.filter("confirmed") if rows.height else rows
 
     @property
     def served_by_best(self) -> pl.DataFrame:

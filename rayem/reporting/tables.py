@@ -10,6 +10,7 @@ from rayem.reporting.wording import (
     MEASURE_MEANINGS,
     Row,
     counted,
+    error_ratio,
     harmless,
     percent,
     points,
@@ -148,10 +149,12 @@ def group_table(digest: Digest, rows: pl.DataFrame) -> pl.DataFrame:
             percent(row["reference_rate"]),
             digest.disparity(row),
             row["verdict"],
+            error_ratio(row),
         ]
         for row in rows.iter_rows(named=True)
     )
-    return text_table(["matcher", "group", "measure", "rate", "pairs", "reference", "disparity", "verdict"], cells)
+    header = ["matcher", "group", "measure", "rate", "pairs", "reference", "disparity", "verdict", "error ratio"]
+    return text_table(header, cells)
 
 
 def worst_table(digest: Digest, most: int) -> pl.DataFrame:

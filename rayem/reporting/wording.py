@@ -63,6 +63,16 @@ def with_range(row: Row, name: str, unit: str = "") -> str:
     return points(row[name]) + unit + ("" if low is None else f" ({points(low)} to {points(high)})")
 
 
+def error_ratio(row: Row, unit: str = "") -> str:
+    """Write a row's error ratio with its interval. It has no estimate where nothing outside the group goes wrong."""
+    ratio, low, high = (row[f"error_ratio{end}"] for end in ("", "_low", "_high"))
+    if ratio is None:
+        return "-"
+    if math.isinf(ratio):
+        return f"at least {low:,.1f}{unit}"
+    return f"{ratio:,.1f}{unit} " + (f"({low:,.1f} or more)" if math.isinf(high) else f"({low:,.1f} to {high:,.1f})")
+
+
 def in_full(number: float) -> str:
     return repr(number + 0.0).removesuffix(".0")
 

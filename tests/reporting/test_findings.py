@@ -61,7 +61,7 @@ def test_a_chart_with_nothing_to_show_is_a_sentence_and_dark_mode_is_declined(ac
 def test_small_groups_above_the_limit_come_before_fair_ones_and_leave_the_matcher_uncertain(browser, tmp_path):
     shop = np.where((rows := np.arange(20_000)) < 36, -1 - rows // 4, rows // 4 % 30).astype(str)
     pairs = labelled(20_000, shop=shop)
-    score = np.where(pairs["label"].to_numpy() & (rows >= 36) & (rows % 400 > 0), 0.9, 0.1)
+    score = np.where(pairs["label"].to_numpy() & (rows >= 36) & (rows % 404 > 0), 0.9, 0.1)
     run = rayem.audit(pairs, {"one": score, "two": score}, group="shop", out=tmp_path)
     open_report(browser, run.report)
     assert set(shown(browser, ".listing td:first-child")[:9]) == {f"shop: {-number}" for number in range(1, 10)}

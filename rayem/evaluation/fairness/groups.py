@@ -40,6 +40,8 @@ class View:
     reference: str
     in_reference: np.ndarray
     """Whether each class counts for the reference that the groups are compared with."""
+    shares: sparse.csr_array
+    """The same as `members`, but under the `single` lens a pair counts one half for each record in the group."""
 
     def without_rare(self, sizes: np.ndarray, fewest: int) -> "View":
         """Keep to `MAX_LISTED`, given each class's size. One empty group, `RARE`, shows that evidence is left out."""
@@ -49,8 +51,11 @@ class View:
         keys = pl.concat(
             [self.keys[kept], self.keys.head(1).with_columns(group=pl.lit(RARE), other_group=pl.lit(RARE))]
         )
-        members = sparse.hstack([self.members[:, kept], sparse.csr_array((len(sizes), 1))], format="csr")
-        return replace(self, keys=keys, members=members)
+        members, shares = (
+            sparse.hstack([each[:, kept], sparse.csr_array((len(sizes), 1))], format="csr")
+            for each in (self.members, self.shares)
+        )
+        return replace(self, keys=keys, members=members, shares=shares)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +105,12 @@ class Grouping:
         if not (self.ordered and lens.endswith("single")):
             links = links.with_columns(side=pl.lit(None, pl.String))
         by = ["group", "other_group", "side"]
-        links = links.unique()
+        links = links.group_by("place", *by).agg(share=pl.len() / 2 if lens == "single" else pl.lit(1.0))
         keys = links.select(by).unique().sort(by)
         links = links.join(keys.with_row_index("column"), on=by, nulls_equal=True)
-        members = incidence(links["place"].to_numpy(), links["column"].to_numpy(), (len(classes), keys.height))
+        places = links["place"].to_numpy(), links["column"].to_numpy()
+        members = incidence(*places, (len(classes), keys.height))
+        shares = sparse.csr_array((links["share"].to_numpy(), places), members.shape)
         keys = keys.select(
             attribute=pl.lit(self.attribute),
             lens=pl.lit(lens),
@@ -113,9 +120,9 @@ class Grouping:
             level=pl.lit(self.level),
         )
         if self.reference is None:
-            return View(keys, members.astype(float), "overall", np.ones(len(classes), bool))
+            return View(keys, members.astype(float), "overall", np.ones(len(classes), bool), shares)
         in_reference = np.isin(np.arange(len(classes)), links.filter(at_reference)["place"])
-        return View(keys, members.astype(float), self.names[self.reference], in_reference)
+        return View(keys, members.astype(float), self.names[self.reference], in_reference, shares)
 
     def _both_sides(self, left: pl.DataFrame, right: pl.DataFrame, count: int) -> pl.DataFrame:
         sizes = [np.bincount(side["place"], minlength=count) for side in (left, right)]

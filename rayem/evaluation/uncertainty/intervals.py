@@ -19,7 +19,7 @@ docs/methods.md gives the limits.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +34,8 @@ from rayem.schema import CELLS
 Z_95 = float(ndtri(0.975))
 GROUPS, REFERENCE, OVERALL = slice(-2), -2, -1
 """The places, in an array of `Moments` or `Estimate`, of the groups, of their reference, and of all pairs."""
+_ROUNDING = 1e-6
+"""What is left where weighted counts cancel."""
 
 
 @dataclass(frozen=True)
@@ -110,9 +112,10 @@ class ClassCounts:
         return cls({name: tally[name, grouping, threshold] for name in names})
 
     def moments(self, members: sparse.csr_array, in_reference: np.ndarray) -> Moments:
+        """A class may count for a group, or for the reference, by a share."""
         members = sparse.hstack([members, np.stack([in_reference, np.ones(len(in_reference))], axis=1)], format="csr")
         within = self._within.reshape(-1, 16)
-        own = (members.T @ within).reshape(-1, 4, 4)
+        own = (members.power(2).T @ within).reshape(-1, 4, 4)
         with_reference = (members.T @ (within * in_reference[:, None])).reshape(-1, 4, 4)
         if self._by_unit:
             of_groups = [cell @ members for cell in self._by_unit]
@@ -126,6 +129,29 @@ class ClassCounts:
             usual_weight = quotient(rows, inverses).repeat(2, axis=1)
         unseen = members.T @ self._unseen
         return Moments(members.T @ self.counts, own, with_reference, common, self._unit_totals, unseen, usual_weight)
+
+    def outside(self, inside: Moments, members: sparse.csr_array, in_reference: np.ndarray) -> Moments:
+        """Turn these members' moments into those of the reference's other pairs, for each group."""
+
+        def rest(whole: np.ndarray, of_groups: np.ndarray) -> np.ndarray:
+            left = whole[REFERENCE] - of_groups[GROUPS]
+            return np.concatenate([np.where(np.abs(left) < _ROUNDING, 0, left), whole[REFERENCE:]])
+
+        shared = inside.with_reference + inside.with_reference.swapaxes(1, 2)
+        usual_weight = inside.usual_weight
+        if self._inverses is not None and usual_weight is not None:
+            rows, inverses = np.split(in_reference @ self._inverses - members.T @ self._inverses, 2, axis=1)
+            usual_weight = np.concatenate([quotient(rows, inverses).repeat(2, axis=1), usual_weight[REFERENCE:]])
+        counts = rest(inside.counts, inside.counts)
+        return replace(
+            inside,
+            counts=counts,
+            own=rest(inside.own, shared - inside.own),
+            with_reference=rest(inside.own, inside.with_reference),
+            in_reference=counts,
+            unseen=rest(inside.unseen, inside.unseen),
+            usual_weight=usual_weight,
+        )
 
     def residuals(self, members: sparse.csr_array, rate: Rate) -> sparse.csr_array:
         """A matrix of units by groups, with the sum of the residuals of each unit's pairs in each group."""

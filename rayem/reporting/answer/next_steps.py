@@ -1,6 +1,7 @@
 """The sentences that say what to do about a run's findings."""
 
 import math
+import shlex
 from collections.abc import Iterator
 
 from rayem.reporting.answer.fairness import quoted
@@ -31,7 +32,9 @@ def next_steps(digest: Digest) -> Iterator[str]:
         yield f"To tune the threshold, {how}."
     if digest.is_audit:
         if floor := math.floor(100 * (best["f1_low"] or 0)):
-            yield f"To hold later versions to this level, give `rayem gate` the limit `--min-f1 {floor / 100:g}`."
+            which = [f"--matcher={best['matcher']}"] if digest.top.height > 1 else []
+            command = shlex.join(["rayem", "gate", digest.folder, *which, "--min-f1", f"{floor / 100:g}"])
+            yield f"To hold later versions to this level, run `{command}` after each audit."
     elif best["scenario"] == TABLE_CLUSTERS:
         yield f"To merge a table's records this way, give `rayem resolve` this run's folder `models/{best['trial']}`."
     elif digest.of_whole_table:
