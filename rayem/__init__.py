@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rayem.commands.data import data
     from rayem.commands.gate import gate
     from rayem.commands.inspect import inspect
+    from rayem.commands.label import label
     from rayem.commands.report import report
     from rayem.commands.resolve import resolve
     from rayem.commands.sample import sample
@@ -55,6 +56,7 @@ __all__ += [
     "data",
     "gate",
     "inspect",
+    "label",
     "report",
     "resolve",
     "sample",

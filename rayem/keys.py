@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _EMBEDDING_VERSION = 1
 """Raise it when the same encoder and picture would give another vector."""
-_NO_EFFECT = {"data", "truth", "out", "tracking_uri", "experiment", "gate", "sample", "resources"}
+_NO_EFFECT = {"data", "truth", "labels", "label", "out", "tracking_uri", "experiment", "gate", "sample", "resources"}
 """These say where things are and where they run. The data itself enters by its content."""
 
 

@@ -21,6 +21,7 @@ GIVEN_CLUSTERS = "given"
 """The `clustering` of an audit whose clusters came ready-made, and so have no threshold."""
 CROSS_FITTED, TEST_ENTITIES, REVIEWED_PAIRS = "cross-fitted", "test entities", "reviewed pairs"
 """What a whole table's figures were `tested` on: all labelled entities, a quarter of them, or a sample of pairs."""
+MODEL_LABELLED_PAIRS = "model-labelled pairs"
 ALL_SCENARIOS = (*SCENARIOS, *TABLE_SCENARIOS)
 SETS = ("train", "valid", "valid-open", *SCENARIOS)
 TABLES = (
@@ -94,6 +95,7 @@ RESULTS = _schema(
         **dict.fromkeys(("share_seen", "unseen_decisions", "unseen_misses"), pl.Float64),
         "threshold_given": pl.Boolean,
         "tested": pl.String,
+        "among_searched": pl.Boolean,
     }
 )
 

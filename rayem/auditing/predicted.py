@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from rayem.auditing.cluster_files import ClusterFiles
-from rayem.auditing.reviewed import answered_rows, reviewed_clusters
+from rayem.auditing.reviewed import answered_rows, reviewed_scores
 from rayem.datasets.answers import Answers
 from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.record_sets import RecordFiles
@@ -16,7 +16,7 @@ from rayem.errors import InputError
 from rayem.evaluation.clusters.truth import TableTruth
 from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.findings import Findings
-from rayem.evaluation.inputs import MatcherScores, Test
+from rayem.evaluation.inputs import MatcherScores
 from rayem.evaluation.regression import MISSING
 from rayem.evaluation.versions import ClusteredVersion, set_sizes
 from rayem.invocation.invocation import Invocation
@@ -26,7 +26,7 @@ from rayem.resolution.labels import TEST, TRAIN, Labels, assign_roles, populatio
 from rayem.resolution.resolution import GivenClusters, Resolution
 from rayem.resolution.table import Table
 from rayem.resolution.taught import taught_beside, taught_entities
-from rayem.schema import ENTITY_ID, GIVEN_CLUSTERS, RECORD_ID, TABLE_CLUSTERS
+from rayem.schema import ENTITY_ID, GIVEN_CLUSTERS, RECORD_ID
 
 
 def read_clusters(
@@ -62,10 +62,8 @@ def evaluate_clusters(files: ClusterFiles, answers: Answers | None, invocation: 
         population = population_of(table, files.records.attribute_names, config.audit)
         rows = answered_rows(answers, table, config.columns)
         notices.read(answers, pairs=rows.height, labelled=rows["label"].count())
-        matchers = [
-            MatcherScores(name, name, {Test(TABLE_CLUSTERS): pairs}, {}, about=about | more)
-            for name, (pairs, more) in reviewed_clusters(rows, answers.drawn_from, table, clusters).items()
-        ]
+        judged = reviewed_scores(rows, answers.drawn_from, table, clusters)
+        matchers = [each.with_about(**about) for each in judged.values()]
     else:
         truth = _truth(files, clusters, table, invocation)
         population = truth.population

@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rayem.datasets.answers import DRAW, SILENT, Answers
+from rayem.datasets.answers import CHECK, DRAW, MODEL_LABELLED, REVIEWER, SILENT, Answers
 from rayem.datasets.options import Columns
 from rayem.datasets.review_sheets import WEIGHT
-from rayem.errors import InputError
-from rayem.evaluation.inputs import ScoredSet
+from rayem.evaluation.inputs import MatcherScores, ScoredSet, Test
 from rayem.evaluation.reviews.weighing import Review
 from rayem.evaluation.versions import ClusteredVersion, Version
 from rayem.packing import unordered
 from rayem.resolution.table import Table
-from rayem.schema import REVIEWED_PAIRS
+from rayem.schema import MODEL_LABELLED_PAIRS, REVIEWED_PAIRS, TABLE_CLUSTERS
 from rayem.text import stable_hashes
 
 
@@ -24,7 +23,9 @@ def answered_rows(answers: Answers, table: Table, columns: Columns) -> pl.DataFr
     sides, _ = table.given.need_ids("the labels' ids could name").need(pairs.left, pairs.right, pairs.origin)
     left, right = (table.row_of[side.to_numpy()] for side in sides)
     own = pairs.own.rename({WEIGHT: "weight", DRAW: "draw", SILENT: "silent"})
-    return own.select("label", "weight", "draw", "silent", "purpose", left=left, right=right).with_row_index("row", 1)
+    reviewers = own.get_column(REVIEWER, default=pl.repeat("", own.height, eager=True)).cast(pl.String)
+    own = own.select("label", "weight", "draw", "silent", "purpose", by_model=reviewers.str.starts_with(MODEL_LABELLED))
+    return own.with_columns(left=left, right=right).with_row_index("row", 1)
 
 
 def review_of(answers: pl.DataFrame, drawn_from: dict[str, list[str]], table: Table, versions: list[Version]) -> Review:
@@ -35,15 +36,22 @@ def review_of(answers: pl.DataFrame, drawn_from: dict[str, list[str]], table: Ta
     return Review(answers.with_columns(pair=pairs, **scores), drawn_from, versions, hashes, np.arange(table.height))
 
 
-def reviewed_clusters(
+def reviewed_scores(
     answers: pl.DataFrame, drawn_from: dict[str, list[str]], table: Table, clusters: dict[str, np.ndarray]
-) -> dict[str, tuple[ScoredSet, dict[str, Any]]]:
-    """Return each clustering's test, and more columns for its rows of `results`."""
-    versions: list[Version] = [ClusteredVersion(numbers, table.sources) for numbers in clusters.values()]
-    weighed = review_of(answers, drawn_from, table, versions).weighed(0.5)
-    if not weighed.answers["label"].any():
-        raise InputError("No checked pair is a match, so there is no F1 to estimate. The table may have no duplicates.")
+) -> dict[str, MatcherScores]:
+    """Judge each clustering by the checks among the `answers`. Unless one of those is a match, it gets no test."""
+    checks = answers.filter(purpose=CHECK)
+    checks = checks.drop_nulls("weight") if checks.height else checks
+    tests: list[dict[Test, ScoredSet]] = [{} for _ in clusters]
+    about: dict[str, Any] = {}
+    if checks.height and checks["label"].any():
+        versions: list[Version] = [ClusteredVersion(numbers, table.sources) for numbers in clusters.values()]
+        weighed = review_of(checks, drawn_from, table, versions).weighed(0.5)
+        tests = [{Test(TABLE_CLUSTERS): weighed.scored(place)} for place in range(len(clusters))]
+        about = {"tested": MODEL_LABELLED_PAIRS if checks["by_model"].any() else REVIEWED_PAIRS, "among_searched": True}
+    elif checks.height:
+        table.compute.notices.add("No checked pair is a match, so there is no F1. The table may have no duplicates.")
     return {
-        name: (weighed.scored(place), {"tested": REVIEWED_PAIRS, "largest_cluster": int(np.bincount(numbers).max())})
-        for place, (name, numbers) in enumerate(clusters.items())
+        name: MatcherScores(name, name, own, {}, about=about | {"largest_cluster": int(np.bincount(numbers).max())})
+        for own, (name, numbers) in zip(tests, clusters.items(), strict=True)
     }

@@ -72,17 +72,9 @@ class ReviewFrame:
 
     def _groups(self, pairs: pl.DataFrame) -> sparse.csr_array:
         """A matrix of pairs by groups."""
-        table, options = (
-            self._given.table,
-            self._invocation.config.audit.model_copy(update={"level": 1, "lenses": ("single",)}),
-        )
-        parts = [sparse.csr_array((pairs.height, 0))]
-        for grouping in make_groupings(attributes(table), options, self._given.origin, table.height):
-            classes, of_pair = np.unique(
-                grouping.classes(pairs["left"].to_numpy(), pairs["right"].to_numpy()), return_inverse=True
-            )
-            parts.append(grouping.view("single", classes).members[of_pair])
-        return sparse.hstack(parts, format="csr")
+        table, options = self._given.table, self._invocation.config.audit
+        groupings = make_groupings(attributes(table), options, self._given.origin, table.height)
+        return sampling.group_members(groupings, pairs["left"].to_numpy(), pairs["right"].to_numpy())
 
     def sheet(self, seed: int) -> pl.DataFrame:
         """The label to fill in, each attribute of the two records side by side, their ids, the weight and the key."""

@@ -60,6 +60,15 @@ def _one_config(file: str | None, flag: str | None) -> str | None:
 
 
 @app.command()
+@with_flags(keywords.LabelKeywords)
+def label(records: _Tables, **flags: Any) -> None:
+    """Start with no labels: answer questions in a web page, and get clusters with an estimate of their F1."""
+    from rayem.cli import printing
+
+    printing.run(rayem.label(records, **flags))
+
+
+@app.command()
 @with_flags(keywords.CheckKeywords)
 def check(file: _ConfigFile = None, **flags: Any) -> None:
     """Try versions, storage, MLflow, the hub and every kind of network on each node type of the cluster."""
@@ -148,7 +157,6 @@ def resolve(model: str, records: _Tables, **flags: Any) -> None:
 @with_flags(
     keywords.AuditKeywords,
     scores=Flag("[NAME=]FILE", "A matcher's scores or decisions. Repeat it. Default: the column `score`.", True),
-    labels=Flag("FILE", "Reviewed pairs, such as a filled sheet. Repeat it to pool several.", True),
     records=_RECORDS,
     valid=Flag("PAIRS", "Validation pairs, to choose thresholds and the ensemble on."),
     valid_scores=Flag("[NAME=]FILE", "Each matcher's scores for --valid.", True),

@@ -28,6 +28,9 @@ def invoke(config: ConfigSource, keywords: Mapping[str, Any], own: type, *others
     predicted = values.pop("predicted", None) if "predicted" in own.__annotations__ else None
     files = {name: as_input(values[name], name) for name in ("truth", "candidates") if values.get(name) is not None}
     values |= {name: file.name for name, file in files.items()}
+    labels = [] if values.get("labels") is None else as_inputs(values["labels"], "labels")
+    if labels:
+        values["labels"] = [each.name for each in labels]
     tables: list[Input] = []
     data = values.get("data")
     names = data if isinstance(data, list) and len(data) == 1 else [data]
@@ -40,7 +43,7 @@ def invoke(config: ConfigSource, keywords: Mapping[str, Any], own: type, *others
     settings, given = load_config(
         config, values, Accepted.of(own, *named), [Accepted.of(each, "data") for each in others]
     )
-    return Invocation(settings, tables, files.get("truth"), files.get("candidates"), given, predicted)
+    return Invocation(settings, tables, files.get("truth"), files.get("candidates"), given, predicted, labels)
 
 
 def folder_of(given: Any) -> Location:

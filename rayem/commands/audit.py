@@ -37,7 +37,6 @@ def audit(
     valid: Table | None = None,
     valid_scores: Any = None,
     train: Table | None = None,
-    labels: Tables | None = None,
     config: ConfigSource = None,
     **keywords: Unpack[AuditKeywords],
 ) -> Run:
@@ -55,8 +54,8 @@ def audit(
         known = [] if records is None else as_inputs(records, "true records" if predicted else "records")
         tested = named_scores(scores)
         answers = None
-        if labels is not None:
-            answers = _checks(as_inputs(labels, "labels"), invocation)
+        if invocation.labels:
+            answers = _checks(invocation.labels, invocation)
             tested = tested if predicted else named_scores(pairs) | tested
         elif all(is_review(each, invocation.config.columns, invocation.config.read) for each in given):
             answers = _checks(given, invocation)

@@ -140,7 +140,14 @@ class OwnCandidates(TypedDict, total=False):
     candidates: Annotated[Table | None, Flag("PAIRS", "Your own blocker's pairs, in place of the nearest neighbours.")]
 
 
-class Fitting(Building, Blocking, OwnCandidates, OneToOne, Drawing, Writing, Tracking, total=False):
+class PairLabels(TypedDict, total=False):
+    labels: Annotated[
+        Tables | None,
+        Flag("FILE", "Answers about pairs, from `rayem label` or a filled sheet. Repeat it to pool.", True),
+    ]
+
+
+class Fitting(Building, PairLabels, Blocking, OwnCandidates, OneToOne, Drawing, Writing, Tracking, total=False):
     picture_model: str
     whole_table: Annotated[bool, Flag("", "Forecast production: block, score and cluster the whole table.")]
     clustering: Annotated[Names | None, Flag("average,components", "How links are merged. Default: average.")]
@@ -222,7 +229,7 @@ class ResolveKeywords(Reading, Blanks, WithinSources, PairIds, Pictures, OwnCand
     ]
 
 
-class AuditKeywords(Labelled, WithinSources, OneToOne, Writing, Tracking, Auditing, Clusters, total=False):
+class AuditKeywords(Labelled, PairLabels, WithinSources, OneToOne, Writing, Tracking, Auditing, Clusters, total=False):
     build: Section
     tune_ratio: Annotated[float | None, Flag("N", "Tune thresholds for this ratio. Default: that of --valid.")]
     weight: Annotated[str | None, Flag("COLUMN", "The pairs' sampling weights. Default: sampling_weight, if any.")]
@@ -249,6 +256,22 @@ class SampleKeywords(Reading, WithinSources, EntityColumn, PairIds, Writing, Blo
     ignore: Names
     sample: Section
     audit: Section
+    resources: Section
+
+
+class LabelKeywords(
+    Reading, Blanks, WithinSources, EntityColumn, Pictures, Blocking, OneToOne, Grouping, Writing, Tracking, total=False
+):
+    teach: Annotated[int, Flag("N", "The questions that teach the matcher. Default: 400.")]
+    check: Annotated[int, Flag("N", "The questions that estimate how good the clusters are. Default: 400.")]
+    entities: Annotated[int, Flag("N", "The entities to complete, for `rayem sweep`. Default: none.")]
+    port: Annotated[int, Flag("P", "The page's port. Default: any free one.")]
+    seed: Annotated[int, Flag("N", "Default: 0.")]
+    text: Annotated[Names | None, Flag("A,B", "The attributes to compare. Default: all.")]
+    show_records: Annotated[bool, Flag("", "Write the text of the worst mistakes.")]
+    ignore: Names
+    teacher: Matchers | None
+    teacher_checks: bool
     resources: Section
 
 

@@ -1,7 +1,7 @@
 """Files of labelled pairs as reviewers return them: filled in by half, sorted, cut short, and several to a pair."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -11,18 +11,25 @@ from rayem.datasets.formats.tables import find_column, header_of, need_column, r
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.pairs import LABEL_NAMES, PairTable, is_pair_column, split_sides
 from rayem.datasets.record_keys import SPLINK_SOURCE
-from rayem.datasets.review_sheets import KEY, ROW, WEIGHT, SampleKey, id_columns, read_keys
+from rayem.datasets.review_sheets import KEY, ROW, WEIGHT, SampleKey, id_columns, read_keys, without_apostrophes
 from rayem.datasets.values import as_scores, as_text, refuse_rows, truths
 from rayem.errors import InputError
 from rayem.notices import Notices
 from rayem.schema import RECORD_ID, SOURCE
 from rayem.storage import Location, fingerprint
 
-PURPOSE = "purpose"
+PURPOSE, REVIEWER = "purpose", "reviewer"
+MODEL_LABELLED = "model-labelled"
+"""It starts the `reviewer` of an answer that a language model gave."""
 TEACH, CHECK, ENTITY = "teach", "check", "entity"
 DRAW, SILENT = "(draw)", "(silent)"
 """The sample that a pair was drawn in; and whether it was skipped or left in doubt, and not merely never reached."""
 _PAIR, _PLACE, _SIZE, _ANSWERED, _TURN = "(pair)", "(place)", "(size)", "(answered)", "(turn)"
+_NO_CHECKS = (
+    f"none of its labelled pairs is a check with a {WEIGHT!r}, so they are no random sample, and give no estimate. "
+    "Draw one with `rayem sample`, or with `rayem label --check`."
+)
+_KNOWS_ROW = "(knows its row)"
 _UNSURE = r"^(u|unsure|not sure|uncertain|maybe|unclear|unknown|don.t know|skip|\?+)$"
 _NO = r"^(no[ -]?match|not an? match|non match)$"
 
@@ -58,19 +65,27 @@ def read_answers(files: Sequence[Input], columns: Columns, options: ReadOptions,
     origin = " and ".join(map(str, files))
     tables, keys = [], []
     for file in files:
-        table, own = _read(file, columns, options)
-        tables.append(table)
-        keys += own
+        for part in _parts(file, columns, options):
+            table, own = _read(part, str(file), columns)
+            tables.append(table)
+            keys += own
     table = _pooled(pl.concat(tables, how="diagonal_relaxed"), origin, notices)
     table = _with_gaps(table, origin)
     drawn_from = {key.draw: key.drawn_from or [] for key in keys if key.draw}
-    table = table.drop(_PAIR, _PLACE, _SIZE, _ANSWERED, _TURN)
+    table = table.drop(_PAIR, _PLACE, _SIZE, _ANSWERED, _TURN, _KNOWS_ROW)
     return Answers(origin, table, any(key.two_id_spaces for key in keys), drawn_from)
 
 
-def _read(file: Input, columns: Columns, options: ReadOptions) -> tuple[pl.DataFrame, list[SampleKey]]:
-    origin = str(file)
+def _parts(file: Input, columns: Columns, options: ReadOptions) -> list[pl.DataFrame]:
+    """In a file from `rayem label`, only the checks have keys. They are read apart from the rest."""
     table, _ = read_table(file, options, lambda name: is_pair_column(columns, name))
+    if not {PURPOSE, KEY} <= set(table.columns):
+        return [table]
+    parts = table.drop_nulls(KEY), without_apostrophes(table.filter(pl.col(KEY).is_null()).drop(KEY))
+    return [part for part in parts if part.height]
+
+
+def _read(table: pl.DataFrame, origin: str, columns: Columns) -> tuple[pl.DataFrame, list[SampleKey]]:
     keys = read_keys(table, origin) or []
     label = need_column(
         table.columns, columns.label or find_column(table.columns, LABEL_NAMES) or "label", origin, "--label"
@@ -93,6 +108,7 @@ def _read(file: Input, columns: Columns, options: ReadOptions) -> tuple[pl.DataF
         pairs,
         pl.Series(DRAW, [key.draw or unnamed for key in keys] or [unnamed] * table.height),
         pl.Series(_PLACE, [key.row or at for at, key in enumerate(keys, 1)] or [None] * table.height, pl.Int64),
+        pl.lit(bool(keys and keys[0].row)).alias(_KNOWS_ROW),
         pl.Series(_SIZE, [key.size for key in keys] or [None] * table.height, pl.Int64),
     )
     # A sample of the user's own may have been drawn with replacement.
@@ -161,7 +177,8 @@ def _with_gaps(table: pl.DataFrame, origin: str) -> pl.DataFrame:
             "random sample. Give the whole sheet, with all its rows."
         )
     is_short = pl.col(_SIZE) > pl.len().over(DRAW)
-    has_gaps = (~answered & (is_within | place.is_null())) | (is_short & (pl.len() > 30))
+    # Where the keys know their rows, rows that are missing between others were refused above.
+    has_gaps = (~answered & (is_within | place.is_null())) | (is_short & ~pl.col(_KNOWS_ROW))
     if (
         table["label"].drop_nulls().n_unique() == 1
         and table.select((has_gaps & pl.col(WEIGHT).is_not_null()).any()).item()
@@ -174,14 +191,23 @@ def _with_gaps(table: pl.DataFrame, origin: str) -> pl.DataFrame:
     return table.with_columns(pl.col(WEIGHT) * (pl.col(_SIZE) / pl.len().over(DRAW)).fill_null(1))
 
 
+def _checks(answers: Answers) -> pl.DataFrame:
+    return answers.table.filter(pl.col(WEIGHT).is_not_null(), pl.col(PURPOSE) == CHECK)
+
+
 def checks_of(answers: Answers, notices: Notices) -> Answers:
-    """Return the pairs that give an estimate, and say which of them have no label."""
-    table = answers.table.filter(pl.col(WEIGHT).is_not_null(), pl.col(PURPOSE) == CHECK)
+    """Return the pairs that give an estimate."""
+    if not _checks(answers)["label"].count():
+        raise InputError(f"{answers}: {_NO_CHECKS}")
+    say_what_checks_show(answers, notices)
+    return replace(answers, table=_checks(answers))
+
+
+def say_what_checks_show(answers: Answers, notices: Notices) -> None:
+    table = _checks(answers)
     if not (labelled := table["label"].count()):
-        raise InputError(
-            f"{answers}: none of its labelled pairs is a check with a {WEIGHT!r}, so they are no random sample, and "
-            "give no estimate. Draw one with `rayem sample`, or with `rayem label --check`."
-        )
+        notices.add(f"{answers}: {_NO_CHECKS}")
+        return
     silent = int(table[SILENT].sum())
     if blank := table.height - labelled - silent:
         notices.add(f"{answers}: {blank:,} rows have no label yet. The {labelled:,} labelled ones stand for them.")
@@ -194,4 +220,3 @@ def checks_of(answers: Answers, notices: Notices) -> Answers:
         f"The figures are weighted estimates from {labelled:,} labels. About {3 * labelled:,} more would halve their "
         "intervals."
     )
-    return Answers(answers.name, table, answers.two_id_spaces, answers.drawn_from)

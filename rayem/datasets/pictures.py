@@ -71,10 +71,10 @@ class Pictures:
         except UnusableError:
             return None
 
-    def thumbnail(self, row: int) -> bytes | None:
+    def thumbnail(self, row: int, pixels: int = 96) -> bytes | None:
         if (picture := self.decoded(row)) is None:
             return None
-        ImageOps.contain(picture, (96, 96)).save(content := io.BytesIO(), "JPEG")
+        ImageOps.contain(picture, (pixels, pixels)).save(content := io.BytesIO(), "JPEG")
         return content.getvalue()
 
     def survey(self) -> pl.DataFrame:

@@ -97,3 +97,8 @@ def _stand_in_other_rows(sheet: pl.DataFrame, keys: list[SampleKey], row: str | 
     shown = zip(as_text(sheet["left_id"]), as_text(sheet["right_id"]), strict=True)
     known = set(own)
     return sum(pair != expected and pair in known for pair, expected in zip(shown, own, strict=True)) > 1
+
+
+def without_apostrophes(labels: pl.DataFrame) -> pl.DataFrame:
+    """Undo the mark that keeps a spreadsheet from running an id, a source or a name as a formula."""
+    return labels.with_columns(pl.col(pl.String).str.replace(r"^'(\s*[=+\-@])", "$1"))

@@ -30,7 +30,7 @@ from rayem.evaluation.over_thresholds import threshold_tables
 from rayem.evaluation.uncertainty.comparisons import Decisions, compare
 from rayem.evaluation.uncertainty.group_comparisons import compare_groups
 from rayem.evaluation.uncertainty.intervals import GROUPS, OVERALL, ClassCounts, Moments, accuracy_bounds
-from rayem.schema import ENSEMBLE, GROUP_KEYS, NO_GROUP, at_ratio
+from rayem.schema import ENSEMBLE, GROUP_KEYS, NO_GROUP, TABLE_CLUSTERS, at_ratio
 
 _TRAINING_SHARES = ("train_share", "train_match_share")
 
@@ -48,7 +48,11 @@ class Evaluator:
     _decisions: dict[Test, list[Decisions]] = field(default_factory=dict)
 
     def run(self, matchers: list[MatcherScores], *, with_ensemble: bool = False) -> Findings:
-        if not matchers:
+        if not matchers or not matchers[0].tests:
+            for scores in matchers:
+                # Clusters that no label judges get a row without figures, which no answer or gate reads.
+                keys = {"trial": scores.trial, "matcher": scores.matcher, "scenario": TABLE_CLUSTERS, "policy": "fixed"}
+                self.findings.add("results", keys, pl.DataFrame(scores.about | {"selected": False}))
             return self.findings
         self._find_leaks(matchers[0], matchers[0].tests if self.examined is None else self.examined)
         selected = self.select(matchers)
@@ -251,7 +255,8 @@ class Evaluator:
             self.findings.add("cascade", scores.keys(test), passed_on(pairs, scores.band, self._groupings))
         lowest, highest = curve.span
         are_probabilities = 0 <= lowest <= highest <= 1
-        if pairs.thresholds is None and not are_probabilities and not lowest <= self.options.threshold < highest:
+        has_scores = pairs.thresholds is None and test.name != TABLE_CLUSTERS
+        if has_scores and not are_probabilities and not lowest <= self.options.threshold < highest:
             self.findings.notices.add(
                 f"{scores.matcher}: the fixed threshold lies outside its scores. Set --threshold."
             )

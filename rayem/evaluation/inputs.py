@@ -1,7 +1,7 @@
 """What an evaluation reads: batches of scored pairs, and what is known about their records."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -194,6 +194,9 @@ class MatcherScores:
     """If the matcher is a cascade, the scores of the pairs that it passed on lie between these two."""
     about: dict[str, Any] = field(default_factory=dict)
     """More columns for its rows of `results`."""
+
+    def with_about(self, **more: Any) -> "MatcherScores":
+        return replace(self, about=self.about | more)
 
     def test_keys(self, test: Test) -> dict[str, object]:
         """The columns that name the test in a table of results."""

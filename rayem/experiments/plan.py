@@ -10,6 +10,7 @@ from rayem.datasets.pictures import pictures_of
 from rayem.datasets.records import attributes
 from rayem.errors import InputError
 from rayem.evaluation.fairness.groups import make_groupings
+from rayem.experiments.answers_design import AnswersDesign, AnswersSource, with_answers
 from rayem.experiments.benchmark_design import BenchmarkDesign
 from rayem.experiments.design import Design, Variant
 from rayem.experiments.matchers import configured_matchers
@@ -43,7 +44,9 @@ class Plan:
         config = invocation.config
         matchers = configured_matchers(config)
         source = open_source(config, invocation.notices, invocation.tables, invocation.truth)
-        if config.whole_table:
+        if config.labels is not None:
+            source = with_answers(source, invocation)
+        elif config.whole_table:
             source = TableSource.of(source, invocation)
         else:
             invocation.refuse((*_FOR_TABLES, "drawn"), _GIVE_WHOLE_TABLE)
@@ -66,7 +69,8 @@ class Plan:
 
     @cached_property
     def table_design(self) -> TableDesign | None:
-        return TableDesign(self.source, self.work, self.invocation) if isinstance(self.source, TableSource) else None
+        kind = AnswersDesign if isinstance(self.source, AnswersSource) else TableDesign
+        return kind(self.source, self.work, self.invocation) if isinstance(self.source, TableSource) else None
 
     @cached_property
     def design(self) -> Design:

@@ -373,7 +373,11 @@ def _read(where: Location, truth: Input | None, config: Config, notices: Notices
 
 
 def _from_records(files: RecordFiles, config: Config, notices: Notices) -> Source:
-    given = without_defaults(files.read(config.columns, config.read, notices), config.columns, notices)
+    has_answers = config.labels is not None
+    given = files.read(config.columns, config.read, notices, "ignored" if has_answers else "needed")
+    given = without_defaults(given, config.columns, notices)
+    if has_answers:
+        return RecordsSource(given.origin, given.table, files.checksums, config, notices, given)
     reviewed = given.table.drop_nulls(ENTITY_ID)
     if not reviewed.height:
         raise InputError(f"{given.origin}: no record has an entity id. Check --entity.")

@@ -117,6 +117,11 @@ class TableDesign(Design):
             invocation.refuse(("clustering", "one_to_one"), "is for clusters, which --scenarios leaves out. Drop one.")
         self.table = table = open_table(source.given, work, invocation, source.columns.source, source.images)
         self.blocker = blocker_for(table, source.attributes, config.resolution)
+        check_driver(table, self.blocker)
+        self._open_labels(invocation)
+
+    def _open_labels(self, invocation: Invocation) -> None:
+        source, table, config = self.source, self.table, self.source.config
         self.labels = labels = Labels.of(table, source.roles.gather(table.given_rows), source.attributes, config.audit)
         self._matched = {role: labels.matched(role) for role in SHARES}
         if sum(self._matched.values()) < FEWEST_MATCHED * sum(SHARES.values()) or min(self._matched.values()) < 2:
@@ -126,7 +131,6 @@ class TableDesign(Design):
                 f"and test. At least {FEWEST_MATCHED * sum(SHARES.values())} are needed, with 2 in each "
                 "part. Label more entities, or try another --seed."
             )
-        check_driver(table, self.blocker)
         if config.columns.one_to_one:
             self._check_one_to_one()
         source.notices.read(
@@ -222,7 +226,7 @@ class TableDesign(Design):
             likely = [_like_matches(candidates, self.labels)]
             self.labels = self.labels.with_later_records([self.table.given_rows], likely, self.source.notices)
 
-    def trial(self, matcher: ConfiguredMatcher, variant: Variant, seed: int) -> "TableScores":
+    def trial(self, matcher: ConfiguredMatcher, variant: Variant, seed: int) -> TrialScores:
         assert variant.recipe is not None
         about = self.source.for_models(matcher.matcher)
         resolver = Resolver(variant.recipe, matcher, variant.train_ratio, seed, about)
@@ -307,6 +311,7 @@ class TableScores(TrialScores):
                 "neighbours": recipe.blocker.neighbours,
                 "clustering": recipe.clustering,
                 "tested": self._design.tested,
+                "among_searched": self._design.source.config.labels is not None,
             },
         )
 

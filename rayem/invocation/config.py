@@ -44,9 +44,25 @@ class MatcherSpec(Settings):
         return value
 
 
+class LabelOptions(Settings):
+    """The numbers of questions that `rayem label` asks in all, those of earlier calls included."""
+
+    teach: int = Field(400, ge=0, le=10_000)
+    check: int = Field(400, ge=0, le=10_000)
+    entities: int = Field(0, ge=0, le=10_000)
+    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
+    port: int = Field(0, ge=0, le=65_535)
+    """0 stands for any free one."""
+    teacher: MatcherSpec | None = None
+    """A paid matcher that answers the questions that teach."""
+    teacher_checks: bool = False
+
+
 class Config(Settings):
     data: str | Annotated[tuple[str, ...], Field(min_length=2)] = "demo"
     truth: str | None = None
+    labels: Listed[str] | None = None
+    """Files of answers about pairs, in place of entity ids."""
     whole_table: bool = False
     matchers: Annotated[Listed[MatcherSpec], Field(min_length=1)] = (MatcherSpec(name="boosted"),)
     seeds: Annotated[Listed[Annotated[NonNegativeInt, Field(lt=2**31)]], Field(min_length=1)] = (0,)
@@ -65,6 +81,7 @@ class Config(Settings):
     resolution: ResolutionOptions = ResolutionOptions()
     audit: AuditOptions = AuditOptions()
     sample: SampleOptions = SampleOptions()
+    label: LabelOptions = LabelOptions()
     gate: Limits = Limits()
     resources: Resources = Resources()
 

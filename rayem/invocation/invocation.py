@@ -32,6 +32,7 @@ class Invocation:
     """The keywords of the settings that the user gave, as flags, as keywords or in YAML."""
     predicted: Any = None
     """Other tools' clusters, as `[NAME=]COLUMN` or `[NAME=]FILE[:COLUMN]`: one, a list or a mapping."""
+    labels: list[Input] = field(default_factory=list)
     terminal: Terminal = field(default_factory=Terminal)
 
     def __post_init__(self) -> None:
@@ -39,6 +40,7 @@ class Invocation:
         self.compute = Compute(self.config.resources, self.terminal, self.notices)
         if self.truth is None and self.config.truth:
             self.truth = Location.of(self.config.truth)
+        self.labels = self.labels or [Location.of(each) for each in self.config.labels or ()]
         if self.candidates is None and self.config.resolution.candidates:
             self.candidates = Location.of(self.config.resolution.candidates)
 

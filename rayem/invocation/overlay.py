@@ -11,7 +11,7 @@ from rayem.invocation.config import Config, ConfigSource, read_config
 
 Place = tuple[str, ...]
 """Where a setting stands in the configuration: its section, if it has one, and its key."""
-_SECTIONS = ("gate", "sample", "audit", "resolution", "build", "columns", "read", "generate", "resources")
+_SECTIONS = ("gate", "sample", "label", "audit", "resolution", "build", "columns", "read", "generate", "resources")
 """Where two of a command's sections have a setting of one name, the keyword is the earlier section's."""
 _TAKEN_WHOLE = ("generate", "resources")
 _OFF_WITH_NONE = "asha_grace_epochs"
@@ -29,13 +29,16 @@ class Accepted:
     @classmethod
     def of(cls, keywords: type, *more: str) -> "Accepted":
         names = [*keywords.__annotations__, *more]
-        sections: dict[str, Any] = {name: Config.model_fields[name].annotation for name in _SECTIONS if name in names}
+        command = keywords.__name__.removesuffix("Keywords").lower()
+        # For other commands, `label` names a column.
+        own = [name for name in _SECTIONS if (name == command if name == "label" else name in names)]
+        sections: dict[str, Any] = {name: Config.model_fields[name].annotation for name in own}
         places: dict[str, Place] = {}
         for name in names:
             key = _SYNONYMS.get(name, name)
             homes = [(section, key) for section, kind in sections.items() if key in kind.model_fields]
             places[name] = homes[0] if homes else (key,)
-        return cls(keywords.__name__.removesuffix("Keywords").lower(), places)
+        return cls(command, places)
 
     def __contains__(self, place: Place) -> bool:
         return place in self.places.values() or (place[0] in _TAKEN_WHOLE and place[0] in self.places)

@@ -153,6 +153,8 @@ class Matcher:
     """Part of each trial's name. Raise it when the same settings would give another model."""
     transductive: ClassVar[bool] = False
     """Set it to read the whole unlabelled record table in `fit`, or records beyond the pair in `score`."""
+    counts_unlabelled_records: ClassVar[bool] = False
+    """Set it to have `fit` given all of a whole table's records, for statistics that need no label."""
     distributed: ClassVar[bool] = False
     """Set it to have Ray Train run `fit`, with GPUs where there are any. Override `needs` for finer control."""
     needs_candidates: ClassVar[bool] = False

@@ -12,6 +12,7 @@ from rayem.schema import ENSEMBLE
 BUILT_IN = {
     "boosted": "classic.boosted:Boosted",
     "neighbourhood": "neighbourhood.matcher:Neighbourhood",
+    "few-labels": "classic.few_labels:FewLabels",
     "cascade": "cascade:Cascade",
     "cross-encoder": "deep.cross_encoder:CrossEncoder",
     "embedding": "deep.embedding:Embedding",
@@ -32,7 +33,7 @@ BUILT_IN = {
     "visual": "deep.visual:Visual",
     "multimodal": "deep.visual:Multimodal",
 }
-QUICK = {"boosted"}
+QUICK = {"boosted", "few-labels"}
 """The matchers that fit a small benchmark in about a second, and score 100,000 pairs in another."""
 
 

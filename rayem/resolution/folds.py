@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from rayem.resolution.answered import Answered
 from rayem.resolution.examples import Fold, TableExamples
-from rayem.resolution.labels import TEST, VALID, Labels
+from rayem.resolution.labels import TEST, TRAIN, VALID, Labels
 from rayem.resolution.link_scores import PairsOfRows, scores_of_pairs
 from rayem.resolution.table import Table
 from rayem.schema import RECORD_ID
@@ -19,7 +20,7 @@ from rayem.training.trial import Trial
 class Folds:
     trial: Trial
     table: Table
-    labels: Labels
+    labels: Labels | Answered
     count: int
 
     @cached_property
@@ -29,6 +30,8 @@ class Folds:
 
     @cached_property
     def each(self) -> list[Fold]:
+        if isinstance(self.labels, Answered):
+            return self.labels.folds(self.examples.pairs(TRAIN), self.count)
         return self.examples.folds(self.labels, self.count)
 
     def _job(self, number: int, pairs: pl.DataFrame) -> ScoringJob:
@@ -51,6 +54,7 @@ class Folds:
 
     def scores_of(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Score any sorted pairs. One with a training record goes to its fold, unless it has a held-out record too."""
+        assert isinstance(self.labels, Labels)
         scores = np.empty(len(left))
         is_held_out = self.labels.has_role(VALID, TEST)
         is_left = np.ones(len(left), bool)

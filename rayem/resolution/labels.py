@@ -70,6 +70,11 @@ class Labels:
         """These labels without the test entities. Their records keep their role, so that training can avoid them."""
         return replace(self, entities=self.entities_of(TRAIN, VALID))
 
+    @property
+    def taught(self) -> pl.DataFrame:
+        """All that training may know of the labels."""
+        return pl.DataFrame([self.entities_of(TRAIN, VALID), self.roles, pl.Series("later", self.later)])
+
     def matched(self, role: str) -> int:
         """The number of this role's entities that have a match: two records, of two sources if pairs must be."""
         sides = self.rows if self.sources is None else self.sources

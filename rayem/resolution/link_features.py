@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logit
 
 from rayem.packing import packed
 from rayem.resolution.links import LinkArrays
@@ -27,6 +28,7 @@ _TINY = np.float32(1e-30)
 """It keeps a link of probability 0 in a sparse matrix."""
 _LAST_KEY = np.iinfo(np.int64).max
 
+LOG_ODDS = "probability: log-odds"
 Feature = tuple[str, np.ndarray]
 """A feature's name, and its value for each link."""
 
@@ -57,6 +59,7 @@ class LinkGraph:
         ends = np.stack([self._left[links], self._right[links]])
         for name, rivals in self._rivals.items():
             yield from rivals.features(name, links, ends)
+        yield LOG_ODDS, logit(self._rivals["probability"].values[links].clip(1e-4, 1 - 1e-4))
         yield from self._shared_neighbours(ends, self._rivals["probability"].values[links])
 
     def _shared_neighbours(self, ends: np.ndarray, probability: np.ndarray) -> Iterator[Feature]:

@@ -13,6 +13,7 @@ from rayem.evaluation.accuracy.thresholds import tune
 from rayem.evaluation.inputs import Test, Validation
 from rayem.evaluation.options import AuditOptions
 from rayem.matchers.stored import StoredModel, save_thresholds
+from rayem.resolution.answered import CLUSTER_THRESHOLD, Answered
 from rayem.resolution.blocking import candidates_key, find_candidates
 from rayem.resolution.bridges import ISLANDS_AT, Scorer, find_bridges
 from rayem.resolution.cross_fitting import CrossFit, out_of_fold_scores
@@ -28,8 +29,8 @@ from rayem.resolution.resolution import Clustering, Resolution
 from rayem.resolution.second_stage import SecondStage
 from rayem.resolution.stored_stage import has_stage, load_stage, save_stage
 from rayem.resolution.table import Table
-from rayem.resolution.taught import save_taught
-from rayem.schema import TABLE_LINKS
+from rayem.resolution.taught import save_answers, save_taught, with_answers
+from rayem.schema import TABLE_LINKS, TABLE_SCENARIOS
 from rayem.scoring.engine import ScoringJob
 from rayem.training.configured import ConfiguredMatcher
 from rayem.training.trial import Lesson, Trial
@@ -92,8 +93,11 @@ class Resolver:
         return load_stage(self.model.folder) if self.recipe.second_stage else None
 
     def _rescored(self, table: Table, links: Links) -> np.ndarray:
+        assert self.model is not None
         arrays = links.arrays(table.height, table.sources)
-        return self._stage.score(arrays, table.mapper) if self._stage else arrays.score
+        if self._stage:
+            arrays = replace(arrays, score=self._stage.score(arrays, table.mapper))
+        return with_answers(table, self.model, arrays)
 
     def _clustered(self, table: Table, first: Links, scores: np.ndarray, pair_threshold: float) -> Resolution:
         """`first` has the matcher's own scores, which accept a pair above `pair_threshold`, and `scores` the final."""
@@ -134,20 +138,42 @@ class Resolver:
             return resolution
         return replace(resolution, clustering=replace(clustering, bridges=bridges.merges), bridge_pairs=bridges.scored)
 
-    def fit(self, table: Table, labels: Labels, options: AuditOptions) -> "Resolver":
+    def fit(self, table: Table, labels: Labels | Answered, options: AuditOptions) -> "Resolver":
         """Train on the training entities, choose the thresholds on held-out scores, and store the model."""
-        labels = labels.for_training
+        labels = labels.for_training if isinstance(labels, Labels) else labels
         trial = self.trial(table, labels)
         table.runner.train([trial])
         if not trial.is_trained:
             raise RunError(f"{trial.name} failed: {trial.state.get('error')}")
         model = StoredModel(trial.model, trial.matcher_class)
+        trained, folds = replace(self, model=model), Folds(trial, table, labels, self.recipe.folds)
+        if isinstance(labels, Answered):
+            save_answers(table, labels.taught, model)
+            return trained._fit_to_answers(folds)
         save_taught(table, pl.Series(labels.has_role(TRAIN, VALID)), model)
-        return replace(self, model=model)._fit_around(Folds(trial, table, labels, self.recipe.folds), options)
+        return trained._fit_to_entities(folds, labels, options)
 
-    def _fit_around(self, folds: Folds, options: AuditOptions) -> "Resolver":
+    def _fit_to_answers(self, folds: Folds) -> "Resolver":
+        """Fit the steps around the trained matcher. Its thresholds are fixed where its scores are probabilities."""
+        trial, table = folds.trial, folds.table
+        links = self._scored(table, None)
+        arrays = links.arrays(table.height, table.sources)
+        examples = folds.examples.pairs(TRAIN).drop_nulls("place")
+        places, labels = examples["place"].to_numpy(), examples["label"].to_numpy()
+        if self.recipe.second_stage and not has_stage(trial.model):
+            held_out = replace(arrays, score=folds.in_place_of(arrays.score))
+            save_stage(SecondStage.fit_to_few(held_out, places, labels, self.seed), trial.model)
+        is_scaled = _are_probabilities(arrays.score) or not len(places)
+        own = 0.5 if is_scaled else float(np.quantile(arrays.score[places], 1 - labels.mean()))
+        final = (0.5, CLUSTER_THRESHOLD) if is_scaled or self.recipe.second_stage else (own, own)
+        thresholds = [{"scenario": name, "threshold": each} for name, each in zip(TABLE_SCENARIOS, final, strict=True)]
+        save_thresholds(trial.model, thresholds, pair_threshold=own, rounds=self.recipe.rounds)
+        fitted = replace(self, model=StoredModel(trial.model, trial.matcher_class))
+        return replace(fitted, _resolved=fitted.resolve(table))
+
+    def _fit_to_entities(self, folds: Folds, labels: Labels, options: AuditOptions) -> "Resolver":
         """Fit the steps around the trained matcher."""
-        trial, table, labels, recipe = folds.trial, folds.table, folds.labels, self.recipe
+        trial, table, recipe = folds.trial, folds.table, self.recipe
         links = self._scored(table, labels.has_role(VALID))
         figures = _pair_figures(Resolution(table, links, None), labels, options, bool(recipe.clustering))
         held_out = links.arrays(table.height, table.sources)
@@ -194,13 +220,17 @@ class Resolver:
         ]
         return _Validated(validation, thresholds, cross_fit)
 
-    def trial(self, table: Table, labels: Labels) -> Trial:
+    def trial(self, table: Table, labels: Labels | Answered) -> Trial:
         """The matcher with the pairs that it learns from."""
         blocker, kind = self.recipe.blocker, type(self.matcher.matcher)
-        known = pl.DataFrame([labels.entities_of(TRAIN, VALID), labels.roles, pl.Series("later", labels.later)])
-        key = keys.examples_key(candidates_key(table, blocker), blocker.neighbours, known)
+        key = keys.examples_key(candidates_key(table, blocker), blocker.neighbours, labels.taught)
         folder = table.folder / "examples" / key
-        store_examples(folder, table, self.candidates(table), labels)
+        if isinstance(labels, Labels):
+            store_examples(folder, table, self.candidates(table), labels)
+        elif not (folder / f"{VALID}.parquet").exists():
+            # The answers are too few to spare any, so a matcher validates on those that it trains on.
+            for role in (TRAIN, VALID):
+                (folder / f"{role}.parquet").write_table(labels.examples(self.candidates(table)))
         valid_ratio = None if kind.validates_at_test_ratio else self.train_ratio
         lesson = Lesson(
             f"r{self.train_ratio}-{self.recipe.name}" if self.train_ratio else self.recipe.name,
@@ -213,9 +243,9 @@ class Resolver:
         table.runner.expect_pairs(kind, table.height * (blocker.neighbours or 1))
         return table.runner.trial(self.matcher, list(blocker.attributes), lesson)
 
-    def jobs(self, trial: Trial, table: Table, labels: Labels) -> list[ScoringJob]:
+    def jobs(self, trial: Trial, table: Table, labels: Labels | Answered) -> list[ScoringJob]:
         """The scoring that `fit` needs, once the trial is trained. The last job is that of the candidates."""
-        candidates = self.candidates(table, labels.has_role(VALID))
+        candidates = self.candidates(table, labels.has_role(VALID) if isinstance(labels, Labels) else None)
         return [*Folds(trial, table, labels, self.recipe.folds).jobs, scoring_job(trial, candidates)]
 
 

@@ -11,8 +11,9 @@ from typing import Self
 import numpy as np
 from scipy.optimize import isotonic_regression
 
+from rayem.matchers.classic.small_model import SmallModel, scales_of
 from rayem.matchers.classic.trees import Trees
-from rayem.resolution.link_features import LinkGraph
+from rayem.resolution.link_features import LOG_ODDS, LinkGraph
 from rayem.resolution.links import LinkArrays
 from rayem.work import Mapper, in_process
 
@@ -23,6 +24,7 @@ _FEWEST_EXAMPLES = 20
 """The fewest matches, and the fewest non-matches, that trees are trained on."""
 _BATCH, _TASK = 25_000, 250_000
 _TREES = 150
+_FREEDOM = 0.1
 _PARAMETERS = {
     "objective": "binary",
     "learning_rate": 0.07,
@@ -45,7 +47,7 @@ class SecondStage:
 
     calibration: np.ndarray
     """The knots of a rising curve from first scores to probabilities: a row of scores above a row of probabilities."""
-    trees: Trees | None
+    trees: Trees | SmallModel | None
     """None where there were too few training pairs. The first scores are then only scaled to lie from 0 to 1."""
     features: tuple[str, ...] = ()
     """The names of the features that the trees read, in their order."""
@@ -61,12 +63,26 @@ class SecondStage:
 
         matches = np.count_nonzero(labels)
         if min(matches, len(labels) - matches) < _FEWEST_EXAMPLES:
-            return cls(np.array([[links.score.min(initial=0), links.score.max(initial=1)], [0, 1]], float), None)
+            return cls(_plain_scale(links.score), None)
         calibration = _calibration(links.score, train, labels)
         features = dict(LinkGraph(links, np.interp(links.score, *calibration)).features(train))
+        del features[LOG_ODDS]
         examples = lightgbm.Dataset(np.array(list(features.values()), np.float32).T, labels)
         booster = lightgbm.train(_PARAMETERS | {"seed": seed}, examples, _TREES)
         return cls(calibration, Trees(booster.model_to_string()), tuple(features))
+
+    @classmethod
+    def fit_to_few(cls, links: LinkArrays, train: np.ndarray, labels: np.ndarray, seed: int) -> Self:
+        """The same for a few hundred pairs that were chosen for being hard, and so calibrate nothing."""
+        calibration = _plain_scale(links.score)
+        graph = LinkGraph(links, np.interp(links.score, *calibration))
+        features = dict(graph.features(train))
+        usual = np.array([values for _, values in graph.features(slice(None, None, len(links.score) // 30_000 + 1))])
+        scales = scales_of(usual.T)
+        # The log-odds keep nearly their own scale, so that the penalty holds them back less than the rest.
+        scales[:, list(features).index(LOG_ODDS)] = 0, 0.5
+        model = SmallModel.fit(np.array(list(features.values()), np.float32).T, labels, scales, _FREEDOM, seed)
+        return cls(calibration, model, tuple(features))
 
     def score(self, links: LinkArrays, mapper: Mapper = in_process, places: np.ndarray | None = None) -> np.ndarray:
         """Return each link's probability of being a match, or that of the links in these `places`.
@@ -91,6 +107,10 @@ def _rescored(stage: SecondStage, graph: LinkGraph, task: tuple[int, np.ndarray]
         features = dict(graph.features(places[first : first + _BATCH]))
         scores.append(stage.trees.probabilities(np.array([features[name] for name in stage.features], np.float32).T))
     return number, np.concatenate(scores)
+
+
+def _plain_scale(scores: np.ndarray) -> np.ndarray:
+    return np.array([[scores.min(initial=0), scores.max(initial=1)], [0, 1]], float)
 
 
 def _calibration(scores: np.ndarray, train: np.ndarray, labels: np.ndarray) -> np.ndarray:

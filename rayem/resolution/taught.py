@@ -4,6 +4,9 @@ A model keeps a hash of each such record's attributes, and no value or id. A res
 table's records that have those hashes.
 """
 
+from collections.abc import Iterable
+
+import numpy as np
 import polars as pl
 
 from rayem.datasets.formats.in_memory import Input
@@ -12,22 +15,44 @@ from rayem.datasets.values import as_text
 from rayem.errors import InputError
 from rayem.matchers.stored import StoredModel
 from rayem.notices import Notices
+from rayem.resolution.links import LinkArrays
 from rayem.resolution.table import Table
 from rayem.schema import RECORD_ID
 from rayem.storage import Location, finished
 from rayem.text import stable_hashes
 
-TAUGHT = "taught.parquet"
+TAUGHT, _ANSWERS = "taught.parquet", "answers.parquet"
 
 
-def _hashes(table: Table, model: StoredModel) -> pl.Series:
+def content_hashes(table: Table, attributes: Iterable[str]) -> pl.Series:
     """Without attributes, as where only pictures are read, a record is known by its id."""
-    columns = [*table.attributes(model.manifest["attributes"])] or [table.column(RECORD_ID)]
+    columns = [*table.attributes(attributes)] or [table.column(RECORD_ID)]
     texts = (
         column.cast(pl.Float64).cast(pl.String) if column.dtype.is_numeric() else as_text(column) for column in columns
     )
     joined = pl.select(pl.concat_str([text.fill_null("") for text in texts], separator="\x1f")).to_series()
     return pl.Series("hash", stable_hashes(joined))
+
+
+def _hashes(table: Table, model: StoredModel) -> pl.Series:
+    return content_hashes(table, model.manifest["attributes"])
+
+
+def save_answers(table: Table, pairs: pl.DataFrame, model: StoredModel) -> None:
+    """Store the `label` of each of these pairs under a hash of its two records."""
+    hashes = _hashes(table, model)
+    answers = pl.DataFrame([hashes.gather(pairs["left"]) + hashes.gather(pairs["right"]), pairs["label"]])
+    agreed = answers.filter(pl.n_unique("label").over("hash") == 1)
+    (model.folder / _ANSWERS).write_table(agreed.unique().sort("hash"))
+
+
+def with_answers(table: Table, model: StoredModel, links: LinkArrays) -> np.ndarray:
+    """Return the links' scores, with the highest or the lowest for each pair that the model was told about."""
+    if not (model.folder / _ANSWERS).exists() or not len(links.score):
+        return links.score
+    answers, hashes = (model.folder / _ANSWERS).read_table(), _hashes(table, model)
+    said = (hashes.gather(links.left) + hashes.gather(links.right)).replace_strict(*answers, default=None).to_numpy()
+    return np.select([said == 1, said == 0], [max(links.score.max(), 1), min(links.score.min(), 0)], links.score)
 
 
 def save_taught(table: Table, taught: pl.Series, model: StoredModel) -> None:

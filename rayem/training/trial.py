@@ -145,7 +145,8 @@ class Trial(BoundMatcher):
         sets = [rows[:, np.lexsort(rows)[rng.permutation(rows.shape[1])]] for rows in self.lesson.examples(table)]
         if without is not None:
             sets = [_without_records(rows, rows_of(without, table.ids)) for rows in sets]
-        if self.matcher_class.transductive:
+        kind = self.matcher_class
+        if kind.transductive or (kind.counts_unlabelled_records and "resolution" in self.lesson.about):
             visible, records = np.arange(len(table.ids)), table.records
         else:
             visible = np.unique(np.hstack(sets)[:2])

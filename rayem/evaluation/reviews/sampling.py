@@ -1,9 +1,12 @@
 """Choose the pairs that are most worth reviewing, with known chances, so that weights can undo the choice."""
 
+from dataclasses import replace
+
 import numpy as np
 from pydantic import Field, NonNegativeInt
 from scipy import sparse
 
+from rayem.evaluation.fairness.groups import Grouping
 from rayem.evaluation.versions import NOT_PROPOSED
 from rayem.settings import Settings
 
@@ -59,6 +62,16 @@ def worth(probability: np.ndarray, counts: np.ndarray, scores: np.ndarray, thres
     for part, share in shares:
         value[part] *= share / max(value[part].sum(), 1e-300)
     return value
+
+
+def group_members(groupings: list[Grouping], left: np.ndarray, right: np.ndarray) -> sparse.csr_array:
+    """Return a matrix of these pairs by the groups of single attributes."""
+    parts = [sparse.csr_array((len(left), 0))]
+    for grouping in {each.attribute: each for each in groupings if each.level == 1}.values():
+        grouping = replace(grouping, lenses=("single",))
+        classes, of_pair = np.unique(grouping.classes(left, right), return_inverse=True)
+        parts.append(grouping.view("single", classes).members[of_pair])
+    return sparse.hstack(parts, format="csr")
 
 
 def chances(value: np.ndarray, size: int, groups: sparse.csr_array | None = None) -> np.ndarray:

@@ -23,8 +23,11 @@ class BoostedSettings(PinnedPictureSettings, ColumnSettings):
     trees: PositiveInt = 120
     leaves: int = Field(15, ge=2, le=Trees.MOST_LEAVES)
     learning_rate: PositiveFloat = 0.12
-    model_numbers: bool = False
-    """Also look for each record's model numbers and quantities in the other's text. It suits products."""
+    model_numbers: bool | None = None
+    """Also look for each record's model numbers and quantities in the other's text.
+
+    By default that is done in a whole table whose records' names have such numbers, as those of products do.
+    """
     picture_model: PictureModel | None = None
     """With one, the cosine of the two pictures' vectors is a feature."""
     text_model: ModelName | None = None
@@ -71,7 +74,8 @@ class Boosted(Matcher):
         return self.features(pairs), pairs.labels, np.ones(len(pairs))
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
-        self.similarities = Similarities.fit(self.settings.chosen(train.distinct_records), self.settings.model_numbers)
+        sought = self.settings.model_numbers if context.whole_table else bool(self.settings.model_numbers)
+        self.similarities = Similarities.fit(self.settings.chosen(train.distinct_records), sought)
         self.fit_trees(train, valid, context)
 
     def fit_trees(self, train: Pairs, valid: Pairs, context: Context) -> None:

@@ -58,8 +58,11 @@ class Trees:
             self._trees.append((_parsed(tree["tree_structure"], values), np.array(values)))
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
+        return np.asarray(expit(self.log_odds(features)))
+
+    def log_odds(self, features: np.ndarray) -> np.ndarray:
         columns = np.ascontiguousarray(features.T, np.float32)
         total = np.zeros(len(features))
         for root, values in self._trees:
             total += values.take(_leaves(root, columns))
-        return expit(total)
+        return total

@@ -34,6 +34,11 @@ def naming_column(records: pl.DataFrame, columns: list[Column]) -> Column | None
     return min(varied, key=lambda each: values[each.name].str.len_chars().to_numpy().mean(), default=None)
 
 
+def has_model_numbers(names: pl.Series) -> bool:
+    """Tell whether a quarter of these names have a word of letters and digits, as those of products do."""
+    return bool(folded(names).str.contains(r"[a-z]-?\d|\d[a-z]").sum() >= len(names) / 4)
+
+
 def _prepared(records: pl.DataFrame, main: str, texts: list[str]) -> pl.DataFrame:
     name = folded(pl.col(main)).str.head(_START)
     tokens = {

@@ -18,7 +18,7 @@ from rayem.comparing.plain import plain_table
 from rayem.comparing.quantities import amount, days, digits
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.features.column_kinds import Column, describe_plain
-from rayem.matchers.features.model_numbers import model_number_features, naming_column
+from rayem.matchers.features.model_numbers import has_model_numbers, model_number_features, naming_column
 from rayem.matchers.features.token_sets import BATCH, TokenSets, WeightedSets, token_step
 from rayem.matchers.steps import SHARD, Arrays, Step
 from rayem.text import codes, folded, grams, vocabulary_and_matrix, words
@@ -92,15 +92,18 @@ class Similarities:
         return type(self), (self.columns, self.weights)
 
     @classmethod
-    def fit(cls, records: pl.DataFrame, model_numbers: bool = False) -> Self:
+    def fit(cls, records: pl.DataFrame, model_numbers: bool | None = False) -> Self:
         """Infer the columns' kinds, and weigh each token by its squared IDF, scaled so that a rare token has 1.
 
-        Of N records, a token in n gets the weight (log((N + 1) / n) / log((N + 1) / RARE))².
+        Of N records, a token in n gets the weight (log((N + 1) / n) / log((N + 1) / RARE))². With `model_numbers`
+        None, those are sought where the records' names have them.
         """
         columns = describe_plain(records)
         plain_records = plain_table(records)
-        if model_numbers:
+        if model_numbers is not False:
             naming = naming_column(plain_records, columns)
+            if model_numbers is None and naming and not has_model_numbers(plain_records[naming.name]):
+                naming = None
             columns = [replace(column, sought=column is naming) for column in columns]
         weights = [pl.DataFrame(schema={"view": pl.String, "token": pl.String, "weight": pl.Float32})]
         marked = _marked_views(columns)

@@ -8,6 +8,8 @@ from rayem.reporting.digest import Digest
 
 def answer(digest: Digest) -> list[tuple[str, str]]:
     """Return each question with its answer. The digest of a chosen matcher gives only those about that matcher."""
+    if not digest.top.height and digest.table("results").height:
+        return [("How good is it?", "That is not known: the table has clusters, but no checked pair is a match.")]
     if not digest.top.height:
         return [("What happened?", "No trial finished, so there is nothing to report.")]
     parts: dict[str, Callable[[Digest], Iterator[str]]] = {

@@ -6,7 +6,7 @@ import polars as pl
 
 from rayem.reporting.digest import Digest, first_row
 from rayem.reporting.wording import Row, counted, percent, points, threshold_of, with_range
-from rayem.schema import ENSEMBLE, REVIEWED_PAIRS, TABLE_CLUSTERS, ratio_name
+from rayem.schema import ENSEMBLE, MODEL_LABELLED_PAIRS, TABLE_CLUSTERS, ratio_name
 
 _CLUSTERINGS = {"average": "average linkage", "components": "connected components"}
 
@@ -30,7 +30,7 @@ def precision_and_recall(result: Row, called: str) -> Iterator[str]:
     else:
         recall = f"Its recall is {with_range(result, 'recall', '%')}"
         matches = counted(result["tp"] + result["fn"], "true match")
-        if result["tested"] == REVIEWED_PAIRS:
+        if result["among_searched"]:
             yield f"{recall} among the pairs that were searched, and more matches may lie beyond those."
             yield f"It finds about {result['tp']:,} of {matches}, and makes about {result['fp']:,} false ones."
         else:
@@ -39,6 +39,8 @@ def precision_and_recall(result: Row, called: str) -> Iterator[str]:
 
 
 def what_labels_see(result: Row) -> Iterator[str]:
+    if result["tested"] == MODEL_LABELLED_PAIRS:
+        yield "Its checks are model-labelled, so these figures say how far it agrees with that model."
     if (share := result["share_seen"]) is None:
         return
     if share < 1:
@@ -95,6 +97,9 @@ def threshold(digest: Digest) -> Iterator[str]:
         yield f"The figures are at your threshold of {threshold_of(best)}."
         for row in digest.results_like_best("trial", "scenario", "test_ratio").filter(policy="tuned").to_dicts():
             yield f"At the best threshold on validation, {threshold_of(row)}, test F1 is {with_range(row, 'f1')}."
+        return
+    if best["among_searched"] and best["policy"] == "fixed":
+        yield f"The threshold is {threshold_of(best)}. It is not tuned, since the checks must decide nothing."
         return
     if best["policy"] == "fixed":
         yield f"The figures are at the fixed threshold of {threshold_of(best)}, since there was nothing to tune one on."

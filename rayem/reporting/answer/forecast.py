@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from rayem.reporting.answer.accuracy import precision_and_recall, spread_over_seeds, with_threshold
 from rayem.reporting.digest import Digest, first_row
 from rayem.reporting.wording import Row, counted, percent, points, with_range
-from rayem.schema import CROSS_FITTED, REVIEWED_PAIRS, TABLE_CLUSTERS, TABLE_LINKS, TEST_ENTITIES
+from rayem.schema import CROSS_FITTED, MODEL_LABELLED_PAIRS, REVIEWED_PAIRS, TABLE_CLUSTERS, TABLE_LINKS, TEST_ENTITIES
 
 
 def accuracy(digest: Digest) -> Iterator[str]:
     best = digest.best
     clustered = digest.best["scenario"] == TABLE_CLUSTERS
     tested = "the tested entities" if digest.is_audit else "entities that training never saw"
-    if best["tested"] == REVIEWED_PAIRS:
+    if best["tested"] in (REVIEWED_PAIRS, MODEL_LABELLED_PAIRS):
         tested = "the whole table, by a sample of its pairs"
     yield f"On {digest.where}{with_threshold(digest, best)}, its F1 is {with_range(best, 'f1')} for {tested}."
     yield from precision_and_recall(best, "that it puts in one cluster" if clustered else "that it links")

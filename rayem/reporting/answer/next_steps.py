@@ -27,7 +27,7 @@ def next_steps(digest: Digest) -> Iterator[str]:
         step = max(_REMEDIES, key=lambda step: row[f"lost_to_{step}"] or 0)
         if row[f"lost_to_{step}"] > _WORTH_MENDING * row["matches"]:
             yield f"{step.capitalize()} loses the most matches, so to raise recall, {_REMEDIES[step]}."
-    if digest.has_threshold and best["policy"] == "fixed" and not best["threshold_given"]:
+    if digest.has_threshold and best["policy"] == "fixed" and not (best["threshold_given"] or best["among_searched"]):
         how = "label more entities" if digest.of_whole_table else "give other labelled pairs as `--valid`"
         yield f"To tune the threshold, {how}."
     if digest.is_audit:

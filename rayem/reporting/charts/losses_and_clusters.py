@@ -57,7 +57,7 @@ def losses(digest: Digest) -> Figure | None:
 
 def cuts(digest: Digest) -> Figure | None:
     best = digest.best
-    if best["scenario"] != TABLE_CLUSTERS or not digest.has_threshold:
+    if best["scenario"] != TABLE_CLUSTERS or not digest.has_threshold or best["among_searched"]:
         return None
     rows = digest.table("curves").filter("on_grid", trial=best["trial"]).sort("scenario", "threshold")
     rows = rows.with_columns(

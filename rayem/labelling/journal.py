@@ -1,0 +1,144 @@
+"""`labels.csv`: every answer, on disk before the next question is asked."""
+
+import io
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from rayem.datasets.answers import CHECK, PURPOSE, REVIEWER, Answers, read_answers
+from rayem.datasets.formats.in_memory import InMemory
+from rayem.datasets.formats.tables import read_table
+from rayem.datasets.options import Columns, ReadOptions
+from rayem.datasets.record_keys import SEPARATOR, keyed, with_own_ids
+from rayem.datasets.review_sheets import KEY, WEIGHT, without_apostrophes
+from rayem.errors import DamagedFileError
+from rayem.notices import Notices
+from rayem.reporting.exports import to_csv
+from rayem.resolution.table import Table
+from rayem.resolution.taught import content_hashes
+from rayem.schema import RECORD_ID
+from rayem.storage import Location
+
+LABELS, OUTDATED = "labels.csv", "outdated-labels.csv"
+YES, NO, UNSURE = WORDS = ("yes", "no", "unsure")
+_CHECKSUM = "records_checksum"
+"""It tells whether the two records are still as the reviewer saw them."""
+_COLUMNS = ("left_id", "right_id", "label", PURPOSE, WEIGHT, REVIEWER, KEY, _CHECKSUM)
+
+
+@dataclass(frozen=True)
+class Question:
+    """Two rows of the table. One that has the same row twice asks whether that record's entity is complete."""
+
+    left: int
+    right: int
+    purpose: str
+    weight: float | None = None
+    key: str | None = None
+
+    @property
+    def pair(self) -> tuple[int, int]:
+        return min(self.left, self.right), max(self.left, self.right)
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: Question
+    label: str
+    reviewer: str
+
+
+class Journal:
+    """`answers` changes only once the file has."""
+
+    def __init__(self, folder: Location, table: Table, attributes: list[str], notices: Notices) -> None:
+        self.file = folder / LABELS
+        self._table = table
+        self._attributes = attributes
+        self.answers: list[Answer] = []
+        if self.file.exists():
+            self._read(notices)
+
+    @cached_property
+    def _hashes(self) -> pl.Series:
+        return content_hashes(self._table, self._attributes)
+
+    def _checksums(self, left: pl.Series, right: pl.Series) -> pl.Series:
+        return ("c" + (self._hashes.gather(left) + self._hashes.gather(right)).cast(pl.String)).alias(_CHECKSUM)
+
+    def _read(self, notices: Notices) -> None:
+        if not self.file.read().strip().count(b"\n"):
+            return
+        stored, _ = read_table(self.file, ReadOptions(), lambda name: name in _COLUMNS)
+        stored = without_apostrophes(stored)
+        if lacking := set(_COLUMNS) - set(stored.columns):
+            raise DamagedFileError.of(self.file, f"it has no column {min(lacking)!r}")
+        stored = stored.with_columns(pl.col("label").str.to_lowercase())
+        if not stored["label"].is_in(WORDS).fill_null(False).all():
+            raise DamagedFileError.of(self.file, "a label is not yes, no or unsure")
+        ids, rows = self._table.column(RECORD_ID), pl.int_range(self._table.height, eager=True)
+        left, right = (side.replace_strict(ids, rows, default=None) for side in keyed(stored)["left_id", "right_id"])
+        now = self._checksums(left, right)
+        is_current = (now == stored[_CHECKSUM].fill_null(now)).fill_null(False)
+        kept = stored.with_columns(left=left, right=right).filter(is_current)
+        answers = [
+            Answer(
+                Question(row["left"], row["right"], row[PURPOSE], row[WEIGHT] and float(row[WEIGHT]), row[KEY]),
+                row["label"],
+                row[REVIEWER] or "",
+            )
+            for row in kept.iter_rows(named=True)
+        ]
+        self.answers = answers
+        if not is_current.all():
+            self._set_aside(stored.filter(~is_current), notices)
+            self.retire_checks()
+
+    def _set_aside(self, outdated: pl.DataFrame, notices: Notices) -> None:
+        file = self.file.parent / OUTDATED
+        earlier = (
+            [without_apostrophes(pl.read_csv(io.BytesIO(file.read()), infer_schema=False))] if file.exists() else []
+        )
+        file.write(to_csv(pl.concat([*earlier, outdated], how="diagonal_relaxed").unique(maintain_order=True)).encode())
+        pairs = [
+            f"{left} and {right}".replace(SEPARATOR, ":")
+            for left, right in keyed(outdated)["left_id", "right_id"].rows()
+        ]
+        notices.add(
+            f"{outdated.height:,} answers are about records that have changed or gone, and no longer count: "
+            f"{'; '.join(pairs[:10])}{'; ...' if pairs[10:] else ''}. They are all in {file}."
+        )
+
+    def retire_checks(self) -> None:
+        """Checks of another table are no sample of this one. They keep their answers, and lose their weights."""
+        self.save(
+            replace(each, question=replace(each.question, weight=None, key=None))
+            if each.question.purpose == CHECK
+            else each
+            for each in self.answers
+        )
+
+    def as_table(self, answers: list[Answer]) -> pl.DataFrame:
+        schema = {"left": pl.Int64, "right": pl.Int64, PURPOSE: pl.String, WEIGHT: pl.Float64, KEY: pl.String}
+        values = [(*vars(each.question).values(), each.label, each.reviewer) for each in answers]
+        rows = pl.DataFrame(values, schema | {"label": pl.String, REVIEWER: pl.String}, orient="row")
+        rows = rows.with_columns(self._checksums(rows["left"], rows["right"]))
+        return with_own_ids(self._table.with_ids(rows).select(_COLUMNS))
+
+    def save(self, answers: Iterable[Answer]) -> None:
+        """Replace the file in one step, so that a kill or a full disk leaves the last one whole."""
+        answers = list(answers)
+        self.file.write(to_csv(self.as_table(answers)).encode())
+        if self.file.is_local:
+            with Path(self.file).open("rb") as written:
+                os.fsync(written.fileno())
+        self.answers = answers
+
+    def as_read(self, notices: Notices) -> Answers:
+        """The answers as every other command reads them."""
+        table = InMemory(LABELS, self.as_table(self.answers))
+        return replace(read_answers([table], Columns(), ReadOptions(), notices), name=str(self.file))
