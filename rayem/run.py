@@ -15,6 +15,7 @@ from rayem.migrations.runs import upgraded_table
 from rayem.reporting import exports
 from rayem.reporting.answer import answer
 from rayem.reporting.digest import Digest
+from rayem.reporting.seeds import seed_summary, summary_table
 from rayem.reporting.tables import f1_table, worst_table
 from rayem.schema import CELLS, KEYS, TABLES
 from rayem.storage import Location, finished, read_manifest, write_manifest
@@ -105,13 +106,17 @@ class Run:
         options = AuditOptions.parse(self.manifest["settings"].get("audit"), str(self.folder))
         return Digest(self.table, options, read=self.read, folder=str(self.folder))
 
+    def summary(self) -> pl.DataFrame:
+        """The mean and the sample deviation of F1 over seeds, for each matcher, setting, training ratio and test."""
+        return seed_summary(self.results, self.manifest["trials"])
+
     def to_markdown(self) -> str:
-        """The answer, the table of F1, and the worst-served groups."""
+        """The answer, the table of F1, the worst-served groups, and the summary over any seeds."""
         parts = [f"**{question}** {exports.markdown_text(text)}" for question, text in answer(self.digest)]
         return "\n\n".join([*parts, *map(exports.to_markdown, self._summaries())])
 
     def to_latex(self) -> str:
-        """The table of F1, and the worst-served groups."""
+        """The table of F1, the worst-served groups, and the summary over any seeds."""
         return "\n\n".join(map(exports.to_latex, self._summaries()))
 
     def to_csv(self, name: str = "results") -> str:
@@ -120,6 +125,8 @@ class Run:
 
     def _summaries(self) -> list[pl.DataFrame]:
         tables = [f1_table(self.digest), worst_table(self.digest, 10)] if self.digest.top.height else []
+        if self.results["seed"].count():
+            tables.append(summary_table(self.summary()))
         return [table for table in tables if table.height]
 
 

@@ -73,6 +73,9 @@ GROUP_KEYS = ("attribute", "lens", "group", "other_group", "side")
 NO_GROUP = dict.fromkeys(GROUP_KEYS, pl.lit(None, pl.String))
 """Those columns in a row that is about all pairs."""
 
+SLICE = "(slice)"
+"""The `attribute` of the rows of `mistakes` that belong to a slice."""
+
 RESULTS = _schema(
     {
         **KEYS,

@@ -113,11 +113,28 @@ class Benchmark:
         """The values of `min_ratio` that make up the pairs at `ratio`."""
         return list(range(ratio + 1)) if self.nested else [ratio]
 
+    def drawn_from(self, set_name: str, ratio: int) -> int:
+        """The stored ratio that has the pairs at `ratio`. Published training pairs meet a lower one by a sample."""
+        if self.nested or set_name != "train" or ratio in self.ratios(set_name):
+            return ratio
+        return min((stored for stored in self.ratios(set_name) if stored > ratio), default=ratio)
+
+    def _sampled(self, shard: Shard, ratio: int) -> int:
+        """The shard's part of the non-matches that make a sample at `ratio`. The parts add up exactly."""
+        stored = self.drawn_from(shard.set, ratio)
+        matches, non_matches = self.counts(shard.set, stored)
+        shards = self.shards(shard.set)
+        own = [dict(zip(each.ratios, each.non_matches, strict=True)).get(stored, 0) for each in shards]
+        ends = np.cumsum([0, *own]) * min(ratio * matches, non_matches) // non_matches
+        return int(np.diff(ends)[shards.index(shard)])
+
     def nearest_ratio(self, set_name: str, ratio: float) -> int:
         return min(self.ratios(set_name), key=lambda stored: abs(stored - ratio))
 
     def counts(self, set_name: str, ratio: int) -> tuple[int, int]:
         """The numbers of matches and of non-matches in the set at this ratio."""
+        if (stored := self.drawn_from(set_name, ratio)) != ratio:
+            return self.counts(set_name, stored)[0], sum(self._sampled(each, ratio) for each in self.shards(set_name))
         by_shard = [[shard.ratios, shard.matches, shard.non_matches] for shard in self.shards(set_name)]
         ratios, matches, non_matches = np.hstack([np.zeros((3, 0), int), *by_shard])
         wanted = np.isin(ratios, self.stored_ratios(ratio))
@@ -132,7 +149,16 @@ class Benchmark:
 
     def shard_pairs(self, shard: Shard, ratio: int | None = None) -> pl.DataFrame:
         pairs = keyed(self.file(shard).read_table())
-        return pairs if ratio is None else pairs.filter(pl.col("min_ratio").is_in(self.stored_ratios(ratio)))
+        if ratio is None:
+            return pairs
+        stored = self.drawn_from(shard.set, ratio)
+        pairs = pairs.filter(pl.col("min_ratio").is_in(self.stored_ratios(stored)))
+        if stored == ratio:
+            return pairs
+        # The non-matches are taken in one fixed order, so a lower ratio's are among a higher one's.
+        others = np.flatnonzero(pairs["label"] == 0)
+        others = others[shuffled_order((pairs["left_id"] + "\0" + pairs["right_id"]).gather(others))]
+        return pairs[np.setdiff1d(np.arange(pairs.height), others[self._sampled(shard, ratio) :])]
 
     def records(self) -> pl.DataFrame:
         """The records that pairs draw on, shuffled by their ids, since the order of a file can give entities away."""

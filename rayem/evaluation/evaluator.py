@@ -17,8 +17,9 @@ from rayem.evaluation.accuracy.short_thresholds import shortest
 from rayem.evaluation.accuracy.thresholds import Choice, Tuning, tune
 from rayem.evaluation.counts import CutCounter, Tally, add_up
 from rayem.evaluation.diagnostics.cascade_band import passed_on
-from rayem.evaluation.diagnostics.explanations import explain, group_shares, unfair_groups, worst_mistakes
+from rayem.evaluation.diagnostics.explanations import explain, group_shares, unfair_groups
 from rayem.evaluation.diagnostics.leaks import CodedPairs, examine, leak_notices, leak_table
+from rayem.evaluation.diagnostics.mistakes import group_mistakes, worst_mistakes
 from rayem.evaluation.fairness import ensemble
 from rayem.evaluation.fairness.groups import MAX_LISTED, RARE, Grouping, look_alike_notices
 from rayem.evaluation.fairness.verdicts import fairness_table, is_summarised
@@ -27,6 +28,8 @@ from rayem.evaluation.headline import advised_measures
 from rayem.evaluation.inputs import MatcherScores, Population, ScoredSet, Test, Validation
 from rayem.evaluation.options import AuditOptions
 from rayem.evaluation.over_thresholds import threshold_tables
+from rayem.evaluation.slices.conditions import Traits
+from rayem.evaluation.slices.table import slice_mistakes, slice_table
 from rayem.evaluation.uncertainty.comparisons import Decisions, compare
 from rayem.evaluation.uncertainty.group_comparisons import compare_groups
 from rayem.evaluation.uncertainty.intervals import GROUPS, OVERALL, ClassCounts, Moments, accuracy_bounds
@@ -203,12 +206,30 @@ class Evaluator:
                 continue
             decisions = Decisions(scores.matcher, policy, pairs, threshold, moments, by_group)
             self._decisions.setdefault(test, []).append(decisions)
-            if fairness.height and fairness["exceeds"].any():
-                self._explain(scores, keys, cut, threshold, fairness)
+            is_headline = test == list(scores.tests)[-1] and policy == self._headline_policy(choices)
+            if fairness.height:
+                self._explain(scores, keys, cut, threshold, fairness, for_all=is_headline)
             if self.options.show_records or test == list(scores.tests)[-1]:
                 worst = worst_mistakes(cut, threshold, self.population, self.options.show_records)
                 self.findings.add("mistakes", keys, worst)
+            if is_headline:
+                self._add_slices(keys, pairs, cut, threshold, moments)
         pairs.release()
+
+    def _headline_policy(self, choices: dict[str, Choice]) -> str:
+        is_given = "threshold" in self.options.model_fields_set
+        return "fixed" if is_given or "tuned" not in choices else "tuned"
+
+    @cached_property
+    def _traits(self) -> Traits:
+        return Traits(self.population)
+
+    def _add_slices(self, keys: dict, pairs: ScoredSet, cut: ScoredSet, threshold: float, overall: Moments) -> None:
+        slices, masks = slice_table(pairs, threshold, self._traits, overall)
+        self.findings.add("slices", keys, slices)
+        if slices.height and slices["confirmed"].any():
+            examples = slice_mistakes(cut, threshold, self._traits, slices, masks, self.options.show_records)
+            self.findings.add("mistakes", keys, examples)
 
     def _add_groups(self, keys: dict, by_group: list[ClassCounts]) -> pl.DataFrame:
         """Add the rows of `groups` and of `fairness`, and return the latter."""
@@ -262,10 +283,27 @@ class Evaluator:
             )
 
     def _explain(
-        self, scores: MatcherScores, keys: dict, pairs: ScoredSet, threshold: float, fairness: pl.DataFrame
+        self,
+        scores: MatcherScores,
+        keys: dict,
+        pairs: ScoredSet,
+        threshold: float,
+        fairness: pl.DataFrame,
+        *,
+        for_all: bool,
     ) -> None:
+        """Explain the groups above the limit. Keep their mistakes, and with `for_all` those of every listed group."""
         groups = unfair_groups(fairness)
-        explained, mistakes = explain(pairs, threshold, groups, self.population, self.options.show_records)
+        listed = fairness.filter(is_summarised(self.options) & for_all)
+        if "error_ratio_low" in listed.columns:
+            listed = listed.sort("error_ratio_low", descending=True, nulls_last=True, maintain_order=True)
+        wanted = pl.concat([groups.select(GROUP_KEYS), listed.select(GROUP_KEYS)])
+        population = self.population
+        mistakes = group_mistakes(pairs, threshold, wanted, population.groupings, population, self.options.show_records)
+        self.findings.add("mistakes", keys, mistakes)
+        if not groups.height:
+            return
+        explained = explain(pairs, groups, population)
         if scores.train_ratio in self.training:
             known = self._training_shares[scores.train_ratio]
             known = known.select(*GROUP_KEYS, train_share="pair_share", train_match_share="match_share")
@@ -274,7 +312,6 @@ class Evaluator:
         else:
             explained = explained.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _TRAINING_SHARES)
         self.findings.add("explanations", keys, explained)
-        self.findings.add("mistakes", keys, mistakes)
 
     @cached_property
     def _training_shares(self) -> dict[float | None, pl.DataFrame]:

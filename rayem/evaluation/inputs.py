@@ -35,6 +35,8 @@ class ScoredPairs:
     unseen: bool = False
     """Whether no label speaks for these pairs. Those that are accepted may be true or false. Those that are not count
     only where `match` says that they may be misses."""
+    harm: np.ndarray | None = None
+    """For an example of a mistake in clusters, the number of wrong pairs that it stands for, or 0 if another does."""
 
     def units(self, of_records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lower and the higher of the units that each row depends on."""
@@ -111,6 +113,10 @@ class ScoredSet:
 
     def unseen_at(self, threshold: float) -> list[Callable[[], ScoredPairs]]:
         """The pairs that the set's figures should cover, and that no label speaks for."""
+        return []
+
+    def outcomes(self, threshold: float) -> list[pl.DataFrame]:
+        """Each record's right and wrong pairs, as tables of `slices.outcomes`, where the batches do not list them."""
         return []
 
     def differences(self, threshold: float, other: "ScoredSet", other_threshold: float) -> Differences | None:

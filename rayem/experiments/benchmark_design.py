@@ -56,10 +56,17 @@ class BenchmarkDesign(Design):
         chosen = set()
         for ratio in asked or [100 if each == 99 else each for each in stored]:
             nearest = benchmark.nearest_ratio(set_name, ratio)
-            if nearest != ratio and (benchmark.nested or abs(nearest - ratio) > 0.011 * ratio):
+            is_near = not benchmark.nested and abs(nearest - ratio) <= 0.011 * ratio
+            if not is_near and (source := benchmark.drawn_from(set_name, ratio)) != ratio:
+                self._source.notices.add(
+                    f"Training at {ratio_name(ratio)} takes all matches of the benchmark's {ratio_name(source)}, and a "
+                    "random sample of its non-matches."
+                )
+                nearest = ratio
+            if nearest != ratio and not is_near:
                 has = (
                     f"ratios up to {ratio_name(stored[-1])}"
-                    if benchmark.nested
+                    if benchmark.nested or kind == "train"
                     else " and ".join(map(ratio_name, stored))
                 )
                 raise InputError(

@@ -85,7 +85,8 @@ class BenchmarkSets:
 
     def pairs(self, name: str, ratio: float, job: ScoringJob | None = None) -> ScoredSet:
         """The set with the job's scores. Without a job every pair scores 0, which is enough to count them."""
-        wanted, loaders = set(self.benchmark.stored_ratios(ratio := int(ratio))), []
+        ratio = int(ratio)
+        wanted, loaders = set(self.benchmark.stored_ratios(self.benchmark.drawn_from(name, ratio))), []
         for shard in (shard for shard in self.benchmark.shards(name) if wanted & set(shard.ratios)):
             read = partial(self.benchmark.shard_pairs, shard, ratio)
             loaders.append(

@@ -11,13 +11,17 @@ import polars as pl
 from rapidfuzz.distance import Prefix
 
 from rayem.reporting.digest import Digest
-from rayem.reporting.wording import Row, score_label
-from rayem.schema import TABLE_CLUSTERS
+from rayem.reporting.tables import ENTITIES, entity_mistake
+from rayem.reporting.wording import Row, counted, score_label
+from rayem.schema import SLICE, TABLE_CLUSTERS
 
 _SHOWN, _CONTEXT = 300, 80
 """The most characters of a value that are shown, and how many of them come before a difference that lies far in."""
 _OF_EACH_KIND = 2
 """The false matches, and the misses, that are shown for a group."""
+_MANY_GROUPS = 30
+"""Past this many groups, each shows one mistake of each kind."""
+_ALL = "all pairs"
 _TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.")
 Piece = tuple[str, str]
 """Some text and its kind: `same`, `differs`, or `cut` for the mark that stands where text is left out."""
@@ -49,31 +53,75 @@ def mistakes(digest: Digest) -> Iterator[Row]:
     rows = digest.of_best("mistakes")
     if not rows.height:
         return
-    names = ["all pairs", *digest.verdicts.filter(matcher=digest.best["matcher"])["name"]]
+    names = [_ALL, *digest.verdicts.filter(matcher=digest.best["matcher"])["name"]]
     order = pl.DataFrame({"name": names}).with_row_index("order")
     rows = rows.join(order, on="name", maintain_order="left").sort("order", maintain_order=True)
     ids = pl.concat_list(pl.concat_str(f"^{side}_(source|id)$", separator=":") for side in ("left", "right"))
     pair = pl.when(pl.col("left_id").is_null()).then(pl.col("row").cast(pl.String))
     rows = rows.with_columns(pair=pair.otherwise(ids.list.sort().list.join("\0")))
     rows = rows.with_columns(groups=pl.col("name").unique(maintain_order=True).implode().over("pair"))
-    rows = rows.filter((pl.col("order") == 0) | (pl.int_range(pl.len()).over("name", "mistake") < _OF_EACH_KIND))
+    most = pl.when(pl.col("order") <= _MANY_GROUPS).then(_OF_EACH_KIND).otherwise(1)
+    rows = rows.filter((pl.col("order") == 0) | (pl.int_range(pl.len()).over("name", "mistake") < most))
+    yield from _cards(digest, rows.filter(pl.col("pair").is_first_distinct()))
+
+
+def slice_mistakes(digest: Digest, row: Row) -> Iterator[Row]:
+    """Yield the worst mistakes of a row of `slices`."""
+    rows = digest.of_best("mistakes")
+    mistake = "miss" if row["measure"] == "FNRP" else "false match"
+    yield from _cards(digest, rows.filter(attribute=SLICE, group=row["slice"], mistake=mistake).head(_OF_EACH_KIND))
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)
+
+
+def _cards(digest: Digest, rows: pl.DataFrame) -> Iterator[Row]:
     pictures = {(each.get("source"), each["record_id"]): each["jpeg"] for each in digest.table("pictures").to_dicts()}
-    for row in rows.filter(pl.col("pair").is_first_distinct()).iter_rows(named=True):
+    for row in rows.iter_rows(named=True):
         keys = [(row.get(f"{side}_source"), row[f"{side}_id"]) for side in ("left", "right")]
         left, right = (json.loads(row.get(f"{side}_record") or "{}") for side in ("left", "right"))
-        texts = {name: ["" if each is None else str(each) for each in (left[name], right[name])] for name in left}
+        texts = {name: (_text(left[name]), _text(right[name])) for name in left}
         yield {
             "title": _title(row),
-            "groups": [name for name in row["groups"] if name != names[0]],
+            "groups": [name for name in row.get("groups", ()) if name != _ALL],
             "ids": [" ".join(filter(None, key)) for key in keys],
             "pictures": [base64.b64encode(pictures.get(key, b"")).decode() for key in keys],
             "values": {name: (compared(a, b), compared(b, a)) for name, (a, b) in texts.items() if a or b},
         }
 
 
+def entities(digest: Digest) -> Iterator[Row]:
+    """Yield the worst merged clusters and split entities. Each record is compared with the first of another part."""
+    rows = digest.of_best("entities")
+    if not rows.height:
+        return
+    for row in rows.filter(pl.int_range(pl.len()).over("mistake") < ENTITIES).iter_rows(named=True):
+        ids, parts = row["example_ids"], row["example_parts"]
+        records = [json.loads(each) for each in row.get("example_records") or ()]
+        rivals = [next((at for at, other in enumerate(parts) if other != own), 0) for own in parts]
+        links = zip(*(row.get(f"link_{name}") or () for name in ("left", "right", "scores")), strict=True)
+        texts = {name: [_text(record[name]) for record in records] for name in (records[0] if records else ())}
+        kind = "entity" if row["mistake"] == "merged" else "cluster"
+        yield {
+            "title": f"{row['entity_id']} is {entity_mistake(row)}",
+            "ids": ids,
+            "parts": (kind, parts),
+            "values": {
+                name: [compared(text, own[rival]) for text, rival in zip(own, rivals, strict=True)]
+                for name, own in texts.items()
+                if any(own)
+            },
+            "links": [f"{ids[left]} with {ids[right]}, score {score_label(score)}" for left, right, score in links],
+            "is_merged": row["mistake"] == "merged",
+        }
+
+
 def _title(row: Row) -> str:
     if row["scenario"] == TABLE_CLUSTERS:
         why = "in different clusters" if row["mistake"] == "miss" else "in one cluster"
+        if (row.get("harm") or 0) > 1:
+            why += f", as are {counted(row['harm'] - 1, 'more pair')} between these two sets of records"
     else:
         why = "never a candidate" if row["score"] is None else f"score {score_label(row['score'])}"
     return f"{row['mistake'].capitalize()}, {why}" + (f", row {row['row']:,}" if row["row"] else "")

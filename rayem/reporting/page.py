@@ -9,10 +9,9 @@ import jinja2
 from markupsafe import Markup
 
 from rayem.notices import reading_in_words
-from rayem.reporting import tables
+from rayem.reporting import mistakes, tables
 from rayem.reporting.answer import answer
 from rayem.reporting.digest import GROUP_ORDER, Digest
-from rayem.reporting.mistakes import mistakes
 from rayem.reporting.wording import harmless
 from rayem.storage import Location, cache_folder
 

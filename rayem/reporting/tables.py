@@ -1,10 +1,10 @@
 """A run's figures as tables of text, for the terminal, the report, Markdown and LaTeX."""
 
-import json
 from collections.abc import Iterable
 
 import polars as pl
 
+from rayem.evaluation.fairness.error_ratios import ERRORS
 from rayem.reporting.digest import Digest
 from rayem.reporting.wording import (
     MEASURE_MEANINGS,
@@ -14,14 +14,12 @@ from rayem.reporting.wording import (
     harmless,
     percent,
     points,
-    shortened,
     threshold_of,
     with_range,
 )
 from rayem.schema import ENSEMBLE, GIVEN_CLUSTERS, ratio_name
 
-_SHOWN_CHARACTERS = 80
-_ENTITIES = 3
+ENTITIES = 3
 """The worst merged clusters that are shown, and the worst split entities."""
 _SHORT_HEADINGS = {"B-cubed F1": "B-cubed", "exact entities": "exact", "largest cluster": "largest"}
 
@@ -178,32 +176,38 @@ def loss_table(digest: Digest) -> pl.DataFrame:
     return in_words(rows.select(pl.col("name").alias("group"), "matches", "found", "^lost_to_.*$", "blocking_recall"))
 
 
-def entity_table(digest: Digest, *, with_records: bool = False) -> pl.DataFrame:
+def entity_mistake(row: Row) -> str:
+    records = counted(row["records"], "record")
+    if row["mistake"] == "merged":
+        return f"merged: its cluster has {records} of {counted(row['parts'], 'entity', 'entities')}"
+    return f"split: its {records} are in {counted(row['parts'], 'cluster')}"
+
+
+def entity_table(digest: Digest) -> pl.DataFrame:
     """The best matcher's worst merged clusters and worst split entities."""
-
-    def examples(row: Row) -> str:
-        if not with_records or not row.get("example_records"):
-            return ", ".join(row["example_ids"])
-        texts = (
-            " · ".join(str(v) for v in json.loads(each).values() if v is not None) for each in row["example_records"]
-        )
-        return "\n".join(
-            f"Part {part}, {own}: {shortened(text, _SHOWN_CHARACTERS, ' […]')}"
-            for part, own, text in zip(row["example_parts"], row["example_ids"], texts, strict=True)
-        )
-
-    def mistake(row: Row) -> str:
-        records = counted(row["records"], "record")
-        if row["mistake"] == "merged":
-            return f"merged: its cluster has {records} of {counted(row['parts'], 'entity', 'entities')}"
-        return f"split: its {records} are in {counted(row['parts'], 'cluster')}"
-
     rows = digest.of_best("entities")
     if not rows.height:
         return rows
-    worst = rows.filter(pl.int_range(pl.len()).over("mistake") < _ENTITIES).to_dicts()
-    cells = ([row["entity_id"], mistake(row), harmless(examples(row))] for row in worst)
+    worst = rows.filter(pl.int_range(pl.len()).over("mistake") < ENTITIES).to_dicts()
+    cells = ([row["entity_id"], entity_mistake(row), harmless(", ".join(row["example_ids"]))] for row in worst)
     return text_table(["entity", "mistake", "some of the records"], cells)
+
+
+def slice_table(digest: Digest) -> pl.DataFrame:
+    cells = (
+        [
+            row["slice"],
+            percent(row["share_of_records"]),
+            ERRORS[row["measure"]],
+            percent(row["share_of_errors"]),
+            with_range(row, "rate", "%"),
+            error_ratio(row),
+            row["step"] or "-",
+        ]
+        for row in digest.slices.iter_rows(named=True)
+    )
+    header = ["records where", "share of records", "errors", "share of those", "rate", "error ratio", "lost most to"]
+    return text_table(header, cells)
 
 
 def cascade_table(digest: Digest) -> pl.DataFrame:

@@ -56,6 +56,10 @@ def follow_move(database: Path, experiment_id: str, location: str) -> str | None
         moved = [((new / run / "artifacts").as_uri(), run) for (run,) in runs if (new / run).exists()]
         connection.executemany("UPDATE runs SET artifact_uri = ? WHERE run_uuid = ?", moved)
         connection.execute(
+            "UPDATE logged_models SET artifact_location = replace(artifact_location, ?, ?) WHERE experiment_id = ?",
+            (location, new.as_uri(), experiment_id),
+        )
+        connection.execute(
             "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", (new.as_uri(), experiment_id)
         )
     return (

@@ -1,7 +1,9 @@
 """Log a sweep or an audit to MLflow: a parent run, and a child per trial."""
 
+import json
 import logging
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -31,6 +33,7 @@ T = TypeVar("T")
 _STATUSES = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 _OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 """Without this tag, MLflow's page takes an experiment to be of generative AI, and opens on its traces."""
+_CONTEXT = ("mlflow.data.context", "evaluation")
 _NOT_THERE = "Give --tracking-uri a running server, or sqlite:///FILE in a writable folder."
 _UNKNOWN_HOST = "The server answers only to names that it knows: add this host and port to its --allowed-hosts."
 _CALL_SECONDS = 15
@@ -192,6 +195,8 @@ class Tracker:
         if run.info.status != "FINISHED":
             self._call(self.client.update_run, run.info.run_id, "RUNNING")
             self._log(run, params, [], {"out": str(out)})
+            self._log_dataset(run, params["data"])
+        self._data = params["data"]
         try:
             yield run
         except BaseException as error:
@@ -231,12 +236,38 @@ class Tracker:
         with self._artifacts(run, evaluated) as folder:
             if model:
                 save_as_mlflow_model(model, folder / "model")
+                self._log_model(run, folder / "model", trial)
+        self._log_dataset(run, self._data)
         selected = model is not None or tables["results"]["selected"].any()
         tags = {"selected": str(selected).lower(), "status": trial.status, "error": trial.error or ""}
         self._log(
             run, trial.params, [*history_metrics(trial.history), *(trial_metrics(tables) if evaluated else ())], tags
         )
         self._end(run, _STATUSES[trial.status], trial.seconds)
+
+    def _log_dataset(self, run: "Run", data: Mapping[str, Any]) -> None:
+        """Fill MLflow's column of data sets. It keeps one of equal inputs, and gets no record."""
+        from mlflow.entities import Dataset, DatasetInput, InputTag
+
+        place = without_credentials(str(data["name"]))
+        name = "/".join(place.rstrip("/").split("/")[-2:])[:200]
+        dataset = Dataset(name, str(data["checksum"])[:32], "local", json.dumps({"uri": place}))
+        self._call(self.client.log_inputs, run.info.run_id, [DatasetInput(dataset, [InputTag(*_CONTEXT)])])
+
+    def _log_model(self, run: "Run", folder: Path, trial: TrialLog) -> None:
+        """Fill MLflow's column of models. A command that is run again finishes the model that it began."""
+        from mlflow.entities import LoggedModelOutput
+
+        run_id = run.info.run_id
+        begun = self._call(self.client.search_logged_models, [self._experiment], f"source_run_id = '{run_id}'")
+        name = re.sub(r"[^\w-]", "_", trial.name)
+        model = begun[0] if begun else self._call(self.client.create_logged_model, self._experiment, name, run_id)
+        if model.status != "READY":
+            self._call(self.client.log_model_artifacts, model.model_id, str(folder), seconds=_UPLOAD_SECONDS)
+            self._call(self.client.finalize_logged_model, model.model_id, "READY")
+        outputs = self._call(self.client.get_run, run_id).outputs
+        if not (outputs and outputs.model_outputs):
+            self._call(self.client.log_outputs, run_id, [LoggedModelOutput(model.model_id, 0)])
 
     def _log(self, run: "Run", params: dict[str, Any], points: Iterable[Point], tags: dict[str, str]) -> None:
         """Safe to repeat: a parameter is set once, and MLflow keeps one of equal points with equal times."""

@@ -85,6 +85,20 @@ def test_a_threshold_is_the_shortest_number_with_the_same_decisions(match, other
     assert (score > float(expected)).tolist() == (score > run.digest.best["threshold"]).tolist()
 
 
+def test_the_lead_has_five_sentences_and_a_slice_has_its_examples(browser, tmp_path):
+    shop = pl.Series(np.tile(["<b>north</b>", "south", "east"], 1000))
+    pairs = labelled(3000, left_shop=shop, right_shop=shop)
+    missed = np.random.default_rng(0).random(3000) < np.where(shop == "<b>north</b>", 0.5, 0.05)
+    run = rayem.audit(pairs, 1.0 * (pairs["label"].to_numpy() & ~missed), show_records=True, out=tmp_path)
+    assert open_report(browser, run.report) == ([], [])
+    sentences = re.split(r"(?<=\.) ", shown(browser, ".lead")[0])
+    assert len(sentences) == 5
+    assert max(len(each.split()) for each in sentences) <= 20
+    assert sentences[2].startswith("Records where shop is “<b>north</b>” get")
+    assert shown(browser, ".slices td")[:3] == ["shop is “<b>north</b>”", "33.3%", "misses"]
+    assert shown(browser, ".example td").count("<b>north</b>") == 4
+
+
 def test_a_short_threshold_never_changes_a_decision():
     rng = np.random.default_rng(0)
     for scale in 10.0 ** rng.integers(-25, 8, 300):

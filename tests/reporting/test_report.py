@@ -133,11 +133,60 @@ def test_a_whole_tables_report_has_its_losses_thresholds_sizes_and_entities(brow
     run = rayem.audit(links, records=records, whole_table=True, group="market", show_records=True, out=tmp_path)
     assert cut_off(browser, run.report, 390) == cut_off(browser, run.report, A4, "print") == []
     assert all(shown(browser, f"#chart-{name} g.role-mark > *") for name in ("losses", "cuts", "sizes"))
-    assert any("split: its" in each for each in shown(browser, ".entities td"))
+    assert any("split: its" in each for each in shown(browser, ".entity > p"))
     sizes = run.table("cluster_sizes").filter(policy="tuned")
     assert sizes["share_in_clusters", "share_in_entities"].sum().row(0) == pytest.approx((1, 1))
     last = sizes.filter(pl.col("clusters") > 0).row(-1, named=True)
     assert last["least"] <= run.digest.best["largest_cluster"] <= last["most"]
+
+
+def test_a_group_within_the_limit_has_examples_and_a_reload_or_a_link_keeps_the_choices(run, browser):
+    open_report(browser, run.report)
+    rows = run.digest.of_matcher("matcher 9").served_by_best.filter(pl.col("fn") + pl.col("fp") > 0, ~pl.col("exceeds"))
+    group = rows["name"][-1]
+    choose(browser, "matcher", "matcher 9")
+    choose(browser, "group", group)
+    link = browser.current_url
+    for step in (browser.refresh, lambda: (browser.get("about:blank"), browser.get(link))):
+        step()
+        assert "The worst mistakes of matcher 9" in shown(browser, "h3")
+        assert {group in title for title in shown(browser, ".mistake > p")} == {True}
+
+
+def test_print_opens_every_section_and_says_what_it_leaves_out(run, browser):
+    open_report(browser, run.report)
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+    try:
+        browser.execute_script("dispatchEvent(new Event('beforeprint'))")
+        assert not browser.find_elements("css selector", "details:not([open])")
+        assert "These are 200 of 1,000 rows. The file report.html has the rest." in shown(browser, "[role=status]")
+        assert "printed for the choice above" in shown(browser, ".on-paper")[0]
+        browser.execute_script("dispatchEvent(new Event('afterprint'))")
+        assert "These are 25 of 1,000 rows." in shown(browser, "[role=status]")
+    finally:
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+
+
+def test_a_merged_cluster_shows_the_field_that_differs_and_the_link_that_joined_it(browser, tmp_path):
+    """Entities are merged two by two: the small ones by a sure link, and the large ones by a doubtful one."""
+    entity = np.repeat(np.arange(40), [2] * 20 + [4] * 20)
+    rows = np.arange(len(entity))
+    note = "The same long description. " * 4
+    records = pl.DataFrame({"record_id": rows, "entity_id": entity, "note": note, "code": [f"k{n}" for n in entity]})
+    wrong = [(row, row + 1, 0.99) for row in range(1, 40, 4)] + [(row, row + 1, 0.77) for row in range(43, 120, 8)]
+    right = [(row, row + 1, 0.9) for row in range(len(rows) - 1) if entity[row] == entity[row + 1]]
+    links = pl.DataFrame(wrong + right, schema=["left_id", "right_id", "score"], orient="row")
+    flags = {"records": records, "whole_table": True, "threshold": 0.5, "clustering": "components"}
+    run = rayem.audit(links, show_records=True, out=tmp_path / "shown", **flags)
+    assert open_report(browser, run.report) == ([], [])
+    assert "its cluster has 8 records of 2 entities" in shown(browser, ".entity > p")[0]
+    ends = re.search(r"(\d+) with (\d+), score 0.77", shown(browser, ".entity .links")[0]).groups()
+    assert set(shown(browser, ".entity:first-child mark")) == {f"k{entity[int(end)]}" for end in ends}
+    assert "as are 15 more pairs" in shown(browser, ".mistake > p")[0]
+    assert run.digest.of_best("mistakes")["harm"].is_sorted(descending=True)
+    open_report(browser, rayem.audit(links, out=tmp_path / "private", **flags).report)
+    assert "--show-records" in shown(browser, ".caption:has(+ .entities)")[0]
+    assert note not in browser.page_source
 
 
 def test_the_charts_are_valid_vega_lite(run):

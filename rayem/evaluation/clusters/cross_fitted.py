@@ -65,6 +65,9 @@ class CrossFittedSet(JoinedSet):
     def unseen_at(self, threshold: float) -> list[Callable[[], ScoredPairs]]:
         return (self._whole if self._cuts(threshold)[1:] else self.parts[0]).unseen_at(threshold)
 
+    def outcomes(self, threshold: float) -> list[pl.DataFrame]:
+        return [table for part, own in self._cuts(threshold) for table in part.outcomes(own)]
+
     def differences(self, threshold: float, other: ScoredSet, other_threshold: float) -> Differences | None:
         if not self._cuts(threshold)[1:]:
             return None

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from rayem.datasets.record_keys import SEPARATOR
-from rayem.evaluation.clusters.truth import TableTruth
+from rayem.evaluation.clusters.truth import ScoredLinks, TableTruth
 
 WORST = 10
 _SHOWN_RECORDS = 6
+_LINK_COLUMNS = {"link_left": pl.List(pl.Int64), "link_right": pl.List(pl.Int64), "link_scores": pl.List(pl.Float64)}
 
 
 def _overlaps(truth: TableTruth, clusters: np.ndarray) -> pl.DataFrame:
@@ -72,7 +73,9 @@ def cluster_sizes(truth: TableTruth, clusters: np.ndarray) -> pl.DataFrame:
     )
 
 
-def worst_entities(truth: TableTruth, clusters: np.ndarray, show_records: bool) -> pl.DataFrame:
+def worst_entities(
+    truth: TableTruth, links: ScoredLinks | None, clusters: np.ndarray, show_records: bool
+) -> pl.DataFrame:
     """The clusters that set a tested entity beside the most other records, and the tested entities most torn apart.
 
     For a `merged` cluster, `entity_id` is its largest tested entity, and `parts` its number of entities, with all
@@ -90,10 +93,39 @@ def worst_entities(truth: TableTruth, clusters: np.ndarray, show_records: bool) 
         )
         for number, place in wrong.sort(-pl.col("harm"), "place").head(WORST)[whole, "place"].rows():
             members = pl.DataFrame({"place": (places := np.flatnonzero(outer == number)), "part": inner[places]})
-            shown = members.sort(pl.int_range(pl.len()).over("part"), "part").head(_SHOWN_RECORDS).sort("part", "place")
+            across = _links_across(links, places, inner)
+            shown = _shown(members, across)
             about = {"mistake": mistake, "entity_id": truth.entity_ids[place], "records": members.height}
             rows.append(about | {"parts": members["part"].n_unique()} | _described(truth, shown, show_records))
-    return pl.DataFrame(rows)
+            rows[-1] |= _described_links(across, shown["place"])
+    return pl.DataFrame(rows, schema_overrides=_LINK_COLUMNS) if rows else pl.DataFrame()
+
+
+def _links_across(links: ScoredLinks | None, places: np.ndarray, part: np.ndarray) -> pl.DataFrame:
+    """The strongest link between each two parts of these records, the strongest of all first."""
+    left, right, score = links or (places[:0], places[:0], np.zeros(0))
+    is_member = np.zeros(len(part), bool)
+    is_member[places] = True
+    kept = is_member[left] & is_member[right]
+    left, right, score = left[kept], right[kept], score[kept]
+    low, high = np.sort([part[left], part[right]], axis=0)
+    table = pl.DataFrame({"left": left, "right": right, "score": score, "low": low, "high": high}).filter(low != high)
+    return table.sort(-pl.col("score"), "left", "right").unique(["low", "high"], keep="first", maintain_order=True)
+
+
+def _shown(members: pl.DataFrame, across: pl.DataFrame) -> pl.DataFrame:
+    """The records of the strongest links across parts, and then a record of each part in turn."""
+    ends = across.head(_SHOWN_RECORDS // 2).select("left", "right").to_numpy().ravel().tolist()
+    turn = pl.int_range(pl.len()).over("part")
+    return members.sort(~pl.col("place").is_in(ends), turn, "part").head(_SHOWN_RECORDS).sort("part", "place")
+
+
+def _described_links(across: pl.DataFrame, shown: pl.Series) -> dict[str, list]:
+    """The links among the shown records, whose ends are counted from 0 in the order of the examples."""
+    number = {place: at for at, place in enumerate(shown)}
+    rows = across.filter(pl.col("left").is_in(list(number)), pl.col("right").is_in(list(number)))
+    ends = {f"link_{side}": [number[place] for place in rows[side]] for side in ("left", "right")}
+    return ends | {"link_scores": rows["score"].to_list()}
 
 
 def _described(truth: TableTruth, shown: pl.DataFrame, show_records: bool) -> dict[str, list]:

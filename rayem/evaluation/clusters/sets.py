@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from rayem.evaluation.census import Cells, subtract
+from rayem.evaluation.clusters.by_record import cluster_outcomes, harms, link_outcomes
 from rayem.evaluation.clusters.entities import cluster_figures, cluster_sizes, worst_entities
 from rayem.evaluation.clusters.losses import loss_table
 from rayem.evaluation.clusters.truth import ScoredLinks, TableTruth
@@ -65,7 +66,7 @@ class _TableSet(ScoredSet):
 
     def _listed(
         self, left: np.ndarray, right: np.ndarray, score: np.ndarray, own: np.ndarray | None = None
-    ) -> Callable[[], ScoredPairs]:
+    ) -> partial[ScoredPairs]:
         """These pairs, each counted for the record in `own`. Without that they are only examples of mistakes."""
         truth = self.truth
         assert truth.population.units is not None
@@ -100,7 +101,8 @@ class LinkSet(_TableSet):
 
     def _batches(self) -> Loaders:
         truth, census, (left, right, score) = self.truth, self.truth.census, self.links
-        match, batches = truth.entity[left] == truth.entity[right], []
+        match = truth.entity[left] == truth.entity[right]
+        batches: Loaders = []
         for own in (left, right):
             kept = truth.weight[own] > 0
             batches += [self._listed(left[kept], right[kept], score[kept], own[kept])] * bool(kept.any())
@@ -112,6 +114,9 @@ class LinkSet(_TableSet):
         if (missed := ~np.isin(packed(low, high), listed)).any():
             batches.append(self._listed(low[missed], high[missed], np.full(missed.sum(), NOT_PROPOSED)))
         return batches
+
+    def outcomes(self, threshold: float) -> list[pl.DataFrame]:
+        return link_outcomes(self.truth, self.links, threshold)
 
     def details(self, threshold: float, show_records: bool) -> Details:
         return self._losses(threshold, None)
@@ -133,9 +138,15 @@ class _Clusters(_TableSet):
             subtract(truth.non_matches, wrong), False, -np.inf
         )
         examples = [truth.neighbours_in(clusters, truth.entity), truth.neighbours_in(truth.entity, clusters)]
-        first, second = np.hstack([*examples, *([np.sort(self.links[:2], axis=0)] if self.links else [])])
+        if self.links:
+            # The strongest link between two parts comes first, and so stands for their mistake.
+            examples.insert(0, np.sort(self.links[:2], axis=0)[:, np.argsort(-self.links.score, stable=True)])
+        first, second = np.hstack(examples)
         together = np.where(clusters[first] == clusters[second], np.inf, -np.inf)
-        return batches + [self._listed(first, second, together)] * bool(len(first))
+        harm = np.zeros(len(first), np.int64)
+        is_wrong = (together > 0) != (truth.entity[first] == truth.entity[second])
+        harm[is_wrong] = harms(truth, clusters, first[is_wrong], second[is_wrong])
+        return batches + [partial(self._listed(first, second, together), harm=harm)] * bool(len(first))
 
 
 class _Level(NamedTuple):
@@ -225,6 +236,10 @@ class ClusterSet(_TableSet):
     def cut_at(self, threshold: float) -> ScoredSet:
         return _Clusters(self.truth, self.links, self.clusters_at(threshold))
 
+    def outcomes(self, threshold: float) -> list[pl.DataFrame]:
+        clusters = self.truth.without_later(self.clusters_at(threshold))
+        return cluster_outcomes(self.truth, self.links, threshold, clusters)
+
     def decides_as(self, threshold: float) -> Callable[[float], bool]:
         """A higher threshold only splits clusters, so two that give as many clusters give the same ones."""
 
@@ -238,7 +253,7 @@ class ClusterSet(_TableSet):
         decided = self.clusters_at(threshold)
         clusters = self.truth.without_later(decided)
         figures, tables = self._losses(threshold, clusters)
-        tables["entities"] = worst_entities(self.truth, clusters, show_records)
+        tables["entities"] = worst_entities(self.truth, self.links, clusters, show_records)
         tables["cluster_sizes"] = cluster_sizes(self.truth, clusters)
         figures |= cluster_figures(self.truth, clusters)
         return Details(figures | {"largest_cluster": int(np.bincount(decided).max())}, tables)

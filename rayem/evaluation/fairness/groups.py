@@ -156,6 +156,14 @@ def everyone(records: int) -> Grouping:
     return Grouping("", 0, pl.Series(["overall"]), np.zeros(records, np.int64), members)
 
 
+def of_masks(attribute: str, masks: dict[str, np.ndarray]) -> Grouping:
+    """Return a grouping with a group for each of a few masks of the records. A signature has a bit for each."""
+    bits = 1 << np.arange(len(masks))
+    signature = bits @ np.stack(list(masks.values()))
+    held, group = np.nonzero(np.arange(2 * bits[-1])[:, None] & bits)
+    return Grouping(attribute, 1, pl.Series(list(masks)), signature, pl.DataFrame({"signature": held, "group": group}))
+
+
 def record_groups(column: pl.Series, by: GroupBy, separator: str | None) -> pl.Series:
     """Return each record's list of groups. No list is empty: a record without a group is in `MISSING` or `OTHER`."""
     if column.dtype == pl.List:

@@ -98,7 +98,7 @@ def failing_slices(digest: Digest) -> Iterator[str]:
         share = percent(row["share_of_records"])
         yield f"Records where {row['slice']} ({share} of all) have {times_the_errors(row)} of the others."
         if row["step"]:
-            yield f"{row['step'].capitalize()} loses most of those."
+            yield f"{row['step'].capitalize()} loses the most of those."
     if digest.slices.height > _DESCRIBED:
         yield f"The report has {counted(digest.slices.height - _DESCRIBED, 'more slice')}."
 

@@ -82,7 +82,8 @@ def disparities(digest: Digest) -> Figure | None:
     chart.params = [shown, alt.VariableParameter(name="chosen_group", value="")]
     caption = (
         f"How far each group falls short of its reference on {digest.where}, with 95% intervals. These measures suit "
-        f"the data, because {digest.advice[1]}. The dashed line is the limit of {digest.limit}."
+        f"the data, because {digest.advice[1]}. The dashed line is the limit of {digest.limit}. A group "
+        "within it is still unfair if its error ratio is shown to be high."
     ) + _cutoff_note(ranks["name"].n_unique())
     level = "No group falls short of its reference at all." if is_level else None
     return Figure("Disparities", caption, chart, table, level)

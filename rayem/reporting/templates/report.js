@@ -1,8 +1,9 @@
 // The report's behaviour. Users' text only ever reaches the page through textContent.
-const FIRST_ROWS = 25, FIRST_MISTAKES = 12, SHORT_WORD = 16, NARROWEST_PANEL = 120;
+const FIRST_ROWS = 25, FIRST_MISTAKES = 12, PRINTED_ROWS = 200, SHORT_WORD = 16, NARROWEST_PANEL = 120;
 const narrow = matchMedia("screen and (max-width: 720px)");
 const matcherMenu = document.getElementById("matcher"), groupMenu = document.getElementById("group");
 const views = new Map();
+let isPrinting = false;
 const count = number => number.toLocaleString("en");
 const isShown = element => !element.closest("[hidden]");
 
@@ -53,14 +54,16 @@ function drawCharts() {
 }
 
 // Show the first items, with a count and a button for the rest. Returns the function that shows them anew.
-function paged(box, first, noun, whereNone, items, show) {
+function paged(box, first, printed, noun, whereNone, items, show) {
   const status = box.querySelector("[role=status]"), button = status.nextElementSibling;
   let most = first;
   const refresh = () => {
     const all = items();
-    show(all.slice(0, most));
-    button.hidden = all.length <= most;
-    status.textContent = !all.length ? whereNone : button.hidden ? "" : `These are ${most} of ${count(all.length)} ${noun}.`;
+    const limit = isPrinting ? Math.max(most, printed) : most;
+    show(all.slice(0, limit));
+    button.hidden = all.length <= limit;
+    const rest = isPrinting ? " The file report.html has the rest." : "";
+    status.textContent = !all.length ? whereNone : button.hidden ? "" : `These are ${limit} of ${count(all.length)} ${noun}.${rest}`;
   };
   button.onclick = () => { most = Infinity; refresh(); };
   return refresh;
@@ -75,7 +78,7 @@ function listing(box) {
     .filter(row => !groupMenu.value || row[0] === groupMenu.value)
     .filter(row => row.join(" ").toLowerCase().includes(filter.value.toLowerCase()))
     .sort(order);
-  const refresh = paged(box, FIRST_ROWS, "rows", "No row matches the chosen group and the filter.", matching, shown => {
+  const refresh = paged(box, FIRST_ROWS, PRINTED_ROWS, "rows", "No row matches the chosen group and the filter.", matching, shown => {
     table.tBodies[0].replaceChildren();
     for (const row of shown) {
       const line = table.tBodies[0].insertRow();
@@ -106,9 +109,10 @@ function listing(box) {
 function mistakes(box) {
   const cards = [...box.querySelectorAll(".mistake")];
   const matching = () => cards.filter(card => !groupMenu.value || JSON.parse(card.dataset.groups).includes(groupMenu.value));
-  const none = "No mistakes were kept for this group. They are kept for the 30 worst groups that are above the limit.";
-  return paged(box, FIRST_MISTAKES, "mistakes", none, matching, shown => {
-    for (const card of cards) card.hidden = !shown.includes(card);
+  const none = "The run holds no example of a mistake in this group.";
+  return paged(box, FIRST_MISTAKES, FIRST_MISTAKES, "mistakes", none, matching, shown => {
+    const chosen = new Set(shown);
+    for (const card of cards) card.hidden = !chosen.has(card);
   });
 }
 
@@ -116,6 +120,14 @@ const refreshers = [
   ...[...document.querySelectorAll(".listing")].map(listing),
   ...[...document.querySelectorAll(".mistakes")].map(mistakes),
 ];
+
+// The address holds the choices, so that a reload or a shared link keeps them.
+function readChoices() {
+  const chosen = new URLSearchParams(location.hash.slice(1));
+  for (const menu of [matcherMenu, groupMenu].filter(Boolean)) {
+    menu.selectedIndex = Math.max(0, [...menu.options].findIndex(option => option.value === chosen.get(menu.id)));
+  }
+}
 
 function applyChoices() {
   document.querySelectorAll(".matcher").forEach((part, number) => part.hidden = number !== matcherMenu.selectedIndex);
@@ -125,9 +137,28 @@ function applyChoices() {
 }
 
 document.querySelectorAll("table:not(.sorts):has(thead)").forEach(describeCells);
-document.querySelector(".choices")?.addEventListener("change", applyChoices);
+document.querySelector(".choices")?.addEventListener("change", () => {
+  location.replace("#" + new URLSearchParams({matcher: matcherMenu.value, group: groupMenu.value}));
+  applyChoices();
+});
+window.onhashchange = () => { readChoices(); applyChoices(); };
+
+// Paper cannot open a section or page through a table, so they are opened for it, and closed again afterwards.
+const closedSections = [];
+window.onbeforeprint = () => {
+  closedSections.push(...document.querySelectorAll("details:not([open])"));
+  for (const section of closedSections) section.open = true;
+  isPrinting = true;
+  refreshers.forEach(refresh => refresh());
+};
+window.onafterprint = () => {
+  for (const section of closedSections.splice(0)) section.open = false;
+  isPrinting = false;
+  refreshers.forEach(refresh => refresh());
+};
 narrow.onchange = () => {
   for (const place of document.querySelectorAll(".chart")) ["started", "drawn"].forEach(name => delete place.dataset[name]);
   drawCharts();
 };
+readChoices();
 applyChoices();
