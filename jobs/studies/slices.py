@@ -8,6 +8,7 @@ that they lose three times as many matches as the others, who lose 12%.
 """
 
 import sys
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,7 @@ class Study:
         counter = CutCounter((0.5,), [self.truth.population.overall], self.entity)
         overall = ClassCounts.of(add_up(pairs.cut_at(0.5).map(counter)), 0, 0.5).overall()
         table, masks = slice_table(pairs, 0.5, self.traits, overall)
-        return masks[: table["confirmed"].sum()] if masks else []
+        return list(compress(masks, table["confirmed"])) if masks else []
 
     def chances(self, planted: np.ndarray) -> np.ndarray | None:
         """Each record's chance to be torn out, unless no chances give three times the misses."""
