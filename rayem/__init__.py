@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from rayem.commands.build import build
     from rayem.commands.candidates import candidates
     from rayem.commands.check import check
+    from rayem.commands.compare import compare
     from rayem.commands.data import data
+    from rayem.commands.explain import explain
     from rayem.commands.gate import gate
     from rayem.commands.inspect import inspect
     from rayem.commands.label import label
@@ -53,7 +55,9 @@ __all__ += [
     "build",
     "candidates",
     "check",
+    "compare",
     "data",
+    "explain",
     "gate",
     "inspect",
     "label",

@@ -158,10 +158,12 @@ def fold_key(held_out: pl.Series, pairs: pl.DataFrame) -> str:
     return fingerprint(table_checksum(held_out.to_frame()), table_checksum(pairs))
 
 
-def resolution_key(applied: str, given: pl.DataFrame, candidates: str, recipe: Recipe) -> str:
-    """The key of what `rayem resolve` writes. Its rows are in the order in which the records were `given`."""
-    order = table_checksum(given[[RECORD_ID]])
-    return fingerprint(applied, order, candidates, _portable(recipe), package_versions()["rayem"])
+def resolution_key(applied: str, given: pl.DataFrame, candidates: str, recipe: Recipe, *more: Any) -> str:
+    """The key of what `rayem resolve` writes, which has the records as they were `given`.
+
+    `more` is whatever else decides it: the model's profile, the thresholds and the answers.
+    """
+    return fingerprint(applied, table_checksum(given), candidates, _portable(recipe), more, package_versions()["rayem"])
 
 
 def sweep_key(data: str, trials: list[str], config: Config) -> str:

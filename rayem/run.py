@@ -12,7 +12,7 @@ from rayem.datasets.record_keys import with_own_ids
 from rayem.errors import DamagedFileError, InputError, suggestion
 from rayem.evaluation.options import AuditOptions
 from rayem.migrations.runs import upgraded_table
-from rayem.reporting import exports
+from rayem.reporting import changes, exports
 from rayem.reporting.answer import answer
 from rayem.reporting.digest import Digest
 from rayem.reporting.seeds import seed_summary, summary_table
@@ -21,6 +21,7 @@ from rayem.schema import CELLS, KEYS, TABLES
 from rayem.storage import Location, finished, read_manifest, write_manifest
 
 SUPERSEDED = "superseded.txt"
+COMPARE = "compare"
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,26 @@ class Run:
         for file in (f"{name}.parquet" for name in manifest["tables"]):
             if file not in present:
                 raise DamagedFileError.of(folder / file, "the run's manifest lists it, but it is not there")
-        return cls(folder, manifest)
+        return _kind_of(manifest)(folder, manifest)
 
     def __repr__(self) -> str:
         return f"Run({self.folder}, tables={self.manifest['tables']})"
 
     def __str__(self) -> str:
-        return "\n".join(" ".join(part) for part in answer(self.digest))
+        return "\n".join(" ".join(part) for part in self._answer())
+
+    def _answer(self) -> list[tuple[str, str]]:
+        return list(answer(self.digest))
+
+    def _page(self) -> str:
+        from rayem.reporting.page import report_html
+
+        return report_html(self.digest, self.manifest)
 
     def _repr_html_(self) -> str:
         from rayem.reporting.page import summary_html
 
-        return summary_html(self.digest)
+        return summary_html(self._answer(), f1_table(self.digest))
 
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables in docs/formats.md. It is empty where the run had nothing to put in it."""
@@ -112,7 +121,7 @@ class Run:
 
     def to_markdown(self) -> str:
         """The answer, the table of F1, the worst-served groups, and the summary over any seeds."""
-        parts = [f"**{question}** {exports.markdown_text(text)}" for question, text in answer(self.digest)]
+        parts = [f"**{question}** {exports.markdown_text(text)}" for question, text in self._answer()]
         return "\n\n".join([*parts, *map(exports.to_markdown, self._summaries())])
 
     def to_latex(self) -> str:
@@ -128,6 +137,40 @@ class Run:
         if self.results["seed"].count():
             tables.append(summary_table(self.summary()))
         return [table for table in tables if table.height]
+
+
+class Comparison(Run):
+    """The run of `rayem compare`. It has no labels, and so no results: its figures are the table `changes`."""
+
+    def _answer(self) -> list[tuple[str, str]]:
+        return changes.answer(self.table("changes"), self.manifest)
+
+    def _page(self) -> str:
+        from rayem.reporting.page import changes_html
+
+        return changes_html(self.table("changes"), self.table("changed_clusters"), self.manifest)
+
+    def _repr_html_(self) -> str:
+        from rayem.reporting.page import summary_html
+
+        return summary_html(self._answer(), *self._summaries())
+
+    @property
+    def charts(self) -> dict[str, Any]:
+        return {}
+
+    def summary(self) -> pl.DataFrame:
+        return self.table("changes")
+
+    def to_csv(self, name: str = "changes") -> str:
+        return super().to_csv(name)
+
+    def _summaries(self) -> list[pl.DataFrame]:
+        return [changes.counts_table(self.table("changes"))]
+
+
+def _kind_of(manifest: dict[str, Any]) -> type[Run]:
+    return Comparison if manifest.get("command") == COMPARE else Run
 
 
 @contextmanager
@@ -158,13 +201,11 @@ def store_run(folder: Location, tables: dict[str, pl.DataFrame], about: dict[str
     for name, table in tables.items():
         (folder / f"{name}.parquet").write_table(table)
     write_manifest(folder, "run", about | {"tables": list(tables)}, complete=False)
-    write_report(Run(folder, read_manifest(folder, "run") or {}, tables))
+    write_report(_kind_of(about)(folder, read_manifest(folder, "run") or {}, tables))
     write_manifest(folder, "run", about | {"tables": list(tables)})
     (folder / SUPERSEDED).remove()
     return Run.open(folder)
 
 
 def write_report(run: Run) -> None:
-    from rayem.reporting.page import report_html
-
-    run.report.write(report_html(run.digest, run.manifest).encode())
+    run.report.write(run._page().encode())

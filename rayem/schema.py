@@ -7,6 +7,7 @@ import polars as pl
 
 RECORD_ID = "record_id"
 ENTITY_ID = "entity_id"
+PREDICTED_ENTITY = "predicted_entity"
 IMAGE = "image"
 SOURCE = "source"
 """The column that names each record's table, where there are several."""
@@ -47,6 +48,9 @@ TABLES = (
     "costs",
     "unanswered",
     "slices",
+    "changes",
+    "changed_clusters",
+    "compared",
 )
 """The tables that a run may hold."""
 

@@ -41,7 +41,9 @@ class ClusterFiles:
     records: RecordSet
     """The records, and any that only the clusters list. They are there once `read` has run."""
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: Invocation, *, keeps_all: bool = False) -> None:
+        """With `keeps_all`, the records and the clusters may differ freely in what they list, and nothing is said."""
+        self._keeps_all = keeps_all
         self._config = invocation.config
         self._notices = invocation.notices
         self._headers: dict[Input, list[str]] = {}
@@ -58,6 +60,11 @@ class ClusterFiles:
             if each.name in (ENSEMBLE, "", *(earlier.name for earlier in self.predicted[:place])):
                 raise InputError(f"--predicted: the name {each.name!r} is taken. Give each its own, as NAME=COLUMN.")
         return self.predicted
+
+    def add(self, name: str, text: str, places: list[list[Input]]) -> Predicted:
+        """Add one system, given as COLUMN or as FILE[:COLUMN]."""
+        self.predicted.append(self._find(name, text, places))
+        return self.predicted[-1]
 
     def take_if_clusters(self, name: str, file: Input) -> bool:
         """Add a file that was given in place of scores, if it has a tool's usual column of clusters."""
@@ -150,6 +157,8 @@ class ClusterFiles:
                         f"{file}: no column {names[0]!r}. Give FILE:COLUMN. {suggestion(names[0], header)}"
                     )
                 return Predicted(name or file.name.partition(".")[0], [file], column)
+        if not places:
+            raise InputError(f"{text}: no such file or folder. For a column of the records, give those with --records.")
         known = dict.fromkeys(column for tables in places for column in self._header(tables[0]))
         raise InputError(
             f"{places[0][0]}: no column {text!r} for --predicted, and no such file. {suggestion(text, known)}"
@@ -168,7 +177,8 @@ class ClusterFiles:
         if predicted.tables is not self.tables:
             ids, how = self._joined(clusters)
         self._notices.read(clusters.origin, matcher=predicted.name, predicted=predicted.column, joined=how)
-        if absent := self.records.table.height - len(ids):
+        absent = self.records.table.height - len(ids)
+        if absent and not self._keeps_all:
             self._notices.add(f"{clusters.origin}: {absent:,} records are not in it, and are taken as left alone.")
         return pl.DataFrame([ids, clusters.table[ENTITY_ID]])
 
@@ -177,7 +187,7 @@ class ClusterFiles:
         why = "joining the clusters to the records needs"
         records = self.records
         columns = self._config.columns
-        meaning = columns.blank_entity
+        meaning = "unknown" if self._keeps_all else columns.blank_entity
         directory = records.need_ids(why)
         side = clusters.need_ids(why).ids.to_frame(RECORD_ID)
         source = find_column(clusters.table.columns, (clusters.sourced, columns.source, *SOURCE_NAMES, records.sourced))
@@ -196,9 +206,10 @@ class ClusterFiles:
         if not new.height:
             return ids, how
         if meaning is None or new.height == side.height or (directory.sources is not None and not source):
+            remedy = "Check the ids." if meaning else "If nobody has reviewed them, give --blank-entity unknown."
             raise InputError(
                 f"{clusters.origin}: {new.height:,} of its {side.height:,} records, such as {new[0, 0]!r}, are not in "
-                f"{records.origin}. They were sought {how}. If nobody has reviewed them, give --blank-entity unknown."
+                f"{records.origin}. They were sought {how}. {remedy}"
             )
         if directory.sources is not None:
             sources = directory.source_names(new[str(source)], clusters.origin)
@@ -206,7 +217,8 @@ class ClusterFiles:
         new = new.with_columns(*[("(alone) " + new[RECORD_ID]).alias(ENTITY_ID)] * (meaning == "alone"))
         self.records = replace(records, table=pl.concat([records.table, new], how="diagonal_relaxed"))
         taken = "not reviewed" if meaning == "unknown" else "matching nothing"
-        self._notices.add(f"{clusters.origin}: {new.height:,} records are only there, and are taken as {taken}.")
+        if not self._keeps_all:
+            self._notices.add(f"{clusters.origin}: {new.height:,} records are only there, and are taken as {taken}.")
         return ids.scatter(rows.is_null().arg_true(), new[RECORD_ID]), how
 
     def _refuse_swapped(self, clusters: RecordSet, side: pl.DataFrame, directory: IdDirectory, rows: pl.Series) -> None:

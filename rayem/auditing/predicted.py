@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from rayem.auditing.cluster_files import ClusterFiles
 from rayem.auditing.reviewed import answered_rows, reviewed_scores
@@ -21,12 +22,14 @@ from rayem.evaluation.regression import MISSING
 from rayem.evaluation.versions import ClusteredVersion, set_sizes
 from rayem.invocation.invocation import Invocation
 from rayem.notices import Notices
+from rayem.packing import unordered
 from rayem.resolution.evaluating import table_sets
 from rayem.resolution.labels import TEST, TRAIN, Labels, assign_roles, population_of
 from rayem.resolution.resolution import GivenClusters, Resolution
+from rayem.resolution.stored import OBEYED, stored_beside
 from rayem.resolution.table import Table
-from rayem.resolution.taught import taught_beside, taught_entities
-from rayem.schema import ENTITY_ID, GIVEN_CLUSTERS, RECORD_ID
+from rayem.resolution.taught import TAUGHT, taught_entities
+from rayem.schema import ENTITY_ID, GIVEN_CLUSTERS, RECORD_ID, SOURCE
 
 
 def read_clusters(
@@ -62,6 +65,7 @@ def evaluate_clusters(files: ClusterFiles, answers: Answers | None, invocation: 
         population = population_of(table, files.records.attribute_names, config.audit)
         rows = answered_rows(answers, table, config.columns)
         notices.read(answers, pairs=rows.height, labelled=rows["label"].count())
+        _doubt_obeyed_checks(files, rows, notices)
         judged = reviewed_scores(rows, answers.drawn_from, table, clusters)
         matchers = [each.with_about(**about) for each in judged.values()]
     else:
@@ -76,11 +80,30 @@ def evaluate_clusters(files: ClusterFiles, answers: Answers | None, invocation: 
     return Evaluator(population, config.audit, findings=Findings(notices)).run(matchers)
 
 
+def _doubt_obeyed_checks(files: ClusterFiles, checks: pl.DataFrame, notices: Notices) -> None:
+    """Clusters that were made to obey a check are right about it, however wrong they are about its like."""
+    checked = unordered(*checks.drop_nulls("label")["left", "right"])
+    for each in files.predicted:
+        for answers in stored_beside(each.tables, OBEYED):
+            left, right = (answers.select(cs.starts_with(side)).rename(_without_side) for side in ("left_", "right_"))
+            rows = files.records.directory.guess(left, right, OBEYED)
+            obeyed = pl.DataFrame({"left": rows[0], "right": rows[1]}).drop_nulls()
+            if count := np.isin(checked, unordered(*obeyed)).sum():
+                notices.doubt(
+                    f"{each.name}: its clusters were made to obey {count:,} of these {len(checked):,} checks, which "
+                    "therefore flatter it. Draw new ones with `rayem sample`."
+                )
+
+
+def _without_side(name: str) -> str:
+    return RECORD_ID if name.endswith("_id") else SOURCE
+
+
 def _truth(files: ClusterFiles, clusters: dict[str, np.ndarray], table: Table, invocation: Invocation) -> TableTruth:
     config, notices = invocation.config, invocation.notices
     entities = table.column(ENTITY_ID)
     roles = assign_roles(entities, {TEST: 1}, 0)
-    if taught := taught_beside([file for each in files.predicted for file in each.tables]):
+    if taught := stored_beside([file for each in files.predicted for file in each.tables], TAUGHT):
         left_out = taught_entities(taught, files.records.directory, entities, notices)
         roles = roles.scatter(entities.is_in(left_out.implode()).arg_true(), TRAIN)
     labels = Labels.of(table, roles, files.records.attribute_names, config.audit)

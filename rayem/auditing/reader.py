@@ -14,7 +14,8 @@ from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.findings import Findings
 from rayem.evaluation.inputs import MatcherScores, ScoredSet, Test, Validation
 from rayem.invocation.invocation import Invocation
-from rayem.resolution.taught import taught_beside
+from rayem.resolution.stored import stored_beside
+from rayem.resolution.taught import TAUGHT
 from rayem.schema import ENTITY_ID, RECORD_ID
 from rayem.storage import Location
 from rayem.work import Mapper
@@ -59,7 +60,7 @@ class AuditReader:
         others = [join.scores for each in sets for join in each.joins.values() if join.scores not in proposing]
         truth = truth if all(each.pairs.has_ids for each in sets) else None
         is_by_entity = sets[0].are_candidates or not sets[0].pairs.label
-        taught = taught_beside([inputs.pairs, *inputs.scores.values()]) if is_by_entity else []
+        taught = stored_beside([inputs.pairs, *inputs.scores.values()], TAUGHT) if is_by_entity else []
         self._known = PairRecords(
             [each.pairs for each in sets], proposing, others, self.records, truth, config, notices, taught
         )

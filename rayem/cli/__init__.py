@@ -21,6 +21,7 @@ app.add_typer(data_app, name="data")
 _INTERRUPTED = 130
 _DATA = "A name such as demo or ember/all, a benchmark folder, or a records file for each source."
 _Tables = Annotated[list[str], typer.Argument(help="A table of records, or one for each source.")]
+_Clusters = Annotated[str, typer.Argument(help="A resolution's folder, a FILE of clusters, FILE:COLUMN, or a COLUMN.")]
 _ConfigFile = Annotated[str | None, typer.Argument(metavar="[CONFIG.yaml]", show_default=False)]
 _RECORDS = Flag("FILE", "The records that the pairs' ids name. Repeat it for each source.", True)
 
@@ -151,6 +152,31 @@ def resolve(model: str, records: _Tables, **flags: Any) -> None:
         f"The {sizes.sum():,} records form {len(sizes):,} entities. {(sizes > 1).sum():,} have several records, and "
         f"the largest has {sizes.max():,}. They are in {flags['out']}, as clusters.parquet."
     )
+
+
+@app.command()
+@with_flags(
+    keywords.CompareKeywords, records=Flag("FILE", "The records to show and to group. Repeat it for each source.", True)
+)
+def compare(old: _Clusters, new: _Clusters, **flags: Any) -> None:
+    """Count and show what changed between two clusterings, without labels."""
+    from rayem.cli import printing
+
+    printing.comparison(rayem.compare(old, new, **flags))
+
+
+@app.command()
+@with_flags()
+def explain(
+    resolved: Annotated[str, typer.Argument(help="The folder of a resolution.")],
+    record: Annotated[str, typer.Argument(metavar="ID", help="A record's id, or SOURCE:ID.")],
+    other: Annotated[str | None, typer.Argument(metavar="[ID]", help="A second record.", show_default=False)] = None,
+    **flags: Any,
+) -> None:
+    """Say why a record is in its cluster, or why two records were merged or stayed apart."""
+    from rayem.cli import printing
+
+    printing.explanation(rayem.explain(resolved, record, other, **flags))
 
 
 @app.command()

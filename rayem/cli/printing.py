@@ -8,7 +8,9 @@ from rayem.benchmarks.stored import Benchmark
 from rayem.commands.inspect import Inspection
 from rayem.commands.sweep import Preview
 from rayem.evaluation.gate import Decision
+from rayem.explaining.explanation import Explanation
 from rayem.notices import reading_in_words
+from rayem.reporting import changes
 from rayem.reporting.summaries import frame, run_summary
 from rayem.reporting.terminal import console, plain
 from rayem.run import Run
@@ -30,6 +32,15 @@ def run(result: Run) -> None:
         *(f"FAILED: {name}: {error}" for name, error in result.failures.items()),
         f"\nThe report is {result.report}, beside its tables.",
     )
+
+
+def comparison(result: Run) -> None:
+    counts = changes.counts_table(result.table("changes")).head(_MOST_LINES)
+    _show("", frame("What changed", counts), f"The report is {result.report}, beside its tables.", str(result))
+
+
+def explanation(found: Explanation) -> None:
+    _show(str(found), "", *(frame(title, rows) for title, rows in found.in_words().items()))
 
 
 def preview(plan: Preview) -> None:

@@ -4,12 +4,12 @@ from typing import Unpack
 
 from rayem.auditing.settling import sample_command
 from rayem.commands.arguments import folder_of, invoke
-from rayem.commands.keywords import AuditKeywords, GateKeywords, Path, SweepKeywords, shows
+from rayem.commands.keywords import AuditKeywords, CompareKeywords, GateKeywords, Path, SweepKeywords, shows
 from rayem.errors import InputError, suggestion
-from rayem.evaluation.gate import Decision, decide
+from rayem.evaluation.gate import Decision, Limits, decide, decide_changes
 from rayem.evaluation.regression import MISSING
 from rayem.invocation.config import ConfigSource
-from rayem.run import SUPERSEDED, Run
+from rayem.run import SUPERSEDED, Comparison, Run
 from rayem.schema import ALL_SCENARIOS
 
 
@@ -20,7 +20,7 @@ def gate(run: Path | Run, *, config: ConfigSource = None, **keywords: Unpack[Gat
     Without a named matcher every one must pass, those that failed to train included, but for the baseline.
     """
     limits, run = (
-        invoke(config, keywords, GateKeywords, SweepKeywords, AuditKeywords).config.gate,
+        invoke(config, keywords, GateKeywords, SweepKeywords, AuditKeywords, CompareKeywords).config.gate,
         Run.open(folder_of(run)),
     )
     if (limits.baseline is None) != (limits.max_drop is None):
@@ -34,6 +34,10 @@ def gate(run: Path | Run, *, config: ConfigSource = None, **keywords: Unpack[Gat
         return Decision([], [f"{stale} results. Mend that command and run it again, or remove {SUPERSEDED}."])
     if doubts := run.manifest.get("doubts"):
         return Decision([], list(doubts))
+    if isinstance(run, Comparison):
+        return _gate_changes(run, limits)
+    if limits.max_changed is not None:
+        raise InputError(f"{run.folder}: --max-changed is for a run from `rayem compare`, and this is none.")
     results = run.results
     known = list(
         dict.fromkeys([*(trial["params"]["matcher"] for trial in run.manifest["trials"]), *results["matcher"]])
@@ -47,6 +51,21 @@ def gate(run: Path | Run, *, config: ConfigSource = None, **keywords: Unpack[Gat
     decision = decide(run.table, judged, limits, run.digest.options)
     if any(MISSING in line for line in decision.missed):
         decision.missed.append(_how_to_settle(run, [*filter(None, [limits.baseline]), *judged]))
+    return decision
+
+
+def _gate_changes(run: Comparison, limits: Limits) -> Decision:
+    others = limits.model_dump(exclude_defaults=True, exclude={"max_changed"})
+    if others or limits.max_changed is None:
+        raise InputError(
+            f"{run.folder}: a comparison has no labels, so --{min(others).replace('_', '-')} cannot apply. It takes "
+            "only --max-changed."
+        )
+    decision = decide_changes(run.table("changes"), limits.max_changed)
+    if removed := run.manifest["records_removed"]:
+        decision.unjudged.append(f"{removed:,} records are only in the old clustering, and do not count as changed.")
+    if decision.missed:
+        decision.missed.append(f"To learn which is right, fill in the sheet of: {run.manifest['sample_command']}")
     return decision
 
 

@@ -222,6 +222,12 @@ class CandidatesKeywords(Reading, Blanks, WithinSources, EntityColumn, Pictures,
 
 
 class ResolveKeywords(Reading, Blanks, WithinSources, PairIds, Pictures, OwnCandidates, OneToOne, Writing, total=False):
+    previous: Annotated[Path | None, Flag("DIR", "An earlier resolution, whose entity ids are kept. It may be --out.")]
+    labels: Annotated[Tables | None, Flag("FILE", "Answers about pairs. Each yes and no is obeyed. Repeat it.", True)]
+    threshold: Annotated[float | None, Flag("X", "Where the clusters are cut. Default: as the model was tested.")]
+    export: Annotated[Path | None, Flag("FILE", "Also write your columns by cluster, as .csv, .xlsx or .parquet.")]
+    fail_on_drift: Annotated[bool, Flag("", "Exit with status 1, and store nothing, if the table has drifted.")]
+    resolve: Section
     resources: Section
     resolution: Section
     neighbours: Annotated[
@@ -275,6 +281,14 @@ class LabelKeywords(
     resources: Section
 
 
+class CompareKeywords(Reading, Writing, Grouping, total=False):
+    pass
+
+
+class ExplainKeywords(TypedDict):
+    """An explanation has no settings of its own."""
+
+
 class CheckKeywords(Tracking, total=False):
     out: Annotated[Path | None, Flag("PATH", "A folder where sweeps will write. Nothing is left there.")]
     matchers: Annotated[Matchers, Flag("A,B", "Also check that every node reaches these matchers' pretrained models.")]
@@ -302,6 +316,7 @@ class GateKeywords(TypedDict, total=False):
     max_disparity: Annotated[
         float | None, Flag("X", "The most for any group's disparity, at its interval's upper end.")
     ]
+    max_changed: Annotated[float | None, Flag("X", "For a comparison: the largest share of records that may change.")]
     baseline: Annotated[str | None, Flag("MATCHER", "The earlier version to compare with, on the same pairs.")]
     max_drop: Annotated[float | None, Flag("X", "The most that F1, or a group's precision or recall, may fall.")]
     scenario: Annotated[str | None, Flag("NAME", "Default: the one least like training.")]

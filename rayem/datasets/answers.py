@@ -76,6 +76,13 @@ def read_answers(files: Sequence[Input], columns: Columns, options: ReadOptions,
     return Answers(origin, table, any(key.two_id_spaces for key in keys), drawn_from)
 
 
+def read_corrections(files: Sequence[Input], columns: Columns, options: ReadOptions) -> list[PairTable]:
+    """Return each yes and no as it was given, with its `label`. They need be no sample, and may disagree."""
+    parts = [(str(file), part) for file in files for part in _parts(file, columns, options)]
+    tables = [(origin, _read(part, origin, columns)[0].drop_nulls("label")) for origin, part in parts]
+    return [split_sides(table, columns, origin) for origin, table in tables if table.height]
+
+
 def _parts(file: Input, columns: Columns, options: ReadOptions) -> list[pl.DataFrame]:
     """In a file from `rayem label`, only the checks have keys. They are read apart from the rest."""
     table, _ = read_table(file, options, lambda name: is_pair_column(columns, name))

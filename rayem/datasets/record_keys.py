@@ -64,6 +64,37 @@ def refuse_lost_zeros(ids: pl.Series, origin: str, known: pl.Series, known_origi
         )
 
 
+def rows_among(known: pl.DataFrame, known_origin: str, wanted: pl.DataFrame, origin: str) -> pl.Series:
+    """Return the row in `known` of each `wanted` record, or null. Both are versions of one table.
+
+    Each has `record_id`, and `source` if its ids need one.
+    """
+    if SOURCE in known.columns and SOURCE in wanted.columns:
+        earlier, later = ({*each[SOURCE].unique()} for each in (known, wanted))
+        if earlier - later and later - earlier:
+            raise InputError(
+                f"{origin}: it has the source {min(later - earlier)!r}, and lacks {min(earlier - later)!r} of "
+                f"{known_origin}. A record is known by its source, which is its file's name, so keep the names."
+            )
+        known_ids, ids = (each[SOURCE] + ":" + each[RECORD_ID] for each in (known, wanted))
+    else:
+        known_ids, ids = known[RECORD_ID], wanted[RECORD_ID]
+        if any(SOURCE in each.columns and each[RECORD_ID].is_duplicated().any() for each in (known, wanted)):
+            raise InputError(
+                f"{origin} and {known_origin}: the ids of one repeat between its sources, and the other names no "
+                "sources. Give both with their sources."
+            )
+    rows = _places(ids, known_ids)
+    if rows.has_nulls() and rows.count() < len(known_ids):
+        refuse_lost_zeros(ids, origin, known_ids, known_origin)
+    if not rows.count():
+        raise InputError(
+            f"{origin}: none of its record ids, such as {ids[0]!r}, is in {known_origin}, which has such ids as "
+            f"{known_ids[0]!r}. Name the same ids with --id."
+        )
+    return rows
+
+
 def _places(ids: pl.Series, known: pl.Series) -> pl.Series:
     return ids.replace_strict(known, pl.int_range(len(known), eager=True), default=None)
 

@@ -93,6 +93,13 @@ def decimal_commas(parts: list[RecordSet]) -> pl.Series:
     return pl.concat(pl.repeat(bool(part.decimal_comma), part.table.height, eager=True) for part in parts)
 
 
+def known_names(columns: Columns, trained: TableReading) -> set[str]:
+    """Return the names, in lower case, by which the header of a table of records is known."""
+    aliases = [other for others in (columns.aliases or trained.aliases).values() for other in others]
+    named = (columns.id, columns.entity, trained.id, trained.entity)
+    return {name.lower() for name in (*ID_NAMES, *ENTITY_NAMES, *aliases, *named) if name}
+
+
 def read_untyped(
     file: Input, columns: Columns, options: ReadOptions, notices: Notices, trained: TableReading, repeats: bool = False
 ) -> RecordSet:
@@ -102,8 +109,7 @@ def read_untyped(
     `repeats`, a record that is listed again with the same entity is kept once.
     """
     aliases = {other.lower(): name for name, others in (columns.aliases or trained.aliases).items() for other in others}
-    named = (columns.id, columns.entity, trained.id, trained.entity)
-    expected = {name.lower() for name in (*ID_NAMES, *ENTITY_NAMES, *aliases, *named) if name}
+    expected = known_names(columns, trained)
     table, decimal_comma = read_table(file, trained.applied_to(options), lambda name: name.lower() in expected)
     origin = str(file)
     renamed = {name: aliases.get(name.lower(), name) for name in table.columns}

@@ -32,6 +32,7 @@ class Limits(Settings):
     max_cluster_size: PositiveInt | None = None
     max_disparity: float | None = Field(None, ge=0, le=1)
     max_error_ratio: float | None = Field(None, ge=1, allow_inf_nan=False)
+    max_changed: float | None = Field(None, ge=0, le=1)
     baseline: str | None = None
     max_drop: float | None = Field(None, ge=0, le=1)
     measures: Measures | None = None
@@ -106,6 +107,22 @@ def decide(
         judged += _unfair_but_unjudged(fairness, limits, advised_measures(result, options)[0])
         for outcome, line in judged:
             getattr(decision, outcome).append(f"{where}: {line}")
+    return decision
+
+
+def decide_changes(changes: pl.DataFrame, limit: float) -> Decision:
+    """Hold the share of all records that changed to the limit. A group above it is only named."""
+    decision = Decision([], [])
+    for row in changes.sort("share_changed", descending=True, maintain_order=True).to_dicts():
+        is_above = exceeds(row["share_changed"], limit)
+        found = (
+            f"{row['records_changed']:,} of {row['records']:,} records changed, a share of {row['share_changed']:.4f}"
+        )
+        if row["attribute"] is None:
+            lines = decision.missed if is_above else decision.met
+            lines.append(f"{found}, {'above' if is_above else 'at most'} {limit:g}.")
+        elif is_above:
+            decision.unjudged.append(f"In {row['attribute']} {row['group']!r}, {found}. Groups are not judged.")
     return decision
 
 

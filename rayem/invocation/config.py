@@ -58,6 +58,15 @@ class LabelOptions(Settings):
     teacher_checks: bool = False
 
 
+class ResolveOptions(Settings):
+    previous: str | None = None
+    """The resolution whose entity ids are kept."""
+    threshold: float | None = Field(None, allow_inf_nan=False)
+    """By default, the model's."""
+    export: str | None = None
+    fail_on_drift: bool = False
+
+
 class Config(Settings):
     data: str | Annotated[tuple[str, ...], Field(min_length=2)] = "demo"
     truth: str | None = None
@@ -82,6 +91,7 @@ class Config(Settings):
     audit: AuditOptions = AuditOptions()
     sample: SampleOptions = SampleOptions()
     label: LabelOptions = LabelOptions()
+    resolve: ResolveOptions = ResolveOptions()
     gate: Limits = Limits()
     resources: Resources = Resources()
 

@@ -11,7 +11,8 @@ from rayem.invocation.config import Config, ConfigSource, read_config
 
 Place = tuple[str, ...]
 """Where a setting stands in the configuration: its section, if it has one, and its key."""
-_SECTIONS = ("gate", "sample", "label", "audit", "resolution", "build", "columns", "read", "generate", "resources")
+_OF_COMMANDS = ("gate", "sample", "label", "resolve", "audit")
+_SECTIONS = (*_OF_COMMANDS, "resolution", "build", "columns", "read", "generate", "resources")
 """Where two of a command's sections have a setting of one name, the keyword is the earlier section's."""
 _TAKEN_WHOLE = ("generate", "resources")
 _OFF_WITH_NONE = "asha_grace_epochs"

@@ -48,4 +48,12 @@ def to_latex(table: pl.DataFrame) -> str:
 def to_csv(table: pl.DataFrame) -> str:
     """Format a table as CSV without its pictures. Text that a spreadsheet would run as a formula gets a leading `'`."""
     table = table.with_columns(cs.list().cast(pl.List(pl.String)).list.join("; "))
-    return table.drop(cs.binary()).with_columns(cs.string().str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")).write_csv()
+    table = table.drop(cs.binary()).with_columns(_inert(cs.string()).name.keep())
+    table.columns = pl.select(_inert(pl.lit(pl.Series(table.columns, dtype=pl.String)))).to_series().to_list()
+    return table.write_csv()
+
+
+def _inert(text: pl.Expr) -> pl.Expr:
+    """A negative number is no formula."""
+    is_number = text.str.contains(r"^-\d+([.,]\d+)?$")
+    return pl.when(is_number).then(text).otherwise(text.str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -91,27 +91,32 @@ def _cards(digest: Digest, rows: pl.DataFrame) -> Iterator[Row]:
         }
 
 
+def compared_across(records: list[Row], parts: Sequence[object]) -> dict[str, list[list[Piece]]]:
+    """Return each column's values, with each record's compared with those of the first record of another part."""
+    rivals = [next((at for at, other in enumerate(parts) if other != own), 0) for own in parts]
+    texts = {name: [_text(record[name]) for record in records] for name in (records[0] if records else ())}
+    return {
+        name: [compared(text, own[rival]) for text, rival in zip(own, rivals, strict=True)]
+        for name, own in texts.items()
+        if any(own)
+    }
+
+
 def entities(digest: Digest) -> Iterator[Row]:
-    """Yield the worst merged clusters and split entities. Each record is compared with the first of another part."""
+    """Yield the worst merged clusters and split entities."""
     rows = digest.of_best("entities")
     if not rows.height:
         return
     for row in rows.filter(pl.int_range(pl.len()).over("mistake") < ENTITIES).iter_rows(named=True):
         ids, parts = row["example_ids"], row["example_parts"]
         records = [json.loads(each) for each in row.get("example_records") or ()]
-        rivals = [next((at for at, other in enumerate(parts) if other != own), 0) for own in parts]
         links = zip(*(row.get(f"link_{name}") or () for name in ("left", "right", "scores")), strict=True)
-        texts = {name: [_text(record[name]) for record in records] for name in (records[0] if records else ())}
         kind = "entity" if row["mistake"] == "merged" else "cluster"
         yield {
             "title": f"{row['entity_id']} is {entity_mistake(row)}",
             "ids": ids,
             "parts": (kind, parts),
-            "values": {
-                name: [compared(text, own[rival]) for text, rival in zip(own, rivals, strict=True)]
-                for name, own in texts.items()
-                if any(own)
-            },
+            "values": compared_across(records, parts),
             "links": [f"{ids[left]} with {ids[right]}, score {score_label(score)}" for left, right, score in links],
             "is_merged": row["mistake"] == "merged",
         }

@@ -6,10 +6,11 @@ from importlib import metadata
 from typing import Any
 
 import jinja2
+import polars as pl
 from markupsafe import Markup
 
 from rayem.notices import reading_in_words
-from rayem.reporting import mistakes, tables
+from rayem.reporting import changes, mistakes, tables
 from rayem.reporting.answer import answer
 from rayem.reporting.digest import GROUP_ORDER, Digest
 from rayem.reporting.wording import harmless
@@ -41,9 +42,14 @@ def _vega() -> str:
     return script
 
 
-def summary_html(digest: Digest) -> str:
-    """Render what a notebook shows: the answer and the table of F1, with no script."""
-    return _TEMPLATES.get_template("summary.html").render(digest=digest)
+def summary_html(answers: list[tuple[str, str]], figures: pl.DataFrame) -> str:
+    """Render what a notebook shows: the answer and a table, with no script."""
+    return _TEMPLATES.get_template("summary.html").render(answers=answers, figures=figures)
+
+
+def changes_html(counts: pl.DataFrame, clusters: pl.DataFrame, manifest: dict[str, Any]) -> str:
+    page = _TEMPLATES.get_template("changes.html")
+    return page.render(changes=changes, counts=counts, clusters=clusters, manifest=manifest)
 
 
 def report_html(digest: Digest, manifest: dict[str, Any]) -> str:

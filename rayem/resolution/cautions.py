@@ -1,10 +1,13 @@
 """Say where a table differs so much from the tested one that the forecast may not hold."""
 
 from collections.abc import Iterator
+from math import isclose
 
 import polars as pl
 
 from rayem.matchers.stored import StoredModel
+from rayem.reporting.wording import percent
+from rayem.resolution.profile import Profile
 from rayem.resolution.recipe import Recipe
 from rayem.resolution.resolution import Resolution
 
@@ -49,3 +52,22 @@ def of_density(model: StoredModel, resolution: Resolution) -> Iterator[str]:
             f"The matcher finds {here:.2g} clear matches per record here, and found {tested:.2g} in the tested "
             f"table. The model expects tables like that one, so {danger}. {_RETEST}"
         )
+
+
+def of_threshold(threshold: float, model: StoredModel, profile: Profile | None) -> str:
+    """Say what was measured at a threshold of the user's, and at the model's own."""
+    if not profile or not (curve := profile.get("curve")):
+        return (
+            f"This model holds no precision and recall by threshold, so those at {threshold:g} are unknown. "
+            "`rayem sample` draws the pairs that would estimate them."
+        )
+
+    def measured(wanted: float) -> str:
+        nearest = min(curve, key=lambda each: abs(each["threshold"] - wanted))
+        where = "" if isclose(nearest["threshold"], wanted) else f" (at {nearest['threshold']:g}, the nearest measured)"
+        return f"precision was {percent(nearest['precision'])} and recall {percent(nearest['recall'])}{where}"
+
+    return (
+        f"At the threshold {threshold:g}, {measured(threshold)}. At the model's own, {model.threshold:g}, "
+        f"{measured(model.threshold)}. The figures are from the held-out entities that chose the model's."
+    )

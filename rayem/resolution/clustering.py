@@ -38,11 +38,23 @@ class Hierarchy:
         """
         if one_to_one and links.sources is None:
             raise ValueError("one_to_one needs each record's source")
-        sources = _source_bits(links.sources) if one_to_one and links.sources is not None else None
+        sources = source_bits(links.sources) if one_to_one and links.sources is not None else None
+        return cls.keeping_apart(sources, links, lowest, method, links.floor, mapper)
+
+    @classmethod
+    def keeping_apart(
+        cls,
+        bits: np.ndarray | None,
+        links: LinkArrays,
+        lowest: float,
+        method: Method,
+        floor: float,
+        mapper: Mapper = in_process,
+    ) -> "Hierarchy":
+        """`bits` has a row of bytes for each record. Two records that share a bit never come into one cluster."""
         if method == "components":
-            return _single_linkage(links, lowest, sources)
-        floor = 0.0 if np.all((links.score >= 0) & (links.score <= 1)) else float(links.score.min())
-        merge, parts = partial(average_linkage, lowest, floor), _connected_parts(links, lowest, sources)
+            return _single_linkage(links, lowest, bits)
+        merge, parts = partial(average_linkage, lowest, floor), _connected_parts(links, lowest, bits)
         merges = (mapper if parts[1:] else in_process)(merge, parts, "Clustering")
         return cls(links.records, *map(np.concatenate, zip(*merges, strict=True)))
 
@@ -62,7 +74,7 @@ class Hierarchy:
         return np.asarray(connected_components(sparse.coo_array(edges, shape=(self.records,) * 2), directed=False)[1])
 
 
-def _source_bits(sources: np.ndarray) -> np.ndarray:
+def source_bits(sources: np.ndarray) -> np.ndarray:
     """Return a row of bytes for each record, in which the bit of its source is set."""
     numbers = np.unique(sources, return_inverse=True)[1]
     bits = np.zeros((len(sources), numbers.max(initial=0) // 8 + 1), np.uint8)

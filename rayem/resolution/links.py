@@ -27,6 +27,15 @@ class LinkArrays:
     sizes: np.ndarray | None = None
     """How many equal records each one stands for, where those are collapsed."""
 
+    @property
+    def are_probabilities(self) -> bool:
+        return bool(np.all((self.score >= 0) & (self.score <= 1)))
+
+    @property
+    def floor(self) -> float:
+        """The lowest score: 0 for probabilities, and otherwise that of the worst link."""
+        return 0.0 if self.are_probabilities else float(self.score.min())
+
 
 class Links(Shards):
     """Each unordered pair of records once, sorted by the rows `left` and `right`, with their `similarity`.

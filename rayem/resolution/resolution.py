@@ -11,6 +11,7 @@ from rayem.datasets.record_keys import with_own_ids
 from rayem.resolution.clustering import Hierarchy, Method
 from rayem.resolution.equal_rows import collapsed
 from rayem.resolution.links import LinkArrays, Links
+from rayem.resolution.obeying import obeyed
 from rayem.resolution.table import Table
 from rayem.schema import RECORD_ID
 from rayem.work import Mapper, in_process
@@ -31,15 +32,22 @@ class Clustering:
     bridges: Hierarchy | None = None
     _merges: tuple[float, Hierarchy] | None = None
 
+    @property
+    def copies(self) -> Hierarchy:
+        """The merges of the equal rows, which hold at any threshold."""
+        first = self.first_copies
+        if first is None:
+            return Hierarchy.without_merges(self.links.records)
+        later = np.flatnonzero(first != np.arange(len(first)))
+        return Hierarchy(len(first), first[later], later, np.full(len(later), np.inf))
+
     def _above(self, lowest: float) -> Hierarchy:
         if self._merges is None or lowest < self._merges[0]:
             first = self.first_copies
             links = self.links if first is None else collapsed(self.links, first)
             merges = Hierarchy.of(links, lowest, self.method, self.one_to_one, self.mapper)
-            if first is not None:
-                copies = np.flatnonzero(first != np.arange(len(first)))
-                merges = merges.joined(first[copies], copies, np.full(len(copies), np.inf))
-            self._merges = lowest, merges
+            copies = self.copies
+            self._merges = lowest, merges.joined(copies.first, copies.second, copies.height)
         merges, bridges = self._merges[1], self.bridges
         return merges.joined(bridges.first, bridges.second, bridges.height) if bridges else merges
 
@@ -95,12 +103,17 @@ class Resolution:
     """The one above which a single link is called a match."""
     bridge_pairs: int = 0
     """The pairs that were scored between clusters, beside the candidates."""
+    answers: pl.DataFrame | None = None
+    """The pairs of `left` and `right` rows whose true or false `label` the clusters obey. No two contradict."""
 
     @cached_property
     def numbers(self) -> np.ndarray:
         """Each row's cluster."""
         assert self.clustering is not None
-        return self.clustering.at(self.threshold)
+        if self.answers is None:
+            return self.clustering.at(self.threshold)
+        assert isinstance(self.clustering, Clustering)
+        return obeyed(self.clustering, self.threshold, self.answers)
 
     def clusters(self) -> pl.DataFrame:
         """The records in the order in which they were given. Entities are numbered from 1 by their first records."""

@@ -24,13 +24,14 @@ from rayem.resolution.folds import Folds
 from rayem.resolution.labels import TRAIN, VALID, Labels
 from rayem.resolution.link_scores import scored, scores_of_pairs, scoring_job
 from rayem.resolution.links import Links
+from rayem.resolution.profile import Profile, curve_of, parts_of, save_profile
 from rayem.resolution.recipe import Recipe
 from rayem.resolution.resolution import Clustering, Resolution
 from rayem.resolution.second_stage import SecondStage
 from rayem.resolution.stored_stage import has_stage, load_stage, save_stage
 from rayem.resolution.table import Table
 from rayem.resolution.taught import save_answers, save_taught, with_answers
-from rayem.schema import TABLE_LINKS, TABLE_SCENARIOS
+from rayem.schema import TABLE_CLUSTERS, TABLE_LINKS, TABLE_SCENARIOS
 from rayem.scoring.engine import ScoringJob
 from rayem.training.configured import ConfiguredMatcher
 from rayem.training.trial import Lesson, Trial
@@ -169,7 +170,9 @@ class Resolver:
         thresholds = [{"scenario": name, "threshold": each} for name, each in zip(TABLE_SCENARIOS, final, strict=True)]
         save_thresholds(trial.model, thresholds, pair_threshold=own, rounds=self.recipe.rounds)
         fitted = replace(self, model=StoredModel(trial.model, trial.matcher_class))
-        return replace(fitted, _resolved=fitted.resolve(table))
+        resolved = fitted.resolve(table)
+        save_profile(Profile(parts=parts_of(resolved, self.recipe.blocker.attributes)), trial.model)
+        return replace(fitted, _resolved=resolved)
 
     def _fit_to_entities(self, folds: Folds, labels: Labels, options: AuditOptions) -> "Resolver":
         """Fit the steps around the trained matcher."""
@@ -198,9 +201,14 @@ class Resolver:
         resolved = plain
         if not is_harmed:
             resolved = self._bridged(plain, score) if recipe.cross_fitted else bridged
+        model = StoredModel(trial.model, trial.matcher_class)
+        profile = Profile(parts=parts_of(replace(resolved, threshold=model.threshold), recipe.blocker.attributes))
+        if recipe.clustering:
+            profile["curve"] = curve_of(chosen.sets[Test(TABLE_CLUSTERS)].pairs)
+        save_profile(profile, trial.model)
         return replace(
             self,
-            model=StoredModel(trial.model, trial.matcher_class),
+            model=model,
             validation=chosen.sets,
             cross_fit=chosen.cross_fit,
             _resolved=resolved if recipe.clustering else None,

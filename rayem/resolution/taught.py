@@ -9,7 +9,6 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from rayem.datasets.formats.in_memory import Input
 from rayem.datasets.record_keys import IdDirectory, with_own_ids
 from rayem.datasets.values import as_text
 from rayem.errors import InputError
@@ -18,7 +17,6 @@ from rayem.notices import Notices
 from rayem.resolution.links import LinkArrays
 from rayem.resolution.table import Table
 from rayem.schema import RECORD_ID
-from rayem.storage import Location, finished
 from rayem.text import stable_hashes
 
 TAUGHT, _ANSWERS = "taught.parquet", "answers.parquet"
@@ -46,9 +44,13 @@ def save_answers(table: Table, pairs: pl.DataFrame, model: StoredModel) -> None:
     (model.folder / _ANSWERS).write_table(agreed.unique().sort("hash"))
 
 
+def has_answers(model: StoredModel) -> bool:
+    return (model.folder / _ANSWERS).exists()
+
+
 def with_answers(table: Table, model: StoredModel, links: LinkArrays) -> np.ndarray:
     """Return the links' scores, with the highest or the lowest for each pair that the model was told about."""
-    if not (model.folder / _ANSWERS).exists() or not len(links.score):
+    if not has_answers(model) or not len(links.score):
         return links.score
     answers, hashes = (model.folder / _ANSWERS).read_table(), _hashes(table, model)
     said = (hashes.gather(links.left) + hashes.gather(links.right)).replace_strict(*answers, default=None).to_numpy()
@@ -67,13 +69,6 @@ def taught_records(table: Table, model: StoredModel) -> pl.DataFrame:
         return ids.clear().to_frame()
     known = (model.folder / TAUGHT).read_table()["hash"]
     return with_own_ids(ids.filter(_hashes(table, model).is_in(known.implode())).to_frame())
-
-
-def taught_beside(outputs: list[Input]) -> list[pl.DataFrame]:
-    """Return the records that taught, of each of these files that lies in the folder of a resolution."""
-    folders = dict.fromkeys(each.parent for each in outputs if isinstance(each, Location))
-    files = [folder / TAUGHT for folder in folders if (folder / TAUGHT).exists() and finished(folder, "resolution")]
-    return [file.read_table() for file in files]
 
 
 def taught_entities(

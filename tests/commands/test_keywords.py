@@ -13,7 +13,7 @@ from rayem.invocation.config import Config
 from tests.conftest import ROOT
 
 PAIRS = pl.DataFrame({"label": [1, 0], "score": [0.9, 0.1]})
-SECTIONS = ("columns", "read", "build", "audit", "gate", "generate", "resolution", "sample", "label")
+SECTIONS = ("columns", "read", "build", "audit", "gate", "generate", "resolution", "sample", "label", "resolve")
 
 
 def test_every_public_name_resolves():

@@ -1,5 +1,6 @@
 """The README's examples as written, and the manual's own consistency."""
 
+import json
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 import yaml
 
@@ -31,14 +33,29 @@ def test_the_readmes_examples_run(tmp_path):
     assert len(list(tmp_path.glob("runs/*/report.html"))) == 3
 
 
-def test_the_splink_guide_runs_from_the_raw_table_to_the_gate(tmp_path, real_data):
+def run_guide(name, tmp_path, real_data):
+    """Run a guide's blocks in order, in a folder that has only the cached table `people`."""
     shutil.copytree(real_data / "tables" / "people", tmp_path / "cache" / "data" / "people")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "RAYEM_CACHE": str(tmp_path / "cache")}
-    guide = (ROOT / "docs" / "splink.md").read_text()
+    guide = (ROOT / "docs" / name).read_text()
     for language, text in re.findall(r"^```(sh|python)\n(.*?)^```", guide, re.DOTALL | re.MULTILINE):
         script = ["bash", "-euc", text] if language == "sh" else [sys.executable, "-c", text]
         subprocess.run(script, cwd=tmp_path, env=environment, check=True)
+
+
+def test_the_weekly_guide_runs_from_the_first_week_to_a_correction(tmp_path, real_data):
+    run_guide("weekly.md", tmp_path, real_data)
+    assert "grown" in pl.read_parquet(tmp_path / "week-2" / "changes.parquet")["change"]
+    assert (tmp_path / "week-2.xlsx").exists()
+    pair = ("Q2296770-1", "Q2296770-4")
+    assert [rayem.explain(tmp_path / each, *pair).same_cluster for each in ("week-2", "corrected")] == [True, False]
+    drift = json.loads((tmp_path / "drifted" / "manifest.json").read_text())["drift"]
+    assert {column for each in drift for column in each["columns"]} == {"dob"}
+
+
+def test_the_splink_guide_runs_from_the_raw_table_to_the_gate(tmp_path, real_data):
+    run_guide("splink.md", tmp_path, real_data)
     assert not rayem.gate(tmp_path / "runs" / "versions", matcher="old", baseline="new", max_drop=0.05)
     assert rayem.report(tmp_path / "runs" / "reviewed").results["precision"].item() > 0.9
 

@@ -41,12 +41,12 @@ class Chunk(NamedTuple):
     decimal_comma: bool
 
 
-def read_table(file: Input, options: ReadOptions, expected: IsExpected) -> Chunk:
-    """The whole table. `expected` knows a header cell when it sees one."""
+def read_table(file: Input, options: ReadOptions, expected: IsExpected, *, trims: bool = True) -> Chunk:
+    """The whole table. `expected` knows a header cell when it sees one. Unless it `trims`, text keeps its spaces."""
     for part in parts_of(file) if isinstance(file, Location) else ():
         if suffix(part.file) in (*DELIMITED, *JSON_LINES):
             _content(part.file)
-    chunks = list(read_chunks(file, options, expected))
+    chunks = list(read_chunks(file, options, expected, trims=trims))
     return Chunk(pl.concat([each.table for each in chunks], how="diagonal_relaxed"), chunks[0].decimal_comma)
 
 
@@ -55,11 +55,11 @@ def header_of(file: Input, options: ReadOptions, expected: IsExpected) -> list[s
     return next((table.columns for table, _ in _pieces(file, options, expected)), [])
 
 
-def read_chunks(file: Input, options: ReadOptions, expected: IsExpected) -> Iterator[Chunk]:
+def read_chunks(file: Input, options: ReadOptions, expected: IsExpected, *, trims: bool = True) -> Iterator[Chunk]:
     """The table in chunks, of which there is at least one. None is empty."""
     waiting: list[pl.DataFrame] = []
     decimal_comma = options.decimal == ","
-    for table, delimiter in _pieces(file, options, expected):
+    for table, delimiter in _pieces(file, options, expected, trims):
         decimal_comma |= options.decimal is None and delimiter in (";", "\t")
         if table.is_empty():
             continue
@@ -72,12 +72,14 @@ def read_chunks(file: Input, options: ReadOptions, expected: IsExpected) -> Iter
     yield Chunk(pl.concat(waiting, how="diagonal_relaxed", rechunk=True), decimal_comma)
 
 
-def _pieces(file: Input, options: ReadOptions, expected: IsExpected) -> Iterator[tuple[pl.DataFrame, str | None]]:
+def _pieces(
+    file: Input, options: ReadOptions, expected: IsExpected, trims: bool = True
+) -> Iterator[tuple[pl.DataFrame, str | None]]:
     if isinstance(file, InMemory):
-        yield from ((tidy(rows, str(file)), None) for rows in file.table.iter_slices(CHUNK_ROWS))
+        yield from ((tidy(rows, str(file), trims), None) for rows in file.table.iter_slices(CHUNK_ROWS))
         return
     if is_delta(file):
-        yield from ((tidy(from_arrow(batch, str(file)), str(file)), None) for batch in delta_batches(file))
+        yield from ((tidy(from_arrow(batch, str(file)), str(file), trims), None) for batch in delta_batches(file))
         return
     if not (parts := parts_of(file)):
         raise InputError(f"{file}: this folder holds no Parquet, CSV or JSON Lines parts. Name the table's file.")
@@ -88,9 +90,10 @@ def _pieces(file: Input, options: ReadOptions, expected: IsExpected) -> Iterator
             values = {
                 name: pl.lit(value, pl.String) for name, value in part.values.items() if name not in table.columns
             }
-            table = tidy(table, str(part.file))
+            table = tidy(table, str(part.file), trims)
             if suffix(part.file) in (*EXCEL, *DELIMITED):
-                table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
+                cells = pl.all() if trims else pl.all().cast(pl.String).str.strip_chars().replace("", None)
+                table = table.filter(pl.any_horizontal(cells.is_not_null()))
             own = set(table.columns) - partitions
             if own != (names := names or own) and suffix(part.file) not in JSON_LINES:
                 raise InputError(
@@ -167,7 +170,7 @@ def _content(file: Location) -> bytes:
     raise InputError(f"{file}: larger than the limit of {MAX_FILE_BYTES >> 30} GiB. Convert it to Parquet.")
 
 
-def tidy(table: pl.DataFrame, origin: str) -> pl.DataFrame:
+def tidy(table: pl.DataFrame, origin: str, trims: bool = True) -> pl.DataFrame:
     """Trim the text, make blanks null, name the index, and refuse a huge field."""
     unnamed = [name for name in table.columns if _INDEX_NAME.fullmatch(name)]
     table = only(table, [name for name in table.columns if name not in unnamed[1:]]).rename(
@@ -180,7 +183,7 @@ def tidy(table: pl.DataFrame, origin: str) -> pl.DataFrame:
                 f"{MAX_FIELD_BYTES >> 20} MiB for a field. Shorten it, or look for an unclosed quote."
             )
     trimmed = cs.string().str.strip_chars().str.replace_all("\r\n", "\n", literal=True)
-    return table.with_columns(trimmed.replace("", None))
+    return table.with_columns(trimmed.replace("", None)) if trims else table
 
 
 def _json_lines(file: Location, options: ReadOptions) -> Iterator[pl.DataFrame]:

@@ -10,6 +10,7 @@ from rayem.matchers.base import Matcher, Pairs
 from rayem.matchers.classic.trees import Trees
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
+from rayem.matchers.contributions import VECTORS, by_column
 from rayem.matchers.encoders import Encoder, ModelName, PictureModel, PinnedPictureSettings, TextEncoder, cosines
 from rayem.matchers.features.similarity import Similarities
 from rayem.matchers.features.token_sets import BATCH
@@ -120,6 +121,10 @@ class Boosted(Matcher):
 
     def scored_by(self, trees: Trees, pairs: Pairs) -> np.ndarray:
         return np.concatenate([trees.probabilities(self.features(batch)) for batch in pairs.batches(BATCH)])
+
+    def contributions(self, pairs: Pairs) -> dict[str, np.ndarray]:
+        columns = self.similarities.feature_columns(pairs) + ([VECTORS] if self.encoder else [])
+        return by_column(self.trees.contributions(self.features(pairs)), columns)
 
     def save(self, folder: Path) -> None:
         self.similarities.save(folder)

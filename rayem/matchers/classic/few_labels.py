@@ -9,6 +9,7 @@ from rayem.matchers.base import Matcher, Pairs
 from rayem.matchers.classic.small_model import SmallModel, scales_of
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
+from rayem.matchers.contributions import by_column
 from rayem.matchers.features.similarity import Similarities
 from rayem.matchers.features.token_sets import BATCH
 from rayem.matchers.steps import Step
@@ -40,6 +41,10 @@ class FewLabels(Matcher):
     def score(self, pairs: Pairs) -> np.ndarray:
         batches = pairs.batches(BATCH)
         return np.concatenate([self.model.probabilities(self.similarities.features(batch)) for batch in batches])
+
+    def contributions(self, pairs: Pairs) -> dict[str, np.ndarray]:
+        by_feature = self.model.contributions(self.similarities.features(pairs))
+        return by_column(by_feature, self.similarities.feature_columns(pairs))
 
     def save(self, folder: Path) -> None:
         self.similarities.save(folder)

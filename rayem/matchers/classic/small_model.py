@@ -84,6 +84,12 @@ class SmallModel:
             expit(log_odds(features, self.weights) + (self.trees.log_odds(features) if self.trees else 0))
         )
 
+    def contributions(self, features: np.ndarray) -> np.ndarray:
+        """Return what each feature adds to each row's log-odds, and then their start."""
+        features = standardised(features, self.scales)
+        linear = np.column_stack([features, np.ones(len(features))]) * self.weights
+        return np.asarray(linear + (self.trees.contributions(features) if self.trees else 0))
+
     @property
     def text(self) -> str:
         trees = self.trees.text if self.trees else None

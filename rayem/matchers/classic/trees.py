@@ -66,3 +66,9 @@ class Trees:
         for root, values in self._trees:
             total += values.take(_leaves(root, columns))
         return total
+
+    def contributions(self, features: np.ndarray) -> np.ndarray:
+        """Return each feature's Shapley value in each row's log-odds, and then their start. This is TreeSHAP."""
+        import lightgbm
+
+        return np.asarray(lightgbm.Booster(model_str=self.text).predict(features, pred_contrib=True))

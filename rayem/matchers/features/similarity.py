@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import cached_property, partial
+from itertools import repeat
 from pathlib import Path
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -17,6 +18,7 @@ from rapidfuzz.distance import JaroWinkler, Levenshtein
 from rayem.comparing.plain import plain_table
 from rayem.comparing.quantities import amount, days, digits
 from rayem.matchers.base import Pairs, Records
+from rayem.matchers.contributions import ALL_COLUMNS
 from rayem.matchers.features.column_kinds import Column, describe_plain
 from rayem.matchers.features.model_numbers import has_model_numbers, model_number_features, naming_column
 from rayem.matchers.features.token_sets import BATCH, TokenSets, WeightedSets, token_step
@@ -135,14 +137,13 @@ class Similarities:
         return steps | {name: token_step(tokens) for name, tokens in _marked_views(self.columns).items()}
 
     @cached_property
-    def _date_steps(self) -> list[Step]:
-        return [
-            Step("days", partial(_days, each), repr((each.name, each.dates))) for each in self.columns if each.dates
-        ]
+    def _date_steps(self) -> dict[str, Step]:
+        dated = [each for each in self.columns if each.dates]
+        return {each.name: Step("days", partial(_days, each), repr((each.name, each.dates))) for each in dated}
 
     @property
     def steps(self) -> list[Step]:
-        return [*self._token_steps.values(), *self._date_steps]
+        return [*self._token_steps.values(), *self._date_steps.values()]
 
     def _weighted(self, records: Records) -> dict[str, WeightedSets]:
         if records not in self._by_table:
@@ -154,38 +155,46 @@ class Similarities:
 
     def features(self, pairs: Pairs) -> np.ndarray:
         """Return a matrix of pairs by features, with NaN where either record has no value to compare."""
-        return np.hstack([np.array(list(self._features(batch)), dtype=np.float32) for batch in pairs.batches(BATCH)]).T
+        batches = ([values for _, values in self._features(batch)] for batch in pairs.batches(BATCH))
+        return np.hstack([np.array(features, dtype=np.float32) for features in batches]).T
 
-    def _features(self, pairs: Pairs) -> Iterator[np.ndarray]:
+    def feature_columns(self, pairs: Pairs) -> list[str]:
+        """Return the column that each feature compares, or `ALL_COLUMNS`."""
+        own = {column.name for column in self.columns}
+        return [name if name in own else ALL_COLUMNS for name, _ in self._features(pairs[:1])]
+
+    def _features(self, pairs: Pairs) -> Iterator[tuple[str, np.ndarray]]:
+        """Yield each feature with the name of its column."""
         table = pairs.records.table
         left, right = pairs.left_rows, pairs.right_rows
         compared = {name: sets.compare(left, right) for name, sets in self._weighted(pairs.records).items()}
-        for name, features in compared.items():
-            yield from features[2:6:3] if name.endswith("/value") else features
+        for view, features in compared.items():
+            name, _, kind = view.rpartition("/")
+            yield from zip(repeat(name), features[2:6:3] if kind == "value" else features)
         for name in (column.name for column in self._of_kind("name-value")):
             agreeing = compared[f"{name}/items"][3]
             both_name = compared[f"{name}/names"][3]
-            yield both_name - agreeing
-            yield agreeing / np.maximum(both_name, 1)
+            yield name, both_name - agreeing
+            yield name, agreeing / np.maximum(both_name, 1)
         # Stored trees know the features in this order: the columns of numbers, and then those of amounts in text.
         for column in self._of_kind("number") + [column for column in self.columns if column.amounts]:
             a, b = (amount(column.compared(table[column.name].gather(rows))).to_numpy() for rows in (left, right))
-            yield np.log1p(np.abs(a - b))
-            yield np.abs(a - b) / np.maximum(np.abs(a) + np.abs(b), 1e-12)
+            yield column.name, np.log1p(np.abs(a - b))
+            yield column.name, np.abs(a - b) / np.maximum(np.abs(a) + np.abs(b), 1e-12)
         for name in (column.name for column in self.columns if column.sought):
             rows, places = pairs.distinct_rows
             texts = pl.DataFrame(
                 each.compared(table[each.name][rows]) for each in self.columns if each.kind != "number"
             )
-            yield from model_number_features(texts, places[0], places[1], name, texts.columns)
+            yield from zip(repeat(name), model_number_features(texts, places[0], places[1], name, texts.columns))
         if spelled := [column for column in self.columns if column.kind == "short" or column.codes]:
             yield from _edit_distances(pairs, spelled)
-        for step in self._date_steps:
+        for name, step in self._date_steps.items():
             dates = pairs.records.prepared(step)["days"]
-            yield np.log1p(np.abs(dates[left] - dates[right]))
+            yield name, np.log1p(np.abs(dates[left] - dates[right]))
 
 
-def _edit_distances(pairs: Pairs, columns: list[Column]) -> Iterator[np.ndarray]:
+def _edit_distances(pairs: Pairs, columns: list[Column]) -> Iterator[tuple[str, np.ndarray]]:
     rows, places = pairs.distinct_rows
     for column in columns:
         values = column.compared(pairs.records.table[column.name].gather(rows))
@@ -193,4 +202,4 @@ def _edit_distances(pairs: Pairs, columns: list[Column]) -> Iterator[np.ndarray]
         absent = np.where((spelled == "").to_numpy()[places].any(axis=0), np.nan, 0)
         left, right = spelled.to_numpy()[places]
         for scorer in (Levenshtein.distance, Levenshtein.normalized_similarity, JaroWinkler.similarity):
-            yield process.cpdist(left, right, scorer=scorer) + absent
+            yield column.name, process.cpdist(left, right, scorer=scorer) + absent

@@ -1,0 +1,1 @@
+"""Why records were merged, or stayed apart, in a stored resolution."""
