@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -101,6 +102,16 @@ def cluster(tmp_path_factory):
     ray.init("local", num_cpus=2, include_dashboard=False, log_to_driver=False)
     yield
     ray.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.reporting.browser import chromium
+
+    if not shutil.which("chromedriver"):
+        lacking("chromedriver is not on PATH")
+    with chromium() as driver:
+        yield driver
 
 
 @pytest.fixture(scope="session")

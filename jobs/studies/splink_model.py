@@ -13,8 +13,7 @@ from splink import DuckDBAPI, Linker, SettingsCreator, block_on
 THRESHOLD = 0.8
 
 
-def resolve(records: pl.DataFrame, out: Path) -> None:
-    """Train, predict and cluster. `out` gets predictions.parquet and clusters.parquet."""
+def trained(records: pl.DataFrame) -> Linker:
     comparisons = [
         compare.NameComparison("first_name"),
         compare.NameComparison("surname"),
@@ -37,6 +36,12 @@ def resolve(records: pl.DataFrame, out: Path) -> None:
         linker.training.estimate_parameters_using_expectation_maximisation(
             block_on(*rule), estimate_without_term_frequencies=True
         )
+    return linker
+
+
+def resolve(records: pl.DataFrame, out: Path) -> None:
+    """Train, predict and cluster. `out` gets predictions.parquet and clusters.parquet."""
+    linker = trained(records)
     predictions = linker.inference.predict()
     out.mkdir(parents=True, exist_ok=True)
     predictions.to_parquet(str(out / "predictions.parquet"), overwrite=True)

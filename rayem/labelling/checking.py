@@ -1,4 +1,7 @@
-"""Draw the checks: a random sample, with known chances, of the pairs that the clusters merge and keep apart."""
+"""Draw the checks: a random sample, with known chances, of the pairs that the clusters merge and keep apart.
+
+The chances decide only how narrow the interval is. The weights make the estimate right whatever they are.
+"""
 
 import numpy as np
 import polars as pl
@@ -10,50 +13,42 @@ from rayem.evaluation.inputs import Population
 from rayem.evaluation.reviews import sampling
 from rayem.evaluation.versions import NOT_PROPOSED, ClusteredVersion, ScoredVersion
 from rayem.labelling.journal import Question
-from rayem.packing import unordered, unpacked
-from rayem.resolution.links import Links
+from rayem.packing import unpacked
 from rayem.resolution.resolution import Resolution
 from rayem.schema import RECORD_ID
 from rayem.text import stable_hashes
 
 _UNSCORED = 0.8
 """The probability of a match that is assumed for a pair in one cluster that was no candidate."""
+_MERGED_SHARE = 0.35
+"""The share of the checks that goes to merged pairs. Misses are harder to find, so they get the rest."""
+_EVEN_SHARE = 0.05
+"""The share of the other checks that is spread evenly, since the scores can be confidently wrong."""
 
 
 def draw_checks(
-    resolution: Resolution, wider: Links, population: Population, left_out: np.ndarray, size: int, seed: list[int]
+    resolution: Resolution,
+    apart: pl.DataFrame,
+    population: Population,
+    left_out: np.ndarray,
+    size: int,
+    seed: int,
 ) -> list[Question]:
     """Return the questions in a random order, so that any first ones are a sample too.
 
-    Three kinds of pair can be drawn: those in one cluster, rejected candidates, and any other pair of two clusters that
-    one of the `wider` candidates joins. The pairs in `left_out` have taught.
+    They are drawn from the pairs in one cluster, and from those in `apart`. The pairs in `left_out` have taught.
     """
-    assert resolution.links is not None
-    table, rng = resolution.table, np.random.default_rng(seed)
-    links = resolution.links.gathered()
-    scored = ScoredVersion.of(table.height, *(links[name].to_numpy() for name in ("left", "right", "score")))
+    table = resolution.table
     clusters = ClusteredVersion(resolution.numbers, table.sources)
-    merged, counts = clusters.listing()
-    rejected = scored.only(clusters.scores_of(scored.pairs) == NOT_PROPOSED)
-    likely = scored.scores_of(merged)
-    parts = [
-        _part(merged, counts, np.where(likely > NOT_PROPOSED, likely, _UNSCORED), np.inf),
-        _part(rejected.pairs, np.ones(len(rejected.pairs)), rejected.scores, 0),
-        _part(*_between_clusters(resolution, wider, scored, rng), NOT_PROPOSED),
-    ]
-    frame = pl.concat(parts).filter(~pl.col("pair").is_in(pl.Series(left_out, dtype=pl.Int64).implode()))
+    is_new = ~pl.col("pair").is_in(pl.Series(left_out, dtype=pl.Int64).implode())
+    merged = _merged(resolution, clusters).filter(is_new)
+    frame = pl.concat([_valued_as_merged(merged), _valued_as_apart(apart.filter(is_new))])
     if not frame.height:
         return []
-    pairs, counts, probability, decision = (each.to_numpy() for each in frame)
-    value = sampling.worth(probability, counts, decision[None], 0.5)
-    for kind in (0, NOT_PROPOSED):
-        # Half of each share goes by the expected misses, since the many hopeless pairs would otherwise take it all.
-        expected = (counts * probability)[decision == kind]
-        own = value[decision == kind]
-        value[decision == kind] = (own + expected * own.sum() / max(expected.sum(), 1e-300)) / 2
+    pairs, counts, place, value = (frame[name].to_numpy() for name in ("pair", "count", "place", "value"))
     left, right = unpacked(pairs)
     chance = sampling.chances(value, size, sampling.group_members(population.groupings, left, right))
-    drawn = sampling.draw(chance, probability, int(rng.integers(2**31)))
+    drawn = sampling.draw(chance, place, seed)
     weights = pl.Series(counts[drawn] / chance[drawn]).round(6)
     ids = [with_own_ids(table.column(RECORD_ID).gather(side[drawn]).to_frame()) for side in (left, right)]
     hashes = stable_hashes(table.given.directory.ids)[table.given_rows]
@@ -62,27 +57,28 @@ def draw_checks(
     return [Question(first, second, CHECK, weight, key) for first, second, weight, key in rows]
 
 
-def _part(pairs: np.ndarray, counts: np.ndarray, probability: np.ndarray, decision: float) -> pl.DataFrame:
-    columns = {"pair": pairs.astype(np.int64), "count": counts * 1.0, "probability": probability.clip(0, 1)}
-    return pl.DataFrame(columns).with_columns(decision=pl.lit(decision, pl.Float64))
+def _merged(resolution: Resolution, clusters: ClusteredVersion) -> pl.DataFrame:
+    assert resolution.links is not None
+    links = resolution.links.gathered()
+    scored = ScoredVersion.of(resolution.table.height, *(links[name].to_numpy() for name in ("left", "right", "score")))
+    pairs, counts = clusters.listing()
+    scores = scored.scores_of(pairs)
+    probability = np.where(scores > NOT_PROPOSED, scores, _UNSCORED).clip(0, 1)
+    return pl.DataFrame({"pair": pairs.astype(np.int64), "count": counts * 1.0, "probability": probability})
 
 
-def _between_clusters(
-    resolution: Resolution, wider: Links, scored: ScoredVersion, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return one random pair for each two neighbouring clusters, how many it stands for, and their links' mean score.
+def _valued_as_merged(pairs: pl.DataFrame) -> pl.DataFrame:
+    """A merged pair is worth its label's standard deviation. Its `place` orders the systematic sample."""
+    value = pl.Series(sampling.deviation(pairs["probability"].to_numpy())) * pairs["count"]
+    return pairs.select("pair", "count", place=1 + pl.col("probability"), value=_MERGED_SHARE * _shares(value))
 
-    The pair is dropped if it is a candidate, since those are drawn in their own right.
-    """
-    numbers, sources = resolution.numbers, resolution.table.sources
-    near = wider.gathered()
-    first, second = numbers[near["left"]], numbers[near["right"]]
-    score = scored.scores_of(unordered(near["left"], near["right"])).clip(0)
-    means = pl.DataFrame({"both": unordered(first, second), "score": score}).filter(first != second)
-    means = means.group_by("both").mean().sort("both")
-    order, sizes = np.argsort(numbers, stable=True), np.bincount(numbers)
-    first, second = unpacked(means["both"])
-    left, right = (order[(np.cumsum(sizes) - sizes)[side] + rng.integers(sizes[side])] for side in (first, second))
-    pairs = unordered(left, right)
-    kept = (scored.scores_of(pairs) == NOT_PROPOSED) & (sources is None or sources[left] != sources[right])
-    return pairs[kept], (sizes[first] * sizes[second])[kept], means["score"].to_numpy()[kept]
+
+def _valued_as_apart(pairs: pl.DataFrame) -> pl.DataFrame:
+    """A pair that is kept apart is worth the misses that it is expected to stand for."""
+    expected = pairs["count"] * pairs["probability"].clip(1e-9, 0.5)
+    value = (1 - _EVEN_SHARE) * _shares(expected) + _EVEN_SHARE * _shares(pairs["count"])
+    return pairs.select("pair", "count", place="probability", value=(1 - _MERGED_SHARE) * value)
+
+
+def _shares(values: pl.Series) -> pl.Series:
+    return values / (values.sum() or 1)

@@ -9,7 +9,6 @@ from typing import Any
 
 from rayem.datasets.answers import CHECK, ENTITY, TEACH
 from rayem.errors import InputError, cause
-from rayem.labelling.cards import Cards
 from rayem.labelling.estimate import RunningEstimate
 from rayem.labelling.journal import YES, Question
 from rayem.labelling.session import Session
@@ -31,7 +30,7 @@ def _id(question: Question) -> str:
 
 class Desk:
     def __init__(self, session: Session, store: Callable[[], Run]) -> None:
-        self.cards = Cards(session.table)
+        self.cards = session.cards
         self._session = session
         self._store = store
         self._estimate = RunningEstimate(session)

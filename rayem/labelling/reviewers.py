@@ -7,7 +7,6 @@ import numpy as np
 
 from rayem.datasets.answers import MODEL_LABELLED
 from rayem.errors import InputError, RunError
-from rayem.labelling.cards import Cards
 from rayem.labelling.journal import NO, UNSURE, YES, Question
 from rayem.labelling.session import Session
 from rayem.matchers.base import Pairs, Records
@@ -21,9 +20,8 @@ Reviewer = Callable[[dict[str, Any], dict[str, Any]], bool | None]
 def ask_function(session: Session, reviewer: Reviewer) -> None:
     """A function has no search box, so an entity is complete once its candidates are answered."""
     name = f"function {getattr(reviewer, '__name__', type(reviewer).__name__)}"
-    cards = Cards(session.table)
     while question := session.question():
-        records = cards.records([question.left, question.right]).to_dicts()
+        records = session.cards.records([question.left, question.right]).to_dicts()
         said = question.left == question.right or reviewer(*records)
         if said is not None and not isinstance(said, bool | np.bool_):
             raise InputError(f"The reviewer returned {said!r}. It must return True, False or None.")

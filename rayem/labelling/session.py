@@ -10,6 +10,8 @@ import polars as pl
 from rayem.datasets.answers import CHECK, ENTITY, TEACH
 from rayem.experiments.answers_design import AnswersDesign
 from rayem.invocation.config import LabelOptions
+from rayem.labelling.apart import kept_apart
+from rayem.labelling.cards import Cards
 from rayem.labelling.checking import draw_checks
 from rayem.labelling.entities import EntityQuestions
 from rayem.labelling.journal import NO, YES, Answer, Journal, Question
@@ -32,6 +34,7 @@ class Session:
         self.design = design
         self.options = options
         self.table = table = design.table
+        self.cards = Cards(table)
         self._matcher = matcher
         self._wider = design.blocker
         if design.blocker.neighbours and table.height <= _MOST_FOR_WIDER:
@@ -137,7 +140,9 @@ class Session:
         taught = [each.question.pair for each in answers if each.question.purpose == TEACH]
         left_out = unordered(*np.reshape(taught, (-1, 2)).T.astype(int))
         wider = find_candidates(self.table, self._wider)
-        drawn = draw_checks(version.resolution, wider, self.design.population, left_out, size, [seed, len(answers)])
+        rng = np.random.default_rng([seed, len(answers)])
+        apart = kept_apart(version, self.design.blocker, wider, rng)
+        drawn = draw_checks(version.resolution, apart, self.design.population, left_out, size, int(rng.integers(2**31)))
         if drawn:
             draws = self._draws(version)
             (self.checked / f"{draws.name}.parquet").write_table(pl.DataFrame({"cluster": version.resolution.numbers}))

@@ -28,7 +28,8 @@ PAIRS_PER_NEIGHBOUR = 0.5
 """All rounds together score at most this many pairs for each neighbour of each record."""
 _JOINED_ABOVE = 0.5
 """Clusters with a higher mean score than this are one in the next round."""
-_NEAREST, _SHORTLIST = 5, 24
+_NEAREST = 5
+_SHORTLIST = 24
 _PAIRS = 6
 _MEMBERS = 4
 """An island's vector is that of this many of its records, so that a large one does not make its own words common."""
@@ -57,15 +58,17 @@ def find_bridges(table: Table, blocker: Blocker, islands: np.ndarray, score: Sco
     rng = np.random.default_rng(0)
     for _ in range(rounds):
         sizes = np.bincount(clusters)
-        first, second = _nearest(clusters[members], vectors, changed & (sizes > 1))
+        first, second = _nearest(clusters[members], vectors, changed & (sizes > 1), _NEAREST)
         needed = np.flatnonzero(sizes[first] + sizes[second] > neighbours)[: budget // 2 // _PAIRS]
         first, second = first[needed], second[needed]
-        owner, left, right = _random_pairs(clusters, first, second, table.sources, rng)
-        if not len(owner):
+        drawn, left, right = random_pairs(clusters, first.repeat(_PAIRS), second.repeat(_PAIRS), table.sources, rng)
+        if not len(drawn):
             break
+        pairs, places = np.unique(packed(left, right), return_index=True)
+        owner = drawn[places] // _PAIRS
         budget -= len(owner)
         owners, owner = np.unique(owner, return_inverse=True)
-        means = np.bincount(owner, score(left, right)) / np.bincount(owner)
+        means = np.bincount(owner, score(*unpacked(pairs))) / np.bincount(owner)
         found = Hierarchy.of(
             LinkArrays(len(sizes), first[owners], second[owners], means, means, None), 0.01, "average", False
         )
@@ -76,6 +79,14 @@ def find_bridges(table: Table, blocker: Blocker, islands: np.ndarray, score: Sco
     return Bridges(merges, most - budget)
 
 
+def nearest_clusters(
+    table: Table, blocker: Blocker, clusters: np.ndarray, searching: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each pair of a `searching` cluster and one of its nearest clusters of several records."""
+    members, vectors = _members(table, blocker, clusters)
+    return _nearest(clusters[members], vectors, searching, count)
+
+
 def _members(table: Table, blocker: Blocker, islands: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
     """Return the rows that stand for the islands of several records, and their vectors. The rows are shuffled."""
     turn, size = pl.int_range(pl.len()).over("island"), pl.len().over("island")
@@ -83,7 +94,9 @@ def _members(table: Table, blocker: Blocker, islands: np.ndarray) -> tuple[np.nd
     return members, record_vectors(table.attributes(blocker.attributes)[members], table.mapper, blocker.plain_values)
 
 
-def _nearest(cluster: np.ndarray, vectors: sparse.csr_array, searching: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _nearest(
+    cluster: np.ndarray, vectors: sparse.csr_array, searching: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each pair of a `searching` cluster and one of its nearest, once, the most similar first."""
     summed = incidence(cluster, np.arange(len(cluster)), (len(searching), len(cluster))) @ vectors
     summed = rarest_first(unit_rows(largest_entries(summed, _MOST_TOKENS)))
@@ -91,28 +104,24 @@ def _nearest(cluster: np.ndarray, vectors: sparse.csr_array, searching: np.ndarr
     pairs, cosines = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
     for rows in pieces_of(np.flatnonzero(searching), None):
         shortlist = search(rows)
-        nearest = largest_entries(
-            with_entries(shortlist, row_products(summed[rows], summed, shortlist)), _NEAREST
-        ).tocoo()
+        nearest = largest_entries(with_entries(shortlist, row_products(summed[rows], summed, shortlist)), count).tocoo()
         pairs.append(unordered(rows[nearest.row], nearest.col))
         cosines.append(nearest.data)
     distinct, places = np.unique(np.concatenate(pairs), return_index=True)
     return unpacked(distinct[np.argsort(-np.concatenate(cosines)[places], stable=True)])
 
 
-def _random_pairs(
+def random_pairs(
     clusters: np.ndarray, first: np.ndarray, second: np.ndarray, sources: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return some pairs between each two clusters: the place of those two, and the left and the right row.
+    """Return one pair between each two clusters: the place of those two, and the left and the right row.
 
-    The pairs are sorted, and have their sides in the order that candidates have.
+    The pairs have their sides in the order that candidates have. One within a source is left out.
     """
     order, sizes = np.argsort(clusters, stable=True), np.bincount(clusters)
     starts = np.cumsum(sizes) - sizes
-    owner = np.repeat(np.arange(len(first)), _PAIRS)
-    one, other = (order[starts[side[owner]] + rng.integers(sizes[side[owner]])] for side in (first, second))
+    one, other = (order[starts[side] + rng.integers(sizes[side])] for side in (first, second))
     rank = np.arange(len(clusters)) if sources is None else sources
     pairs = np.where(rank[one] < rank[other], packed(one, other), packed(other, one))
-    apart = rank[one] != rank[other]
-    pairs, places = np.unique(pairs[apart], return_index=True)
-    return owner[apart][places], *unpacked(pairs)
+    apart = np.flatnonzero(rank[one] != rank[other])
+    return apart, *unpacked(pairs[apart])

@@ -42,6 +42,11 @@ def mean_probability(scores: np.ndarray, threshold: float) -> np.ndarray:
     return np.asarray(probabilities.mean(axis=0))
 
 
+def deviation(probability: np.ndarray) -> np.ndarray:
+    """Return the standard deviation of a label with this probability of a match, and a floor."""
+    return np.asarray(np.sqrt(probability * (1 - probability)) + _FLOOR)
+
+
 def worth(probability: np.ndarray, counts: np.ndarray, scores: np.ndarray, threshold: float) -> np.ndarray:
     """How much each pair's label is worth: its standard deviation √(p (1 − p)), as in Neyman's (1934) allocation.
 
@@ -50,7 +55,7 @@ def worth(probability: np.ndarray, counts: np.ndarray, scores: np.ndarray, thres
     """
     by_all, by_any = (scores > threshold).all(axis=0), (scores > threshold).any(axis=0)
     differing, proposed = by_any & ~by_all, (scores > NOT_PROPOSED).any(axis=0)
-    value = np.where(differing, 1, np.sqrt(probability * (1 - probability)) + _FLOOR) * counts
+    value = np.where(differing, 1, deviation(probability)) * counts
     rest = 1 - _DIFFERENCES_SHARE
     own = rest * (1 - _BEYOND_SHARE) / 2
     shares = (

@@ -1,0 +1,74 @@
+"""The pairs that the clusters keep apart and that checks can reach, each with its probability of being a miss."""
+
+import numpy as np
+import polars as pl
+
+from rayem.labelling.versions import Version
+from rayem.packing import unordered, unpacked
+from rayem.resolution.bridges import nearest_clusters, random_pairs
+from rayem.resolution.link_scores import scores_of_pairs
+from rayem.resolution.links import Links
+from rayem.resolution.recipe import Blocker
+from rayem.resolution.resolution import Resolution
+
+_NEAREST = 24
+_FEWEST_RECORDS = 4
+"""A smaller cluster's records have room among their own neighbours for the rest of their entity."""
+_MOST_PAIRS = 50_000
+
+
+def kept_apart(version: Version, blocker: Blocker, wider: Links, rng: np.random.Generator) -> pl.DataFrame:
+    """Return the rejected candidates and a sample of further pairs: `pair`, its `count` and its `probability`.
+
+    Misses come together, where one entity lies in two clusters. So a pair's probability also follows the mean score
+    of the candidates between its two clusters.
+    """
+    resolution = version.resolution
+    assert resolution.links is not None
+    numbers, sizes = resolution.numbers, np.bincount(resolution.numbers)
+    candidates = resolution.links.gathered().select("left", "right", "score", count=1.0, is_candidate=True)
+    further = _between_clusters(resolution, blocker, wider, rng)
+    further = further.with_columns(score=_scores(version, further), is_candidate=False)
+    pairs = pl.concat([candidates, further], how="diagonal_relaxed")
+    first, second = numbers[pairs["left"]], numbers[pairs["right"]]
+    # Two clusters that fit among one record's neighbours would have had their matches among the candidates.
+    crowding = np.minimum((sizes[first] + sizes[second]) / (blocker.neighbours or np.inf), 1)
+    pairs = pairs.with_columns(
+        pl.col("score").clip(0, 1),
+        pair=unordered(pairs["left"], pairs["right"]).astype(np.int64),
+        clusters=unordered(first, second),
+        crowding=crowding,
+    ).filter(first != second)
+    score, count = pl.col("score"), pl.col("count")
+    of_candidates = score.filter("is_candidate").mean().over("clusters").fill_null(0)
+    of_all = ((score * count).sum() / count.sum()).over("clusters")
+    own = pl.when("is_candidate").then(score).otherwise(pl.col("crowding") ** 2 * of_all)
+    return pairs.select("pair", "count", probability=(own + of_candidates) / 2)
+
+
+def _scores(version: Version, pairs: pl.DataFrame) -> np.ndarray:
+    if version.scores is None:
+        return np.zeros(pairs.height)
+    ends = pairs["left"].to_numpy(), pairs["right"].to_numpy()
+    return scores_of_pairs(version.resolution.table, version.scores.trial, *ends)
+
+
+def _between_clusters(resolution: Resolution, blocker: Blocker, wider: Links, rng: np.random.Generator) -> pl.DataFrame:
+    """Return a sample of the pairs between neighbouring clusters: `left`, `right` and the `count` that each stands for.
+
+    Two clusters are neighbours if one of the `wider` candidates joins them, or if their summed vectors are near.
+    """
+    assert resolution.links is not None
+    table, numbers = resolution.table, resolution.numbers
+    sizes, near = np.bincount(numbers), wider.gathered()
+    both = [unordered(numbers[near["left"]], numbers[near["right"]])]
+    if blocker.attributes and sizes.max() >= _FEWEST_RECORDS:
+        both.append(unordered(*nearest_clusters(table, blocker, numbers, sizes >= _FEWEST_RECORDS, _NEAREST)))
+    first, second = unpacked(pl.Series(np.concatenate(both)).unique().sort().to_numpy())
+    counts = sizes[first] * sizes[second] * (first != second)
+    step = max(counts.sum() / _MOST_PAIRS, 1)
+    drawn = np.repeat(np.arange(len(counts)), (counts / step + rng.random(len(counts))).astype(int))
+    _, left, right = random_pairs(numbers, first[drawn], second[drawn], table.sources, rng)
+    pairs = pl.DataFrame({"left": left, "right": right}).cast(pl.Int32)
+    pairs = pairs.join(resolution.links.gathered(), on=["left", "right"], how="anti")
+    return pairs.group_by("left", "right").agg(count=pl.len() * float(step)).sort("left", "right")
