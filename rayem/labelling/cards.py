@@ -1,6 +1,5 @@
 """Records as a reviewer sees them: whole, and with no score."""
 
-import re
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +9,7 @@ from rayem.datasets.formats.tables import find_column
 from rayem.datasets.pictures import Pictures, pictures_of
 from rayem.datasets.record_keys import with_own_ids
 from rayem.datasets.values import as_text
+from rayem.reporting.mistakes import TOKEN
 from rayem.resolution.table import Table
 from rayem.schema import IMAGE, RECORD_ID
 
@@ -49,6 +49,5 @@ class Cards:
 
 
 def _marked(text: str, other: str) -> list[tuple[str, bool]]:
-    theirs = set(re.findall(r"\w+", other.casefold()))
-    pieces = enumerate(re.split(r"(\w+)", text))
-    return [(piece, place % 2 == 1 and piece.casefold() not in theirs) for place, piece in pieces if piece]
+    theirs = set(TOKEN.findall(other.casefold()))
+    return [(token, token.isalnum() and token.casefold() not in theirs) for token in TOKEN.findall(text)]

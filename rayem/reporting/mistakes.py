@@ -22,7 +22,7 @@ _OF_EACH_KIND = 2
 _MANY_GROUPS = 30
 """Past this many groups, each shows one mistake of each kind."""
 _ALL = "all pairs"
-_TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.")
+TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.")
 Piece = tuple[str, str]
 """Some text and its kind: `same`, `differs`, or `cut` for the mark that stands where text is left out."""
 
@@ -33,8 +33,8 @@ def compared(text: str, other: str) -> list[Piece]:
     lies_far_in = text != other and first > _SHOWN - _CONTEXT and max(len(text), len(other)) > _SHOWN
     start = first - _CONTEXT if lies_far_in else 0
     end = start + _SHOWN
-    others = set(_TOKEN.findall(other[: start + 10 * _SHOWN]))
-    tokens = [each for each in _TOKEN.finditer(text[: end + _CONTEXT]) if each.end() > start and each.start() < end]
+    others = set(TOKEN.findall(other[: start + 10 * _SHOWN]))
+    tokens = [each for each in TOKEN.finditer(text[: end + _CONTEXT]) if each.end() > start and each.start() < end]
     differs = [each[0] not in others and not each[0].isspace() for each in tokens]
     if text != other and not any(differs) and len(text) >= len(other):
         # The two differ only in the order of their words, in a repeat or in spaces.

@@ -53,8 +53,9 @@ def trial_metrics(tables: Mapping[str, pl.DataFrame]) -> Iterator[Point]:
         yield from _points(tables["costs"], [name for name in COSTS if name not in KEYS], "cost/{figure}")
     worst = tables["fairness"].group_by("scenario", "test_ratio", "policy", "measure").agg(pl.max("disparity"))
     yield from _points(worst, ["disparity"], "worst_disparity/{measure}/{test}/{policy}")
-    steps = tables["curves"].filter("on_grid").with_columns(step=pl.int_range(pl.len()).over("scenario", "test_ratio"))
-    yield from _points(steps, ["f1"], "f1_by_threshold/{test}")
+    if "curves" in tables:
+        step = pl.int_range(pl.len()).over("scenario", "test_ratio")
+        yield from _points(tables["curves"].filter("on_grid").with_columns(step=step), ["f1"], "f1_by_threshold/{test}")
 
 
 def _group_metrics(groups: pl.DataFrame, fairness: pl.DataFrame) -> Iterator[Point]:
