@@ -16,7 +16,7 @@ from rayem.run import Run
 from rayem.storage import fingerprint
 
 State = dict[str, Any]
-_PATIENCE, _FAREWELL = 0.25, 10
+_PATIENCE, _FAREWELL = 0.25, 30
 """The seconds that a request waits for the next question, and that the page has to fetch the report."""
 _PAGE = 10
 _REVIEWER = "person"

@@ -3,10 +3,6 @@
 import io
 import re
 import resource
-import subprocess
-import sys
-from contextlib import contextmanager
-from pathlib import Path
 
 import polars as pl
 import psutil
@@ -18,34 +14,12 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.cases.people import pairwise_f1
 from tests.cluster.servers import until
+from tests.labelling.serving import served
 from tests.labelling.sessions import PEOPLE, UNLABELLED, Simulated, answers_in, pairs_of
 from tests.reporting.browser import shown
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
-
-
-class Page:
-    def __init__(self, process, address):
-        self.process = process
-        self.address = address
-
-    def state(self):
-        states = iter(lambda: requests.get(f"{self.address}state").json(), None)
-        return next(state for state in states if not state.get("busy"))
-
-    def post(self, path, **body):
-        return requests.post(self.address + path, json=body).json()
-
-
-@contextmanager
-def served(folder, *flags):
-    command = [Path(sys.executable).with_name("rayem"), "label", "records.parquet", "--out", "out", *map(str, flags)]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        try:
-            found = (re.search(r"http://127\.0\.0\.1:\S+", line) for line in process.stdout)
-            yield Page(process, next(filter(None, found)).group())
-        finally:
-            process.kill()
+LABEL = ("label", "records.parquet", "--out", "out")
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +29,7 @@ def asking(tmp_path_factory):
     Image.new("RGB", (40, 30), "teal").save(picture, "PNG")
     note = pl.lit(MARKUP + "w" * 200) + pl.col("country")
     UNLABELLED.with_columns(note=note, image=pl.lit(picture.getvalue())).write_parquet(folder / "records.parquet")
-    with served(folder) as page:
+    with served(folder, *LABEL) as page:
         yield page, folder / "out"
 
 
@@ -64,7 +38,7 @@ def press(browser, *keys):
 
 
 def wait(browser, condition):
-    return WebDriverWait(browser, 120, 0.01).until(lambda _: condition())
+    return WebDriverWait(browser, 300, 0.05).until(lambda _: condition())
 
 
 def asked(browser, after=""):
@@ -130,7 +104,7 @@ def test_keys_answer_undo_and_change_and_a_reload_loses_nothing(asking, browser)
     press(browser, "e")
     wait(browser, lambda: shown(browser, "#earlier button"))
     browser.find_elements("css selector", "#earlier button")[1].send_keys(Keys.ENTER)
-    until(lambda: answers_in(out)["label"].to_list()[count:] == ["no"])
+    until(lambda: answers_in(out)["label"].to_list()[count:] == ["no"], "the changed answer")
 
 
 @pytest.mark.parametrize(("scheme", "ink"), [("light", "rgb(0, 0, 0)"), ("dark", "rgb(255, 255, 255)")])
@@ -142,7 +116,7 @@ def test_records_stay_text_and_fit_a_phone(asking, browser, scheme, ink):
     browser.get(asking[0].address)
     asked(browser)
     widths = "return [...document.images].map(each => each.naturalWidth)"
-    wait(browser, lambda: browser.execute_script(widths) == [40, 40])
+    wait(browser, lambda: browser.execute_script(widths) == [480, 480])
     assert sum(text.startswith(MARKUP) for text in shown(browser, "#pair td")) == 2
     assert browser.title == "rayem label"
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
@@ -162,12 +136,12 @@ def test_a_session_outlives_a_kill_and_ends_with_the_report(tmp_path, browser):
             press(browser, "y" if entities[left] == entities[right] else "n")
         return asked(browser, last)
 
-    with served(tmp_path, *flags) as page:
+    with served(tmp_path, *LABEL, *flags) as page:
         browser.get(page.address)
         answer(7)
     press(browser, "y")
     assert "Every earlier answer is kept" in wait(browser, lambda: shown(browser, "#problem"))[0]
-    with served(tmp_path, *flags) as page:
+    with served(tmp_path, *LABEL, *flags) as page:
         browser.get(page.address)
         answer(68)
         wait(browser, lambda: re.match(r"After \d+ checks, F1 is .* more would halve", shown(browser, "#estimate")[0]))

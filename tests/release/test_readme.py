@@ -15,7 +15,10 @@ import yaml
 import rayem
 from rayem.experiments.matchers import configured_matchers
 from rayem.invocation.config import Config
+from tests.cases.people import pairwise_f1
 from tests.conftest import ROOT
+from tests.labelling.serving import served
+from tests.labelling.sessions import PEOPLE, UNLABELLED
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -25,12 +28,23 @@ def blocks(page, language):
 
 
 def test_the_readmes_examples_run(tmp_path):
-    """In order, in an empty folder. The first block is `make demo` and `make test`."""
+    """In order, in an empty folder. The first block is `make demo` and `make test`, and the second needs a reviewer."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    scripts = [["bash", "-euc", text.replace("source .venv/bin/activate", "")] for text in blocks(PAGES[0], "sh")[1:]]
+    scripts = [["bash", "-euc", text] for text in blocks(PAGES[0], "sh")[2:]]
     for script in [*scripts, *([sys.executable, "-c", text] for text in blocks(PAGES[0], "python"))]:
         subprocess.run(script, cwd=tmp_path, env=environment, check=True)
     assert len(list(tmp_path.glob("runs/*/report.html"))) == 3
+
+
+def test_the_readmes_first_path_ends_with_clusters_and_their_f1(tmp_path):
+    UNLABELLED.write_csv(tmp_path / "customers.csv")
+    _, *arguments = blocks(PAGES[0], "sh")[1].splitlines()[-1].split()
+    with served(tmp_path, *arguments) as page:
+        page.answer_all()
+    (result,) = rayem.report(tmp_path / "runs" / "customers").results.to_dicts()
+    true = pairwise_f1(PEOPLE, pl.read_parquet(tmp_path / "runs" / "customers" / "clusters.parquet"))
+    assert true > 0.9
+    assert result["f1"] == pytest.approx(true, abs=0.05)
 
 
 def run_guide(name, tmp_path, real_data):
