@@ -26,12 +26,16 @@ class Cards:
         return with_own_ids(pl.DataFrame([column.gather(rows) for column in self._columns]))
 
     def shown(self, rows: list[int]) -> dict[str, Any]:
-        """Each value is a list of pieces of text, and says of each whether the other record lacks it."""
+        """Each value is a list of pieces of text, and says of each whether the other record lacks it.
+
+        A column that is blank in both records is left out.
+        """
         fields = []
         for column in self.records(rows).drop(pl.selectors.binary()):
             texts = as_text(column).fill_null("").to_list()
             others = texts if column.name == RECORD_ID else texts[::-1]
-            fields.append({"name": column.name, "values": list(map(_marked, texts, others))})
+            if any(texts):
+                fields.append({"name": column.name, "values": list(map(_marked, texts, others))})
         return {"fields": fields, "pictures": rows if self._pictures else []}
 
     @cached_property
