@@ -1,6 +1,6 @@
 """How often `resolve --previous` notices a damaged new tenth of a real table, and how often it doubts a sound one.
 
-python -m jobs.studies.drift DATA OUT [TABLE ...] [--seeds 0,1,2]
+python -m jobs.studies.drift DATA OUT [TABLE ...] [--seeds 0,1]
 
 A model is trained on nine tenths of a table, and resolves them as last week. The other tenth is then added, sound or
 with one kind of damage. The tenth is a random one of the records under an even seed, and of the entities under an odd
@@ -28,7 +28,7 @@ from rayem.resolution.stored import CLUSTERS, RECORDS
 from rayem.resolution.table import Table
 from rayem.storage import Location
 
-MOST_RECORDS = 4_000
+MOST_RECORDS = 2_200
 """A larger table is cut down to a random set of its entities, with about this many records."""
 NEIGHBOURS = 10
 HARM = 0.05
@@ -49,14 +49,13 @@ class Damageable:
 
 
 TABLES = {
-    "people": Damageable(("first_name", "surname"), "full_name", ("dob", r"(\d+)-(\d+)-(\d+)", "$3/$2/$1"), "dob"),
     "abt-buy": Damageable(("name", "description"), "name", ("name", r"(\w)(\w)", "$1.$2"), "price"),
-    "amazon-google": Damageable(("title", "description"), "title", ("title", " ", "_"), "price"),
     "cora": Damageable(("author", "title"), "title", ("year", r"\d\d(\d\d)", "'$1"), "year"),
     "chicago-sites": Damageable(
         ("Site name", "Address"), "Address", ("Address", r"^(\d+) (.*)", "$2, no. $1"), "Phone"
     ),
     "musicbrainz": Damageable(("title", "artist"), "title", ("length", r"\D", ""), "length"),
+    "people": Damageable(("first_name", "surname"), "full_name", ("dob", r"(\d+)-(\d+)-(\d+)", "$3/$2/$1"), "dob"),
 }
 
 
@@ -138,7 +137,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("tables", nargs="*", default=list(TABLES))
-    parser.add_argument("--seeds", default="1,2")
+    parser.add_argument("--seeds", default="0,1")
     given = parser.parse_args()
     files = []
     for seed in map(int, given.seeds.split(",")):

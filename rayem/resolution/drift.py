@@ -6,8 +6,9 @@ that difference is at least of medium size: Cohen's h = 2 |arcsin √p - arcsin 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +23,10 @@ _ORDERED = ("number", "length", "size", "score")
 _ONLY_FOR_SWAPS = ("first", "last")
 _FOR_SWAPS = ("shape", "length", *_ONLY_FOR_SWAPS)
 _WORDING = {
-    "blank": ("blanks", "is blank in {now} of the records"),
+    "blank": ("blanks", "is blank, or a form's default, in {now} of the records"),
     "commonest": ("default", "has one and the same value, as a new default would give, in {now} of its values"),
     "shape": ("format", "has another format: {now} of its values have the shape {kind!r}"),
-    "number": ("range", "has another range, unit or order of numbers: {now} of them are below {limit:.3g}"),
+    "number": ("range", "has another range, unit or order of numbers: {now} of them are below {limit:,}"),
     "length": ("length", "has {way} text: {now} of its values are below {limit:.0f} characters"),
     "size": ("sizes", "the clusters have other sizes: {now} of the records are in one of fewer than {limit:.0f}"),
     "score": ("scores", "the scores differ: {now} of the records have no link with a score of {limit:.1f} or more"),
@@ -72,7 +73,7 @@ class _Share:
         if self.trait == "score":
             return (band + 1) / 10
         start: float = 2 ** ((band + 1) / STEPS) - 1 if band >= 0 else 1 - 2 ** (-band / STEPS)
-        return start if self.trait == "number" else float(np.ceil(start))
+        return round(start, 2) if self.trait == "number" and abs(start) < 10 else ceil(start)
 
     def __str__(self) -> str:
         limit = self._limit if self.trait in _ORDERED else None
@@ -121,6 +122,8 @@ def _shares_by_column(before: Part, now: Part, with_clusters: bool) -> dict[str 
 def _shares(before: Traits, now: Traits, *independent: float) -> Iterator[_Share]:
     for trait in (trait for trait in now if trait in before):
         kinds = sorted({*before[trait], *now[trait]}, key=int if trait in _ORDERED else str)
+        if trait == "size" and kinds:
+            kinds = list(map(str, range(int(kinds[0]), int(kinds[-1]) + 1)))
         counts = np.array([[side[trait].get(kind, 0) for kind in kinds] for side in (before, now)])
         totals = counts.sum(axis=1)
         if not totals.all():
@@ -128,9 +131,20 @@ def _shares(before: Traits, now: Traits, *independent: float) -> Iterator[_Share
         shares = (counts.cumsum(axis=1) if trait in _ORDERED else counts) / totals[:, None]
         one, other = np.ceil(totals * independent).astype(int).tolist()
         for kind, share_before, share_now in zip(kinds, *shares.tolist(), strict=True):
+            share = _Share(trait, kind, share_before, share_now, (one, other))
             is_fewer_repeats = trait == "commonest" and share_now < share_before
-            if kind not in ("no", OTHER) and not is_fewer_repeats:
-                yield _Share(trait, kind, share_before, share_now, (one, other))
+            is_growth = trait == "size" and _is_within_a_doubling(share, before[trait])
+            if kind not in ("no", OTHER) and not is_fewer_repeats and not is_growth:
+                yield share
+
+
+def _is_within_a_doubling(share: _Share, sizes: dict[str, int]) -> bool:
+    """Clusters grow with their table. So a share of sizes counts only if half or twice the sizes cannot explain it."""
+    low, high = (
+        sum(count for band, count in sizes.items() if int(band) <= int(share.kind) + shift) / sum(sizes.values())
+        for shift in (-STEPS, STEPS)
+    )
+    return replace(share, before=min(max(share.now, low), high)).effect < SMALLEST_EFFECT
 
 
 def _changes(before: Part, now: Part, shares: dict[str | None, list[_Share]], level: float) -> Iterator[Drift]:

@@ -198,7 +198,7 @@ def test_a_job_that_fails_on_drift_keeps_last_week(weekly_model, last_week, comm
     RECORDS.with_columns(pl.when(~IS_NEW).then("price")).write_csv(tmp_path / "today.csv")
     line = ("resolve", weekly_model.folder, tmp_path / "today.csv", "--previous", out, "--out", out)
     status, _, errors = command(*line, "--fail-on-drift")
-    assert (status, "'price' is blank in 100%" in errors) == (1, True)
+    assert (status, "'price' is blank, or a form's default, in 100%" in errors) == (1, True)
     assert contents(out) == contents(last_week)
     assert [command(*line)[0], command(*line, "--fail-on-drift")[0]] == [0, 1]
 
