@@ -221,7 +221,9 @@ class CandidatesKeywords(Reading, Blanks, WithinSources, EntityColumn, Pictures,
     resources: Section
 
 
-class ResolveKeywords(Reading, Blanks, WithinSources, PairIds, Pictures, OwnCandidates, OneToOne, Writing, total=False):
+class ResolveKeywords(
+    Reading, Blanks, WithinSources, LabelledPairs, Pictures, OwnCandidates, OneToOne, Writing, total=False
+):
     previous: Annotated[Path | None, Flag("DIR", "An earlier resolution, whose entity ids are kept. It may be --out.")]
     labels: Annotated[Tables | None, Flag("FILE", "Answers about pairs. Each yes and no is obeyed. Repeat it.", True)]
     threshold: Annotated[float | None, Flag("X", "Where the clusters are cut. Default: as the model was tested.")]

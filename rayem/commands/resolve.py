@@ -93,6 +93,7 @@ class _Job:
     profile: Profile | None
     answers: pl.DataFrame | None
     export: Export | None
+    previous_file: Location | None
     invocation: Invocation
 
     @classmethod
@@ -104,21 +105,23 @@ class _Job:
         resolver, table = _open(model, files, work, invocation)
         if resolver.recipe.second_stage:
             _refuse_unless_probability(options.threshold)
-        answers = export = None
+        answers = export = previous_file = None
         if invocation.labels:
             answers = corrections_for(table, invocation.labels, config.columns, config.read)
+        else:
+            invocation.refuse(["label"], "names a column of --labels. Give those too, or leave it out.")
         if options.export:
             file = invocation.durable(options.export)
             _refuse_export_over_others(file, files, invocation)
             export = Export.of(file, files, table.given, config.columns, config.read, model.reading)
         if options.previous:
             table.given.need_ids("--previous needs, to know a record again")
-            clusters_file(invocation.durable(options.previous))
+            previous_file = clusters_file(invocation.durable(options.previous))
         if options.threshold is not None:
             invocation.notices.add(cautions.of_threshold(options.threshold, model, profile))
         if profile is None and options.previous:
             invocation.notices.add(f"{model.folder}: {_NO_PROFILE}")
-        return cls(model, resolver, table, profile, answers, export, invocation)
+        return cls(model, resolver, table, profile, answers, export, previous_file, invocation)
 
     @property
     def key(self) -> str:
@@ -129,8 +132,8 @@ class _Job:
         return keys.resolution_key(applied, table.given.table, candidates_key(table, recipe.blocker), recipe, *more)
 
     def previous(self) -> Previous | None:
-        folder = self.invocation.config.resolve.previous
-        previous = read_previous(self.invocation.durable(folder), self.table) if folder else None
+        """It is read once the folder is owned, since that folder may be the previous one."""
+        previous = read_previous(self.previous_file, self.table) if self.previous_file else None
         self.invocation.notices.announce()
         return previous
 
@@ -173,7 +176,7 @@ def _into_folder(job: _Job, out: Location) -> None:
         )
     previous_key = previous.key if previous else None
     # A job that is run again in place must not replace its changes with an empty list.
-    is_again = bool(held.get("previous")) and clusters_file(job.invocation.durable(str(options.previous))).parent == out
+    is_again = bool(held.get("previous")) and job.previous_file == out / CLUSTERS
     is_whole = all((out / name).exists() for name in held.get("files", [CLUSTERS]))
     if held.get("key") == key and (is_again or held.get("previous") == previous_key) and is_whole:
         notices.add(*held["notices"])

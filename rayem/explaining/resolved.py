@@ -11,7 +11,8 @@ from rayem.datasets.record_keys import SEPARATOR, keyed
 from rayem.errors import DamagedFileError, InputError, cause
 from rayem.resolution.stored import CLUSTERS, CONFIDENCES, LINKS, OBEYED, RECORDS
 from rayem.schema import PREDICTED_ENTITY, RECORD_ID, SOURCE
-from rayem.storage import Location, finished, read_manifest
+from rayem.storage import MANIFEST, Location, finished, read_manifest
+from rayem.storage.schemas import ExplainedResolution, checked
 from rayem.storage.shards import part_files
 
 
@@ -31,7 +32,7 @@ class Resolved:
                 f"{folder}: an earlier release made this resolution, and kept too little to explain it. Resolve the "
                 f"table again, with --previous {folder} to keep its ids."
             )
-        return cls(folder, manifest)
+        return cls(folder, checked(manifest, ExplainedResolution, folder / MANIFEST))
 
     @cached_property
     def clusters(self) -> pl.DataFrame:

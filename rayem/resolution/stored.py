@@ -125,8 +125,8 @@ def clusters_file(folder: Location) -> Location:
     return folder / CLUSTERS
 
 
-def read_previous(folder: Location, table: Table) -> Previous:
-    file = clusters_file(folder)
+def read_previous(file: Location, table: Table) -> Previous:
+    folder = file.parent
     clusters = file.read_table()
     if clusters.schema.get(PREDICTED_ENTITY) != pl.Int64 or RECORD_ID not in clusters.columns:
         raise DamagedFileError.of(file, f"it needs the columns {RECORD_ID} and {PREDICTED_ENTITY}")

@@ -70,6 +70,18 @@ class _Run(TypedDict):
 class _Resolution(TypedDict):
     key: str
     notices: list[str]
+    files: NotRequired[list[str]]
+
+
+class ExplainedResolution(TypedDict):
+    """What a resolution must hold beside that, to be explained."""
+
+    threshold: FiniteFloat
+    recipe: dict[str, Any]
+    link_parts: int
+    model: str
+    model_files: Checksums | None
+    images: str | None
 
 
 class _Spending(TypedDict):
