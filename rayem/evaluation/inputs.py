@@ -36,7 +36,9 @@ class ScoredPairs:
     """Whether no label speaks for these pairs. Those that are accepted may be true or false. Those that are not count
     only where `match` says that they may be misses."""
     harm: np.ndarray | None = None
-    """For an example of a mistake in clusters, the number of wrong pairs that it stands for, or 0 if another does."""
+    """For an example of a mistake in clusters, the number of wrong pairs that it stands for."""
+    same_as: np.ndarray | None = None
+    """For such an example, the best example of those same wrong pairs, packed. That may be the example itself."""
 
     def units(self, of_records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lower and the higher of the units that each row depends on."""

@@ -188,6 +188,16 @@ class Digest:
         """One `verdict` for each matcher's groups, in `GROUP_ORDER`. A fair group is fair on each advised measure."""
         return self.worst_served.group_by("matcher", "name", maintain_order=True).agg(_joint_verdict())
 
+    @property
+    def unlisted_groups(self) -> list[str]:
+        """The groups of a further lens that only other matchers are unfair to. They have no examples for this one."""
+        return sorted(set(self.verdicts["name"]) - set(self.served_by_best["name"]))
+
+    @property
+    def flawless_groups(self) -> list[str]:
+        """The groups in which the best matcher makes no mistake that the labels can see."""
+        return self.served_by_best.filter(fp=0, fn=0)["name"].unique(maintain_order=True).to_list()
+
     @cached_property
     def matcher_verdicts(self) -> dict[str, str]:
         return dict(self.verdicts.group_by("matcher").agg(_joint_verdict()).rows())

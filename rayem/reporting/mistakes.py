@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import compress, groupby
 from operator import itemgetter
 
 import polars as pl
@@ -29,16 +29,37 @@ Piece = tuple[str, str]
 
 def compared(text: str, other: str) -> list[Piece]:
     """Cut a value to the part around its first difference from the other, and mark the words that the other lacks."""
+    start, tokens = _shown_tokens(text, other)
+    others = set(TOKEN.findall(other[: start + 10 * _SHOWN]))
+    differs = [each[0] not in others and not each[0].isspace() for each in tokens]
+    if text != other and not any(differs) and len(text) >= len(other):
+        # The two differ only in the order of their words, in a repeat or in spaces.
+        first = Prefix.similarity(text, other)
+        differs = [each.start() <= first < each.end() for each in tokens]
+    return _pieces(text, start, tokens, differs)
+
+
+def set_apart(text: str, others: list[str]) -> list[Piece]:
+    """Mark the words that none of the other values has, in any case. Blanks set nothing apart."""
+    filled = list(filter(None, others))
+    start, tokens = _shown_tokens(text, filled[0] if filled else text)
+    known = {word.casefold() for other in filled for word in TOKEN.findall(other[: start + 10 * _SHOWN])}
+    differs = [bool(filled) and each[0].casefold() not in known and not each[0].isspace() for each in tokens]
+    return _pieces(text, start, tokens, differs)
+
+
+def _shown_tokens(text: str, other: str) -> tuple[int, list[re.Match[str]]]:
+    """Return where the shown part of a value starts, and its tokens. It holds the first difference from the other."""
     first = Prefix.similarity(text, other)
     lies_far_in = text != other and first > _SHOWN - _CONTEXT and max(len(text), len(other)) > _SHOWN
     start = first - _CONTEXT if lies_far_in else 0
     end = start + _SHOWN
-    others = set(TOKEN.findall(other[: start + 10 * _SHOWN]))
-    tokens = [each for each in TOKEN.finditer(text[: end + _CONTEXT]) if each.end() > start and each.start() < end]
-    differs = [each[0] not in others and not each[0].isspace() for each in tokens]
-    if text != other and not any(differs) and len(text) >= len(other):
-        # The two differ only in the order of their words, in a repeat or in spaces.
-        differs = [each.start() <= first < each.end() for each in tokens]
+    tokens = TOKEN.finditer(text[: end + _CONTEXT])
+    return start, [each for each in tokens if each.end() > start and each.start() < end]
+
+
+def _pieces(text: str, start: int, tokens: list[re.Match[str]], differs: list[bool]) -> list[Piece]:
+    end = start + _SHOWN
     pieces = [("[…] ", "cut")] if start else []
     for marked, run in groupby(zip(differs, tokens, strict=True), itemgetter(0)):
         own = "".join(text[max(token.start(), start) : min(token.end(), end)] for _, token in run)
@@ -92,11 +113,11 @@ def _cards(digest: Digest, rows: pl.DataFrame) -> Iterator[Row]:
 
 
 def compared_across(records: list[Row], parts: Sequence[object]) -> dict[str, list[list[Piece]]]:
-    """Return each column's values, with each record's compared with those of the first record of another part."""
-    rivals = [next((at for at, other in enumerate(parts) if other != own), 0) for own in parts]
+    """Return each column's values, with the words marked that set a record apart from those of the other parts."""
+    rivals = [[other != own for other in parts] for own in parts]
     texts = {name: [_text(record[name]) for record in records] for name in (records[0] if records else ())}
     return {
-        name: [compared(text, own[rival]) for text, rival in zip(own, rivals, strict=True)]
+        name: [set_apart(text, list(compress(own, rival))) for text, rival in zip(own, rivals, strict=True)]
         for name, own in texts.items()
         if any(own)
     }

@@ -14,6 +14,7 @@ from rayem.reporting.wording import (
     harmless,
     percent,
     points,
+    roughly,
     threshold_of,
     with_range,
 )
@@ -153,6 +154,12 @@ def group_table(digest: Digest, rows: pl.DataFrame) -> pl.DataFrame:
     )
     header = ["matcher", "group", "measure", "rate", "pairs", "reference", "disparity", "verdict", "error ratio"]
     return text_table(header, cells)
+
+
+def small_group_table(digest: Digest) -> pl.DataFrame:
+    rows = digest.too_small["name", "support", "pairs_needed"].rows()
+    cells = ([name, f"{support:,}", roughly(needed)] for name, support, needed in rows)
+    return text_table(["group", "labelled matches", "matches needed"], cells)
 
 
 def worst_table(digest: Digest, most: int) -> pl.DataFrame:

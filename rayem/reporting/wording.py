@@ -146,3 +146,8 @@ def chart_labels(names: Iterable[str]) -> dict[str, str]:
         taken[label] += 1
         labels[name] = f"{label} #{taken[label]}" if taken[label] > 1 else label
     return labels
+
+
+def roughly(count: int) -> str:
+    """Write a rough count with two significant digits."""
+    return f"{round(count, 2 - len(str(count))):,}"

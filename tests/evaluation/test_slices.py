@@ -126,4 +126,4 @@ def test_another_tools_clusters_get_slices_with_the_counts_of_a_named_group(tmp_
     assert found["step"].null_count() == found.height
     examples = run.table("mistakes").filter(attribute="(slice)", group="shop is “c”")
     assert set(shop.gather(examples["left_id"].cast(int))) == {"c"}
-    assert "Records where shop is “c” (" in str(run)
+    assert "Records where shop is “c” have" in str(run)

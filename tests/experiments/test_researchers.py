@@ -1,6 +1,7 @@
 """A sweep over seeds, settings and training ratios on generated pairs in a published layout, and its MLflow runs."""
 
 import re
+import shutil
 import statistics
 
 import mlflow
@@ -86,6 +87,20 @@ def test_mlflow_has_the_groups_the_data_set_and_the_model(run, tracking_uri, mon
         "score",
         "match",
     ]
+    assert mlflow.pyfunc.load_model(f"{best.info.artifact_uri}/model").metadata.signature
     monkeypatch.setattr(names, "MOST_GROUPS", 1)
     tables = {name: table.filter(trial=best.info.run_name) for name, table in run.tables.items() if "trial" in table}
     assert len({name.rpartition("/")[0] for name, *_ in names.trial_metrics(tables) if name.startswith("group/")}) == 1
+
+
+def test_a_moved_database_finds_its_logged_models(published, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new place"
+    rayem.train(published, "rules", out=tmp_path / "model", tracking_uri=f"sqlite:///{old}/mlflow.db")
+    shutil.move(old, new)
+    pairs = pl.DataFrame({"label": [1, 0], "score": [0.9, 0.1]})
+    rayem.audit(pairs, out=tmp_path / "audit", tracking_uri=f"sqlite:///{new}/mlflow.db")
+    client = mlflow.MlflowClient(f"sqlite:///{new}/mlflow.db")
+    (model,) = client.search_logged_models(["1"])
+    for uri in (model.artifact_location, f"{client.get_run(model.source_run_id).info.artifact_uri}/model"):
+        assert mlflow.pyfunc.load_model(uri).metadata.signature.outputs.input_names() == ["score", "match"]
+    assert not old.exists()

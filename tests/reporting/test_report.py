@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import shlex
 
 import numpy as np
 import polars as pl
@@ -173,6 +174,8 @@ def test_a_merged_cluster_shows_the_field_that_differs_and_the_link_that_joined_
     rows = np.arange(len(entity))
     note = "The same long description. " * 4
     records = pl.DataFrame({"record_id": rows, "entity_id": entity, "note": note, "code": [f"k{n}" for n in entity]})
+    # Neither a change of case nor a blank sets two entities apart.
+    records = records.with_columns(town=pl.Series(["Leeds", "LEEDS", None]).gather(rows % 3))
     wrong = [(row, row + 1, 0.99) for row in range(1, 40, 4)] + [(row, row + 1, 0.77) for row in range(43, 120, 8)]
     right = [(row, row + 1, 0.9) for row in range(len(rows) - 1) if entity[row] == entity[row + 1]]
     links = pl.DataFrame(wrong + right, schema=["left_id", "right_id", "score"], orient="row")
@@ -187,6 +190,49 @@ def test_a_merged_cluster_shows_the_field_that_differs_and_the_link_that_joined_
     open_report(browser, rayem.audit(links, out=tmp_path / "private", **flags).report)
     assert "--show-records" in shown(browser, ".caption:has(+ .entities)")[0]
     assert note not in browser.page_source
+
+
+def test_every_group_of_a_run_of_clusters_has_its_most_harmful_mistake(browser, tmp_path):
+    """Each cluster merges two equal entities. A rare shop has one record in the middle of the two largest clusters."""
+    entity = np.repeat(np.arange(16), np.repeat([3, 4, 5, 6, 7, 8, 9, 10], 2))
+    rows = np.arange(len(entity))
+    shop = np.where(np.isin(rows, [70, 88]), "rare", "common")
+    records = pl.DataFrame({"record_id": rows, "entity_id": entity, "shop": shop, "tool": entity // 2})
+    alone = pl.DataFrame({"record_id": [200, 201], "entity_id": 99, "shop": "flawless", "tool": 99})
+    run = rayem.audit(pl.concat([records, alone], how="vertical_relaxed"), predicted="tool", group="shop", out=tmp_path)
+    assert open_report(browser, run.report) == ([], [])
+    choose(browser, "group", "shop: rare")
+    assert re.findall(r"as are (\d+) more", " ".join(shown(browser, ".mistake > p"))) == ["99", "80"]
+    choose(browser, "group", "shop: flawless")
+    assert shown(browser, ".mistakes [role=status]") == ["The labels show no mistake in this group."]
+    assert shown(browser, ".listing:not(:has(th:nth-child(4))) td") == ["shop: flawless", "1", "10"]
+
+
+def test_a_pair_of_groups_is_offered_only_for_a_matcher_that_has_its_examples(browser, tmp_path):
+    """Only the second matcher misses the matches across the two shops."""
+    rows = np.arange(3000)
+    is_across = rows < 300
+    left, right = np.where(rows % 2, "a", "b"), np.where((rows % 2 == 1) != is_across, "a", "b")
+    pairs = pl.DataFrame({"left_shop": left, "right_shop": right, "label": rows % 3 > 0})
+    right_scores = (rows % 3 > 0) & (rows % 50 > 1)
+    scores = {"even": 1.0 * right_scores, "uneven": 1.0 * (right_scores & ~is_across)}
+    run = rayem.audit(pairs, scores, group="shop", out=tmp_path)
+    (across,) = run.digest.unlisted_groups
+    open_report(browser, run.report)
+    choose(browser, "matcher", "uneven")
+    choose(browser, "group", across)
+    assert {across in title for title in shown(browser, ".mistake > p")} == {True}
+    choose(browser, "matcher", "even")
+    assert [each.text for each in browser.find_elements("css selector", "#group option:disabled")] == [across]
+    assert shown(browser, ".mistake > p")
+
+
+def test_the_lead_has_five_sentences_and_the_advised_gate_passes_as_printed(run, browser, command):
+    open_report(browser, run.report)
+    (lead,) = shown(browser, ".lead")
+    assert len(re.findall(r"\.( [A-Z“]|$)", lead)) == 5
+    (advised,) = (each for each in shown(browser, ".answer code") if each.startswith("rayem "))
+    assert command(*shlex.split(advised)[1:])[0] == 0
 
 
 def test_the_charts_are_valid_vega_lite(run):

@@ -51,20 +51,23 @@ def cluster_outcomes(
     return [_misses(truth, found, **lost), outcome_rows("FDRP", truth.rows, clusters, right=right, wrong=wrong)]
 
 
-def harms(truth: TableTruth, clusters: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the number of pairs between the two records' parts, for the first example of each two parts, or else 0.
+def harms(
+    truth: TableTruth, clusters: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the number of pairs between each example's two parts, and the index of the first example of those parts.
 
     A *part* is the records that have one entity and one cluster. All pairs between two parts are wrong together.
     """
-    part, sizes = packed(clusters, truth.entity), set_sizes(clusters, truth.entity).astype(np.int64)
+    part = packed(clusters, truth.entity)
+    sizes = set_sizes(clusters, truth.entity).astype(np.int64)
     low, high = np.sort([part[first], part[second]], axis=0)
-    ends = pl.DataFrame({"low": low, "high": high})
-    is_first = ends.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
+    ends = pl.DataFrame({"low": low, "high": high}).with_row_index()
+    leading = ends.select(pl.first("index").over("low", "high")).to_series().to_numpy()
     pairs = sizes[first] * sizes[second]
     if truth.sources is not None:
         by_source = pl.DataFrame({"part": part, "source": truth.sources}).group_by("part", "source").len()
-        both = ends.with_row_index().filter(is_first).join(by_source, left_on="low", right_on="part")
+        both = ends.filter(pl.col("index") == pl.Series(leading)).join(by_source, left_on="low", right_on="part")
         both = both.join(by_source, left_on=["high", "source"], right_on=["part", "source"])
         within = both["len"].to_numpy() * 1.0 * both["len_right"].to_numpy()
         pairs = pairs - np.bincount(both["index"], within, len(pairs)).astype(np.int64)
-    return np.asarray(pairs * is_first)
+    return pairs[leading], leading

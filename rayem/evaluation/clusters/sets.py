@@ -142,11 +142,14 @@ class _Clusters(_TableSet):
             # The strongest link between two parts comes first, and so stands for their mistake.
             examples.insert(0, np.sort(self.links[:2], axis=0)[:, np.argsort(-self.links.score, stable=True)])
         first, second = np.hstack(examples)
+        is_wrong = (clusters[first] == clusters[second]) != (truth.entity[first] == truth.entity[second])
+        first, second = first[is_wrong], second[is_wrong]
+        if not len(first):
+            return batches
         together = np.where(clusters[first] == clusters[second], np.inf, -np.inf)
-        harm = np.zeros(len(first), np.int64)
-        is_wrong = (together > 0) != (truth.entity[first] == truth.entity[second])
-        harm[is_wrong] = harms(truth, clusters, first[is_wrong], second[is_wrong])
-        return batches + [partial(self._listed(first, second, together), harm=harm)] * bool(len(first))
+        harm, leading = harms(truth, clusters, first, second)
+        mistake = packed(truth.rows[first], truth.rows[second])[leading]
+        return [*batches, partial(self._listed(first, second, together), harm=harm, same_as=mistake)]
 
 
 class _Level(NamedTuple):

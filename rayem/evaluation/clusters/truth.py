@@ -107,10 +107,14 @@ class TableTruth:
     def neighbours_in(self, outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
         """Two rows of places: some pairs that count, whose records agree in `outer` and differ in `inner`.
 
-        They serve as examples of mistakes, of which there may be too many to list.
+        They serve as examples of mistakes, of which there may be too many to list. Each record is tried with its
+        neighbours in order, and with the far end of its `outer` set, so that every group with mistakes has an example.
         """
         places = np.flatnonzero(np.isin(outer, outer[self.tested]))
         order = places[np.lexsort((inner[places], outer[places]))]
-        left, right = np.hstack([[order[:-step], order[step:]] for step in (1, 2)])
+        first = order[np.searchsorted(outer[order], outer[order])]
+        last = order[np.searchsorted(outer[order], outer[order], "right") - 1]
+        far_end = np.where(inner[order] == inner[last], first, last)
+        left, right = np.hstack([*([order[:-step], order[step:]] for step in (1, 2)), [order, far_end]])
         kept = (outer[left] == outer[right]) & (inner[left] != inner[right]) & self.counted(left, right)
         return np.sort([left[kept], right[kept]], axis=0)

@@ -7,6 +7,7 @@ import polars as pl
 
 from rayem.evaluation.fairness.groups import Grouping
 from rayem.evaluation.inputs import Population, ScoredPairs, ScoredSet
+from rayem.packing import packed
 from rayem.schema import GROUP_KEYS, NO_GROUP
 from rayem.text import as_json
 
@@ -23,7 +24,7 @@ def listed(batch: ScoredPairs, chosen: np.ndarray, grouping: Grouping) -> pl.Dat
     columns = {"left": left, "right": right, "match": batch.match[chosen], "score": batch.score[chosen]}
     counts = {
         name: pl.Series(np.zeros(len(chosen)) if values is None else values[chosen]).cast(pl.Int64).replace(0, None)
-        for name, values in (("row", batch.rows), ("harm", batch.harm))
+        for name, values in (("row", batch.rows), ("harm", batch.harm), ("same_as", batch.same_as))
     }
     return pl.DataFrame(columns | counts | {"class": grouping.classes(left, right)})
 
@@ -37,8 +38,12 @@ def _worst(mistakes: pl.DataFrame, *keys: str) -> pl.DataFrame:
     severity = pl.when("match").then("score").otherwise(-pl.col("score"))
     # Scattering the ties keeps one record from filling the list.
     scattered = (pl.col("left") * 7919 + pl.col("right") * 104729) % 1009
-    ranked = mistakes.sort("match", severity, -pl.col("harm"), scattered, "left", "right", "row", nulls_last=True)
+    is_repeat = pl.col("same_as") != pl.Series(packed(mistakes["left"], mistakes["right"]))
+    ranked = mistakes.sort(
+        "match", severity, -pl.col("harm"), is_repeat, scattered, "left", "right", "row", nulls_last=True
+    )
     distinct = ranked.unique(["left", "right", "row", *keys], keep="first", maintain_order=True)
+    distinct = distinct.filter(pl.col("same_as").is_null() | pl.struct("same_as", *keys).is_first_distinct())
     return distinct.with_columns(rank=pl.int_range(pl.len()).over("match", *keys)).filter(pl.col("rank") < MISTAKES)
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from rayem.evaluation.fairness.error_ratios import ERRORS, NOTABLE
 from rayem.reporting.digest import Digest, first_row
-from rayem.reporting.wording import MEASURE_MEANINGS, Row, counted, error_ratio, listed, percent
+from rayem.reporting.wording import MEASURE_MEANINGS, Row, counted, error_ratio, listed, percent, roughly
 
 _NAMED = 12
 """The most groups that one sentence names."""
@@ -65,11 +65,10 @@ def _verdicts(digest: Digest) -> Iterator[str]:
 
 
 def _labels_needed(digest: Digest) -> str:
-    """The matches that each of the groups that are too small needs. The figure is rough, so it has two digits."""
-    most = max(digest.too_small["pairs_needed"])
-    return f"About {round(most, 2 - len(str(most))):,} labelled matches" + (
-        " in each" if digest.too_small.height > 1 else ""
-    )
+    """The matches that each of the groups that are too small needs."""
+    needed = digest.too_small["pairs_needed"].to_list()
+    span = " to ".join(dict.fromkeys(map(roughly, (min(needed), max(needed)))))
+    return f"About {span} labelled matches" + (" in each" if needed[1:] else "")
 
 
 def _unfair(digest: Digest, unfair: list[str]) -> Iterator[str]:
@@ -95,10 +94,9 @@ def disparate_measures(digest: Digest) -> list[str]:
 
 def failing_slices(digest: Digest) -> Iterator[str]:
     for row in digest.slices.head(_DESCRIBED).to_dicts():
-        share = percent(row["share_of_records"])
-        yield f"Records where {row['slice']} ({share} of all) have {times_the_errors(row)} of the others."
-        if row["step"]:
-            yield f"{row['step'].capitalize()} loses the most of those."
+        yield f"Records where {row['slice']} have {times_the_errors(row)} of the others."
+        step = f", and {row['step']} loses the most of their matches" if row["step"] else ""
+        yield f"They are {percent(row['share_of_records'])} of the records{step}."
     if digest.slices.height > _DESCRIBED:
         yield f"The report has {counted(digest.slices.height - _DESCRIBED, 'more slice')}."
 

@@ -49,7 +49,7 @@ def _for_whom_it_fails(digest: Digest) -> str:
 def _what_is_unknown(digest: Digest) -> str:
     best = digest.best
     if (best["share_seen"] or 0) < 1 and best["unseen_decisions"]:
-        return f"No label covers {percent(1 - best['share_seen'])} of what it accepts."
+        return f"The labels cannot judge {percent(1 - best['share_seen'])} of what it accepts."
     if best["tested"] == REVIEWED_PAIRS:
         return "More matches may lie beyond the pairs that were searched."
     if _is_only_compared(digest):

@@ -63,7 +63,7 @@ function paged(box, first, printed, noun, whereNone, items, show) {
     show(all.slice(0, limit));
     button.hidden = all.length <= limit;
     const rest = isPrinting ? " The file report.html has the rest." : "";
-    status.textContent = !all.length ? whereNone : button.hidden ? "" : `These are ${limit} of ${count(all.length)} ${noun}.${rest}`;
+    status.textContent = !all.length ? whereNone() : button.hidden ? "" : `These are ${limit} of ${count(all.length)} ${noun}.${rest}`;
   };
   button.onclick = () => { most = Infinity; refresh(); };
   return refresh;
@@ -78,7 +78,7 @@ function listing(box) {
     .filter(row => !groupMenu.value || row[0] === groupMenu.value)
     .filter(row => row.join(" ").toLowerCase().includes(filter.value.toLowerCase()))
     .sort(order);
-  const refresh = paged(box, FIRST_ROWS, PRINTED_ROWS, "rows", "No row matches the chosen group and the filter.", matching, shown => {
+  const refresh = paged(box, FIRST_ROWS, PRINTED_ROWS, "rows", () => "No row matches the chosen group and the filter.", matching, shown => {
     table.tBodies[0].replaceChildren();
     for (const row of shown) {
       const line = table.tBodies[0].insertRow();
@@ -109,7 +109,8 @@ function listing(box) {
 function mistakes(box) {
   const cards = [...box.querySelectorAll(".mistake")];
   const matching = () => cards.filter(card => !groupMenu.value || JSON.parse(card.dataset.groups).includes(groupMenu.value));
-  const none = "The run holds no example of a mistake in this group.";
+  const isFlawless = () => JSON.parse(box.dataset.flawless).includes(groupMenu.value);
+  const none = () => isFlawless() ? "The labels show no mistake in this group." : "The run holds no example of a mistake in this group.";
   return paged(box, FIRST_MISTAKES, FIRST_MISTAKES, "mistakes", none, matching, shown => {
     const chosen = new Set(shown);
     for (const card of cards) card.hidden = !chosen.has(card);
@@ -129,8 +130,15 @@ function readChoices() {
   }
 }
 
+function offerGroups() {
+  const unlisted = new Set(JSON.parse(document.querySelector(".matcher:not([hidden])")?.dataset.unlisted ?? "[]"));
+  for (const option of groupMenu?.options ?? []) option.disabled = unlisted.has(option.value);
+  if (unlisted.has(groupMenu?.value)) groupMenu.value = "";
+}
+
 function applyChoices() {
   document.querySelectorAll(".matcher").forEach((part, number) => part.hidden = number !== matcherMenu.selectedIndex);
+  offerGroups();
   refreshers.forEach(refresh => refresh());
   views.forEach((_, place) => markGroup(place));
   drawCharts();
@@ -138,8 +146,8 @@ function applyChoices() {
 
 document.querySelectorAll("table:not(.sorts):has(thead)").forEach(describeCells);
 document.querySelector(".choices")?.addEventListener("change", () => {
-  location.replace("#" + new URLSearchParams({matcher: matcherMenu.value, group: groupMenu.value}));
   applyChoices();
+  location.replace("#" + new URLSearchParams({matcher: matcherMenu.value, group: groupMenu.value}));
 });
 window.onhashchange = () => { readChoices(); applyChoices(); };
 
