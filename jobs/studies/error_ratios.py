@@ -55,12 +55,6 @@ if __name__ == "__main__":
     for groups in (2, 10, 50):
         for others in (0.12, 0.06):
             rates = np.append(2 * others, np.full(groups - 1, others))
-            power = np.mean(
-                [
-                    "0" in each
-                    for each in named(
-                        np.append(1000, np.full(groups - 1, max(1000 // (groups - 1), 300))), rates, count
-                    )
-                ]
-            )
+            matches = np.append(1000, np.full(groups - 1, max(1000 // (groups - 1), 300)))
+            power = np.mean(["0" in each for each in named(matches, rates, count)])
             print(f"{2 * others:.0%} misses against {others:.0%}, {groups} groups: named in {power:.1%}", flush=True)

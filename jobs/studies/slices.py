@@ -74,7 +74,7 @@ class Study:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[3:] or ["abt-buy", "amazon-google", "affiliations", "chicago-sites", "cora"]:
+    for name in sys.argv[3:] or ["people", "pricerunner", "ember"]:
         table = RealTable.read(Path(sys.argv[1]), name).records.drop_nulls("entity_id")
         result = Study(table).run(int(sys.argv[2]) if sys.argv[2:] else 100)
         print(f"{name}, {table.height:,} records of {table['entity_id'].n_unique():,} entities: {result}", flush=True)
