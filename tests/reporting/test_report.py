@@ -208,7 +208,8 @@ def test_every_group_of_a_run_of_clusters_has_its_most_harmful_mistake(browser, 
     assert shown(browser, ".listing:not(:has(th:nth-child(4))) td") == ["shop: flawless", "1", "10"]
 
 
-def test_a_pair_of_groups_is_offered_only_for_a_matcher_that_has_its_examples(browser, tmp_path):
+@pytest.fixture(scope="module")
+def two_matchers(tmp_path_factory):
     """Only the second matcher misses the matches across the two shops."""
     rows = np.arange(3000)
     is_across = rows < 300
@@ -216,19 +217,23 @@ def test_a_pair_of_groups_is_offered_only_for_a_matcher_that_has_its_examples(br
     pairs = pl.DataFrame({"left_shop": left, "right_shop": right, "label": rows % 3 > 0})
     right_scores = (rows % 3 > 0) & (rows % 50 > 1)
     scores = {"even": 1.0 * right_scores, "uneven": 1.0 * (right_scores & ~is_across)}
-    run = rayem.audit(pairs, scores, group="shop", out=tmp_path)
-    (across,) = run.digest.unlisted_groups
-    open_report(browser, run.report)
+    return rayem.audit(pairs, scores, group="shop", out=tmp_path_factory.mktemp("two") / "a run")
+
+
+def test_a_pair_of_groups_is_offered_only_for_a_matcher_that_has_its_examples(two_matchers, browser):
+    (across,) = two_matchers.digest.unlisted_groups
+    open_report(browser, two_matchers.report)
     choose(browser, "matcher", "uneven")
     choose(browser, "group", across)
+    browser.refresh()
     assert {across in title for title in shown(browser, ".mistake > p")} == {True}
     choose(browser, "matcher", "even")
     assert [each.text for each in browser.find_elements("css selector", "#group option:disabled")] == [across]
     assert shown(browser, ".mistake > p")
 
 
-def test_the_lead_has_five_sentences_and_the_advised_gate_passes_as_printed(run, browser, command):
-    open_report(browser, run.report)
+def test_the_lead_has_five_sentences_and_the_advised_gate_passes_as_printed(two_matchers, browser, command):
+    open_report(browser, two_matchers.report)
     (lead,) = shown(browser, ".lead")
     assert len(re.findall(r"\.( [A-Z“]|$)", lead)) == 5
     (advised,) = (each for each in shown(browser, ".answer code") if each.startswith("rayem "))
