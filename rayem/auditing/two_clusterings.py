@@ -92,6 +92,8 @@ def _origin(clusters: Predicted) -> str:
 
 
 def _names(listed: pl.DataFrame, ids: pl.Series) -> pl.Series:
+    if ids.equals(listed[RECORD_ID]):
+        return listed[ENTITY_ID]
     return ids.to_frame().join(listed, on=RECORD_ID, how="left", maintain_order="left")[ENTITY_ID]
 
 

@@ -96,7 +96,8 @@ def rows_among(known: pl.DataFrame, known_origin: str, wanted: pl.DataFrame, ori
 
 
 def _places(ids: pl.Series, known: pl.Series) -> pl.Series:
-    return ids.replace_strict(known, pl.int_range(len(known), eager=True), default=None)
+    places = pl.int_range(len(known), eager=True)
+    return places.alias(ids.name) if ids.equals(known) else ids.replace_strict(known, places, default=None)
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,8 @@ class IdDirectory:
     def find(self, left: pl.DataFrame, right: pl.DataFrame, origin: str) -> tuple[list[pl.Series], str]:
         """Each side's rows among the records, null where there is none; and how they were found, in words."""
         wanted, known, how = self._spelled_alike(left, right, origin)
-        rows = [_places(ids, known) for ids in wanted]
+        first = _places(wanted[0], known)
+        rows = [first, first if wanted[1].equals(wanted[0]) else _places(wanted[1], known)]
         if any(side.has_nulls() for side in rows):
             refuse_lost_zeros(pl.concat(wanted), origin, known, "the records")
         return rows, how

@@ -130,13 +130,16 @@ def read_untyped(
         notices.add(f"{file}: it has no record ids, so its records are numbered by row from 1. --id names a column.")
 
     source = find_column(records.columns, (columns.source, trained.source, *SOURCE_NAMES))
-    if repeats:
-        records = records.unique([RECORD_ID, ENTITY_ID, *filter(None, [source])], keep="first", maintain_order=True)
-    ids = records[RECORD_ID].alias(record or RECORD_ID)
-    sourced = source if ids.is_duplicated().any() else None
-    if sourced:
-        records = with_sources(records, as_ids(as_text(records[sourced]), origin, "source"))
-    _refuse_repeated(records, ids, sourced, repeats, origin)
+    sourced = None
+    if records[RECORD_ID].n_unique() < records.height:
+        if repeats:
+            listed = [RECORD_ID, ENTITY_ID, *filter(None, [source])]
+            records = records.unique(listed, keep="first", maintain_order=True)
+        ids = records[RECORD_ID].alias(record or RECORD_ID)
+        sourced = source if ids.is_duplicated().any() else None
+        if sourced:
+            records = with_sources(records, as_ids(as_text(records[sourced]), origin, "source"))
+        _refuse_repeated(records, ids, sourced, repeats, origin)
     notices.read(file, records=records.height, id=record or "the row number", entity=entity, ids_unique_within=sourced)
     return RecordSet(records, origin, entity, record is None, sourced, decimal_comma=decimal_comma)
 

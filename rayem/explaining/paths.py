@@ -15,7 +15,7 @@ _SCHEMA = pl.Schema({"left_id": pl.String, "right_id": pl.String, "by": pl.Strin
 def path_between(resolved: Resolved, start: str, end: str, links: pl.DataFrame) -> pl.DataFrame:
     """Return the steps from `start` to `end`, each with what it is `by`. There are none where only a bridge joins them.
 
-    The chain has the fewest steps, and of such chains the best links. `links` has at least those of the cluster.
+    The chain has the fewest steps, and of such chains the best links. `links` has at least those within the cluster.
     """
     members = resolved.members(start)
     steps = _steps(resolved, members, links)

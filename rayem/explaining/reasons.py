@@ -29,7 +29,7 @@ _ROUNDING = 1e-4
 
 
 def explain_record(resolved: Resolved, key: str) -> Explanation:
-    members, links = resolved.members(key), resolved.links([key])
+    members, links = resolved.members(key), resolved.links_of([key])
     other = pl.when(pl.col("left_id") == key).then("right_id").otherwise("left_id")
     partners = links.select(other.alias(RECORD_ID), "score", "same_cluster")
     cluster = members.to_frame().join(partners, on=RECORD_ID, how="left", maintain_order="left")
@@ -79,8 +79,8 @@ class TwoRecords:
 
     @cached_property
     def _links(self) -> pl.DataFrame:
-        """Those of the records of both clusters."""
-        return self.resolved.links(pl.concat(self._clusters).unique())
+        """Those among the records of both clusters."""
+        return self.resolved.links_among(pl.concat(self._clusters).unique())
 
     @cached_property
     def _link(self) -> dict[str, Any] | None:
@@ -191,7 +191,7 @@ class TwoRecords:
         pairs = pl.DataFrame({"left_id": pair[:1], "right_id": pair[1:]})
         keys = pair
         if reads_beyond_the_pair(model):
-            around = self._links.filter(pl.any_horizontal(pl.col(pairs.columns).is_in(pair.implode())))
+            around = self.resolved.links_of(pair)
             pairs = pl.concat([pairs, around[pairs.columns]]).unique(maintain_order=True)
             others = self.resolved.clusters[RECORD_ID].head(_SURROUNDINGS)
             keys = pl.concat([pair, *pairs, others]).unique(maintain_order=True)

@@ -87,23 +87,32 @@ class Resolved:
             return pl.DataFrame(schema={"left_id": pl.String, "right_id": pl.String, "label": pl.Boolean})
         return keyed(answers)
 
-    def links(self, keys: Collection[str]) -> pl.DataFrame:
-        """Return the links that have one of these records, the best first. Only their rows are read in full."""
-        ids = pl.Series([key.rpartition(SEPARATOR)[2] for key in keys]).implode()
+    def links_of(self, keys: Collection[str]) -> pl.DataFrame:
+        """Return the links that have one of these records, the best first."""
+        return self._links(keys, ["left_id", "right_id"])
+
+    def links_among(self, keys: Collection[str]) -> pl.DataFrame:
+        """Return the links that have two of them. The left ids stand in runs, so they are far quicker to search."""
+        return between(self._links(keys, ["left_id"]), keys, keys)
+
+    def _links(self, keys: Collection[str], sides: list[str]) -> pl.DataFrame:
         files = part_files(self.folder / LINKS)
         if len(files) != self.manifest["link_parts"]:
             raise DamagedFileError.of(self.folder / LINKS, f"it should have {self.manifest['link_parts']} parts")
+        has_id = _has_any(sides, [key.rpartition(SEPARATOR)[2] for key in keys])
         parts = [pl.scan_parquet(file.uri if file.is_local else file.read(), glob=False) for file in files]
         try:
-            found = pl.concat(pl.collect_all(part.filter(_touching(ids)) for part in parts))
+            found = pl.concat(pl.collect_all(part.filter(has_id) for part in parts))
         except pl.exceptions.PolarsError as error:
             raise DamagedFileError.of(self.folder / LINKS, cause(error)[:200]) from None
-        own = keyed(found).filter(_touching(pl.Series(keys).implode()))
-        return own.sort("score", descending=True, maintain_order=True)
+        return keyed(found).filter(_has_any(sides, keys)).sort("score", descending=True, maintain_order=True)
 
 
-def _touching(ids: pl.Series) -> pl.Expr:
-    return pl.col("left_id").is_in(ids) | pl.col("right_id").is_in(ids)
+def _has_any(sides: list[str], ids: Collection[str]) -> pl.Expr:
+    wanted = pl.Series(ids)
+    # A comparison with one id is several times as quick as a look-up in a set.
+    is_wanted = pl.col(sides) == wanted[0] if len(wanted) == 1 else pl.col(sides).is_in(wanted.implode())
+    return pl.any_horizontal(is_wanted)
 
 
 def shown(key: str) -> str:
