@@ -1,8 +1,9 @@
-"""A stored model as an MLflow model. Logged models name this module as their loader, so it must keep its name."""
+"""A stored model as an MLflow model. Logged models load themselves through this module, so it must keep its name."""
 
 import logging
 import tempfile
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,13 @@ from rayem.scoring.engine import Part, ScoringJob, run_jobs
 from rayem.scoring.given_pairs import GivenPairs
 from rayem.scoring.records import record_table
 from rayem.storage import Location
+from rayem.tracking import loader
 from rayem.tracking.environment import requirements
 from rayem.work import in_process
 
 _log = logging.getLogger("rayem")
 _RAYEM = Path(__file__).parent.parent
+_LOADER = "rayem_model_loader"
 _CLASS = "matcher-class.pkl"
 """The class of a matcher that no module can provide, because a notebook, a script or a function defined it."""
 
@@ -85,6 +88,15 @@ def _signature(model: StoredModel) -> Any:
     return ModelSignature(Schema(inputs), outputs)
 
 
+def _pack_rayem(folder: Path) -> None:
+    """MLflow uploads each file in a request of its own, and rayem has hundreds. So they go as one."""
+    (folder / f"{_LOADER}.py").write_bytes(Path(loader.__file__).read_bytes())
+    with zipfile.ZipFile(folder / loader.ARCHIVE, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for file in sorted(_RAYEM.rglob("*")):
+            if "__pycache__" not in file.parts:
+                archive.write(file, file.relative_to(_RAYEM.parent))
+
+
 def save_as_mlflow_model(model: StoredModel, target: Path) -> None:
     """The source of rayem and of a user's matcher goes along, so that the model loads where neither is installed."""
     import mlflow.pyfunc
@@ -100,11 +112,12 @@ def save_as_mlflow_model(model: StoredModel, target: Path) -> None:
             package = top / name.partition(".")[0]
             for each in package.rglob("*.py") if file.parent != top else [file] * (name != "__main__"):
                 Location.of(scratch / each.relative_to(top)).write(each.read_bytes())
+        _pack_rayem(Path(scratch))
         mlflow.pyfunc.save_model(
             str(target),
-            loader_module=__name__,
+            loader_module=_LOADER,
             data_path=str(folder),
-            code_paths=[str(each) for each in (_RAYEM, *Path(scratch).iterdir())],
+            code_paths=[str(each) for each in Path(scratch).iterdir()],
             pip_requirements=requirements(model, is_pickled=is_pickled),
             signature=_signature(model),
         )

@@ -242,7 +242,8 @@ def test_no_credential_is_written_anywhere(site, job):
     files = [*site.machine.home.glob("*.log"), *site.machine.home.rglob("ray.log"), site.machine.home / "mlflow.db"]
     contents = [filesystem.open_input_file(path).read() for path in objects] + [file.read_bytes() for file in files]
     assert any(path.startswith("bucket/mlflow/") and path.endswith("report.html") for path in objects)
-    assert {path.rpartition(".")[2] for path in objects if "/model/code/" in path} == {"py"}
+    code = {path.rpartition("/")[2] for path in objects if "/model/code/" in path}
+    assert {name for name in code if not name.endswith(".py")} == {"rayem.zip"}
     for secret in (site.machine.environment["AWS_SECRET_ACCESS_KEY"], PASSWORD):
         assert not any(secret.encode() in content for content in contents)
 

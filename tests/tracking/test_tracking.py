@@ -1,6 +1,6 @@
-import filecmp
 import shutil
 import sqlite3
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -86,6 +86,9 @@ def test_the_signature_lets_through_every_table_that_score_reads(tmp_path):
 
 def test_a_logged_model_holds_every_file_of_rayem(tmp_path):
     save_as_mlflow_model(StoredModel(Location.of(V1 / "models" / "boosted")), tmp_path / "logged")
-    compared = filecmp.dircmp(ROOT / "rayem/reporting/templates", tmp_path / "logged/code/rayem/reporting/templates")
-    assert compared.same_files == compared.left_list != []
+    code = tmp_path / "logged" / "code"
+    assert sorted(each.name for each in code.iterdir()) == ["rayem.zip", "rayem_model_loader.py"]
+    with zipfile.ZipFile(code / "rayem.zip") as archive:
+        for name in ("rayem/reporting/templates/report.css", "rayem/tracking/pyfunc.py"):
+            assert archive.read(name) == (ROOT / name).read_bytes()
     assert "rayem" not in (tmp_path / "logged" / "requirements.txt").read_text()
