@@ -74,7 +74,12 @@ class Evaluator:
         return self.findings
 
     def _compare(self, scores: MatcherScores) -> None:
-        for test, rivals in self._decisions.items():
+        """Only decisions about the same entities are compared. After cross-fitting, a remedy is tested on fewer."""
+        alike: dict[tuple[Test, int], list[Decisions]] = {}
+        for test, decisions in self._decisions.items():
+            for each in decisions:
+                alike.setdefault((test, len(each.moments.by_unit)), []).append(each)
+        for (test, _), rivals in alike.items():
             for policy, table in compare(rivals, self.population.units).items():
                 keys = scores.test_keys(test) | {"policy": policy}
                 self.findings.add("comparisons", keys, table.with_columns(**NO_GROUP))

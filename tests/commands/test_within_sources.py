@@ -29,8 +29,7 @@ def test_a_named_column_of_sources_is_not_compared():
 def test_a_sweep_counts_every_match_and_its_model_remembers(tmp_path, tracking_uri):
     flags = {"whole_table": True, "neighbours": 5, "matchers": QUICK, "tracking_uri": tracking_uri}
     run = rayem.sweep(data=TABLES, within_sources=True, out=tmp_path / "run", **flags)
-    roles = pl.read_parquet(next((tmp_path / "run").rglob("roles.parquet")))
-    sizes = DEMO.join(roles.filter(role="test"), on="record_id").group_by("entity_id").len()["len"]
+    sizes = DEMO.group_by("entity_id").len()["len"]
     assert set(run.results["tp"] + run.results["fn"]) == {(sizes * (sizes - 1) // 2).sum()}
     model = run.folder / "models" / run.digest.best["trial"]
     rayem.resolve(model, TABLES, out=tmp_path / "resolved")

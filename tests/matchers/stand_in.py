@@ -174,4 +174,14 @@ def ollama(context):
     return manner
 
 
-shared_server = cache(StandIn)
+def counting(number, body):
+    """Its count of tokens grows with the prompt, as that of a server which reads all of it does."""
+    chance = likeness(body["messages"][-1]["content"])
+    reply = completion(_word(body), chance if body.get("logprobs") else None)
+    reply["usage"]["prompt_tokens"] = sum(len(each["content"]) for each in body["messages"]) // 4
+    return 200, {}, reply
+
+
+@cache
+def shared_server():
+    return StandIn(counting)
