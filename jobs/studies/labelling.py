@@ -25,7 +25,7 @@ from rayem.labelling.reviewers import Reviewer, ask_function
 from rayem.labelling.session import Session
 
 TABLES = ("abt-buy", "amazon-google", "chicago-sites", "people", "cora", "affiliations", "pricerunner")
-_DRAWS, _WRONG = 5, 0.05
+_DRAWS, _WRONG = 10, 0.05
 
 
 def simulated_reviewer(table: RealTable, wrong: float = 0, seed: int = 0) -> Reviewer:

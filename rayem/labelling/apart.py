@@ -18,7 +18,7 @@ _MOST_PAIRS = 50_000
 
 
 def kept_apart(version: Version, blocker: Blocker, wider: Links, rng: np.random.Generator) -> pl.DataFrame:
-    """Return the rejected candidates and a sample of further pairs: `pair`, its `count` and its `probability`.
+    """Return the rejected candidates and a sample of further pairs: `pair`, `clusters`, `count` and `probability`.
 
     Misses come together, where one entity lies in two clusters. So a pair's probability also follows the mean score
     of the candidates between its two clusters.
@@ -43,7 +43,7 @@ def kept_apart(version: Version, blocker: Blocker, wider: Links, rng: np.random.
     of_candidates = score.filter("is_candidate").mean().over("clusters").fill_null(0)
     of_all = ((score * count).sum() / count.sum()).over("clusters")
     own = pl.when("is_candidate").then(score).otherwise(pl.col("crowding") ** 2 * of_all)
-    return pairs.select("pair", "count", probability=(own + of_candidates) / 2)
+    return pairs.select("pair", "clusters", "count", probability=(own + of_candidates) / 2)
 
 
 def _scores(version: Version, pairs: pl.DataFrame) -> np.ndarray:

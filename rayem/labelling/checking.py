@@ -22,6 +22,8 @@ _UNSCORED = 0.8
 """The probability of a match that is assumed for a pair in one cluster that was no candidate."""
 _MERGED_SHARE = 0.35
 """The share of the checks that goes to merged pairs. Misses are harder to find, so they get the rest."""
+_CLUSTERS_SHARE = 0.35
+"""The share of the other checks that asks once about each of the two clusters whose merging would matter most."""
 _EVEN_SHARE = 0.05
 """The share of the other checks that is spread evenly, since the scores can be confidently wrong."""
 
@@ -42,7 +44,7 @@ def draw_checks(
     clusters = ClusteredVersion(resolution.numbers, table.sources)
     is_new = ~pl.col("pair").is_in(pl.Series(left_out, dtype=pl.Int64).implode())
     merged = _merged(resolution, clusters).filter(is_new)
-    frame = pl.concat([_valued_as_merged(merged), _valued_as_apart(apart.filter(is_new))])
+    frame = pl.concat([_valued_as_merged(merged), _valued_as_apart(apart.filter(is_new), size)])
     if not frame.height:
         return []
     pairs, counts, place, value = (frame[name].to_numpy() for name in ("pair", "count", "place", "value"))
@@ -70,14 +72,35 @@ def _merged(resolution: Resolution, clusters: ClusteredVersion) -> pl.DataFrame:
 def _valued_as_merged(pairs: pl.DataFrame) -> pl.DataFrame:
     """A merged pair is worth its label's standard deviation. Its `place` orders the systematic sample."""
     value = pl.Series(sampling.deviation(pairs["probability"].to_numpy())) * pairs["count"]
-    return pairs.select("pair", "count", place=1 + pl.col("probability"), value=_MERGED_SHARE * _shares(value))
+    return pairs.select("pair", "count", place=-pl.col("probability"), value=_MERGED_SHARE * _shares(value))
 
 
-def _valued_as_apart(pairs: pl.DataFrame) -> pl.DataFrame:
-    """A pair that is kept apart is worth the misses that it is expected to stand for."""
-    expected = pairs["count"] * pairs["probability"].clip(1e-9, 0.5)
-    value = (1 - _EVEN_SHARE) * _shares(expected) + _EVEN_SHARE * _shares(pairs["count"])
-    return pairs.select("pair", "count", place="probability", value=(1 - _MERGED_SHARE) * value)
+def _valued_as_apart(pairs: pl.DataFrame, size: int) -> pl.DataFrame:
+    """A pair that is kept apart is worth the misses that it is expected to stand for, and a part of its two clusters'.
+
+    The pairs of two clusters have their `place` side by side, so that a chance of 1 among them is a sure draw.
+    """
+    pairs = pairs.with_columns(expected=pl.col("count") * pl.col("probability").clip(1e-9, 0.5))
+    pairs = pairs.join(_between_clusters(pairs, size), on="clusters", maintain_order="left")
+    value = (
+        (1 - _CLUSTERS_SHARE - _EVEN_SHARE) * _shares(pairs["expected"])
+        + _CLUSTERS_SHARE * _shares(pairs["chance"] * pairs["count"] / pairs["pairs"])
+        + _EVEN_SHARE * _shares(pairs["count"])
+    )
+    place = pl.struct("mean", "clusters", "probability").rank("dense").cast(pl.Float64)
+    return pairs.select("pair", "count", place=place, value=(1 - _MERGED_SHARE) * value)
+
+
+def _between_clusters(pairs: pl.DataFrame, size: int) -> pl.DataFrame:
+    """Return each two clusters' number of `pairs`, those pairs' `mean` probability, and the `chance` of a check.
+
+    If two clusters are one entity, all their n pairs are misses. That adds about n² p to the variance, and one check
+    settles it.
+    """
+    between = pairs.group_by("clusters").agg(pairs=pl.sum("count"), mean=pl.sum("expected") / pl.sum("count"))
+    between = between.sort("clusters")
+    checks = max(round(size * (1 - _MERGED_SHARE) * _CLUSTERS_SHARE), 1)
+    return between.with_columns(chance=sampling.chances((between["pairs"] ** 2 * between["mean"]).to_numpy(), checks))
 
 
 def _shares(values: pl.Series) -> pl.Series:

@@ -34,6 +34,8 @@ from rayem.schema import CELLS
 Z_95 = float(ndtri(0.975))
 GROUPS, REFERENCE, OVERALL = slice(-2), -2, -1
 """The places, in an array of `Moments` or `Estimate`, of the groups, of their reference, and of all pairs."""
+_ROW_MARGIN = 1.5
+"""A disparity keeps this many times the variance of independent rows. It was chosen by simulation."""
 _ROUNDING = 1e-6
 """What is left where weighted counts cancel."""
 
@@ -234,9 +236,9 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
     size = moments.counts @ rate.bottom
     residual = rate.residuals(value)
     spread = np.maximum(bilinear(residual, moments.own, residual), 0)
-    correlation = _correlation(residual, spread, moments)
     room = _room(rate, size, moments.unseen)
     if moments.weighted:
+        correlation = _correlation(residual, spread, moments, np.ones(len(size)))
         return Estimate(value, size / _weighting_effect(rate, value, moments), correlation, room)
     # How many pairs share a unit with the average pair, itself included. The design effect cannot be larger.
     cluster_size = np.minimum(quotient(bilinear(rate.bottom, moments.own, rate.bottom), size), size)
@@ -250,7 +252,7 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
     if rate.bottom[[0, 3]].any() and rate.bottom[[1, 2]].any():
         implied = quotient(_implied_spread(residual, moments), size * value * (1 - value))
         effect = np.where(np.isnan(measured), effect, np.minimum(np.fmax(np.maximum(own, 1), implied), size))
-    return Estimate(value, size / effect, correlation, room)
+    return Estimate(value, size / effect, _correlation(residual, spread, moments, effect), room)
 
 
 def _room(rate: Rate, size: np.ndarray, unseen: np.ndarray) -> np.ndarray:
@@ -278,16 +280,17 @@ def _weighting_effect(rate: Rate, value: np.ndarray, moments: Moments) -> np.nda
     return np.where(np.isnan(effect), np.fmax(of_successes, of_failures), effect)
 
 
-def _correlation(residual: np.ndarray, spread: np.ndarray, moments: Moments) -> np.ndarray:
+def _correlation(residual: np.ndarray, spread: np.ndarray, moments: Moments, effect: np.ndarray) -> np.ndarray:
     """Each rate's correlation with the reference's. A few large units can make it look perfect by chance.
 
-    So it is never taken to be higher than the rows that the two have in common would make it.
+    So it is held low enough to leave a disparity at least the variance that independent rows would give it.
     """
     shared = bilinear(residual, moments.with_reference, residual[REFERENCE])
     by_unit = quotient(shared, np.sqrt(spread * spread[REFERENCE]))
     alone = np.sum(moments.counts * residual**2, axis=1)
     by_row = quotient((moments.in_reference * residual) @ residual[REFERENCE], np.sqrt(alone * alone[REFERENCE]))
-    return np.clip(np.nan_to_num(np.minimum(by_unit, by_row)), 0, 1)
+    most = 1 - (1 - by_row) * np.minimum(_ROW_MARGIN / np.sqrt(effect * effect[REFERENCE]), 1)
+    return np.clip(np.nan_to_num(np.minimum(by_unit, most)), 0, 1)
 
 
 def _implied_spread(residual: np.ndarray, moments: Moments) -> np.ndarray:
