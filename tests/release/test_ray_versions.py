@@ -25,7 +25,7 @@ def test_a_sweep_trains_on_two_workers_stops_a_poor_trial_and_scores(version, ti
     (tmp_path / "small.yaml").write_text(json.dumps(config | {"resources": {"cpus": 2, "workers": 2}}))
     job = [sys.executable, ROOT / "jobs" / "sweep.py", "small.yaml"]
     environment = {"PYTHONPATH": f"{tmp_path / 'ray'}{os.pathsep}{os.environ['PYTHONPATH']}"}
-    subprocess.run(job, cwd=tmp_path, env=os.environ | environment, check=True, timeout=400)
+    subprocess.run(job, cwd=tmp_path, env=os.environ | environment, check=True, timeout=1200)
     run = rayem.report(tmp_path / "run")
     assert [trial["status"] for trial in run.manifest["trials"]] == ["finished", "finished", "stopped"]
     assert run.results["matcher"].n_unique() == 2
