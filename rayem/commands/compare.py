@@ -62,7 +62,7 @@ def _tables(both: TwoClusterings, invocation: Invocation) -> dict[str, pl.DataFr
     ids = records.table[RECORD_ID]
     names = both.names.select(pl.all().str.replace(SEPARATOR, ":", literal=True))
     return {
-        "changes": changes.counts(),
+        "changes": changes.counts,
         "changed_clusters": changes.largest(names, ids.str.replace(SEPARATOR, ":", literal=True), text),
         "compared": pl.DataFrame([ids, *names, *text]),
     }

@@ -81,7 +81,7 @@ def _valued_as_apart(pairs: pl.DataFrame, size: int) -> pl.DataFrame:
     The pairs of two clusters have their `place` side by side, so that a chance of 1 among them is a sure draw.
     """
     pairs = pairs.with_columns(expected=pl.col("count") * pl.col("probability").clip(1e-9, 0.5))
-    pairs = pairs.join(_between_clusters(pairs, size), on="clusters", maintain_order="left")
+    pairs = pairs.join(_cluster_chances(pairs, size), on="clusters", maintain_order="left")
     value = (
         (1 - _CLUSTERS_SHARE - _EVEN_SHARE) * _shares(pairs["expected"])
         + _CLUSTERS_SHARE * _shares(pairs["chance"] * pairs["count"] / pairs["pairs"])
@@ -91,7 +91,7 @@ def _valued_as_apart(pairs: pl.DataFrame, size: int) -> pl.DataFrame:
     return pairs.select("pair", "count", place=place, value=(1 - _MERGED_SHARE) * value)
 
 
-def _between_clusters(pairs: pl.DataFrame, size: int) -> pl.DataFrame:
+def _cluster_chances(pairs: pl.DataFrame, size: int) -> pl.DataFrame:
     """Return each two clusters' number of `pairs`, those pairs' `mean` probability, and the `chance` of a check.
 
     If two clusters are one entity, all their n pairs are misses. That adds about n² p to the variance, and one check

@@ -4,6 +4,8 @@ A record has changed if the set of records in its cluster has. A pair counts for
 the group, and a cluster if any of its records is.
 """
 
+from functools import cached_property
+
 import polars as pl
 
 from rayem.evaluation.fairness.groups import Grouping
@@ -44,8 +46,9 @@ class Changes:
         pairs = _pairs_touching(pl.first("records"), pl.sum("own")) - pl.sum("within")
         return parts.group_by(*_KEYS, pl.col(whole).alias("cluster")).agg(pairs=pairs)
 
+    @cached_property
     def counts(self) -> pl.DataFrame:
-        """Return the table `changes`, with the row of all records first."""
+        """The table `changes`, with the row of all records first."""
         changed = pl.col("is_changed")
         table = self._members.group_by(_KEYS).agg(records=pl.len(), records_changed=changed.sum())
         for kind, pairs in (("merged", "pairs_gained"), ("split", "pairs_lost")):
@@ -60,7 +63,7 @@ class Changes:
 
     def largest(self, names: pl.DataFrame, ids: pl.Series, text: pl.DataFrame) -> pl.DataFrame:
         """Return the table `changed_clusters`. `names` has each record's two clusters as their tools call them."""
-        groups = self.counts().sort("records_changed", descending=True, maintain_order=True).head(_MOST_GROUPS + 1)
+        groups = self.counts.sort("records_changed", descending=True, maintain_order=True).head(_MOST_GROUPS + 1)
         groups = groups.select(_KEYS).with_row_index("order")
         tables = []
         for kind, (whole, part) in _KINDS.items():
