@@ -14,7 +14,7 @@ def quotient(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
         return np.where(bottom == 0, np.nan, top / bottom)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rate:
     """A quotient of confusion counts. `top` and `bottom` mark the cells summed in its numerator and denominator.
 

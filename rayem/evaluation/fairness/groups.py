@@ -4,7 +4,7 @@ Records in the same groups share a *signature*, and pairs with the same two sign
 once, per class; a lens then says which classes add up to a group.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -70,6 +70,8 @@ class Grouping:
     """A table with a row for each `group` of each `signature`. A group is an index into `names`."""
     lenses: tuple[str, ...] = ("single",)
     reference: int | None = None
+    _last_views: dict[str, tuple[np.ndarray, View]] = field(default_factory=dict, init=False, repr=False)
+    """Each lens's last classes and their view. A test has the same classes under every policy."""
 
     @property
     def ordered(self) -> bool:
@@ -94,6 +96,15 @@ class Grouping:
 
     def view(self, lens: str, classes: np.ndarray) -> View:
         """Work out which of the lens's groups each of these classes counts for."""
+        if lens not in self._last_views or not np.array_equal(self._last_views[lens][0], classes):
+            self._last_views[lens] = classes, self._view(lens, classes)
+        return self._last_views[lens][1]
+
+    def __getstate__(self) -> dict:
+        """Workers only count pairs, so they are spared the views."""
+        return self.__dict__ | {"_last_views": {}}
+
+    def _view(self, lens: str, classes: np.ndarray) -> View:
         left, right = self.sides(classes)
         at_reference = pl.col("group").eq_missing(self.reference)
         if lens.endswith("single"):

@@ -64,6 +64,7 @@ def fairness_table(counted: list[tuple[Grouping, ClassCounts]], options: AuditOp
         by_rate = {rate: _measured(rate, each, z, options) for rate in rates}
         alike = {rate: _gathered(peers[rate], partial(_balanced, rate, z, options)) for rate in rates}
         chance = FALSE_ALARMS / 2 / max(ratio_tests[view.keys["lens"][0]], 1)
+        by_measure = {}
         for measure in dict.fromkeys(options.measures):
             columns, twins = (
                 _equalised_odds(own, options) if measure == "EO" else own[measure] for own in (by_rate, alike)
@@ -71,7 +72,8 @@ def fairness_table(counted: list[tuple[Grouping, ClassCounts]], options: AuditOp
             columns = columns | {f"balanced_{name}": twins[name] for name in BALANCED if name in twins}
             if measure in ERRORS:
                 columns |= _gathered(peers[measure], partial(_error_ratios, measure, chance, options))
-            tables.append(_rows(view, each, measure, columns, options))
+            by_measure[measure] = columns
+        tables.append(_rows(view, each, by_measure, options))
     return pl.concat(tables, how="diagonal_relaxed") if tables else pl.DataFrame()
 
 
@@ -83,6 +85,8 @@ def is_summarised(options: AuditOptions) -> pl.Expr:
 def _gathered(peers: list[Peers], measure: Callable[[Peers], Columns]) -> Columns:
     """Measure each of the peers, and put their groups back into the order of the view."""
     parts = [measure(each) for each in peers]
+    if len(parts) == 1:
+        return parts[0]
     order = np.argsort(np.concatenate([each.places for each in peers]))
     return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
@@ -153,14 +157,21 @@ def _equalised_odds(by_rate: dict[str, Columns], options: AuditOptions) -> Colum
     }
 
 
-def _rows(view: View, moments: Moments, measure: str, columns: Columns, options: AuditOptions) -> pl.DataFrame:
-    columns = columns | dict(zip(CELLS, moments.counts[GROUPS].T.round(), strict=True))
+def _rows(view: View, moments: Moments, by_measure: dict[str, Columns], options: AuditOptions) -> pl.DataFrame:
+    """Make a row for each group under each measure."""
+    counts = pl.DataFrame(moments.counts[GROUPS].round(), list(CELLS), orient="row")
+    groups = view.keys.hstack(counts)
+    figures = pl.concat([pl.DataFrame(each, nan_to_null=True) for each in by_measure.values()], how="diagonal_relaxed")
     flags = {
         f"{prefix}exceeds": pl.when(pl.col(f"{prefix}disparity").is_not_null()).then(
-            pl.Series(exceeds(columns[f"{prefix}disparity"], options.limit))
+            pl.Series(exceeds(figures[f"{prefix}disparity"].to_numpy(), options.limit))
         )
         for prefix in ("", "balanced_")
     }
-    return view.keys.hstack(pl.DataFrame(columns, nan_to_null=True)).with_columns(
-        measure=pl.lit(measure), reference=pl.lit(view.reference), disparity_kind=pl.lit(options.disparity), **flags
+    rows = pl.concat([groups] * len(by_measure)).hstack(figures)
+    return rows.with_columns(
+        measure=pl.Series(np.repeat(list(by_measure), groups.height)),
+        reference=pl.lit(view.reference),
+        disparity_kind=pl.lit(options.disparity),
+        **flags,
     )

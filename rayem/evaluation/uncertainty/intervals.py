@@ -19,7 +19,7 @@ docs/methods.md gives the limits.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,6 +58,8 @@ class Moments:
     """How many more pairs each cell could hold, of those that no label speaks for."""
     usual_weight: np.ndarray | None = None
     """Where the pairs are a sample with weights: for each cell, the harmonic mean weight of pairs decided like its."""
+    estimates: dict[tuple[Rate, bool], "Estimate"] = field(default_factory=dict, init=False, repr=False)
+    """Those that were made so far. Many measures and intervals need the same few rates."""
 
     @property
     def weighted(self) -> bool:
@@ -177,7 +179,9 @@ def _products(cells: list[sparse.csr_array]) -> np.ndarray:
     """From each cell's matrix of units by groups, each group's 4 by 4 matrix of products, summed over the units."""
     products = np.zeros((cells[0].shape[1], 4, 4))
     for a, b in CELL_PAIRS:
-        products[:, a, b] = products[:, b, a] = cells[a].multiply(cells[b]).sum(axis=0)
+        if cells[a].nnz and cells[b].nnz:
+            both = cells[a].multiply(cells[b])
+            products[:, a, b] = products[:, b, a] = np.bincount(both.indices, both.data, len(products))
     return products
 
 
@@ -232,6 +236,12 @@ def estimate(rate: Rate, moments: Moments, *, cautious: bool = True) -> Estimate
     `cautious` multiplies the design effect's excess over 1 by (t / z)², for Student's t at the degrees of freedom.
     A group's design effect is at least 1 + (m − 1) ρ, for its cluster size m and all pairs' intraclass correlation ρ.
     """
+    if (rate, cautious) not in moments.estimates:
+        moments.estimates[rate, cautious] = _estimate(rate, moments, cautious)
+    return moments.estimates[rate, cautious]
+
+
+def _estimate(rate: Rate, moments: Moments, cautious: bool) -> Estimate:
     value = rate.of(moments.counts)
     size = moments.counts @ rate.bottom
     residual = rate.residuals(value)
