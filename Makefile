@@ -1,9 +1,10 @@
 # Each target sets up .venv first. PYTHON names the interpreter to make it from: 3.11 to 3.14.
 PYTHON ?= python3
+PIP ?= .venv/bin/pip
 RUN = . scripts/offline.sh && PATH="$(CURDIR)/.venv/bin:$$PATH:$(CURDIR)/.tools/bin"
 
 # tests/conftest.py forms the groups, and puts the longest first.
-PYTEST = $(RUN) pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+PYTEST = $(RUN) pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder --durations 20
 
 .PHONY: install demo test test-cluster test-release test-slow cluster-tools release-tools lint
 
@@ -11,7 +12,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --editable '.[dev,dedupe]'
+	$(PIP) install --quiet --editable '.[dev,dedupe]'
 	touch $@
 
 demo: install

@@ -17,9 +17,11 @@ def pytest_configure():
     )
     if "PYTEST_XDIST_WORKER" in os.environ:
         # Threads that spin while they wait would take the core from the other test process.
-        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", POLARS_MAX_THREADS="1")
         # Ray's workers would give way to the other test process, and hold up their own test.
         os.environ.update(RAY_worker_niceness="0")
+    # No test reads Ray's metrics, and gathering them would keep a part of a core busy on each node.
+    os.environ.update(RAY_enable_metrics_collection="0", REPORTER_UPDATE_INTERVAL_MS="30000")
     # The tests start hundreds of processes, and without stored bytecode each would compile all that it imports.
     for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(name, None)

@@ -24,6 +24,7 @@ pytestmark = pytest.mark.xdist_group("nodes")
 
 TREES = "tests.cluster.trapped:Trees"
 PASSWORD = secrets.token_hex(12)
+AUDIT = {"groups": "market", "lenses": "single", "measures": "TPRP,PPVP"}
 COUNTS = ["trial", "scenario", "test_ratio", "policy", "threshold", "tp", "fp", "tn", "fn"]
 
 
@@ -35,7 +36,7 @@ class Site:
     server: object
 
     def flags(self, name, matchers=TREES, **settings):
-        config = {"data": "s3://bucket/benchmark", "matchers": matchers, "seeds": [0, 1], "audit": {"groups": "market"}}
+        config = {"data": "s3://bucket/benchmark", "matchers": matchers, "seeds": [0, 1], "audit": AUDIT}
         config |= {"build": {"train_ratios": 3}, "tracking_uri": f"http://user:{PASSWORD}@127.0.0.1:{self.port}"}
         (self.machine.home / f"{name}.yaml").write_text(json.dumps(config | {"out": f"s3://bucket/{name}"} | settings))
         return [self.machine.home / f"{name}.yaml"]
