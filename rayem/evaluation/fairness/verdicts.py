@@ -64,7 +64,7 @@ def fairness_table(counted: list[tuple[Grouping, ClassCounts]], options: AuditOp
         by_rate = {rate: _measured(rate, each, z, options) for rate in rates}
         alike = {rate: _gathered(peers[rate], partial(_balanced, rate, z, options)) for rate in rates}
         chance = FALSE_ALARMS / 2 / max(ratio_tests[view.keys["lens"][0]], 1)
-        by_measure = {}
+        by_measure: dict[str, Columns] = {}
         for measure in dict.fromkeys(options.measures):
             columns, twins = (
                 _equalised_odds(own, options) if measure == "EO" else own[measure] for own in (by_rate, alike)
