@@ -50,8 +50,8 @@ def stored_model(folder, **settings):
     return folder
 
 
-def scores_of(model):
-    benchmark = Benchmark.open(Location.of(FIXTURES / "v2" / "benchmark"))
+def scores_of(model, version="v2"):
+    benchmark = Benchmark.open(Location.of(FIXTURES / version / "benchmark"))
     return rayem.score(model, benchmark.pairs("open"), records=benchmark.records())["score"].to_list()
 
 
@@ -182,11 +182,11 @@ def test_stored_answers_are_kept_for_their_server_alone(version, tmp_path, monke
     """The answers in v2 name no server, so the first that asks for them adopts them, with a notice."""
     (tmp_path / "cache").mkdir()
     shutil.copy(FIXTURES / version / "answers.sqlite", tmp_path / "cache")
-    expected = pl.read_parquet(FIXTURES / "v2" / "scores.parquet")["llm"].to_list()
+    expected = pl.read_parquet(FIXTURES / version / "scores.parquet")["llm"].to_list()
     with monkeypatch.context() as patch:
         patch.setattr(Llm, "ask", None)
         for is_first in (True, False):
-            assert scores_of(FIXTURES / "v2" / "models" / "llm") == pytest.approx(expected)
+            assert scores_of(FIXTURES / version / "models" / "llm", version) == pytest.approx(expected)
             assert ("did not note their server" in capfd.readouterr().err) == (is_first and version == "v2")
     with StandIn(lambda number, body: (200, {}, completion("Yes"))) as second:
         assert set(scores_of(stored_model(tmp_path / "model", base_url=second.url))) == {1}
