@@ -23,6 +23,7 @@ from rayem.runtime.cluster import ship
 from rayem.scoring.bound import BoundMatcher, StoredVectors
 from rayem.scoring.engine import Failure, ScoringJob, run_jobs
 from rayem.scoring.prepared import has_table_steps, is_worth_preparing
+from rayem.scoring.shared_steps import SharedSteps
 from rayem.storage import Location
 from rayem.training.configured import ConfiguredMatcher
 from rayem.training.trial import Lesson, Trial
@@ -41,6 +42,7 @@ class Runner:
     compute: Compute
     _tasks: float | None = None
     _keys: dict[tuple[str, ...], str] = field(default_factory=dict)
+    _shared_steps: SharedSteps = field(default_factory=SharedSteps)
 
     def expect(self, tasks: float) -> None:
         """Say how large the matchers' work is, before any is bound. The first call decides where all of them run."""
@@ -96,6 +98,7 @@ class Runner:
             vectors,
             self.records.height if is_prepared else None,
             self.compute.broker if matcher.paid_parts else None,
+            self._shared_steps,
         )
 
     def bind_stored(self, model: StoredModel) -> BoundMatcher:

@@ -16,6 +16,7 @@ from rayem.matchers.stored import StoredModel
 from rayem.scoring.engine import Part, ScoringJob
 from rayem.scoring.prepared import PreparedTable, has_steps
 from rayem.scoring.records import RecordTable, record_table
+from rayem.scoring.shared_steps import SharedSteps
 from rayem.settings import Settings
 from rayem.storage import Location, finished, read_manifest
 
@@ -53,6 +54,7 @@ class BoundMatcher:
     prepared_height: int | None
     """The number of records, where they are many and are prepared once for all workers."""
     broker: Broker | None
+    shared_steps: SharedSteps
 
     @property
     def state(self) -> dict[str, Any]:
@@ -85,9 +87,10 @@ class BoundMatcher:
         table = self.load_records()
         if blank:
             table = table.with_columns(table[blank].clear(table.height))
-        if self.vectors and self.vectors.of_pictures:
-            return record_table(table, self.attributes, with_pictures=True, images=self.vectors.images, vectors=vectors)
-        return record_table(table, self.attributes, vectors=vectors)
+        with_pictures = bool(self.vectors and self.vectors.of_pictures)
+        images = self.vectors.images if self.vectors else None
+        read = record_table(table, self.attributes, with_pictures=with_pictures, images=images, vectors=vectors)
+        return self.shared_steps.serving(read, (self.attributes, blank))
 
     def connected(self, matcher: Matcher) -> Matcher:
         if self.broker:

@@ -88,3 +88,21 @@ def test_a_sweep_prepares_each_shard_once_and_scores_as_one_process_does(tmp_pat
     stored = pl.read_parquet(f"{run.folder}/scores/{trial}/candidates-*/*.parquet")
     again = rayem.score(StoredModel(run.folder / "models" / trial), stored["left_id", "right_id"], records=RECORDS)
     assert again["score"].equals(stored["score"])
+
+
+def test_one_process_runs_a_shared_step_once_for_all_its_jobs(tmp_path, tracking_uri):
+    heights = []
+
+    def counted(records):
+        heights.append(records.height)
+        return {"length": records["title"].str.len_chars().to_numpy().astype(float)}
+
+    class Counted(rayem.Matcher):
+        def score(self, pairs):
+            length = pairs.records.prepared(rayem.Step("lengths", counted, "nothing else"))["length"]
+            return -np.abs(length[pairs.left_rows] - length[pairs.right_rows])
+
+    flags = {"whole_table": True, "neighbours": [2, 3], "second_stage": False, "tracking_uri": tracking_uri}
+    run = rayem.sweep(data=RECORDS.sort("entity_id").head(600), matchers=[Counted], out=tmp_path, **flags)
+    assert run.results["trial"].n_unique() == 2
+    assert heights == [600]
