@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from rayem.matchers.base import Matcher, Pairs
+from rayem.matchers.classic.steadied_trees import SteadiedTrees
 from rayem.matchers.classic.trees import Trees
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
@@ -18,6 +19,7 @@ from rayem.matchers.steps import Step
 
 Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Features, labels and weights."""
+_REGRESSION = "regression.json"
 
 
 class BoostedSettings(PinnedPictureSettings, ColumnSettings):
@@ -47,7 +49,9 @@ class BoostedSettings(PinnedPictureSettings, ColumnSettings):
 class Boosted(Matcher):
     settings_type = BoostedSettings
     settings: BoostedSettings
-    version = 3
+    version = 4
+    steadied: SteadiedTrees | None = None
+    """It takes the place of the plain trees in a whole table with few labels."""
 
     @property
     def picture_encoder(self) -> Encoder | None:
@@ -80,7 +84,10 @@ class Boosted(Matcher):
         self.fit_trees(train, valid, context)
 
     def fit_trees(self, train: Pairs, valid: Pairs, context: Context) -> None:
-        self.trees = self.grown([self.examples(train)], self.examples(valid), context)
+        features, labels, _ = examples = self.examples(train)
+        self.trees = self.grown([examples], self.examples(valid), context)
+        if context.whole_table:
+            self.steadied = SteadiedTrees.around(self.trees, features, labels, len(train.distinct_rows[0]))
 
     def grown(self, train: list[Examples], valid: Examples, context: Context) -> Trees:
         """Train trees on all the examples in `train`, until the loss on `valid` stops falling."""
@@ -117,19 +124,23 @@ class Boosted(Matcher):
         return Trees(booster.model_to_string())
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        return self.scored_by(self.trees, pairs)
+        return self.scored_by(self.steadied or self.trees, pairs)
 
-    def scored_by(self, trees: Trees, pairs: Pairs) -> np.ndarray:
+    def scored_by(self, trees: Trees | SteadiedTrees, pairs: Pairs) -> np.ndarray:
         return np.concatenate([trees.probabilities(self.features(batch)) for batch in pairs.batches(BATCH)])
 
     def contributions(self, pairs: Pairs) -> dict[str, np.ndarray]:
         columns = self.similarities.feature_columns(pairs) + ([VECTORS] if self.encoder else [])
-        return by_column(self.trees.contributions(self.features(pairs)), columns)
+        return by_column((self.steadied or self.trees).contributions(self.features(pairs)), columns)
 
     def save(self, folder: Path) -> None:
         self.similarities.save(folder)
         (folder / "trees.txt").write_text(self.trees.text)
+        if self.steadied:
+            (folder / _REGRESSION).write_text(self.steadied.regression_text)
 
     def load(self, folder: Path, device: str) -> None:
         self.similarities = Similarities.load(folder)
         self.trees = Trees((folder / "trees.txt").read_text())
+        if (folder / _REGRESSION).exists():
+            self.steadied = SteadiedTrees.read(self.trees, (folder / _REGRESSION).read_text())

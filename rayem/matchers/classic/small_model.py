@@ -79,10 +79,11 @@ class SmallModel:
         return cls(scales, weights, Trees(booster.model_to_string()))
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
+        return np.asarray(expit(self.log_odds(features)))
+
+    def log_odds(self, features: np.ndarray) -> np.ndarray:
         features = standardised(features, self.scales)
-        return np.asarray(
-            expit(log_odds(features, self.weights) + (self.trees.log_odds(features) if self.trees else 0))
-        )
+        return np.asarray(log_odds(features, self.weights) + (self.trees.log_odds(features) if self.trees else 0))
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
         """Return what each feature adds to each row's log-odds, and then their start."""
