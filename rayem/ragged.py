@@ -31,3 +31,7 @@ class Ragged:
     def sizes(self, rows: np.ndarray) -> np.ndarray:
         """The number of values in each of these rows."""
         return self.starts[rows + 1] - self.starts[rows]
+
+    def bounds(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each of these rows starts among the values, and where it ends."""
+        return self.starts[:-1][rows], self.starts[1:][rows]

@@ -61,6 +61,14 @@ def token_ids(tokens: pl.Series) -> pl.Series:
     return (tokens.hash() // 4).cast(pl.Int64)
 
 
+def distinct_rows(table: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
+    """Return each distinct row once, and the place among those of every row, so that no value is tokenised twice."""
+    rows = table.to_struct("values").to_frame().with_row_index()
+    first = rows.select(pl.min("index").over("values")).to_series().to_numpy()
+    is_first = first == np.arange(len(first))
+    return table.filter(is_first), (np.cumsum(is_first) - 1)[first]
+
+
 def vocabulary_and_matrix(tokens: pl.Series) -> tuple[pl.Series, sparse.csr_array]:
     """Return a list column's distinct tokens in alphabetical order, and a binary matrix of its rows by those."""
     entries = tokens.alias("token").to_frame().with_row_index("row")

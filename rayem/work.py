@@ -2,11 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_MOST_THREADS = 16
+"""Each thread holds a piece of work, so this bounds their memory."""
 
 
 class Mapper(Protocol):
@@ -16,6 +19,18 @@ class Mapper(Protocol):
 
 def in_process(function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
     return map(function, items)
+
+
+def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Return `function` of each item, in their order, from as many threads as Polars has. A Ray worker has one."""
+    import polars as pl
+
+    threads = min(pl.thread_pool_size(), len(items), _MOST_THREADS)
+    if threads < 2:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(function, items)
 
 
 Advance = Callable[[int, str], None]

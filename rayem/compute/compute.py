@@ -89,7 +89,7 @@ class Compute(ExitStack):
     def mapper(self, work: Work, size: float, needed: Needed | None = None) -> Mapper:
         """The mapper for a step whose tasks take one CPU each."""
         if not self.on_ray(work, size):
-            return self.terminal.mapper
+            return self.terminal.threaded_mapper if work is Work.WHOLE_TABLE else self.terminal.mapper
         self.check_shared(needed or {})
         return self.workers.tasks(self.cluster)
 

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 from rayem.reporting.wording import harmless
-from rayem.work import Advance, Item, Result
+from rayem.work import Advance, Item, Result, on_all_cores
 
 _LOG_EVERY = 20
 """Seconds between progress lines where the output is a file, as in a Ray job."""
@@ -66,9 +66,18 @@ class Terminal:
 
     def mapper(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         """A `Mapper` that does the work in this process, and shows its progress."""
-        with self.progress(title, len(items)) as advance:
-            for item in items:
-                yield function(item)
+        return self._shown(map(function, items), title, len(items))
+
+    def threaded_mapper(
+        self, function: Callable[[Item], Result], items: Sequence[Item], title: str
+    ) -> Iterator[Result]:
+        """The same on all cores, for a function that several threads may run at once."""
+        return self._shown(on_all_cores(function, items), title, len(items))
+
+    def _shown(self, results: Iterator[Result], title: str, total: int) -> Iterator[Result]:
+        with self.progress(title, total) as advance:
+            for result in results:
+                yield result
                 advance(1, "")
 
     def _logged(self, title: str, total: int) -> Advance:

@@ -22,7 +22,7 @@ VERSION = 3
 
 _FEWEST_EXAMPLES = 20
 """The fewest matches, and the fewest non-matches, that trees are trained on."""
-_BATCH, _TASK = 25_000, 250_000
+_BATCH, _TASK = 25_000, 100_000
 _TREES = 150
 _FREEDOM = 0.1
 _PARAMETERS = {

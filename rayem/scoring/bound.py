@@ -1,7 +1,7 @@
 """A matcher bound to the records that it reads. Trials, resolvers and `rayem score` all score through one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -84,13 +84,16 @@ class BoundMatcher:
         return self.read_records(blank)
 
     def read_records(self, blank: str | None = None, vectors: np.ndarray | None = None) -> RecordTable:
-        table = self.load_records()
-        if blank:
-            table = table.with_columns(table[blank].clear(table.height))
-        with_pictures = bool(self.vectors and self.vectors.of_pictures)
-        images = self.vectors.images if self.vectors else None
-        read = record_table(table, self.attributes, with_pictures=with_pictures, images=images, vectors=vectors)
-        return self.shared_steps.serving(read, (self.attributes, blank))
+        def read() -> RecordTable:
+            table = self.load_records()
+            if blank:
+                table = table.with_columns(table[blank].clear(table.height))
+            with_pictures = bool(self.vectors and self.vectors.of_pictures)
+            images = self.vectors.images if self.vectors else None
+            return record_table(table, self.attributes, with_pictures=with_pictures, images=images)
+
+        table = self.shared_steps.table((self.attributes, blank, self.vectors), read)
+        return replace(table, records=replace(table.records, known_vectors=vectors))
 
     def connected(self, matcher: Matcher) -> Matcher:
         if self.broker:

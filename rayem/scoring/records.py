@@ -36,12 +36,8 @@ def record_table(
     *,
     with_pictures: bool = False,
     images: Location | None = None,
-    vectors: np.ndarray | None = None,
 ) -> RecordTable:
-    """The records are shuffled by their ids, since the order of a file can give entities away.
-
-    `vectors` are those of the pictures, in that shuffled order.
-    """
+    """The records are shuffled by their ids, since the order of a file can give entities away."""
     table = table[shuffled_order(table[RECORD_ID])]
     pictures = pictures_of(table, images, "The records") if with_pictures else None
-    return RecordTable(table[RECORD_ID], Records(readable(only(table, attributes)), pictures, vectors))
+    return RecordTable(table[RECORD_ID], Records(readable(only(table, attributes)), pictures))

@@ -1,6 +1,7 @@
 """Keep the results of matchers' steps in this process, so that a table is tokenised once for all its jobs."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -13,19 +14,22 @@ from rayem.scoring.records import RecordTable
 class SharedSteps:
     """It holds only results that depend on no model, and only those of the records that were read last."""
 
-    _records_key: object = None
-    _results: dict[tuple[str, str], Arrays] = field(default_factory=dict)
+    _key: object = None
+    _table: RecordTable | None = None
 
     def __reduce__(self) -> tuple:
         """A worker starts with none."""
         return SharedSteps, ()
 
-    def serving(self, table: RecordTable, records_key: object) -> RecordTable:
-        """Return the table, which now looks here for its steps' results."""
-        if records_key != self._records_key:
-            self._records_key, self._results = records_key, {}
-        lookup = partial(_result, self._results, table.records.table)
-        return replace(table, records=replace(table.records, stored=lookup))
+    def table(self, key: object, read: Callable[[], RecordTable]) -> RecordTable:
+        """Return the records that `read` gives under this key, with the results of the steps that were run on them."""
+        if self._table is None or key != self._key:
+            self._table = None
+            table = read()
+            lookup = partial(_result, {}, table.records.table)
+            self._key, self._table = key, replace(table, records=replace(table.records, stored=lookup))
+        # Whatever else a matcher keeps with its records ends with its job.
+        return replace(self._table, records=replace(self._table.records, _derived={}))
 
 
 def _result(results: dict[tuple[str, str], Arrays], records: pl.DataFrame, step: Step | TableStep) -> Arrays | None:

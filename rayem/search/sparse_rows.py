@@ -1,14 +1,16 @@
 """Rank, shorten and multiply the rows of sparse matrices."""
 
 import numpy as np
-import polars as pl
 from scipy import sparse
-from sparse_dot_topn import sp_matmul_topn
+
+from rayem.search.kernels import counted_ranks, dot_products, top_products
+from rayem.work import on_all_cores
 
 _SCRATCH = 1 << 22
-"""The number of cells in the dense block through which `row_products` multiplies."""
-_PARTNERS = 1 << 16
-"""The most vectors that `row_products` copies at once, so that a record with very many pairs takes no more memory."""
+"""The most entries that are counted or ranked at once."""
+_SHORT_ROW = 256
+"""In rows up to this length, it is quicker to compare all entries than to sort them."""
+_WALKS_AT_ONCE = 1 << 14
 
 
 def entry_rows(matrix: sparse.csr_array) -> np.ndarray:
@@ -27,6 +29,8 @@ def entry_ranks(matrix: sparse.csr_array) -> np.ndarray:
 
     Entries are compared as float32, and equal ones keep their stored order.
     """
+    if np.diff(matrix.indptr).max(initial=0) <= _SHORT_ROW:
+        return counted_ranks(matrix.indptr, matrix.data)
     rows = entry_rows(matrix)
     # Floats that are not negative sort as their bits do, so one integer holds both sort keys.
     order = np.argsort(
@@ -72,17 +76,21 @@ def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
 
 
 def largest_products(first: sparse.csr_array, second: sparse.csr_array, count: int) -> sparse.csr_array:
-    """Return the `count` largest positive entries in each row of a matrix product, which is never held whole."""
-    if not first.nnz or not second.nnz:
-        return sparse.csr_array((first.shape[0], second.shape[1]), dtype=np.float32)
-    # The library takes no read-only arrays, so it is given a copy of just the rows of `second` that it will read.
-    used, columns = np.unique(first.indices, return_inverse=True)
-    arrays = first.data.copy(), columns.astype(np.int32), first.indptr.astype(np.int32)
-    factors = sparse.csr_matrix(arrays, (first.shape[0], len(used))), sparse.csr_matrix(second[used])
-    # Polars has a thread for each core in the driver, and one in a Ray worker.
-    product = sparse.csr_array(sp_matmul_topn(*factors, count, threshold=0, n_threads=pl.thread_pool_size()))
-    product.sort_indices()
-    return product
+    """Return the `count` largest entries in each row of a product of matrices that have no negative entry.
+
+    The product is never held whole. A tie goes to the first column.
+    """
+    heaps = top_products(*_arrays(first), *_arrays(second), second.shape[1], count)
+    # With its two halves swapped, an entry sorts by its column. An unused one becomes negative.
+    by_column = np.sort(~heaps << 32 | heaps >> 32)
+    is_used = by_column >= 0
+    columns, bits = (half.astype(np.int32) for half in np.divmod(by_column[is_used], 1 << 32))
+    starts = np.append(0, np.cumsum(is_used.sum(axis=1))).astype(np.int32)
+    return sparse.csr_array((bits.view(np.float32), columns, starts), (first.shape[0], second.shape[1]))
+
+
+def _arrays(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return matrix.indptr, matrix.indices, matrix.data
 
 
 def walk_profiles(weights: sparse.csr_array, neighbours: int, width: int) -> sparse.csr_array:
@@ -97,32 +105,14 @@ def walk_profiles(weights: sparse.csr_array, neighbours: int, width: int) -> spa
     scale = sparse.diags_array((edges.sum(axis=1) + np.float32(1e-3)) ** -0.5)
     step = scale @ edges @ scale + 0.15 * sparse.eye_array(edges.shape[0], dtype=np.float32)
     step = largest_entries(step.tocsr().sorted_indices(), width)
-    batches = (step[start : start + _PARTNERS] for start in range(0, step.shape[0], _PARTNERS))
-    profiles = [unit_rows((rows + largest_products(rows, step, width)).sqrt()) for rows in batches]
-    return sparse.vstack(profiles, format="csr")
+
+    def profiles(start: int) -> sparse.csr_array:
+        rows = step[start : start + _WALKS_AT_ONCE]
+        return unit_rows((rows + largest_products(rows, step, width)).sqrt())
+
+    return sparse.vstack(list(on_all_cores(profiles, range(0, step.shape[0], _WALKS_AT_ONCE))), format="csr")
 
 
 def row_products(queries: sparse.csr_array, vectors: sparse.csr_array, pairs: sparse.csr_array) -> np.ndarray:
-    """Return the dot product of `queries[i]` and `vectors[j]` for each stored entry (i, j) of `pairs`.
-
-    A few queries at a time are written out densely, end to end. Each of their partners is shifted to its query's
-    stretch, so that one product of a matrix and a vector gives all their dot products.
-    """
-    width = vectors.shape[1]
-    step = int(np.clip(_SCRATCH // width, 8, 128))
-    scratch = np.zeros(step * width, np.float32)
-    products = np.empty(pairs.nnz, np.float32)
-    for start in range(0, queries.shape[0], step):
-        tokens = queries.indptr[start : start + step + 1]
-        entries = pairs.indptr[start : start + step + 1]
-        shifts = np.arange(len(tokens) - 1, dtype=np.int32) * width
-        cells = queries.indices[tokens[0] : tokens[-1]] + np.repeat(shifts, np.diff(tokens))
-        scratch[cells] = queries.data[tokens[0] : tokens[-1]]
-        for first in range(entries[0], entries[-1], _PARTNERS):
-            last = min(first + _PARTNERS, entries[-1])
-            partners = vectors[pairs.indices[first:last]]
-            partners.indices += np.repeat(shifts, np.diff(partners.indptr[entries.clip(first, last) - first]))
-            shifted = (partners.data, partners.indices, partners.indptr)
-            products[first:last] = sparse.csr_array(shifted, (last - first, len(scratch))) @ scratch
-        scratch[cells] = 0
-    return products
+    """Return the dot product of `queries[i]` and `vectors[j]` for each stored entry (i, j) of `pairs`."""
+    return dot_products(*_arrays(queries), *_arrays(vectors), vectors.shape[1], pairs.indptr, pairs.indices)

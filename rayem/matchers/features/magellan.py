@@ -11,7 +11,7 @@ from rapidfuzz.distance import Jaro, JaroWinkler, Levenshtein, Prefix
 
 from rayem.comparing.plain import plain
 from rayem.matchers.base import Pairs
-from rayem.matchers.features.token_sets import BATCH, TokenSets, token_step
+from rayem.matchers.features.token_sets import BATCH, WeightedSets, token_step
 from rayem.matchers.steps import Step
 from rayem.text import codes, folded, grams, jaccard, words
 
@@ -69,9 +69,9 @@ class _Values:
     def overlap(self, tokenisation: str) -> tuple[np.ndarray, ...]:
         """The number of tokens that each pair shares, and that its left and its right record have."""
         if tokenisation not in self._overlaps:
-            sets = TokenSets(self.pairs.records, _step(self._values.name, tokenisation, self._plain_values))
+            sets = WeightedSets(self.pairs.records, _step(self._values.name, tokenisation, self._plain_values))
             sides = self.pairs.left_rows, self.pairs.right_rows
-            self._overlaps[tokenisation] = np.diff(sets.shared(*sides).indptr), *map(sets.ids.sizes, sides)
+            self._overlaps[tokenisation] = sets.shared(*sides)[0], *map(sets.ids.sizes, sides)
         return self._overlaps[tokenisation]
 
 

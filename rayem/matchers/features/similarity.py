@@ -12,18 +12,18 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 from pydantic import TypeAdapter
-from rapidfuzz import process
-from rapidfuzz.distance import JaroWinkler, Levenshtein
 
 from rayem.comparing.plain import plain_table
-from rayem.comparing.quantities import amount, days, digits
+from rayem.comparing.quantities import amount, days
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.contributions import ALL_COLUMNS
 from rayem.matchers.features.column_kinds import Column, describe_plain
 from rayem.matchers.features.model_numbers import has_model_numbers, model_number_features, naming_column
-from rayem.matchers.features.token_sets import BATCH, TokenSets, WeightedSets, token_step
+from rayem.matchers.features.spellings import edit_distances, spelling_step
+from rayem.matchers.features.token_sets import BATCH, WeightedSets, token_step
 from rayem.matchers.steps import SHARD, Arrays, Step
 from rayem.text import codes, folded, grams, vocabulary_and_matrix, words
+from rayem.work import on_all_cores
 
 RARE = 5
 """Tokens in this many training records or fewer all get the top weight.
@@ -141,22 +141,26 @@ class Similarities:
         dated = [each for each in self.columns if each.dates]
         return {each.name: Step("days", partial(_days, each), repr((each.name, each.dates))) for each in dated}
 
+    @cached_property
+    def _spelling_steps(self) -> dict[str, Step]:
+        return {each.name: spelling_step(each) for each in self.columns if each.kind == "short" or each.codes}
+
     @property
     def steps(self) -> list[Step]:
-        return [*self._token_steps.values(), *self._date_steps.values()]
+        return [*self._token_steps.values(), *self._spelling_steps.values(), *self._date_steps.values()]
 
     def _weighted(self, records: Records) -> dict[str, WeightedSets]:
         if records not in self._by_table:
-            self._by_table[records] = {
-                name: WeightedSets(TokenSets(records, step), self.weights.filter(view=name))
-                for name, step in self._token_steps.items()
-            }
+            names = list(steps := self._token_steps)
+            sets = on_all_cores(lambda name: WeightedSets(records, steps[name], self.weights.filter(view=name)), names)
+            self._by_table[records] = dict(zip(names, sets, strict=True))
         return self._by_table[records]
 
     def features(self, pairs: Pairs) -> np.ndarray:
         """Return a matrix of pairs by features, with NaN where either record has no value to compare."""
         batches = ([values for _, values in self._features(batch)] for batch in pairs.batches(BATCH))
-        return np.hstack([np.array(features, dtype=np.float32) for features in batches]).T
+        matrices = [np.array(features, dtype=np.float32) for features in batches]
+        return (np.hstack(matrices) if matrices[1:] else matrices[0]).T
 
     def feature_columns(self, pairs: Pairs) -> list[str]:
         """Return the column that each feature compares, or `ALL_COLUMNS`."""
@@ -167,7 +171,8 @@ class Similarities:
         """Yield each feature with the name of its column."""
         table = pairs.records.table
         left, right = pairs.left_rows, pairs.right_rows
-        compared = {name: sets.compare(left, right) for name, sets in self._weighted(pairs.records).items()}
+        sets = self._weighted(pairs.records)
+        compared = dict(zip(sets, on_all_cores(lambda name: sets[name].compare(left, right), list(sets)), strict=True))
         for view, features in compared.items():
             name, _, kind = view.rpartition("/")
             yield from zip(repeat(name), features[2:6:3] if kind == "value" else features)
@@ -187,19 +192,9 @@ class Similarities:
                 each.compared(table[each.name][rows]) for each in self.columns if each.kind != "number"
             )
             yield from zip(repeat(name), model_number_features(texts, places[0], places[1], name, texts.columns))
-        if spelled := [column for column in self.columns if column.kind == "short" or column.codes]:
-            yield from _edit_distances(pairs, spelled)
+        distances = on_all_cores(partial(edit_distances, pairs), list(self._spelling_steps.values()))
+        for name, features in zip(self._spelling_steps, distances, strict=True):
+            yield from zip(repeat(name), features)
         for name, step in self._date_steps.items():
             dates = pairs.records.prepared(step)["days"]
             yield name, np.log1p(np.abs(dates[left] - dates[right]))
-
-
-def _edit_distances(pairs: Pairs, columns: list[Column]) -> Iterator[tuple[str, np.ndarray]]:
-    rows, places = pairs.distinct_rows
-    for column in columns:
-        values = column.compared(pairs.records.table[column.name].gather(rows))
-        spelled = folded(digits(values) if column.codes else values).str.head(100)
-        absent = np.where((spelled == "").to_numpy()[places].any(axis=0), np.nan, 0)
-        left, right = spelled.to_numpy()[places]
-        for scorer in (Levenshtein.distance, Levenshtein.normalized_similarity, JaroWinkler.similarity):
-            yield column.name, process.cpdist(left, right, scorer=scorer) + absent

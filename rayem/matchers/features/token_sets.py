@@ -7,16 +7,18 @@ import polars as pl
 from scipy import sparse
 
 from rayem.comparing.plain import plain_table
+from rayem.compiled import Floats, Longs, Shorts, kernel
 from rayem.matchers.base import Records
 from rayem.matchers.steps import Arrays, Step
 from rayem.ragged import Ragged
 from rayem.schema import only
-from rayem.text import jaccard, token_ids, vocabulary_and_matrix
+from rayem.text import distinct_rows, jaccard, token_ids, vocabulary_and_matrix
 
 BATCH = 20_000
-"""The most pairs whose tokens are gathered at once. `WeightedSets` needs it to be under 65,536."""
+"""The most pairs whose tokens are gathered at once."""
 _ALL_IDS = 1 << 62
 _LAST_PLACE = 0xFFFF
+_NO_WEIGHTS = pl.DataFrame(schema={"token": pl.String, "weight": pl.Float32})
 
 
 def token_step(tokens: pl.Expr, plain: bool = False) -> Step:
@@ -28,67 +30,50 @@ def token_step(tokens: pl.Expr, plain: bool = False) -> Step:
 
 def _tokenised(tokens: pl.Expr, plain: bool, records: pl.DataFrame) -> Arrays:
     """Return each record's token ids in rising order, with each token's place in the record's alphabetical order."""
-    if plain:
-        read = tokens.meta.root_names()
-        records = plain_table(only(records, [name for name in records.columns if name in read]))
-    vocabulary, matrix = vocabulary_and_matrix(records.select(tokens).to_series())
+    read = tokens.meta.root_names()
+    records = only(records, [name for name in records.columns if name in read])
+    records, copies = distinct_rows(records)
+    values = plain_table(records) if plain else records
+    vocabulary, matrix = vocabulary_and_matrix(values.select(tokens).to_series())
     places = np.arange(1, matrix.nnz + 1) - np.repeat(matrix.indptr[:-1], np.diff(matrix.indptr))
     ids = token_ids(vocabulary).to_numpy()[matrix.indices]
     starts = matrix.indptr.astype(np.int64)
     by_id = sparse.csr_array((places.clip(max=_LAST_PLACE).astype(np.uint16), ids, starts), (records.height, _ALL_IDS))
     by_id.sort_indices()
+    by_id = by_id[copies]
+    starts = by_id.indptr
     return {"ids": Ragged(starts, by_id.indices), "places": Ragged(starts, by_id.data)}
 
 
-class TokenSets:
-    """Every record's tokens in one tokenisation. `matrix` is of records by token ids, and holds their places."""
-
-    def __init__(self, records: Records, step: Step) -> None:
-        arrays = records.prepared(step)
-        self.ids: Ragged = arrays["ids"]
-        places = arrays["places"].values
-        self.matrix = sparse.csr_array((places, self.ids.values, self.ids.starts), (len(self.ids), _ALL_IDS))
-
-    def shared(self, left: np.ndarray, right: np.ndarray) -> sparse.csr_array:
-        """Return a row for each pair, of the tokens that both records have, with their places in the left one."""
-        others = self.matrix[right]
-        others.data[:] = 1
-        return self.matrix[left].multiply(others)
-
-
 class WeightedSets:
-    """A table's token sets with a model's weights, of which an unlisted token has 1.
+    """Every record's tokens in one tokenisation, with a model's weights. An unlisted token weighs 1.
 
     A record's total weight is summed when a pair first needs it.
     """
 
-    def __init__(self, sets: TokenSets, weights: pl.DataFrame) -> None:
-        self._sets = sets
-        self._ids = token_ids(weights["token"])
-        self._weights = weights["weight"]
-        self._totals = np.full(len(sets.ids), np.nan, np.float32)
+    def __init__(self, records: Records, step: Step, weights: pl.DataFrame = _NO_WEIGHTS) -> None:
+        arrays = records.prepared(step)
+        self.ids: Ragged = arrays["ids"]
+        self._places: np.ndarray = arrays["places"].values
+        self._weights = _hash_table(token_ids(weights["token"]).to_numpy(), weights["weight"].to_numpy())
+        self._totals = np.full(len(self.ids), np.nan, np.float32)
 
-    def _sums_and_greatest(self, rows: sparse.csr_array) -> np.ndarray:
-        """Return the sum and the greatest of the weights in each of up to `BATCH` rows of a `TokenSets` matrix.
+    def shared(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the number of tokens that each pair shares, the sum of their weights, and the greatest of those.
 
-        Trees can split on a rounding error, so the sums are always taken in the tokens' alphabetical order.
+        Trees can split on a rounding error, so NumPy always takes the sums, in the tokens' alphabetical order.
         """
-        count = np.diff(rows.indptr)
-        weights = pl.Series(rows.indices).replace_strict(self._ids, self._weights, default=1, return_dtype=pl.Float32)
-        # One integer holds the row, the place and the weight, so that a plain sort orders the weights.
-        packed = np.repeat(np.arange(len(count), dtype=np.uint64) << 48, count)
-        packed |= rows.data.astype(np.uint64) << 32
-        packed |= weights.to_numpy().view(np.uint32)
-        packed.sort()
-        ordered = packed.astype(np.uint32).view(np.float32)
-        starts = rows.indptr[:-1][count > 0]
-        figures = np.zeros((2, len(count)), np.float32)
-        figures[:, count > 0] = np.add.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
-        return figures
+        bounds = *self.ids.bounds(left), *self.ids.bounds(right)
+        count, greatest, weights = _shared_weights(*bounds, self.ids.values, self._places, *self._weights)
+        has_some = np.flatnonzero(count)
+        sums = np.zeros(len(count), np.float32)
+        sums[has_some] = np.add.reduceat(weights, (np.cumsum(count) - count)[has_some])
+        return count, sums, greatest
 
     def _total(self, rows: np.ndarray) -> np.ndarray:
-        if len(new := pl.Series(rows[np.isnan(self._totals[rows])]).unique().to_numpy()):
-            self._totals[new] = self._sums_and_greatest(self._sets.matrix[new])[0]
+        if len(new := rows[np.isnan(self._totals[rows])]):
+            new = pl.Series(new).unique().to_numpy()
+            self._totals[new] = self.shared(new, new)[1]
         return self._totals[rows]
 
     def compare(self, left: np.ndarray, right: np.ndarray) -> list[np.ndarray]:
@@ -97,14 +82,79 @@ class WeightedSets:
         They are the TF-IDF cosine, the shared part of the lighter record's weight, the Jaccard similarity, the number
         of shared tokens, the greatest shared weight, the total shared weight, and the lighter record's unshared weight.
         """
-        shared = self._sets.shared(left, right)
+        count, mass, rarest = self.shared(left, right)
         totals = (self._total(left), self._total(right))
-        count = np.diff(shared.indptr)
-        mass, rarest = self._sums_and_greatest(shared)
         light = np.minimum(*totals)
         heavy = np.maximum(*totals)
         light[light == 0] = np.nan
         absent = light * 0
-        overlap = jaccard(count, self._sets.ids.sizes(left), self._sets.ids.sizes(right))
+        overlap = jaccard(count, self.ids.sizes(left), self.ids.sizes(right))
         cosine = mass / np.sqrt(light * heavy)
         return [cosine, mass / light, overlap + absent, count + absent, rarest + absent, mass + absent, light - mass]
+
+
+@kernel
+def _hash_table(ids: Longs, weights: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """Return each slot's token id and weight. A token has the first free slot from its low bits on."""
+    size = 1
+    while size <= 4 * len(ids):
+        size *= 2
+    slot_ids, slot_weights = np.full(size, -1, np.int64), np.full(size, 1, np.float32)
+    for token in range(len(ids)):
+        slot = ids[token] & size - 1
+        while slot_ids[slot] >= 0:
+            slot = slot + 1 & size - 1
+        slot_ids[slot], slot_weights[slot] = ids[token], weights[token]
+    return slot_ids, slot_weights
+
+
+@kernel
+def _shared_weights(
+    left_starts: Longs,
+    left_ends: Longs,
+    right_starts: Longs,
+    right_ends: Longs,
+    ids: Longs,
+    places: Shorts,
+    slot_ids: Longs,
+    slot_weights: Floats,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each pair's number of shared tokens and their greatest weight, and then all their weights in a row."""
+    room, longest = 1, 0
+    for pair in range(len(left_starts)):
+        room += min(left_ends[pair] - left_starts[pair], right_ends[pair] - right_starts[pair])
+        longest = max(longest, left_ends[pair] - left_starts[pair])
+    counts, greatest = np.zeros(len(left_starts), np.int64), np.zeros(len(left_starts), np.float32)
+    weights, filled = np.empty(room, np.float32), 0
+    alphabetical, own_weights = np.empty(longest, np.uint32), np.empty(longest, np.float32)
+    is_shared = np.zeros(longest, np.uint8)
+    for pair in range(len(left_starts)):
+        start = left_starts[pair]
+        left, right = ids[start : left_ends[pair]], ids[right_starts[pair] : right_ends[pair]]
+        # Pairs come sorted, so one record's weights serve for several.
+        if pair == 0 or start != left_starts[pair - 1] or left_ends[pair] != left_ends[pair - 1]:
+            beyond = _LAST_PLACE - 1
+            for token in range(len(left)):
+                slot = left[token] & len(slot_ids) - 1
+                while slot_ids[slot] >= 0 and slot_ids[slot] != left[token]:
+                    slot = slot + 1 & len(slot_ids) - 1
+                place = np.int64(places[start + token]) - 1
+                if place == _LAST_PLACE - 1:
+                    place, beyond = beyond, beyond + 1
+                alphabetical[place], own_weights[place] = token, slot_weights[slot]
+
+        here = there = np.uint64(0)
+        while here < len(left) and there < len(right):
+            one, other = left[here], right[there]
+            is_shared[here] = one == other
+            here += np.uint64(one <= other)
+            there += np.uint64(one >= other)
+        first, heaviest = filled, np.float32(0)
+        for place in range(len(left)):
+            is_kept = is_shared[alphabetical[place]]
+            is_shared[alphabetical[place]] = 0
+            weights[np.uint64(filled)] = own_weights[place]
+            filled += is_kept
+            heaviest = max(heaviest, own_weights[place] * np.float32(is_kept))
+        counts[pair], greatest[pair] = filled - first, heaviest
+    return counts, greatest, weights[:filled]
