@@ -61,8 +61,10 @@ def token_ids(tokens: pl.Series) -> pl.Series:
     return (tokens.hash() // 4).cast(pl.Int64)
 
 
-def distinct_rows(table: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
-    """Return each distinct row once, and the place among those of every row, so that no value is tokenised twice."""
+def distinct_values(table: pl.DataFrame, tokens: pl.Expr) -> tuple[pl.DataFrame, np.ndarray]:
+    """Return the distinct rows of the columns that `tokens` reads, and each record's place among those."""
+    read = tokens.meta.root_names()
+    table = pl.DataFrame([column for column in table if column.name in read])
     rows = table.to_struct("values").to_frame().with_row_index()
     first = rows.select(pl.min("index").over("values")).to_series().to_numpy()
     is_first = first == np.arange(len(first))

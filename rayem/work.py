@@ -1,5 +1,6 @@
 """How plain functions are spread over pieces of work. `rayem.runtime` has the mapper that uses Ray."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,11 +22,17 @@ def in_process(function: Callable[[Item], Result], items: Sequence[Item], title:
     return map(function, items)
 
 
-def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Return `function` of each item, in their order, from as many threads as Polars has. A Ray worker has one."""
+def cores() -> int:
+    """The threads that this process may keep busy. Ray sets `OMP_NUM_THREADS` to a worker's share of the CPUs."""
     import polars as pl
 
-    threads = min(pl.thread_pool_size(), len(items), _MOST_THREADS)
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return min(pl.thread_pool_size(), int(allowed) if allowed.isdigit() else _MOST_THREADS, _MOST_THREADS) or 1
+
+
+def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Return `function` of each item, in their order, from a thread for each core."""
+    threads = min(cores(), len(items))
     if threads < 2:
         yield from map(function, items)
         return

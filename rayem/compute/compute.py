@@ -49,7 +49,7 @@ def _limits(resources: Resources) -> dict[Work, tuple[float, float]]:
     return {
         Work.MATCHING: (0, 20),
         Work.MORE_PAIRS: (300_000, 300_000),
-        Work.WHOLE_TABLE: (100_000, 100_000),
+        Work.WHOLE_TABLE: (100_000, 500_000),
         Work.EMBEDDING_TEXTS: (0, 5000),
         Work.EMBEDDING_PICTURES: (0, 300),
         Work.CHECKING_PICTURES: (20_000, inf),

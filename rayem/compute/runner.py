@@ -18,6 +18,7 @@ from rayem.errors import NoNodeError
 from rayem.matchers.base import Matcher, Needs
 from rayem.matchers.context import Context
 from rayem.matchers.encoders import TextEncoder
+from rayem.matchers.registry import QUICK_PAIRS_PER_TASK, is_quick
 from rayem.matchers.stored import StoredModel
 from rayem.runtime.cluster import ship
 from rayem.scoring.bound import BoundMatcher, StoredVectors
@@ -51,7 +52,8 @@ class Runner:
 
     def expect_pairs(self, kind: type[Matcher], pairs: int) -> None:
         has_shared_steps = has_table_steps(kind) and is_worth_preparing(self.records.height, kind)
-        self.expect(inf if has_shared_steps else pairs / kind.pairs_per_task)
+        per_task = QUICK_PAIRS_PER_TASK if is_quick(kind) else kind.pairs_per_task
+        self.expect(inf if has_shared_steps else pairs / per_task)
 
     @property
     def on_ray(self) -> bool:

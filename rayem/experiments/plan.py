@@ -17,9 +17,7 @@ from rayem.experiments.matchers import configured_matchers
 from rayem.experiments.sources import Source, open_source
 from rayem.experiments.table_design import TableDesign, TableSource
 from rayem.invocation.invocation import Invocation
-from rayem.matchers.base import Matcher
-from rayem.matchers.registry import QUICK
-from rayem.matchers.steps import SHARD
+from rayem.matchers.registry import QUICK, QUICK_PAIRS_PER_TASK
 from rayem.schema import TABLE_SCENARIOS
 from rayem.storage import Location, table_checksum
 from rayem.training.configured import ConfiguredMatcher
@@ -108,10 +106,9 @@ class Plan:
 
     @property
     def tasks(self) -> float:
-        """The size of the matchers' work. It has no bound but for rayem's quick matchers on a small table."""
+        """The size of the matchers' work. It has no bound but for rayem's quick matchers."""
         embeds = self.invocation.config.resolution.text_model or any(each.matcher.encoder for each in self.matchers)
-        if embeds or self.source.records.height > SHARD or any(each.name not in QUICK for each in self.matchers):
+        if embeds or any(each.name not in QUICK for each in self.matchers):
             return inf
-        return len(self.variants) * max(
-            _TASKS_PER_FIT, int(self.design.sizes()["pairs"].sum()) / Matcher.pairs_per_task
-        )
+        pairs = int(self.design.sizes()["pairs"].sum())
+        return len(self.variants) * max(_TASKS_PER_FIT, pairs / QUICK_PAIRS_PER_TASK)

@@ -34,7 +34,9 @@ BUILT_IN = {
     "multimodal": "deep.visual:Multimodal",
 }
 QUICK = {"boosted", "few-labels"}
-"""The matchers that fit a small benchmark in about a second, and score 100,000 pairs in another."""
+"""The matchers that fit a small benchmark in about a second, and use all of a process's cores by themselves."""
+QUICK_PAIRS_PER_TASK = 500_000
+"""Where it is decided whether to start Ray, so many of their pairs count as one scoring task."""
 
 
 _given_classes: dict[str, type[Matcher]] = {}
@@ -79,3 +81,8 @@ def configured(kind: type[Matcher], settings: Mapping[str, Any], origin: str) ->
     """An untrained matcher with these settings. `origin` names them in a message."""
     parsed = kind.settings_type.parse(settings, origin)
     return kind.class_for(parsed)(parsed)
+
+
+def is_quick(kind: type[Matcher]) -> bool:
+    """A subclass may be slow, so it is not."""
+    return f"{kind.__module__}:{kind.__name__}".removeprefix("rayem.matchers.") in map(BUILT_IN.get, QUICK)

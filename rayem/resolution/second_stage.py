@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from rayem.matchers.classic.small_model import SmallModel, scales_of
-from rayem.matchers.classic.trees import Trees
+from rayem.matchers.classic.trees import Trees, training_threads
 from rayem.resolution.link_features import LOG_ODDS, LinkGraph
 from rayem.resolution.links import LinkArrays
 from rayem.work import Mapper, in_process
@@ -36,7 +36,6 @@ _PARAMETERS = {
     "max_bin": 63,
     "deterministic": True,
     "force_col_wise": True,
-    "num_threads": 1,
     "verbosity": -1,
 }
 
@@ -68,7 +67,9 @@ class SecondStage:
         features = dict(LinkGraph(links, np.interp(links.score, *calibration)).features(train))
         del features[LOG_ODDS]
         examples = lightgbm.Dataset(np.array(list(features.values()), np.float32).T, labels)
-        booster = lightgbm.train(_PARAMETERS | {"seed": seed}, examples, _TREES)
+        booster = lightgbm.train(
+            _PARAMETERS | {"seed": seed, "num_threads": training_threads(len(labels))}, examples, _TREES
+        )
         return cls(calibration, Trees(booster.model_to_string()), tuple(features))
 
     @classmethod

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from rayem.matchers.base import Matcher, Pairs
 from rayem.matchers.classic.steadied_trees import SteadiedTrees
-from rayem.matchers.classic.trees import Trees
+from rayem.matchers.classic.trees import Trees, training_threads
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
 from rayem.matchers.contributions import VECTORS, by_column
@@ -107,7 +107,7 @@ class Boosted(Matcher):
             "seed": context.seed,
             "deterministic": True,
             "force_col_wise": True,
-            "num_threads": 1,
+            "num_threads": training_threads(len(train[0][1])),
             "verbosity": -1,
         }
         features, labels, weights = map(np.concatenate, zip(*train, strict=True))

@@ -11,11 +11,17 @@ import numpy as np
 from scipy.special import expit
 
 from rayem.compiled import Doubles, Floats, Ints, kernel
-from rayem.work import on_all_cores
+from rayem.work import cores, on_all_cores
 
 _DEFAULT_LEFT, _MISSING_KIND, _MISSING_IS_NAN = 0b10, 0b1100, 0b1000
 """The bits of a split's `decision_type`."""
 _ROWS_PER_THREAD, _ROWS_AT_ONCE = 5000, 512
+_TRAINING_ROWS_PER_THREAD = 40_000
+
+
+def training_threads(rows: int) -> int:
+    """LightGBM grows the same trees with any number of threads. On few rows they would only wait for each other."""
+    return min(cores(), rows // _TRAINING_ROWS_PER_THREAD + 1)
 
 
 class _Tree(NamedTuple):

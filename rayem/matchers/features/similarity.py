@@ -22,7 +22,7 @@ from rayem.matchers.features.model_numbers import has_model_numbers, model_numbe
 from rayem.matchers.features.spellings import edit_distances, spelling_step
 from rayem.matchers.features.token_sets import BATCH, WeightedSets, token_step
 from rayem.matchers.steps import SHARD, Arrays, Step
-from rayem.text import codes, folded, grams, vocabulary_and_matrix, words
+from rayem.text import codes, distinct_values, folded, grams, vocabulary_and_matrix, words
 from rayem.work import on_all_cores
 
 RARE = 5
@@ -74,8 +74,9 @@ def _days(column: Column, records: pl.DataFrame) -> Arrays:
 
 def _token_counts(records: pl.DataFrame, tokens: pl.Expr) -> pl.DataFrame:
     """Return each `token` with the number of records that have it, as `len`."""
-    vocabulary, matrix = vocabulary_and_matrix(records.select(tokens).to_series())
-    return pl.DataFrame({"token": vocabulary, "len": np.bincount(matrix.indices, minlength=len(vocabulary))})
+    values, copies = distinct_values(records, tokens)
+    vocabulary, matrix = vocabulary_and_matrix(values.select(tokens).to_series())
+    return pl.DataFrame({"token": vocabulary, "len": (np.bincount(copies) @ matrix).astype(np.int64)})
 
 
 class Similarities:
@@ -109,12 +110,16 @@ class Similarities:
             columns = [replace(column, sought=column is naming) for column in columns]
         weights = [pl.DataFrame(schema={"view": pl.String, "token": pl.String, "weight": pl.Float32})]
         marked = _marked_views(columns)
-        for name, tokens in (views(columns) | marked).items():
+        tokens = views(columns) | marked
+
+        def weighed(name: str) -> pl.DataFrame:
             viewed = records if name in marked else plain_records
-            shards = pl.concat(_token_counts(shard, tokens) for shard in viewed.iter_slices(SHARD))
+            shards = pl.concat(_token_counts(shard, tokens[name]) for shard in viewed.iter_slices(SHARD))
             counts = shards.group_by("token").sum().filter(pl.col("len") > RARE)
             scaled = ((records.height + 1) / pl.col("len")).log() / np.log((records.height + 1) / RARE)
-            weights.append(counts.select(view=pl.lit(name), token="token", weight=(scaled**2).cast(pl.Float32)))
+            return counts.select(view=pl.lit(name), token="token", weight=(scaled**2).cast(pl.Float32))
+
+        weights += on_all_cores(weighed, list(tokens))
         return cls(columns, pl.concat(weights).sort("view", "token"))
 
     def save(self, folder: Path) -> None:
@@ -193,8 +198,8 @@ class Similarities:
             )
             yield from zip(repeat(name), model_number_features(texts, places[0], places[1], name, texts.columns))
         distances = on_all_cores(partial(edit_distances, pairs), list(self._spelling_steps.values()))
-        for name, features in zip(self._spelling_steps, distances, strict=True):
-            yield from zip(repeat(name), features)
+        for name, rows in zip(self._spelling_steps, distances, strict=True):
+            yield from zip(repeat(name), rows)
         for name, step in self._date_steps.items():
             dates = pairs.records.prepared(step)["days"]
             yield name, np.log1p(np.abs(dates[left] - dates[right]))

@@ -99,7 +99,7 @@ def _distances(
             matches += first != zero
         turn, transposed = 0, 0
         for place in range(len(left)):
-            is_matched = np.int64(matched[place >> 6] >> np.uint64(place & 63) & one)
+            is_matched = matched[place >> 6] >> np.uint64(place & 63) & one != zero
             transposed += is_matched & (left[place] != matched_letters[turn])
             turn += is_matched
             places_of[left[place], place >> 6] = zero

@@ -11,8 +11,7 @@ from rayem.compiled import Floats, Longs, Shorts, kernel
 from rayem.matchers.base import Records
 from rayem.matchers.steps import Arrays, Step
 from rayem.ragged import Ragged
-from rayem.schema import only
-from rayem.text import distinct_rows, jaccard, token_ids, vocabulary_and_matrix
+from rayem.text import distinct_values, jaccard, token_ids, vocabulary_and_matrix
 
 BATCH = 20_000
 """The most pairs whose tokens are gathered at once."""
@@ -30,9 +29,7 @@ def token_step(tokens: pl.Expr, plain: bool = False) -> Step:
 
 def _tokenised(tokens: pl.Expr, plain: bool, records: pl.DataFrame) -> Arrays:
     """Return each record's token ids in rising order, with each token's place in the record's alphabetical order."""
-    read = tokens.meta.root_names()
-    records = only(records, [name for name in records.columns if name in read])
-    records, copies = distinct_rows(records)
+    records, copies = distinct_values(records, tokens)
     values = plain_table(records) if plain else records
     vocabulary, matrix = vocabulary_and_matrix(values.select(tokens).to_series())
     places = np.arange(1, matrix.nnz + 1) - np.repeat(matrix.indptr[:-1], np.diff(matrix.indptr))
@@ -138,7 +135,7 @@ def _shared_weights(
                 slot = left[token] & len(slot_ids) - 1
                 while slot_ids[slot] >= 0 and slot_ids[slot] != left[token]:
                     slot = slot + 1 & len(slot_ids) - 1
-                place = np.int64(places[start + token]) - 1
+                place = int(places[start + token]) - 1
                 if place == _LAST_PLACE - 1:
                     place, beyond = beyond, beyond + 1
                 alphabetical[place], own_weights[place] = token, slot_weights[slot]
