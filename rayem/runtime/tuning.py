@@ -5,11 +5,12 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from ray import tune
+from ray import train, tune
 from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.integration.ray_train import TuneReportCallback
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
+from rayem.errors import RunError
 from rayem.matchers.context import Context, Figures
 from rayem.runtime.growth import awaited
 from rayem.runtime.resources import Placement
@@ -29,7 +30,7 @@ def _train(config: dict[str, str], trials: dict[str, Trial], placement: Placemen
     context = Context(trial.seed, placement.device, on_report=_report if trial.needs.epochs else None)
     try:
         if trial.needs.workers:
-            fit_distributed(trial, placement, [TuneReportCallback()])
+            fit_distributed(trial, placement, [TuneReportCallback(), NoRestartOnceEnded(trial)])
         else:
             trial.fit(context)
     except Exception as error:
@@ -41,6 +42,21 @@ def _train(config: dict[str, str], trials: dict[str, Trial], placement: Placemen
 
 def _report(figures: Figures, checkpoint: Path | None) -> None:
     tune.report(figures)
+
+
+class NoRestartOnceEnded(train.UserCallback):
+    """Train's controller outlives its trial by a moment, and takes the release of its workers for a failure.
+
+    It would reserve resources for new workers, which nobody would release, and the sweep would wait for them for ever.
+    """
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+
+    def after_exception(self, run_context: Any, worker_exceptions: dict[int, Exception]) -> None:
+        """Train does not retry an error of its controller."""
+        if self._trial.state.get("status") in ("stopped", "failed"):
+            raise RunError(f"{self._trial.name} has ended.")
 
 
 class Halving(FIFOScheduler):

@@ -105,3 +105,13 @@ def test_a_stopped_trial_that_sees_its_workers_go_stays_stopped(monkeypatch):
         trial.state = state
         tuning._train({"trial": "a"}, {"a": trial}, SimpleNamespace(device="cpu"))
         assert marks == expected
+
+
+def test_train_starts_new_workers_only_for_a_trial_that_has_not_ended():
+    from rayem.runtime.tuning import NoRestartOnceEnded
+
+    trial = SimpleNamespace(name="a", state={})
+    NoRestartOnceEnded(trial).after_exception(None, {0: OSError()})
+    trial.state = {"status": "stopped"}
+    with pytest.raises(rayem.RunError, match="a has ended"):
+        NoRestartOnceEnded(trial).after_exception(None, {0: OSError()})
