@@ -14,7 +14,7 @@ import rayem
 from rayem.datasets.generators.demo import generate_demo
 from rayem.experiments.table_design import TableDesign
 from rayem.resolution import blocking, examples, memory
-from rayem.resolution.clustering import Hierarchy
+from rayem.resolution.resolution import Resolution
 from rayem.storage import Location
 
 DEMO = generate_demo(1500)
@@ -211,7 +211,7 @@ def test_two_tables_are_trained_and_resolved_one_to_one(tmp_path, tracking_uri, 
 def test_resolve_resumes_and_never_reuses_another_tables_work(run, tmp_path, monkeypatch):
     whole, part = rayem.resolve(model_of(run), RECORDS), RECORDS.head(700)
     with monkeypatch.context() as patch:
-        patch.setattr(Hierarchy, "of", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Resolution, "clusters", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             rayem.resolve(model_of(run), RECORDS, out=tmp_path)
     with monkeypatch.context() as patch:
