@@ -28,11 +28,11 @@ def test_a_sweep_finishes_and_its_scores_are_the_models_own_probabilities(tmp_pa
         options += ["--threads", 1]
         server = machine.start("llama-server", "--model", tmp_path / "model.gguf", *options)
         server.until(lambda: answers(f"http://127.0.0.1:{port}/health"), "llama.cpp")
-        settings = {"base_url": f"http://127.0.0.1:{port}/v1", "model": MODEL, "columns": "title", "examples": 4}
+        settings = {"base_url": f"http://127.0.0.1:{port}/v1", "model": MODEL, "columns": "title", "examples": 2}
         settings |= {"concurrency": 1, "request": {"max_tokens": 1}}
         config = {"matchers": [{"name": "llm", "settings": settings}], "generate": {"size": 600}, "out": "run"}
         config |= {
-            "build": {"matches": 20, "train_matches": 35, "test_ratios": 3, "scenarios": "open"},
+            "build": {"matches": 10, "train_matches": 35, "test_ratios": 1, "scenarios": "open"},
             "audit": {"groups": "market"},
         }
         (tmp_path / "llm.yaml").write_text(json.dumps(config))

@@ -1,5 +1,6 @@
 """`rayem label` with reviewers that need no page, and the commands that take its answers."""
 
+import re
 import shutil
 
 import mlflow
@@ -43,6 +44,7 @@ def test_a_table_with_no_labels_gets_clusters_and_an_interval_that_holds_their_f
     assert 0.7 < overall(run)["f1_low"] <= true <= overall(run)["f1_high"]
     assert set(run.fairness["group"]) >= {"de", "es", "fr"}
     assert "more matches may lie beyond" in str(run).lower()
+    assert re.search(r"It reaches an F1 of .*, among the pairs that were searched", " ".join(str(run).split()))
 
 
 def test_each_pair_is_asked_once_and_only_checks_have_weights(labelled):

@@ -1,5 +1,9 @@
 """A logged model, served by MLflow from an environment that it builds from the model's own requirements."""
 
+import os
+import sys
+from pathlib import Path
+
 import polars as pl
 import pytest
 import requests
@@ -21,12 +25,15 @@ def test_mlflow_serves_a_model_from_a_new_environment(tmp_path):
     pairs = pairs.with_columns(left_title=pl.lit("red kettle k-100"), right_title=pl.Series(["kettle k-100", "lamp"]))
     with Machine(tmp_path) as machine:
         del machine.environment["PYTHONPATH"]
+        # MLflow asks uv for this very version of Python, which uv must find here and not download.
+        machine.environment["PATH"] += os.pathsep + str(Path(sys.base_prefix) / "bin")
+        machine.environment["UV_PYTHON_DOWNLOADS"] = "never"
         options = ["--model-uri", tmp_path / "logged", "--env-manager", "uv", "--port", port := free_port()]
         server = machine.start("mlflow", "models", "serve", *options, MLFLOW_ENV_ROOT=str(tmp_path / "environments"))
         server.until(lambda: answers(f"http://127.0.0.1:{port}/ping"), "the model")
         answer = requests.post(f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": pairs.to_dicts()})
     installed = {each.name for each in (tmp_path / "environments").rglob("site-packages/*")}
-    assert "lightgbm" in installed
+    assert "numba" in installed
     assert not any("rayem" in name for name in installed)
     served = [each["score"] for each in answer.json()["predictions"]]
     assert served == pytest.approx(rayem.score(model, pairs)["score"].to_list(), abs=1e-12)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from rayem.reporting.answer.fairness import quoted, times_the_errors
 from rayem.reporting.digest import Digest, first_row
 from rayem.reporting.wording import MEASURE_MEANINGS, counted, percent, threshold_of, with_range
-from rayem.schema import ENSEMBLE, REVIEWED_PAIRS, TABLE_CLUSTERS
+from rayem.schema import ENSEMBLE, MODEL_LABELLED_PAIRS, TABLE_CLUSTERS
 
 
 def lead(digest: Digest) -> Iterator[str]:
     yield _what_to_ship(digest)
-    yield f"It reaches an F1 of {with_range(digest.best, 'f1')} on {digest.meaning(digest.best['scenario'])}."
+    yield _how_good_it_is(digest)
     yield _for_whom_it_fails(digest)
     yield _what_is_unknown(digest)
     yield _what_to_do(digest)
@@ -29,6 +29,12 @@ def _what_to_ship(digest: Digest) -> str:
     if _is_only_compared(digest):
         return f"The matcher to take further is {name}."
     return f"The candidate to ship is {name}{at}."
+
+
+def _how_good_it_is(digest: Digest) -> str:
+    best = digest.best
+    scope = ", among the pairs that were searched" if best["among_searched"] else ""
+    return f"It reaches an F1 of {with_range(best, 'f1')} on {digest.meaning(best['scenario'])}{scope}."
 
 
 def _for_whom_it_fails(digest: Digest) -> str:
@@ -50,8 +56,10 @@ def _what_is_unknown(digest: Digest) -> str:
     best = digest.best
     if (best["share_seen"] or 0) < 1 and best["unseen_decisions"]:
         return f"The labels cannot judge {percent(1 - best['share_seen'])} of what it accepts."
-    if best["tested"] == REVIEWED_PAIRS:
-        return "More matches may lie beyond the pairs that were searched."
+    if best["tested"] == MODEL_LABELLED_PAIRS:
+        return "Its checks are model-labelled, so how far a person would agree is not known."
+    if best["among_searched"]:
+        return "More matches may lie beyond that search, and would lower the F1."
     if _is_only_compared(digest):
         return "These sampled pairs do not say how it does on a whole table."
     if not digest.fairness.height:
