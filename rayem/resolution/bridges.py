@@ -5,13 +5,14 @@ them, and merges by average linkage on the mean score. Such a merge is a *bridge
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from rayem.packing import packed, unordered, unpacked
+from rayem.resolution.chains import SMALL
 from rayem.resolution.clustering import Hierarchy
 from rayem.resolution.links import LinkArrays
 from rayem.resolution.recipe import Blocker
@@ -28,9 +29,14 @@ PAIRS_PER_NEIGHBOUR = 0.5
 """All rounds together score at most this many pairs for each neighbour of each record."""
 _JOINED_ABOVE = 0.5
 """Clusters with a higher mean score than this are one in the next round."""
+_DOUBTFUL = 0.15
+"""Two clusters with a mean score from this up to that are judged again, once the rounds have ended."""
+_LISTS_IN_LARGE = 2
+"""A cluster is large if it has more records than this many lists of neighbours."""
 _NEAREST = 5
 _SHORTLIST = 24
 _PAIRS = 6
+_PAIRS_IN_DOUBT = 16
 _MEMBERS = 4
 """An island's vector is that of this many of its records, so that a large one does not make its own words common."""
 _MOST_TOKENS = 400
@@ -44,39 +50,67 @@ class Bridges:
     merges: Hierarchy
     scored: int
     """The number of pairs that the matcher was asked about."""
+    large: np.ndarray
+    """Each record's cluster after the rounds, where that is large."""
 
 
 def find_bridges(table: Table, blocker: Blocker, islands: np.ndarray, score: Scorer, rounds: int) -> Bridges:
     """`islands` has each record's cluster. Two that would fit into one list of neighbours together need no bridge."""
     neighbours = blocker.neighbours or 0
-    budget = most = int(PAIRS_PER_NEIGHBOUR * neighbours * table.height)
     merges = Hierarchy.without_merges(table.height)
     if np.sort(np.bincount(islands))[-2:].sum() <= neighbours:
-        return Bridges(merges, 0)
+        return Bridges(merges, 0, np.full(table.height, SMALL))
+    judge = _Judge(table, score, int(PAIRS_PER_NEIGHBOUR * neighbours * table.height))
     members, vectors = _members(table, blocker, islands)
     clusters, changed = islands, np.ones(islands.max() + 1, bool)
-    rng = np.random.default_rng(0)
+    doubtful = np.zeros((2, 0), int)
     for _ in range(rounds):
         sizes = np.bincount(clusters)
         first, second = _nearest(clusters[members], vectors, changed & (sizes > 1), _NEAREST)
-        needed = np.flatnonzero(sizes[first] + sizes[second] > neighbours)[: budget // 2 // _PAIRS]
-        first, second = first[needed], second[needed]
-        drawn, left, right = random_pairs(clusters, first.repeat(_PAIRS), second.repeat(_PAIRS), table.sources, rng)
-        if not len(drawn):
+        needed = sizes[first] + sizes[second] > neighbours
+        means = judge.means(clusters, first[needed], second[needed], _PAIRS)
+        if not len(means.score):
             break
-        pairs, places = np.unique(packed(left, right), return_index=True)
-        owner = drawn[places] // _PAIRS
-        budget -= len(owner)
-        owners, owner = np.unique(owner, return_inverse=True)
-        means = np.bincount(owner, score(*unpacked(pairs))) / np.bincount(owner)
-        found = Hierarchy.of(
-            LinkArrays(len(sizes), first[owners], second[owners], means, means, None), 0.01, "average", False
-        )
-        row_of = np.unique(clusters, return_index=True)[1]
-        merges = merges.joined(row_of[found.first], row_of[found.second], ISLANDS_AT * found.height)
+        found = Hierarchy.of(means, _JOINED_ABOVE, "average", False)
+        merges = _with_bridges(merges, clusters, found)
         numbers = found.clusters(_JOINED_ABOVE)
+        doubtful = numbers[np.hstack([doubtful, np.stack([means.left, means.right])[:, means.score > _DOUBTFUL]])]
         clusters, changed = numbers[clusters], np.bincount(numbers) > 1
-    return Bridges(merges, most - budget)
+
+    # Among the many islands of two large entities, some two look alike. So only whole clusters get a weak bridge.
+    first, second = unpacked(np.unique(unordered(*doubtful[:, doubtful[0] != doubtful[1]])))
+    found = Hierarchy.of(judge.means(clusters, first, second, _PAIRS_IN_DOUBT), 0.01, "average", False)
+    weak = replace(found, height=found.height.clip(max=_JOINED_ABOVE))
+    is_large = np.bincount(clusters)[clusters] > _LISTS_IN_LARGE * neighbours
+    return Bridges(_with_bridges(merges, clusters, weak), judge.scored, np.where(is_large, clusters, SMALL))
+
+
+def _with_bridges(merges: Hierarchy, clusters: np.ndarray, found: Hierarchy) -> Hierarchy:
+    """Add the merges that were `found` among these clusters to the `merges` of records."""
+    row_of = np.unique(clusters, return_index=True)[1]
+    return merges.joined(row_of[found.first], row_of[found.second], ISLANDS_AT * found.height)
+
+
+class _Judge:
+    """Scores random pairs between clusters. Each call may spend half of what is left of the budget."""
+
+    def __init__(self, table: Table, score: Scorer, budget: int) -> None:
+        self._sources = table.sources
+        self._score = score
+        self._budget = budget
+        self._rng = np.random.default_rng(0)
+        self.scored = 0
+
+    def means(self, clusters: np.ndarray, first: np.ndarray, second: np.ndarray, count: int) -> LinkArrays:
+        """Return links between these clusters, each with the mean score of `count` pairs."""
+        most = (self._budget - self.scored) // 2 // count
+        one, other = first[:most].repeat(count), second[:most].repeat(count)
+        drawn, left, right = random_pairs(clusters, one, other, self._sources, self._rng)
+        pairs, places = np.unique(packed(left, right), return_index=True)
+        self.scored += len(pairs)
+        owners, owner = np.unique(drawn[places] // count, return_inverse=True)
+        means = np.bincount(owner, self._score(*unpacked(pairs))) / np.bincount(owner) if len(pairs) else np.zeros(0)
+        return LinkArrays(clusters.max() + 1, first[owners], second[owners], means, means, None)
 
 
 def nearest_clusters(

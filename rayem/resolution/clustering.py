@@ -67,6 +67,10 @@ class Hierarchy:
         both = (self.first, first), (self.second, second), (self.height, height)
         return Hierarchy(self.records, *map(np.concatenate, both))
 
+    def only(self, kept: np.ndarray) -> "Hierarchy":
+        """Return the hierarchy with the merges that this mask marks."""
+        return Hierarchy(self.records, self.first[kept], self.second[kept], self.height[kept])
+
     def clusters(self, threshold: float) -> np.ndarray:
         """Return each record's cluster number. Numbers start at 0 and have no gaps."""
         above = self.height > threshold

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from rayem.errors import InputError
+from rayem.resolution.distant_pairs import distant_pairs
 from rayem.resolution.labels import TEST, TRAIN, VALID, Labels, assign_roles
 from rayem.resolution.links import Links
+from rayem.resolution.recipe import Blocker
 from rayem.resolution.table import Table
 from rayem.scoring.records import RecordTable
 from rayem.storage import Location
@@ -47,7 +49,7 @@ def pairs_of(role: str, candidates: Links, labels: Labels) -> pl.DataFrame:
     return pairs.with_columns(label=match.fill_null(False).cast(pl.Int8))
 
 
-def store_examples(folder: Location, table: Table, candidates: Links, labels: Labels) -> None:
+def store_examples(folder: Location, table: Table, blocker: Blocker, candidates: Links, labels: Labels) -> None:
     """Store the training and the validation pairs, unless they are there. Refuse those that can teach nothing."""
     for role, name in ((TRAIN, "training"), (VALID, "validation")):
         file = folder / f"{role}.parquet"
@@ -58,12 +60,21 @@ def store_examples(folder: Location, table: Table, candidates: Links, labels: La
                 f"{'non-match' if pairs['label'].sum() else 'match'}, so nothing can be learned from them. Give more "
                 "--neighbours or other --candidates, and check which attributes are compared."
             )
-        if role == TRAIN and pairs.height == MOST_TRAINING_PAIRS:
+        if role == TRAIN and pairs["place"].count() == MOST_TRAINING_PAIRS:
             table.compute.notices.add(
-                f"Matchers train on {pairs.height:,} candidates, those of a sample of the training entities."
+                f"Matchers train on {MOST_TRAINING_PAIRS:,} candidates, those of a sample of the training entities."
             )
         if not file.exists():
-            file.write_table(pairs)
+            file.write_table(_with_distant(pairs, table, blocker, labels) if role == TRAIN else pairs)
+
+
+def _with_distant(candidates: pl.DataFrame, table: Table, blocker: Blocker, labels: Labels) -> pl.DataFrame:
+    """Add the distant pairs, which have no `place` among the candidates."""
+    distant = distant_pairs(table, blocker, labels).join(
+        candidates, on=["left", "right"], how="anti", maintain_order="left"
+    )
+    rank = pl.lit(blocker.neighbours, candidates["rank"].dtype)
+    return pl.concat([candidates, distant.with_columns(rank=rank)], how="diagonal")
 
 
 class Fold(NamedTuple):
@@ -104,6 +115,6 @@ class TableExamples:
         """The first `count` of the folds into which the training entities fall, each with its training pairs."""
         names = list(map(str, range(FOLDS)))
         of_record = assign_roles(labels.entities_of(TRAIN), dict.fromkeys(names, 1), self.seed + 2**31)
-        pairs = self.pairs(TRAIN)
+        pairs = self.pairs(TRAIN).drop_nulls("place")
         of_pair = of_record.gather(pairs["left"]).fill_null(of_record.gather(pairs["right"]))
         return [Fold(of_record.eq_missing(name).to_numpy(), pairs.filter(of_pair == name)) for name in names[:count]]

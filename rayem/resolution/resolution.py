@@ -1,13 +1,14 @@
 """A table with its links and clusters, whether rayem made them or another tool did."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from rayem.datasets.record_keys import with_own_ids
+from rayem.resolution.chains import SMALL, makes_no_chain
 from rayem.resolution.clustering import Hierarchy, Method
 from rayem.resolution.equal_rows import collapsed
 from rayem.resolution.links import LinkArrays, Links
@@ -17,6 +18,8 @@ from rayem.schema import RECORD_ID
 from rayem.work import Mapper, in_process
 
 _STEPS, _TOP_STEPS = 100, 30
+LOWEST = 1 / _STEPS
+"""The lowest threshold that is tried, where the scores are probabilities."""
 
 
 @dataclass(eq=False)
@@ -46,10 +49,21 @@ class Clustering:
             first = self.first_copies
             links = self.links if first is None else collapsed(self.links, first)
             merges = Hierarchy.of(links, lowest, self.method, self.one_to_one, self.mapper)
-            copies = self.copies
-            self._merges = lowest, merges.joined(copies.first, copies.second, copies.height)
+            # The merges that are known stay as they are, since `bridged` may have left some out.
+            known_above, known = self._merges or (np.inf, self.copies)
+            lower = merges.only(merges.height <= known_above)
+            self._merges = lowest, lower.joined(known.first, known.second, known.height)
         merges, bridges = self._merges[1], self.bridges
         return merges.joined(bridges.first, bridges.second, bridges.height) if bridges else merges
+
+    def bridged(self, bridges: Hierarchy, large: np.ndarray) -> "Clustering":
+        """Return the clustering with these bridges. Only a bridge between two `large` clusters can then join them."""
+        linked = self._above(LOWEST)
+        is_direct = (large[bridges.first] != SMALL) & (large[bridges.second] != SMALL)
+        is_judged = np.append(np.zeros(len(linked.height), bool), is_direct)
+        stands = makes_no_chain(linked.joined(bridges.first, bridges.second, bridges.height), large, is_judged)
+        of_links, of_bridges = np.split(stands, [len(linked.height)])
+        return replace(self, bridges=bridges.only(of_bridges), _merges=(LOWEST, linked.only(of_links)))
 
     def at(self, threshold: float) -> np.ndarray:
         return self._above(threshold).clusters(threshold)

@@ -26,7 +26,7 @@ from rayem.resolution.link_scores import scored, scores_of_pairs, scoring_job
 from rayem.resolution.links import Links
 from rayem.resolution.profile import Profile, curve_of, parts_of, save_profile
 from rayem.resolution.recipe import Recipe
-from rayem.resolution.resolution import Clustering, Resolution
+from rayem.resolution.resolution import LOWEST, Clustering, Resolution
 from rayem.resolution.second_stage import SecondStage
 from rayem.resolution.stored_stage import has_stage, load_stage, save_stage
 from rayem.resolution.table import Table
@@ -133,11 +133,13 @@ class Resolver:
             return np.interp(scores, *stage.calibration) if stage and needs_calibration else scores.clip(0, 1)
 
         table, recipe = resolution.table, self.recipe
-        clustering.above(0.01)
+        clustering.above(LOWEST)
         bridges = find_bridges(table, recipe.blocker, clustering.at(ISLANDS_AT), probabilities, recipe.rounds)
         if not bridges.scored:
             return resolution
-        return replace(resolution, clustering=replace(clustering, bridges=bridges.merges), bridge_pairs=bridges.scored)
+        return replace(
+            resolution, clustering=clustering.bridged(bridges.merges, bridges.large), bridge_pairs=bridges.scored
+        )
 
     def fit(self, table: Table, labels: Labels | Answered, options: AuditOptions) -> "Resolver":
         """Train on the training entities, choose the thresholds on held-out scores, and store the model."""
@@ -234,7 +236,7 @@ class Resolver:
         key = keys.examples_key(candidates_key(table, blocker), blocker.neighbours, labels.taught)
         folder = table.folder / "examples" / key
         if isinstance(labels, Labels):
-            store_examples(folder, table, self.candidates(table), labels)
+            store_examples(folder, table, blocker, self.candidates(table), labels)
         elif not (folder / f"{VALID}.parquet").exists():
             # The answers are too few to spare any, so a matcher validates on those that it trains on.
             for role in (TRAIN, VALID):
@@ -276,7 +278,7 @@ def _stage_examples(folds: Folds, recipe: Recipe) -> tuple[np.ndarray, np.ndarra
     parts = [fold.pairs for fold in folds.each] or [folds.examples.pairs(TRAIN)]
     if recipe.cross_fitted:
         parts.append(folds.examples.pairs(VALID))
-    examples = pl.concat(parts).sort("place")
+    examples = pl.concat(parts).drop_nulls("place").sort("place")
     return examples["place"].to_numpy(), examples["label"].to_numpy()
 
 

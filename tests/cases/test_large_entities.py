@@ -50,3 +50,17 @@ def test_rounds_join_a_large_entitys_islands_with_a_bounded_number_of_pairs(trai
         model, records, candidates=pl.read_parquet(tmp_path / "links")["left_id", "right_id"]
     )
     assert pairwise_f1(records, clusters) > max(0.85, pairwise_f1(records, without_rounds) + 0.2)
+
+
+def test_a_large_training_entity_also_teaches_with_pairs_that_are_no_candidates(tmp_path, tracking_uri):
+    records = companies(1500, 150)
+    flags = {"whole_table": True, "neighbours": 8, "tracking_uri": tracking_uri}
+    rayem.sweep(data=records, matchers=[QUICK], out=tmp_path, **flags)
+    (table,) = (tmp_path / "tables").iterdir()
+    entities = pl.read_parquet(table / "records.parquet")["entity_id"]
+    train, valid = (pl.read_parquet(f"{table}/examples/*/{role}.parquet") for role in ("train", "valid"))
+    distant = train.filter(pl.col("place").is_null())
+    left, right = (entities.gather(distant[side]) for side in ("left", "right"))
+    assert (left == right).equals(distant["label"] == 1)
+    assert 0.2 < distant["label"].mean() < 0.8
+    assert not {*left, *right} & {*entities.gather(valid.filter(label=1)["left"])}

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
+from rayem.evaluation.accuracy.thresholds import _steadiest
 from rayem.evaluation.inputs import ScoredPairs
 from tests.evaluation.helpers import evaluate, from_counts, random_batch
 
@@ -68,3 +69,9 @@ def test_the_ensemble_takes_each_groups_best_matcher_from_validation():
     assert by_policy(findings, "ensemble")["tuned"]["f1"] > by_policy(findings)["tuned"]["f1"] + 0.03
     small = evaluate({"g": ["a", "b"]}, test, valid, ensemble_min_matches=500).tables()["ensemble"]
     assert small["group"].to_list() == ["a", "(mixed pairs and small groups)"]
+
+
+@pytest.mark.parametrize(("spike", "expected"), [(0.92, range(25, 46)), (0.99, [59])])
+def test_a_threshold_for_clusters_keeps_away_from_a_cliff_unless_that_costs_much(spike, expected):
+    merit = np.array([*[0.6] * 10, *[0.9] * 49, spike, *[0.6] * 39])
+    assert _steadiest(merit) in expected

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from rayem.evaluation.accuracy.curves import Curve, GridCounts, count_on_grid, counts_at, evenly
 from rayem.evaluation.fairness.groups import Grouping
@@ -13,6 +14,10 @@ from rayem.evaluation.options import AuditOptions
 
 FEW_NON_MATCHES = 10
 _CANDIDATES = 300
+_SMOOTHING, _AROUND = 0.06, 4
+"""The F1 around a threshold is a Gaussian mean over this share of the steps. It counts so many times the F1 at it."""
+_MOST_GIVEN_UP = 0.05
+"""A threshold for clusters has a validation F1 that is at most this far below the best."""
 
 
 class Choice(NamedTuple):
@@ -43,9 +48,7 @@ def tune(validation: Validation, groupings: list[Grouping], options: AuditOption
     if not len(curve.thresholds):
         return Tuning(Choice(options.threshold, 0.0), None, weight, 0, [])
     merit = f1(reweighted(curve.counts, weight))
-    tied = np.flatnonzero(merit == merit.max())
-    # A run of thresholds that give the same clusters on validation is safest in its middle.
-    best = int(tied[0 if validation.pairs.thresholds is None else len(tied) // 2])
+    best = int(np.argmax(merit)) if validation.pairs.thresholds is None else _steadiest(merit)
     tuned = Choice(float(curve.thresholds[best]), float(merit[best]))
     # The fair policy looks through the single lens, whichever lenses are reported.
     groupings = list({each.attribute: replace(each, lenses=("single",)) for each in groupings}.values())
@@ -54,6 +57,19 @@ def tune(validation: Validation, groupings: list[Grouping], options: AuditOption
     fixed = counts_at(validation.pairs, options.threshold)
     fixed_f1 = float(np.nan_to_num(f1(reweighted(fixed, weight))))
     return Tuning(tuned, _fair(by_group, weight, options), weight, int(curve.counts[best, 1]), by_group, fixed_f1)
+
+
+def _steadiest(merit: np.ndarray) -> int:
+    """Return the step whose F1 is best on average with those around it. Among equals, it is the middle one.
+
+    The F1 of clusters has spikes and cliffs, where one large entity merges or splits. Those lie elsewhere for other
+    entities, so a threshold is safest well away from them.
+    """
+    merit = np.nan_to_num(merit)
+    around = gaussian_filter1d(merit, _SMOOTHING * len(merit), mode="nearest")
+    score = (merit + _AROUND * around).round(9) * (merit >= merit.max() - _MOST_GIVEN_UP)
+    tied = np.flatnonzero(score == score.max())
+    return int(tied[len(tied) // 2])
 
 
 def _fair(by_group: list[GridCounts], weight: float, options: AuditOptions) -> Choice | None:

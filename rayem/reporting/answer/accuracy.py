@@ -96,7 +96,7 @@ def threshold(digest: Digest) -> Iterator[str]:
     if best["policy"] == "fixed" and best["threshold_given"]:
         yield f"The figures are at your threshold of {threshold_of(best)}."
         for row in digest.results_like_best("trial", "scenario", "test_ratio").filter(policy="tuned").to_dicts():
-            yield f"At the best threshold on validation, {threshold_of(row)}, test F1 is {with_range(row, 'f1')}."
+            yield f"At the tuned threshold, {threshold_of(row)}, test F1 is {with_range(row, 'f1')}."
         return
     if best["among_searched"] and best["policy"] == "fixed":
         yield f"The threshold is {threshold_of(best)}. It is not tuned, since the checks must decide nothing."
@@ -108,7 +108,7 @@ def threshold(digest: Digest) -> Iterator[str]:
         yield f"Merge records by {_CLUSTERINGS[best['clustering']]}, with a threshold of {threshold_of(best)}."
     else:
         yield f"Call a pair a match when its score is above {threshold_of(best)}."
-    yield f"That gave the best F1 on validation, {points(best['valid_f1'])}."
+    yield f"It was chosen on validation, where it gave an F1 of {points(best['valid_f1'])}."
     same_test = digest.results_like_best("trial", "scenario", "test_ratio")
     for row in same_test.filter(pl.col("threshold") != best["threshold"]).iter_rows(named=True):
         which = "the fixed threshold" if row["policy"] == "fixed" else "the best threshold that was fair on validation"
