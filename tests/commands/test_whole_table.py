@@ -313,7 +313,7 @@ def test_a_table_that_the_driver_cannot_hold_is_refused_with_the_numbers(sweep, 
 def test_many_training_pairs_are_sampled_by_entity(sweep, run, monkeypatch):
     def matches_by_entity(run):
         table = Location.of(run.manifest["table"])
-        pairs = pl.read_parquet(f"{table}/examples/*/train.parquet")
+        pairs = pl.read_parquet(f"{table}/examples/*/train.parquet").drop_nulls("place")
         entities = pl.read_parquet(f"{table}/records.parquet")["entity_id"]
         return pairs, entities.gather(pairs.filter(label=1)["left"]).value_counts()
 
