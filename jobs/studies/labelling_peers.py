@@ -1,11 +1,13 @@
 """`rayem label` beside dedupe's active learning with as many answers, and beside Splink with none.
 
+pip install "BTrees<6"    # dedupe's active learning fails with the newest
 python -m jobs.studies.labelling_peers DATA [TABLE ...]
 
 The reviewer is simulated from the true entities. The peers' columns and rules follow their own examples, and rayem has
 its defaults. Splink's figure is at its best threshold, in hindsight.
 """
 
+import io
 import logging
 import random
 import sys
@@ -76,7 +78,10 @@ def dedupe_curve(table: RealTable, records: pl.DataFrame) -> Iterator[float]:
         learner.mark_pairs({"match": [pair] if is_match else [], "distinct": [] if is_match else [pair]})
         if count in ANSWERS:
             learner.train()
-            found = enumerate(learner.partition(rows, 0.5))
+            # Partitioning drops the indices that the learner still needs, so a stored copy does it.
+            learner.write_settings(settings := io.BytesIO())
+            stored = dedupe.StaticDedupe(io.BytesIO(settings.getvalue()), num_cores=0, in_memory=True)
+            found = enumerate(stored.partition(rows, 0.5))
             members = [(str(member), number) for number, (cluster, _) in found for member in cluster]
             yield whole_f1(table, pl.DataFrame(members, orient="row"))
 
@@ -111,4 +116,5 @@ if __name__ == "__main__":
         records = cleaned(table, name)
         print(f"{name}: Splink {splink_f1(table, splink_linker(records, name))}", flush=True)
         print(f"{name}: rayem {list(rayem_curve(table))} after {ANSWERS} answers", flush=True)
-        print(f"{name}: dedupe {list(dedupe_curve(table, records))}", flush=True)
+        for count, f1 in zip(ANSWERS, dedupe_curve(table, records), strict=True):
+            print(f"{name}: dedupe {f1} after {count} answers", flush=True)

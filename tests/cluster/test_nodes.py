@@ -220,8 +220,8 @@ def test_ctrl_c_stops_cleanly_and_an_outage_of_mlflow_loses_nothing(site, early_
     assert_as_undisturbed(site, "outage", local)
 
 
-def test_a_lost_train_worker_resumes_from_its_checkpoint(site, early_output, tiny_model):
-    settings = {"model": tiny_model, "epochs": 3, "max_length": 32}
+def test_a_lost_train_worker_resumes_from_its_checkpoint(site, early_output):
+    settings = {"model": "sentence-transformers/all-MiniLM-L6-v2", "layers": 1, "epochs": 3, "max_length": 32}
     matchers = [{"name": "tests.cluster.trapped:Encoder", "settings": settings}]
     small = {"data": "demo", "generate": {"size": 600}, "seeds": 0, "resources": {"workers": 2}}
     small["build"] = {"matches": 30, "train_matches": 40, "test_ratios": 3, "scenarios": "open"}
