@@ -7,8 +7,8 @@ The reviewer is simulated from the true entities. The peers' columns and rules f
 its defaults. Splink's figure is at its best threshold, in hindsight.
 """
 
-import io
 import logging
+import multiprocessing
 import random
 import sys
 import warnings
@@ -77,13 +77,22 @@ def dedupe_curve(table: RealTable, records: pl.DataFrame) -> Iterator[float]:
         is_match = entities[pair[0]["unique_id"]] == entities[pair[1]["unique_id"]]
         learner.mark_pairs({"match": [pair] if is_match else [], "distinct": [] if is_match else [pair]})
         if count in ANSWERS:
-            learner.train()
-            # Partitioning drops the indices that the learner still needs, so a stored copy does it.
-            learner.write_settings(settings := io.BytesIO())
-            stored = dedupe.StaticDedupe(io.BytesIO(settings.getvalue()), num_cores=0, in_memory=True)
-            found = enumerate(stored.partition(rows, 0.5))
-            members = [(str(member), number) for number, (cluster, _) in found for member in cluster]
-            yield whole_f1(table, pl.DataFrame(members, orient="row"))
+            yield whole_f1(table, pl.DataFrame(partition_of_a_copy(learner, rows), orient="row"))
+
+
+def partition_of_a_copy(learner: dedupe.Dedupe, rows: dict) -> list[tuple[str, int]]:
+    """Training drops indices that the active learner still needs, so a forked process does it."""
+    forking = multiprocessing.get_context("fork")
+    received, sent = forking.Pipe(duplex=False)
+
+    def partition() -> None:
+        learner.train()
+        found = enumerate(learner.partition(rows, 0.5))
+        sent.send([(str(member), number) for number, (cluster, _) in found for member in cluster])
+
+    forking.Process(target=partition).start()
+    sent.close()
+    return list(received.recv())
 
 
 def splink_linker(records: pl.DataFrame, name: str) -> Linker:
