@@ -90,9 +90,13 @@ def partition_of_a_copy(learner: dedupe.Dedupe, rows: dict) -> list[tuple[str, i
         found = enumerate(learner.partition(rows, 0.5))
         sent.send([(str(member), number) for number, (cluster, _) in found for member in cluster])
 
-    forking.Process(target=partition).start()
+    copy = forking.Process(target=partition)
+    copy.start()
     sent.close()
-    return list(received.recv())
+    members = received.recv()
+    # A forked process can hang at its exit, and would keep its memory.
+    copy.kill()
+    return list(members)
 
 
 def splink_linker(records: pl.DataFrame, name: str) -> Linker:
