@@ -61,12 +61,17 @@ def token_ids(tokens: pl.Series) -> pl.Series:
     return (tokens.hash() // 4).cast(pl.Int64)
 
 
+def first_equal_rows(table: pl.DataFrame) -> np.ndarray:
+    """Return, for each row, the first row that has the same values."""
+    rows = table.to_struct("values").to_frame().with_row_index()
+    return rows.select(pl.min("index").over("values")).to_series().to_numpy()
+
+
 def distinct_values(table: pl.DataFrame, tokens: pl.Expr) -> tuple[pl.DataFrame, np.ndarray]:
     """Return the distinct rows of the columns that `tokens` reads, and each record's place among those."""
     read = tokens.meta.root_names()
     table = pl.DataFrame([column for column in table if column.name in read])
-    rows = table.to_struct("values").to_frame().with_row_index()
-    first = rows.select(pl.min("index").over("values")).to_series().to_numpy()
+    first = first_equal_rows(table)
     is_first = first == np.arange(len(first))
     return table.filter(is_first), (np.cumsum(is_first) - 1)[first]
 

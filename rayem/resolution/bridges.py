@@ -16,6 +16,7 @@ from rayem.resolution.chains import SMALL
 from rayem.resolution.clustering import Hierarchy
 from rayem.resolution.links import LinkArrays
 from rayem.resolution.recipe import Blocker
+from rayem.resolution.resolution import LOWEST
 from rayem.resolution.table import Table
 from rayem.search.index import Searcher, pieces_of
 from rayem.search.sparse_rows import largest_entries, row_products, unit_rows, with_entries
@@ -79,7 +80,7 @@ def find_bridges(table: Table, blocker: Blocker, islands: np.ndarray, score: Sco
 
     # Among the many islands of two large entities, some two look alike. So only whole clusters get a weak bridge.
     first, second = unpacked(np.unique(unordered(*doubtful[:, doubtful[0] != doubtful[1]])))
-    found = Hierarchy.of(judge.means(clusters, first, second, _PAIRS_IN_DOUBT), 0.01, "average", False)
+    found = Hierarchy.of(judge.means(clusters, first, second, _PAIRS_IN_DOUBT), LOWEST, "average", False)
     weak = replace(found, height=found.height.clip(max=_JOINED_ABOVE))
     is_large = np.bincount(clusters)[clusters] > _LISTS_IN_LARGE * neighbours
     return Bridges(_with_bridges(merges, clusters, weak), judge.scored, np.where(is_large, clusters, SMALL))
@@ -88,7 +89,9 @@ def find_bridges(table: Table, blocker: Blocker, islands: np.ndarray, score: Sco
 def _with_bridges(merges: Hierarchy, clusters: np.ndarray, found: Hierarchy) -> Hierarchy:
     """Add the merges that were `found` among these clusters to the `merges` of records."""
     row_of = np.unique(clusters, return_index=True)[1]
-    return merges.joined(row_of[found.first], row_of[found.second], ISLANDS_AT * found.height)
+    return merges.joined(
+        Hierarchy(merges.records, row_of[found.first], row_of[found.second], ISLANDS_AT * found.height)
+    )
 
 
 class _Judge:

@@ -62,9 +62,9 @@ class Hierarchy:
     def without_merges(cls, records: int) -> "Hierarchy":
         return cls(records, np.zeros(0, int), np.zeros(0, int), np.zeros(0))
 
-    def joined(self, first: np.ndarray, second: np.ndarray, height: np.ndarray) -> "Hierarchy":
-        """Return the hierarchy with these merges too."""
-        both = (self.first, first), (self.second, second), (self.height, height)
+    def joined(self, other: "Hierarchy") -> "Hierarchy":
+        """Return the hierarchy with the other's merges too."""
+        both = (self.first, other.first), (self.second, other.second), (self.height, other.height)
         return Hierarchy(self.records, *map(np.concatenate, both))
 
     def only(self, kept: np.ndarray) -> "Hierarchy":

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from rayem.resolution.links import LinkArrays
+from rayem.text import first_equal_rows
 
 
 def first_copies(attributes: pl.DataFrame, links: LinkArrays, accepted: np.ndarray) -> np.ndarray:
@@ -17,7 +18,7 @@ def first_copies(attributes: pl.DataFrame, links: LinkArrays, accepted: np.ndarr
     rows = np.arange(links.records)
     if not attributes.width:
         return rows
-    first = attributes.to_struct("all").to_frame().with_row_index().select(pl.min("index").over("all")).to_numpy()[:, 0]
+    first = first_equal_rows(attributes)
     left, right = first[links.left[accepted]], first[links.right[accepted]]
     return np.where(np.isin(first, left[left == right]), first, rows)
 

@@ -52,16 +52,16 @@ class Clustering:
             # The merges that are known stay as they are, since `bridged` may have left some out.
             known_above, known = self._merges or (np.inf, self.copies)
             lower = merges.only(merges.height <= known_above)
-            self._merges = lowest, lower.joined(known.first, known.second, known.height)
+            self._merges = lowest, lower.joined(known)
         merges, bridges = self._merges[1], self.bridges
-        return merges.joined(bridges.first, bridges.second, bridges.height) if bridges else merges
+        return merges.joined(bridges) if bridges else merges
 
     def bridged(self, bridges: Hierarchy, large: np.ndarray) -> "Clustering":
         """Return the clustering with these bridges. Only a bridge between two `large` clusters can then join them."""
         linked = self._above(LOWEST)
         is_direct = (large[bridges.first] != SMALL) & (large[bridges.second] != SMALL)
         is_judged = np.append(np.zeros(len(linked.height), bool), is_direct)
-        stands = makes_no_chain(linked.joined(bridges.first, bridges.second, bridges.height), large, is_judged)
+        stands = makes_no_chain(linked.joined(bridges), large, is_judged)
         of_links, of_bridges = np.split(stands, [len(linked.height)])
         return replace(self, bridges=bridges.only(of_bridges), _merges=(LOWEST, linked.only(of_links)))
 

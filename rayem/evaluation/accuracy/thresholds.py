@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from rayem.evaluation.accuracy.curves import Curve, GridCounts, count_on_grid, counts_at, evenly
 from rayem.evaluation.fairness.groups import Grouping
@@ -65,6 +64,8 @@ def _steadiest(merit: np.ndarray) -> int:
     The F1 of clusters has spikes and cliffs, where one large entity merges or splits. Those lie elsewhere for other
     entities, so a threshold is safest well away from them.
     """
+    from scipy.ndimage import gaussian_filter1d
+
     merit = np.nan_to_num(merit)
     around = gaussian_filter1d(merit, _SMOOTHING * len(merit), mode="nearest")
     score = (merit + _AROUND * around).round(9) * (merit >= merit.max() - _MOST_GIVEN_UP)
