@@ -11,6 +11,7 @@ Floats = Annotated[np.ndarray, np.float32]
 Doubles = Annotated[np.ndarray, np.float64]
 Ints = Annotated[np.ndarray, np.int32]
 Longs = Annotated[np.ndarray, np.int64]
+Bytes = Annotated[np.ndarray, np.uint8]
 Shorts = Annotated[np.ndarray, np.uint16]
 
 Arguments = ParamSpec("Arguments")

@@ -148,9 +148,13 @@ def scores_key(benchmark: Benchmark, set_name: str, ratios: tuple[int, ...], bla
     return fingerprint(pairs_key(benchmark, set_name), ratios, blank, per_task)
 
 
-def listed_scores_key(pair_keys: Iterable[np.ndarray], per_task: int) -> str:
-    """The key of a bound matcher's scores for these shards of pairs."""
-    return fingerprint([hashlib.sha256(each.data).hexdigest() for each in pair_keys], per_task)
+def pairs_checksum(pair_keys: np.ndarray) -> str:
+    return hashlib.sha256(pair_keys.data).hexdigest()
+
+
+def listed_scores_key(checksums: Iterable[str], per_task: int) -> str:
+    """The key of a bound matcher's scores for the shards of pairs that have these checksums."""
+    return fingerprint(list(checksums), per_task)
 
 
 def fold_key(held_out: pl.Series, pairs: pl.DataFrame) -> str:

@@ -1,8 +1,9 @@
 """A list of numbers for each record, held as two flat arrays so that it can be mapped from a file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -35,3 +36,27 @@ class Ragged:
     def bounds(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each of these rows starts among the values, and where it ends."""
         return self.starts[:-1][rows], self.starts[1:][rows]
+
+
+def row_sums(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return the sum of each row, where the rows have these sizes and stand at the start of the values.
+
+    Trees can split on a rounding error, so it is always NumPy that takes such sums, and never a kernel.
+    """
+    filled, ends = np.flatnonzero(sizes), np.cumsum(sizes)
+    sums = np.zeros(len(sizes), values.dtype)
+    if len(filled):
+        sums[filled] = np.add.reduceat(values[: ends[-1]], (ends - sizes)[filled])
+    return sums
+
+
+def joined_arrays(shards: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Join the shards' arrays of each name along their first axis."""
+    return {name: _joined([shard[name] for shard in shards]) for name in shards[0]} if shards[1:] else dict(shards[0])
+
+
+def _joined(parts: list[Any]) -> np.ndarray | Ragged:
+    if not isinstance(parts[0], Ragged):
+        return np.concatenate(parts)
+    sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+    return Ragged(np.cumsum(sizes), np.concatenate([part.values for part in parts]))

@@ -52,7 +52,10 @@ def codes(text: pl.Expr) -> pl.Expr:
 
 def stable_hashes(texts: pl.Series, salt: str = "") -> np.ndarray:
     """Return a 64-bit hash of each text that is the same in every process and release, which Polars' own is not."""
-    digests = b"".join(hashlib.blake2b((salt + each).encode(), digest_size=8).digest() for each in texts)
+    digests = bytearray()
+    for start in range(0, len(texts), 100_000):
+        own = (salt + texts[start : start + 100_000]).cast(pl.Binary).to_list()
+        digests += b"".join([hashlib.blake2b(each, digest_size=8).digest() for each in own])
     return np.frombuffer(digests, ">u8").astype(np.uint64)
 
 

@@ -18,13 +18,13 @@ from threadpoolctl import threadpool_limits
 
 from rayem.datasets.generators.demo import generate_demo
 from rayem.search.neighbours import DEFAULT_NEIGHBOURS, nearest_neighbours
-from rayem.work import in_process
+from rayem.workspace import Workspace
 
 CORPUS = 126_277
 
 
 def blocked(table: pl.DataFrame) -> pl.DataFrame:
-    return nearest_neighbours(table, None, DEFAULT_NEIGHBOURS, in_process)
+    return nearest_neighbours(table, None, DEFAULT_NEIGHBOURS, Workspace()).gathered()
 
 
 def exact(table: pl.DataFrame) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -13,37 +14,51 @@ from pathlib import Path
 import psutil
 
 LAST_RELEASE = "f95dcea"
-_EVERY = 1
-"""The most seconds between two readings of memory. A reading takes CPU time from what is measured."""
+_EVERY = 0.2
+"""The most seconds between two readings of memory."""
 
 
 @dataclass(frozen=True)
 class Cost:
+    """Memory is a peak, and leaves out mapped files, whose pages the system can take back at any time."""
+
     seconds: float
     core_seconds: float
     gigabytes: float
-    """The peak of the processes' summed proportional set sizes, so that shared pages count once."""
+    """The sum over all processes, with Ray's object store counted once."""
+    driver_gigabytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.core_seconds:.0f} core-seconds, {self.gigabytes:.2f} GB"
+        memory = f"{self.gigabytes:.2f} GB, {self.driver_gigabytes:.2f} of them in the driver"
+        return f"{self.seconds:.1f} s, {self.core_seconds:.0f} core-seconds, {memory}"
+
+
+def _kilobytes(file: str, field: str) -> int:
+    """Return a figure from a file under Linux's /proc, or 0 for a process that has ended."""
+    with contextlib.suppress(OSError):
+        if found := re.search(rf"^{field}:\s+(\d+)", Path("/proc", file).read_text(), re.MULTILINE):
+            return int(found[1])
+    return 0
 
 
 def measure(*command: object, may_refuse: bool = False, source: Path | None = None) -> Cost:
     """With `may_refuse`, status 2 is a result too. With a `source`, every process imports rayem from that folder."""
-    started, peak, used = time.perf_counter(), 0, {}
+    started, peak, driver_peak, used = time.perf_counter(), 0, 0, {}
+    shared_before = _kilobytes("meminfo", "Shmem")
     environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
     process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=environment, cwd=source)
     while True:
-        memory = 0
-        for each in [process, *process.children(recursive=True)]:
+        family = [process, *process.children(recursive=True)]
+        own = [_kilobytes(f"{each.pid}/status", "RssAnon") for each in family]
+        peak = max(peak, sum(own) + max(_kilobytes("meminfo", "Shmem") - shared_before, 0))
+        driver_peak = max(driver_peak, own[0])
+        for each in family:
             with contextlib.suppress(psutil.Error):
-                memory += each.memory_full_info().pss
                 used[each.pid] = sum(each.cpu_times()[:2])
-        peak = max(peak, memory)
         with contextlib.suppress(psutil.TimeoutExpired):
             if process.wait(min((time.perf_counter() - started) / 10 + 0.05, _EVERY)) not in (0, 2 * may_refuse):
                 raise SystemExit(f"{command} failed")
-            return Cost(time.perf_counter() - started, sum(used.values()), peak / 1e9)
+            return Cost(time.perf_counter() - started, sum(used.values()), peak * 1024e-9, driver_peak * 1024e-9)
 
 
 def rayem(*arguments: object, may_refuse: bool = False, source: Path | None = None) -> Cost:

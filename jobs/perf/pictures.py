@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from jobs.stored import Sweep
+from rayem.benchmarks.stored import shuffled
 from rayem.datasets.options import Columns
 from rayem.datasets.pairs import split_sides
 from rayem.datasets.records import RecordSet
@@ -23,7 +24,9 @@ sweep = Sweep(sys.argv[1])
 model, best = sweep.models("visual")[0], sweep.run.digest.best
 table = split_sides(sweep.benchmark.pairs(best["scenario"], int(best["test_ratio"])), Columns(), "the test")
 given = GivenPairs(model, [table], model.folder, RecordSet(sweep.benchmark.records(), "the records"))
-records = record_table(given.table, list(model.manifest["attributes"]), with_pictures=True, images=given.images)
+records = record_table(
+    shuffled(given.table), list(model.manifest["attributes"]), with_pictures=True, images=given.images
+)
 matcher = model.load()
 keys = np.concatenate([listed.keys for listed in given.listed(given.rounds()[0], records.ids).values()])
 pairs = Pairs(records.records, *unpacked(keys))

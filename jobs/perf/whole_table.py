@@ -1,18 +1,22 @@
-"""`rayem sweep --whole-table` on generated tables of several sizes, of which the first is the baseline.
+"""`rayem sweep --whole-table` on 126,277 generated records and on ten times as many, beside the last release.
 
-python -m jobs.perf.whole_table FOLDER [RECORDS ...]
+python -m jobs.perf.whole_table FOLDER [released|today ...]
+
+FOLDER keeps the tables, and today's runs for `jobs.perf.large_resolve`.
 """
 
+import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from jobs.perf.large_table import RECORDS, generated
-from jobs.perf.measuring import rayem
+from jobs.perf.measuring import rayem, unpacked
 
 if __name__ == "__main__":
-    folder, costs = Path(sys.argv[1]), []
-    for size in map(int, sys.argv[2:]) if sys.argv[2:] else (RECORDS // 10, RECORDS):
-        with tempfile.TemporaryDirectory(dir=(records := generated(folder, size)).parent) as out:
-            costs.append(rayem("sweep", "--data", records, "--whole-table", "--group", "market", "--out", f"{out}/run"))
-        print(f"{size:,} records: {costs[-1]}; {costs[-1].seconds / costs[0].seconds:.1f} times the first", flush=True)
+    folder = Path(sys.argv[1]).resolve()
+    for case in sys.argv[2:] or ["released", "today"]:
+        for size in (RECORDS // 10, RECORDS):
+            shutil.rmtree(out := folder / f"{case}-{size}", ignore_errors=True)
+            line = ["sweep", "--data", generated(folder, size), "--whole-table", "--group", "market", "--out", out]
+            cost = rayem(*line, source=unpacked(folder) if case == "released" else None)
+            print(f"{case}, {size:,} records: {cost}", flush=True)

@@ -24,7 +24,13 @@ import polars as pl
 import rayem
 from jobs.stored import Sweep
 from jobs.studies.whole_tables import RealTable
-from rayem.search.tokens import record_vectors
+from rayem.search.sparse_rows import Rows
+from rayem.search.vectors import record_vectors
+from rayem.workspace import Workspace
+
+
+def _vectors(records: pl.DataFrame) -> Rows:
+    return record_vectors(records, Workspace()).mapped()
 
 
 class TfIdf(rayem.Matcher):
@@ -33,8 +39,8 @@ class TfIdf(rayem.Matcher):
     transductive = True
 
     def score(self, pairs: rayem.Pairs) -> np.ndarray:
-        vectors = pairs.records.derive(record_vectors)
-        return np.asarray(vectors[pairs.left_rows].multiply(vectors[pairs.right_rows]).sum(axis=1))
+        vectors = pairs.records.derive(_vectors)
+        return np.asarray(vectors.take(pairs.left_rows).multiply(vectors.take(pairs.right_rows)).sum(axis=1))
 
 
 def candidate_recall(sweep: Sweep, text: str, model: str | None, neighbours: int) -> float:

@@ -39,10 +39,10 @@ SPLINK_RULES = {
 
 
 def read(data: Path, name: str) -> RealTable:
-    """Of `people`, a fifth of the entities is taken."""
+    """Of `people`, a twentieth of the entities is taken. dedupe's learner needs over 12 GB for a fifth."""
     table = RealTable.read(data, name)
     entities = table.records["entity_id"].unique().sort()
-    kept = entities.sample(fraction=0.2 if name == "people" else 1, seed=0)
+    kept = entities.sample(fraction=0.05 if name == "people" else 1, seed=0)
     return replace(table, records=table.records.filter(pl.col("entity_id").is_in(kept.implode())))
 
 

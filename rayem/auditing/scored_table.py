@@ -19,10 +19,11 @@ from rayem.invocation.invocation import Invocation
 from rayem.resolution.clustering import Method
 from rayem.resolution.evaluating import as_validation, table_sets
 from rayem.resolution.labels import FEWEST_MATCHED, TEST, VALID, Labels, assign_roles
-from rayem.resolution.links import Links
+from rayem.resolution.links import LinkedTable, Links
 from rayem.resolution.resolution import Clustering, Resolution
 from rayem.resolution.table import Table
 from rayem.schema import RECORD_ID, SOURCE
+from rayem.workspace import Workspace
 
 
 def evaluate_table(
@@ -53,8 +54,9 @@ def evaluate_table(
 
     for place, name in enumerate(candidates.names):
         own = pairs.filter(pl.col(f"score {place}") > NOT_PROPOSED)
-        links = Links.of(own.select("left", "right", score=f"score {place}", similarity=np.nan))
-        resolution = Resolution(table, links, Clustering(links.arrays(table.height, apart), method, one_to_one))
+        links = Links.of(own.select("left", "right", score=f"score {place}"))
+        linked = LinkedTable.of(links, table.height, apart, Workspace(), "Clustering")
+        resolution = Resolution(table, links, Clustering(linked, method, one_to_one))
         tried = with_saturated_steps(options, own[f"score {place}"]) if name in candidates.weighted else options
         tests = table_sets(resolution, labels.truth(TEST), tried)
         validation = as_validation(table_sets(resolution, labels.truth(VALID), tried)) if is_tuned else {}

@@ -161,13 +161,13 @@ class Benchmark:
         return pairs[np.setdiff1d(np.arange(pairs.height), others[self._sampled(shard, ratio) :])]
 
     def records(self) -> pl.DataFrame:
-        """The records that pairs draw on, shuffled by their ids, since the order of a file can give entities away."""
+        """The records that pairs draw on, shuffled."""
         return with_own_ids(self.keyed_records())
 
     def keyed_records(self) -> pl.DataFrame:
         records = self.all_records()
         records = records.join(self.roles(), on=RECORD_ID, how="semi") if self.nested else records
-        return records[shuffled_order(records[RECORD_ID])]
+        return shuffled(records)
 
     def all_records(self) -> pl.DataFrame:
         """The table that the benchmark was made from, by its keys, with the records that no pair uses."""
@@ -182,6 +182,11 @@ class Benchmark:
 def shuffled_order(ids: pl.Series, salt: str = "") -> np.ndarray:
     """A permutation that depends only on the ids, in every process and release."""
     return np.argsort(stable_hashes(ids, salt), kind="stable")
+
+
+def shuffled(records: pl.DataFrame) -> pl.DataFrame:
+    """The records in an order that their ids decide, since the order of a file can give entities away."""
+    return records[shuffled_order(records[RECORD_ID])]
 
 
 def rows_of(ids: pl.Series, known: pl.Series) -> np.ndarray:

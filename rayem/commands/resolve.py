@@ -149,7 +149,7 @@ class _Job:
             raise RunError(f"{drift[0].notice} Nothing was stored. Mend the table, or leave out --fail-on-drift.")
         if options.threshold is not None:
             assert isinstance(resolution.clustering, Clustering)
-            if resolution.clustering.links.are_probabilities:
+            if resolution.clustering.linked.are_probabilities:
                 _refuse_unless_probability(options.threshold)
             resolution = replace(resolution, threshold=options.threshold)
         return replace(resolution, answers=self.answers), drift

@@ -105,7 +105,9 @@ def _scored(given: GivenPairs, work: Location, invocation: Invocation) -> Iterat
     matcher = table.runner.bind_stored(model)
     for chunks in given.rounds():
         listed = given.listed(chunks, table.column(RECORD_ID))
-        key = keys.listed_scores_key((pairs.keys for pairs in listed.values()), model.matcher_class.pairs_per_task)
+        key = keys.listed_scores_key(
+            (keys.pairs_checksum(pairs.keys) for pairs in listed.values()), model.matcher_class.pairs_per_task
+        )
         job = matcher.job("given", key, [Part(name, pairs) for name, pairs in listed.items()])
         table.runner.score_or_raise([job], model.folder)
         yield from map(with_own_ids, given.decisions(chunks, job))

@@ -11,12 +11,18 @@ def says_nothing(table: pl.DataFrame) -> np.ndarray:
     apart takes log N. A record says nothing if it tells less than half of that, and less than half of what the median
     record tells.
     """
-    told = np.zeros(table.height)
-    for column in table:
-        if column.count():
-            share = pl.len().over(pl.first()) / table.height
-            surprisal = column.to_frame().select(pl.when(pl.first().is_not_null()).then(-share.log())).to_numpy()[:, 0]
-            told += np.nan_to_num(np.maximum(surprisal, np.nanmean(surprisal)))
+    return too_little(sum(map(told_by, table), np.zeros(table.height)))
+
+
+def told_by(column: pl.Series) -> np.ndarray:
+    if not column.count():
+        return np.zeros(len(column))
+    share = pl.len().over(pl.first()) / len(column)
+    surprisal = column.to_frame().select(pl.when(pl.first().is_not_null()).then(-share.log())).to_numpy()[:, 0]
+    return np.asarray(np.nan_to_num(np.maximum(surprisal, np.nanmean(surprisal))))
+
+
+def too_little(told: np.ndarray) -> np.ndarray:
     if not told.any():
-        return np.zeros(table.height, bool)
-    return told < min(np.log(table.height), np.median(told[told > 0])) / 2
+        return np.zeros(len(told), bool)
+    return told < min(np.log(len(told)), np.median(told[told > 0])) / 2

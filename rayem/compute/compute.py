@@ -20,6 +20,7 @@ from rayem.runtime.growth import may_grow_unseen
 from rayem.runtime.resources import Capacity, Resources
 from rayem.storage import Location, cache_folder
 from rayem.work import Mapper
+from rayem.workspace import Workspace
 
 Needed = Mapping[str, Location | None]
 """The paths that a step's workers read or write, each under its name in a message."""
@@ -89,9 +90,20 @@ class Compute(ExitStack):
     def mapper(self, work: Work, size: float, needed: Needed | None = None) -> Mapper:
         """The mapper for a step whose tasks take one CPU each."""
         if not self.on_ray(work, size):
-            return self.terminal.threaded_mapper if work is Work.WHOLE_TABLE else self.terminal.mapper
+            return self.terminal.mapper
         self.check_shared(needed or {})
         return self.workers.tasks(self.cluster)
+
+    def workspace(self, records: int, folder: Location) -> Workspace:
+        """Where a table's steps run. A large one keeps files in the folder, which is removed when the context ends.
+
+        If other nodes cannot reach that folder, the steps run on this process's threads.
+        """
+        if not self.on_ray(Work.WHOLE_TABLE, records):
+            return Workspace(self.terminal.threaded_mapper)
+        mapper = self.workers.tasks(self.cluster) if self.reaches(folder) else self.terminal.threaded_mapper
+        self.callback(folder.remove)
+        return Workspace(mapper, folder)
 
     def scorers(self, work: Work, size: float, needs: Needs, needed: Needed | None = None) -> tuple[Mapper, str]:
         """The mapper for a step whose workers each load a model, and their device."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 
@@ -165,7 +165,7 @@ class Runner:
             if (prepared := bound.prepared) is None:
                 continue
             if not prepared.is_stored:
-                prepared.store(bound.records())
+                prepared.store(replace(bound, load_records=self.records.clone, shared_steps=SharedSteps()).records())
             if has_table_steps(bound.matcher_class):
                 # What an earlier release trained may have other steps than an untrained matcher has today.
                 stored = None if isinstance(bound, Trial) else StoredModel(bound.model, bound.matcher_class)

@@ -94,7 +94,7 @@ class Census:
         own = self.records[np.append(left, right)]
         other = self.records[np.append(right, left)]
         counted = (own["weight"] > 0) & ((own["source"] != other["source"]) if self.across else True)
-        return own.with_columns(other=other["cell"]).filter(counted).group_by(_KEYS).agg(pairs=pl.sum("weight"))
+        return counts_of(own.with_columns(other=other["cell"]).filter(counted))
 
     @property
     def cells(self) -> Cells:
@@ -110,6 +110,11 @@ class Census:
         """The counted pairs as an evaluation reads them, with one label, and one `score` or else that column's."""
         counts = counts if score is None else counts.with_columns(score=pl.lit(score, pl.Float64))
         return [partial(_batch, rows, self._stand_ins, match) for rows in counts.sort(_KEYS).iter_slices(1_000_000)]
+
+
+def counts_of(ends: pl.DataFrame) -> pl.DataFrame:
+    """Count pairs that are listed once for each tested record, with its `unit`, `cell` and `weight`, and the `other`."""
+    return ends.group_by(_KEYS).agg(pairs=pl.sum("weight"))
 
 
 def subtract(counts: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:

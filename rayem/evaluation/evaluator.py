@@ -181,8 +181,8 @@ class Evaluator:
             keys = scores.keys(test, policy)
             cut = cuts[threshold]
             overall, *by_group = (ClassCounts.of(tally, number, threshold) for number in range(len(self._groupings)))
-            figures, tables = pairs.details(threshold, self.options.show_records)
-            for name, table in tables.items():
+            figures, tables = pairs.details(threshold)
+            for name, table in (tables | pairs.entity_tables(threshold, self.options.show_records)).items():
                 self.findings.add(name, keys, table)
             fairness = self._add_groups(keys, by_group)
             moments = overall.overall()

@@ -130,9 +130,13 @@ class ScoredSet:
         """The set as one resolution decides it, where its parts have several."""
         return self
 
-    def details(self, threshold: float, show_records: bool) -> Details:
+    def details(self, threshold: float) -> Details:
         """What is known at this threshold beyond the counts of pairs. Only a whole table has any."""
         return Details({}, {})
+
+    def entity_tables(self, threshold: float, show_records: bool) -> dict[str, pl.DataFrame]:
+        """The tables that set whole clusters beside whole entities."""
+        return {}
 
     @property
     def along_thresholds(self) -> pl.DataFrame | None:

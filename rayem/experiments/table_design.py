@@ -260,11 +260,12 @@ class TableDesign(Design):
 
 def _like_matches(candidates: Links, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
     """Return the candidates that are as similar as the median match. No test record is in any."""
-    pairs = candidates.around(labels.has_role(TRAIN, VALID)).gathered()
-    is_tested = labels.has_role(TEST)
-    pairs = pairs.filter(~is_tested[pairs["left"]] & ~is_tested[pairs["right"]])
-    match = labels.entities.gather(pairs["left"]) == labels.entities.gather(pairs["right"])
-    pairs = pairs.filter(pl.col("similarity") >= pl.col("similarity").filter(match).median())
+    around, is_tested = candidates.around(labels.has_role(TRAIN, VALID)), labels.has_role(TEST)
+    untested = around.map(lambda pairs: pairs.filter(~is_tested[pairs["left"]] & ~is_tested[pairs["right"]]))
+    entity = labels.entities.rank("dense")
+    matches = untested.map(lambda pairs: pairs.filter(entity.gather(pairs["left"]) == entity.gather(pairs["right"])))
+    median = pl.concat(each["similarity"] for each in matches).median()
+    pairs = untested.map(lambda pairs: pairs.filter(pl.col("similarity") >= pl.lit(median, pl.Float32))).gathered()
     return pairs["left"].to_numpy(), pairs["right"].to_numpy()
 
 

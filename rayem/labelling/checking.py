@@ -11,9 +11,9 @@ from rayem.datasets.record_keys import with_own_ids
 from rayem.datasets.review_sheets import sample_keys
 from rayem.evaluation.inputs import Population
 from rayem.evaluation.reviews import sampling
-from rayem.evaluation.versions import NOT_PROPOSED, ClusteredVersion, ScoredVersion
+from rayem.evaluation.versions import ClusteredVersion
 from rayem.labelling.journal import Question
-from rayem.packing import unpacked
+from rayem.packing import unordered, unpacked
 from rayem.resolution.resolution import Resolution
 from rayem.schema import RECORD_ID
 from rayem.text import stable_hashes
@@ -61,11 +61,13 @@ def draw_checks(
 
 def _merged(resolution: Resolution, clusters: ClusteredVersion) -> pl.DataFrame:
     assert resolution.links is not None
-    links = resolution.links.gathered()
-    scored = ScoredVersion.of(resolution.table.height, *(links[name].to_numpy() for name in ("left", "right", "score")))
     pairs, counts = clusters.listing()
-    scores = scored.scores_of(pairs)
-    probability = np.where(scores > NOT_PROPOSED, scores, _UNSCORED).clip(0, 1)
+    order, probability = pairs.argsort(), np.full(len(pairs), _UNSCORED)
+    rising = np.append(pairs[order], np.iinfo(np.int64).max)
+    for links in resolution.links:
+        own = unordered(links["left"].to_numpy(), links["right"].to_numpy())
+        is_listed = rising[places := rising.searchsorted(own)] == own
+        probability[order[places[is_listed]]] = links["score"].to_numpy()[is_listed].clip(0, 1)
     return pl.DataFrame({"pair": pairs.astype(np.int64), "count": counts * 1.0, "probability": probability})
 
 

@@ -1,6 +1,6 @@
 """Complete entities: from a random record, through the candidates of each record that is confirmed."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -9,11 +9,31 @@ from scipy import sparse
 from rayem.comparing.plain import plain_table
 from rayem.datasets.answers import ENTITY
 from rayem.labelling.journal import YES, Answer, Question
+from rayem.resolution.link_graph import RECORDS_PER_SHARD, TITLE, by_record
 from rayem.resolution.links import Links
 from rayem.resolution.table import Table
+from rayem.search.shared_rows import SharedRows
+from rayem.search.sparse_rows import from_entries
 from rayem.text import folded
+from rayem.workspace import Buckets, bucket_of, spans
 
 _MOST_FOUND = 20
+
+
+def _both_ways(table: Table, candidates: Links) -> SharedRows:
+    """Return a matrix of each record's candidates, in which a more similar one has a greater entry."""
+    cut = spans(table.height, RECORDS_PER_SHARD)
+    with table.workspace.scratch() as scratch:
+        rows = partial(_candidates_of, by_record(candidates, cut, scratch), table.height)
+        return SharedRows.made(table.workspace, rows, list(enumerate(cut)), (table.height,) * 2, TITLE)
+
+
+def _candidates_of(ends: list[Buckets], records: int, task: tuple[int, slice]) -> sparse.csr_array:
+    bucket, span = task
+    entries = bucket_of(ends, bucket).select(
+        row=pl.col("record") - span.start, column="other", value=pl.col("similarity") + 2
+    )
+    return from_entries(entries, (span.stop - span.start, records))
 
 
 class EntityQuestions:
@@ -23,10 +43,7 @@ class EntityQuestions:
         self._table = table
         self._attributes = attributes
         self._order = np.random.default_rng([seed, 1]).permutation(table.height)
-        links = candidates.gathered()
-        ends = links["left"].to_numpy(), links["right"].to_numpy()
-        one_way = sparse.csr_array((links["similarity"].to_numpy() + 2, ends), (table.height,) * 2)
-        self._near = (one_way + one_way.T).tocsr()
+        self._near = _both_ways(table, candidates)
 
     @staticmethod
     def completed(answers: list[Answer]) -> set[int]:
@@ -54,7 +71,7 @@ class EntityQuestions:
         judged = [
             each.question.right for each in answers if each.question.purpose == ENTITY and each.question.left == first
         ]
-        near = self._near[confirmed].tocoo()
+        near = self._near.mapped().take(np.array(confirmed)).tocoo()
         rows = near.col[np.argsort(-near.data, stable=True)]
         if clusters is not None:
             rows = np.append(rows, np.flatnonzero(np.isin(clusters, clusters[confirmed])))

@@ -48,7 +48,7 @@ class Session:
         self._waiting: list[Question] = []
         self._version: Version | None = None
         self._asked_again: set[tuple[int, int]] = set()
-        self._is_exhausted = {TEACH: not next(iter(self._candidates)).height, CHECK: False, ENTITY: False}
+        self._is_exhausted = {TEACH: not any(pairs.height for pairs in self._candidates), CHECK: False, ENTITY: False}
 
     @cached_property
     def _teacher(self) -> Teacher:

@@ -1,6 +1,7 @@
 """Choose the pairs whose answers teach a matcher most, by uncertainty sampling (Lewis and Gale, 1994)."""
 
 import numpy as np
+import polars as pl
 
 from rayem.datasets.answers import TEACH
 from rayem.labelling.journal import UNSURE, YES, Answer, Question
@@ -8,8 +9,9 @@ from rayem.matchers.base import Pairs, Records
 from rayem.matchers.classic.few_labels import FREEDOM, similarities_for
 from rayem.matchers.classic.small_model import log_odds, logistic_weights, scales_of, standardised
 from rayem.packing import unordered
-from rayem.resolution.link_features import LinkGraph
-from rayem.resolution.links import LinkArrays, Links
+from rayem.resolution.link_features import link_features
+from rayem.resolution.link_graph import TITLE, LinkGraphs
+from rayem.resolution.links import LinkedTable, Links
 from rayem.resolution.table import Table
 
 BATCH = 20
@@ -17,27 +19,32 @@ _FIRST = 40
 """The first questions are spread geometrically along the candidates' similarity, since no model exists yet."""
 _POOL = 100_000
 """Questions are chosen among this many candidates, so that choosing takes no longer in a large table."""
+_AS_THEY_ARE = np.array([[0.0, 1.0], [0.0, 1.0]])
 _NOISE = 0.3
 """The scale of the Gumbel noise on the log-odds, which keeps a batch from holding one kind of pair."""
+
+
+def _with_likeness(pairs: pl.DataFrame) -> pl.DataFrame:
+    """The cubed similarity stands in for a matcher's score."""
+    return pairs.with_columns(score=pairs["similarity"].to_numpy().clip(0) ** 3)
 
 
 class Teacher:
     """Its model is a logistic regression on a pair's features, and on those of the similarities around it."""
 
     def __init__(self, table: Table, attributes: list[str], candidates: Links, seed: int) -> None:
-        links = candidates.gathered()
-        left, right, similarity = (links[name].to_numpy() for name in ("left", "right", "similarity"))
         self._seed = seed
-        pool = np.random.default_rng(seed).permutation(links.height)[:_POOL]
-        pool = pool[np.argsort(-similarity[pool], stable=True)]
-        self._left, self._right = left[pool], right[pool]
+        pool = candidates.in_places(np.random.default_rng(seed).permutation(candidates.height)[:_POOL])
+        pool = pool.sort("similarity", descending=True, maintain_order=True)
+        self._left, self._right = pool["left"].to_numpy(), pool["right"].to_numpy()
         self._pairs = unordered(self._left, self._right)
         records = table.attributes(attributes)
         rows, (own_left, own_right) = np.unique([self._left, self._right], return_inverse=True)
         features = similarities_for(records).features(Pairs(Records(records[rows]), own_left, own_right))
-        likeness = similarity.clip(0) ** 3
-        graph = LinkGraph(LinkArrays(table.height, left, right, likeness, similarity, table.sources), likeness)
-        features = np.column_stack([features, *(values for _, values in graph.features(pool))])
+        with table.workspace.scratch() as scratch:
+            linked = LinkedTable.of(candidates.map(_with_likeness), table.height, table.sources, scratch, TITLE)
+            around = link_features(LinkGraphs(linked).of(_AS_THEY_ARE)(), _AS_THEY_ARE, _with_likeness(pool))
+        features = np.column_stack([features, *around.values()])
         self._features = np.ascontiguousarray(standardised(features, scales_of(features[::4])))
 
     @property

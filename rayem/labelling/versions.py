@@ -1,6 +1,7 @@
 """The model and the clusters that a journal's answers teach, and what its checks say of them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,6 @@ from rayem.labelling.journal import NO, YES, Answer, Journal
 from rayem.notices import Notices
 from rayem.resolution.answered import Answered
 from rayem.resolution.blocking import find_candidates
-from rayem.resolution.links import Links
 from rayem.resolution.resolution import GivenClusters, Resolution
 from rayem.storage import Location
 from rayem.training.configured import ConfiguredMatcher
@@ -40,10 +40,10 @@ def taught_by(answers: list[Answer]) -> list[tuple[int, int, bool]]:
 
 def learn(design: AnswersDesign, matcher: ConfiguredMatcher, taught: list[tuple[int, int, bool]], seed: int) -> Version:
     table = design.table
-    candidates = find_candidates(table, design.blocker).gathered()
+    candidates = find_candidates(table, design.blocker)
     pairs = pl.DataFrame(taught, {"left": pl.Int32, "right": pl.Int32, "label": pl.Boolean}, orient="row")
     if not pairs["label"].any():
-        links = Links.of(candidates.with_columns(score=pl.col("similarity").clip(0).cast(float) ** 3 / 2))
+        links = candidates.map(lambda own: own.with_columns(score=pl.col("similarity").clip(0).cast(float) ** 3 / 2))
         return Version(taught, Resolution(table, links, GivenClusters(np.arange(table.height))), None)
     if pairs["label"].all():
         if pairs.height >= _MOST_WITHOUT_A_NO or pairs.height * 2 >= candidates.height:
@@ -51,7 +51,8 @@ def learn(design: AnswersDesign, matcher: ConfiguredMatcher, taught: list[tuple[
                 f"All {pairs.height:,} answers are yes, even for the least similar candidates, so no matcher can be "
                 "learned. They are kept. If some are wrong, change them in the page or in labels.csv."
             )
-        unlike = candidates.bottom_k(_ASSUMED_NON_MATCHES, by="similarity").select("left", "right", label=False)
+        least_alike = partial(pl.DataFrame.bottom_k, k=_ASSUMED_NON_MATCHES, by="similarity")
+        unlike = least_alike(candidates.map(least_alike).gathered()).select("left", "right", label=False)
         pairs = pl.concat([pairs, unlike.join(pairs, on=["left", "right"], how="anti")])
         table.compute.notices.add("No answer is no yet, so the least similar candidates are taken for non-matches.")
     design.answered = Answered(table, pairs.with_columns(purpose=pl.lit(TEACH)))

@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from rayem.ragged import Ragged
+from rayem.ragged import joined_arrays
 from rayem.work import Mapper, in_process
 
 SHARD = 25_000
@@ -31,7 +30,7 @@ class Step:
     def run(self, table: pl.DataFrame) -> Arrays:
         """The result for a whole table, in this process."""
         shards = [self.compute(table.slice(start, SHARD)) for start in range(0, max(table.height, 1), SHARD)]
-        return {name: _joined([shard[name] for shard in shards]) for name in shards[0]} if shards[1:] else shards[0]
+        return joined_arrays(shards)
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,3 @@ class TableStep:
 
     def run(self, table: pl.DataFrame) -> Arrays:
         return self.compute(table, in_process)
-
-
-def _joined(parts: list[Any]) -> np.ndarray | Ragged:
-    if not isinstance(parts[0], Ragged):
-        return np.concatenate(parts)
-    sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
-    return Ragged(np.cumsum(sizes), np.concatenate([part.values for part in parts]))

@@ -38,6 +38,7 @@ def console(*, errors: bool = False) -> Console:
 class Terminal:
     def __init__(self) -> None:
         self._console = console(errors=True)
+        self._last_title = ""
 
     def say(self, text: str) -> None:
         self._console.print(plain(text), soft_wrap=True)
@@ -83,7 +84,9 @@ class Terminal:
     def _logged(self, title: str, total: int) -> Advance:
         done = 0
         last = time.monotonic()
-        self.say(f"{title} ...")
+        if title != self._last_title:
+            self.say(f"{title} ...")
+        self._last_title = title
 
         def advance(count: int, state: str) -> None:
             nonlocal done, last

@@ -45,7 +45,8 @@ class Answered:
 
     def examples(self, candidates: Links) -> pl.DataFrame:
         """The taught pairs with their `place` among the candidates, which is null for a pair that is none."""
-        places = candidates.gathered().select("left", "right").with_row_index("place")
+        found = (pairs.join(self.taught, on=["left", "right"], how="semi") for pairs in candidates.numbered())
+        places = pl.concat(found).select("place", "left", "right")
         return self.taught.join(places, on=["left", "right"], how="left", maintain_order="left").with_columns(rank=1)
 
     def folds(self, pairs: pl.DataFrame, count: int) -> list[Fold]:

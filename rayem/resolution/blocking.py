@@ -1,10 +1,10 @@
 """A table's candidates: its records' nearest neighbours, or the pairs of the user's own blocker."""
 
 import json
+from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from rayem import keys
 from rayem.comparing.information import says_nothing
@@ -22,9 +22,13 @@ from rayem.resolution.recipe import Blocker, ResolutionOptions
 from rayem.resolution.table import Table
 from rayem.schema import IMAGE
 from rayem.search.neighbours import DEFAULT_NEIGHBOURS, nearest_neighbours
+from rayem.search.shared_rows import SharedRows
 from rayem.search.sparse_rows import row_products
-from rayem.search.tokens import record_vectors
+from rayem.search.vectors import record_vectors
 from rayem.storage.schemas import Searched, read_checked
+from rayem.storage.shards import Shards
+from rayem.text import incidence
+from rayem.workspace import Workspace
 
 _MOST_COPIES, _WITHOUT_TEXT = 10, 0.01
 """Pictures are embedded if this share of the records has no text, or only a text that so many records share."""
@@ -94,14 +98,15 @@ def find_candidates(table: Table, blocker: Blocker) -> Links:
     held = read_checked(marker, Searched) if marker.exists() else None
     if not held or held["key"] != wanted["key"] or held["neighbours"] < wanted["neighbours"]:
         check_driver(table, blocker)
-        found = Links.of(_search(table, blocker))
-        marker.remove()
-        found.write(folder)
+        with table.workspace.scratch() as scratch:
+            found = _search(table, blocker, scratch)
+            marker.remove()
+            found.write(folder, scratch.mapper)
         marker.write(json.dumps(wanted).encode())
     return Links.at(folder).within(blocker.neighbours)
 
 
-def _search(table: Table, blocker: Blocker) -> pl.DataFrame:
+def _search(table: Table, blocker: Blocker, workspace: Workspace) -> Shards:
     text, vectors = table.attributes(blocker.attributes), None
     if blocker.text_encoder:
         vectors = as_matrix(text_vectors(text, blocker.text_encoder.pinned(), table.compute))
@@ -110,32 +115,34 @@ def _search(table: Table, blocker: Blocker) -> pl.DataFrame:
         vectors = as_matrix(table.runner.pictures.vectors(blocker.encoder))
     if table.own_pairs is None:
         pairs = nearest_neighbours(
-            text, table.sources, blocker.neighbours or 0, table.mapper, vectors, blocker.plain_values
+            text, table.sources, blocker.neighbours or 0, workspace, vectors, blocker.plain_values
         )
     else:
-        similarity = _similarities(table.own_pairs, text, vectors, blocker.plain_values)
-        pairs = table.own_pairs.with_columns(similarity=similarity, rank=pl.lit(1, pl.Int32))
+        tokens = record_vectors(text, workspace, blocker.plain_values) if vectors is None else None
+        own = _with_similarities(table.own_pairs, tokens, vectors, table.sources)
+        pairs = Shards(tuple(map(workspace.store.keep, Shards.of(own))))
     if blocker.plain_values and not blocker.encoder and (blocker.text_encoder or table.own_pairs is not None):
-        pairs = _without_silent_records(pairs, table, blocker)
-    if table.sources is None:
-        return pairs
-    turned = pl.when(pl.Series(table.sources[pairs["left"]] > table.sources[pairs["right"]]))
-    sides = {"left": turned.then("right").otherwise("left"), "right": turned.then("left").otherwise("right")}
-    return pairs.with_columns(**sides).sort("left", "right")
+        # A record that says nothing is in no candidate. The TF-IDF search sees to that by itself.
+        pairs = pairs.map(partial(_without, says_nothing(plain_table(table.attributes(blocker.attributes)))))
+    return pairs
 
 
-def _without_silent_records(pairs: pl.DataFrame, table: Table, blocker: Blocker) -> pl.DataFrame:
-    """A record that says nothing is in no candidate. The TF-IDF search sees to that by itself."""
-    is_silent = says_nothing(plain_table(table.attributes(blocker.attributes)))
-    return pairs.filter(~is_silent[pairs["left"]] & ~is_silent[pairs["right"]]) if is_silent.any() else pairs
+def _without(records: np.ndarray, pairs: pl.DataFrame) -> pl.DataFrame:
+    return pairs.filter(~records[pairs["left"]] & ~records[pairs["right"]])
 
 
-def _similarities(
-    pairs: pl.DataFrame, text: pl.DataFrame, vectors: np.ndarray | None, plain_values: bool
-) -> np.ndarray:
-    """The similarity that rayem's own blocker would give these sorted pairs. A second stage reads it."""
+def _with_similarities(
+    pairs: pl.DataFrame, tokens: SharedRows | None, vectors: np.ndarray | None, sources: np.ndarray | None
+) -> pl.DataFrame:
+    """Return these sorted pairs as rayem's own blocker would give them. A second stage reads their similarity."""
     left, right = pairs["left"].to_numpy(), pairs["right"].to_numpy()
-    if vectors is not None:
-        return np.nan_to_num(cosines(vectors, left, right))
-    tokens = record_vectors(text, plain_values=plain_values)
-    return row_products(tokens, tokens, sparse.csr_array((np.ones(len(left), bool), (left, right)), (text.height,) * 2))
+    if tokens is None:
+        assert vectors is not None
+        similarity = np.nan_to_num(cosines(vectors, left, right))
+    else:
+        rows = tokens.mapped()
+        similarity = row_products(rows, rows, incidence(left, right, (rows.shape[0],) * 2))
+    if sources is not None:
+        left, right = np.where(sources[left] > sources[right], (right, left), (left, right))
+    columns = {"left": left, "right": right, "similarity": similarity}
+    return pl.DataFrame(columns).with_columns(rank=pl.lit(1, pl.Int32)).sort("left", "right")

@@ -3,6 +3,8 @@
 A link joins such a record to one island, and a bridge joins it to another. Neither sees the rest of the two clusters.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from rayem.resolution.clustering import Hierarchy
@@ -11,7 +13,24 @@ SMALL = -1
 """It stands for the large cluster of a record that is in none."""
 
 
-def makes_no_chain(merges: Hierarchy, large: np.ndarray, is_judged: np.ndarray) -> np.ndarray:
+@dataclass(frozen=True, eq=False)
+class Bridges:
+    merges: Hierarchy
+    scored: int
+    """The number of pairs that the matcher was asked about."""
+    large: np.ndarray
+    """Each record's cluster after the rounds, where that is large."""
+
+    def without_chains(self, linked: Hierarchy) -> tuple[Hierarchy, Hierarchy]:
+        """Return the links' merges and the bridges that stand. Only a bridge between two large clusters joins them."""
+        is_direct = (self.large[self.merges.first] != SMALL) & (self.large[self.merges.second] != SMALL)
+        is_judged = np.append(np.zeros(len(linked.height), bool), is_direct)
+        stands = _makes_no_chain(linked.joined(self.merges), self.large, is_judged)
+        of_links, of_bridges = np.split(stands, [len(linked.height)])
+        return linked if of_links.all() else linked.only(of_links), self.merges.only(of_bridges)
+
+
+def _makes_no_chain(merges: Hierarchy, large: np.ndarray, is_judged: np.ndarray) -> np.ndarray:
     """Return which merges stand, when the highest go first and none may connect two large clusters.
 
     `large` has each record's large cluster. A merge that `is_judged` on the two whole clusters always stands.
@@ -23,8 +42,9 @@ def makes_no_chain(merges: Hierarchy, large: np.ndarray, is_judged: np.ndarray) 
     # Only the merges that could ever lead to a large cluster need a turn.
     component = merges.clusters(-np.inf)
     near = np.flatnonzero(np.isin(component[merges.first], component[large != SMALL]))
-    near = near[np.argsort(-merges.height[near], stable=True)]
-    parents, held = list(range(merges.records)), large.tolist()
+    near = near[np.lexsort((merges.second[near], merges.first[near], -merges.height[near]))]
+    rows, ends = np.unique([merges.first[near], merges.second[near]], return_inverse=True)
+    parents, held = list(range(len(rows))), large[rows].tolist()
 
     def root(record: int) -> int:
         while parents[record] != record:
@@ -32,7 +52,7 @@ def makes_no_chain(merges: Hierarchy, large: np.ndarray, is_judged: np.ndarray) 
             record = parents[record]
         return record
 
-    for merge, one, other in zip(near.tolist(), merges.first[near].tolist(), merges.second[near].tolist(), strict=True):
+    for merge, one, other in zip(near.tolist(), *ends.tolist(), strict=True):
         one, other = root(one), root(other)
         is_chain = held[one] != held[other] and SMALL not in (held[one], held[other])
         if is_chain and not is_judged[merge]:

@@ -1,20 +1,15 @@
 """Merge a table's records into clusters along their scored links."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from rayem.resolution.average_linkage import Linked, average_linkage
+from rayem.resolution.forests import component_numbers, joining_edges
 from rayem.resolution.links import LinkArrays
-from rayem.work import Mapper, in_process
 
 Method = Literal["average", "components"]
-
-_LINKS_PER_PART = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,44 +23,40 @@ class Hierarchy:
 
     @classmethod
     def of(
-        cls, links: LinkArrays, lowest: float, method: Method, one_to_one: bool, mapper: Mapper = in_process
+        cls, links: LinkArrays, lowest: float, method: Method, bits: np.ndarray | None = None, floor: float = 0
     ) -> "Hierarchy":
         """Return the merges above the threshold `lowest`. The clusters at a higher threshold do not depend on it.
 
         `components` joins two records whenever their link scores above the threshold, so one false link joins two
-        clusters. `average` joins two clusters while the mean score between them is above it. With `one_to_one`, no
-        cluster holds two records of one source, and the better link wins.
+        clusters. `average` joins two clusters while the mean score between them is above it, and takes `floor` for the
+        lowest score. `bits` has a row of bytes for each record. Two records that share a bit never come into one
+        cluster, and the better link wins.
         """
-        if one_to_one and links.sources is None:
-            raise ValueError("one_to_one needs each record's source")
-        sources = source_bits(links.sources) if one_to_one and links.sources is not None else None
-        return cls.keeping_apart(sources, links, lowest, method, links.floor, mapper)
-
-    @classmethod
-    def keeping_apart(
-        cls,
-        bits: np.ndarray | None,
-        links: LinkArrays,
-        lowest: float,
-        method: Method,
-        floor: float,
-        mapper: Mapper = in_process,
-    ) -> "Hierarchy":
-        """`bits` has a row of bytes for each record. Two records that share a bit never come into one cluster."""
+        is_linked = np.zeros(links.records, bool)
+        is_linked[links.left] = is_linked[links.right] = True
+        rows, place = np.flatnonzero(is_linked).astype(np.int32), np.cumsum(is_linked, dtype=np.int32) - 1
+        left, right, score = place[links.left], place[links.right], links.score.astype(np.float64)
+        own_bits = None if bits is None else bits[rows]
         if method == "components":
-            return _single_linkage(links, lowest, bits)
-        merge, parts = partial(average_linkage, lowest, floor), _connected_parts(links, lowest, bits)
-        merges = (mapper if parts[1:] else in_process)(merge, parts, "Clustering")
-        return cls(links.records, *map(np.concatenate, zip(*merges, strict=True)))
+            above = np.flatnonzero(score > lowest)
+            above = above[np.lexsort((right[above], left[above], -score[above]))]
+            none = np.zeros((len(rows), 0), np.uint8)
+            taken = above[joining_edges(left[above], right[above], none if own_bits is None else own_bits)]
+            return cls(links.records, rows[left[taken]], rows[right[taken]], score[taken])
+        sizes = np.ones(len(rows)) if links.sizes is None else links.sizes[rows] * 1.0
+        totals = (score + 1j) * sizes[left] * sizes[right]
+        linked = Linked(rows, sizes, np.full(len(rows), np.inf), own_bits, left, right, totals)
+        return cls(links.records, *average_linkage(lowest, floor, linked))
 
     @classmethod
     def without_merges(cls, records: int) -> "Hierarchy":
-        return cls(records, np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+        return cls(records, np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))
 
-    def joined(self, other: "Hierarchy") -> "Hierarchy":
-        """Return the hierarchy with the other's merges too."""
-        both = (self.first, other.first), (self.second, other.second), (self.height, other.height)
-        return Hierarchy(self.records, *map(np.concatenate, both))
+    def joined(self, *others: "Hierarchy") -> "Hierarchy":
+        """Return the hierarchy with the others' merges too."""
+        every = (self, *others)
+        first, second = np.concatenate([(each.first, each.second) for each in every], axis=1, dtype=np.int32)
+        return Hierarchy(self.records, first, second, np.concatenate([each.height for each in every]))
 
     def only(self, kept: np.ndarray) -> "Hierarchy":
         """Return the hierarchy with the merges that this mask marks."""
@@ -74,8 +65,7 @@ class Hierarchy:
     def clusters(self, threshold: float) -> np.ndarray:
         """Return each record's cluster number. Numbers start at 0 and have no gaps."""
         above = self.height > threshold
-        edges = np.ones(above.sum(), bool), (self.first[above], self.second[above])
-        return np.asarray(connected_components(sparse.coo_array(edges, shape=(self.records,) * 2), directed=False)[1])
+        return component_numbers(self.first[above], self.second[above], self.records)
 
 
 def source_bits(sources: np.ndarray) -> np.ndarray:
@@ -84,47 +74,3 @@ def source_bits(sources: np.ndarray) -> np.ndarray:
     bits = np.zeros((len(sources), numbers.max(initial=0) // 8 + 1), np.uint8)
     bits[np.arange(len(sources)), numbers // 8] = 1 << numbers % 8
     return bits
-
-
-def _single_linkage(links: LinkArrays, lowest: float, sources: np.ndarray | None) -> Hierarchy:
-    """Return the links above `lowest`. With `sources`, take the best first, and skip one that would repeat a source."""
-    score = links.score.astype(np.float64)
-    kept = np.flatnonzero(score > lowest)
-    if sources is not None:
-        kept = kept[np.lexsort((links.right[kept], links.left[kept], -score[kept]))]
-        held = [int.from_bytes(row) for row in map(bytes, sources)]
-        parents, taken = list(range(links.records)), []
-        # Each link's fate depends on all the better ones. A tree has a record per source at most, so it is shallow.
-        for link, first, second in zip(
-            kept.tolist(), links.left[kept].tolist(), links.right[kept].tolist(), strict=True
-        ):
-            while parents[first] != first:
-                first = parents[first]
-            while parents[second] != second:
-                second = parents[second]
-            if not held[first] & held[second]:
-                parents[second], held[first] = first, held[first] | held[second]
-                taken.append(link)
-        kept = np.array(taken, int)
-    return Hierarchy(links.records, links.left[kept], links.right[kept], score[kept])
-
-
-def _connected_parts(links: LinkArrays, lowest: float, sources: np.ndarray | None) -> list[Linked]:
-    """Deal the connected components of the links above `lowest` into pieces of work.
-
-    Two clusters merge only if some link between them is above `lowest`, so the links across components have no say.
-    """
-    component = _single_linkage(links, lowest, None).clusters(lowest)
-    within = np.flatnonzero(component[links.left] == component[links.right])
-    of_link = component[links.left[within]]
-    part = (np.cumsum(np.bincount(of_link, minlength=links.records)) // _LINKS_PER_PART)[of_link]
-    parts = []
-    for number in np.unique(part) if len(part) else [0]:
-        own = within[part == number]
-        records, places = np.unique(np.append(links.left[own], links.right[own]), return_inverse=True)
-        left, right = places.astype(np.int32).reshape(2, -1)
-        sizes = np.ones(len(records)) if links.sizes is None else links.sizes[records] * 1.0
-        totals = (links.score[own].astype(np.float64) + 1j) * sizes[left] * sizes[right]
-        own_sources = None if sources is None else sources[records]
-        parts.append(Linked(records, sizes, np.full(len(records), np.inf), own_sources, left, right, totals))
-    return parts

@@ -21,22 +21,23 @@ def confidence(resolution: Resolution) -> pl.Series:
     """
     clustering, numbers, answers = resolution.clustering, resolution.numbers, resolution.answers
     assert isinstance(clustering, Clustering)
-    links = clustering.links
-    if not links.are_probabilities:
-        return pl.repeat(None, links.records, dtype=pl.Float64, eager=True).alias(CONFIDENCE)
-    together = numbers[links.left] == numbers[links.right]
-    across = ~together
-    copies = clustering.copies
+    linked, copies = clustering.linked, clustering.copies
+    if not linked.are_probabilities:
+        return pl.repeat(None, linked.records, dtype=pl.Float64, eager=True).alias(CONFIDENCE)
     certain = np.array([copies.first, copies.second])
     if answers is not None:
-        across &= ~np.isin(unordered(links.left, links.right), unordered(*pairs_with(False, answers)))
         certain = np.hstack([certain, pairs_with(True, answers)])
 
-    total, count, rival = np.zeros((3, links.records))
-    for side in (links.left, links.right):
-        total += np.bincount(side[together], links.score[together], links.records)
-        count += np.bincount(side[together], minlength=links.records)
-        np.maximum.at(rival, side[across], links.score[across].astype(np.float64))
+    total, count, rival = np.zeros((3, linked.records))
+    for links in linked:
+        together, score = numbers[links.left] == numbers[links.right], links.score.astype(np.float64)
+        across = ~together
+        if answers is not None:
+            across &= ~np.isin(unordered(links.left, links.right), unordered(*pairs_with(False, answers)))
+        for side in (links.left, links.right):
+            np.add.at(total, side, score * together)
+            np.add.at(count, side, 1.0 * together)
+            np.maximum.at(rival, side, score * across)
     inside = np.where(count > 0, total / count.clip(1), _WITHOUT_LINKS)
     inside[np.bincount(numbers)[numbers] == 1] = 1
     inside[certain[:, numbers[certain[0]] == numbers[certain[1]]]] = 1

@@ -6,8 +6,10 @@ other half alone. This is cross-fitting (Chernozhukov et al., 2018).
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+import polars as pl
 
 from rayem.evaluation.accuracy.thresholds import tune
 from rayem.evaluation.clusters.cross_fitted import CrossFittedSet, JoinedSet
@@ -15,34 +17,31 @@ from rayem.evaluation.inputs import Test, Validation
 from rayem.evaluation.options import AuditOptions
 from rayem.resolution.evaluating import Sets, table_sets
 from rayem.resolution.labels import TEST, TRAIN, VALID, Labels
-from rayem.resolution.links import LinkArrays
+from rayem.resolution.link_graph import LinkGraphs
 from rayem.resolution.resolution import Resolution
-from rayem.resolution.second_stage import SecondStage
+from rayem.resolution.second_stage import Scorer, SecondStage
 from rayem.schema import TABLE_CLUSTERS
-from rayem.work import Mapper
 
 
-def out_of_fold_scores(
-    links: LinkArrays,
-    stage: SecondStage | None,
-    examples: tuple[np.ndarray, np.ndarray],
-    labels: Labels,
-    mapper: Mapper,
-) -> np.ndarray:
-    """Return each link's score from a second stage that learned from neither of its records.
+def out_of_fold_scorer(graphs: LinkGraphs, stage: SecondStage, examples: pl.DataFrame, labels: Labels) -> Scorer:
+    """Return what gives each link a score from a second stage that learned from neither of its records.
 
-    `stage` learned from all the `examples`, which are places among the links and their labels.
+    `stage` learned from all the `examples`. It scores the links of the test entities, and those that taught nothing.
     """
-    if stage is None:
-        return links.score
-    scores = stage.score(links, mapper)
-    places, matches = examples
-    is_tested = labels.has_role(TEST)
+    scorers, turn = [stage.scorer(graphs)], np.zeros(graphs.linked.records, np.int8)
     for half in labels.halves:
-        touches = half[links.left] | half[links.right]
-        others = ~touches[places]
-        own = np.flatnonzero(touches & ~is_tested[links.left] & ~is_tested[links.right])
-        scores[own] = SecondStage.fit(links, places[others], matches[others], 0).score(links, mapper, own)
+        others = examples.filter(~half[examples["left"]] & ~half[examples["right"]])
+        turn[half] = len(scorers)
+        scorers.append(SecondStage.fit(graphs, others, 0).scorer(graphs))
+    return partial(_by_turn, scorers, turn, labels.has_role(TEST))
+
+
+def _by_turn(scorers: list[Scorer], turn: np.ndarray, is_tested: np.ndarray, pairs: pl.DataFrame) -> np.ndarray:
+    left, right = pairs["left"].to_numpy(), pairs["right"].to_numpy()
+    chosen = np.maximum(turn[left], turn[right]) * ~(is_tested[left] | is_tested[right])
+    scores = np.empty(pairs.height)
+    for number, score in enumerate(scorers):
+        scores[chosen == number] = score(pairs.filter(chosen == number))
     return scores
 
 

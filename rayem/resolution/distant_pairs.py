@@ -7,8 +7,9 @@ common words match, and it never meets a match that looks different.
 import numpy as np
 import polars as pl
 
-from rayem.resolution.bridges import nearest_clusters, random_pairs
+from rayem.resolution.bridges import random_pairs
 from rayem.resolution.labels import TRAIN, Labels
+from rayem.resolution.nearest_clusters import NearestClusters
 from rayem.resolution.recipe import Blocker
 from rayem.resolution.table import Table
 
@@ -32,7 +33,7 @@ def distant_pairs(table: Table, blocker: Blocker, labels: Labels) -> pl.DataFram
 
     wanted = _PAIRS_PER_RECORD * np.minimum(sizes, _MOST_RECORDS) * is_large
     within = np.repeat(np.arange(len(sizes)), wanted)
-    first, second = nearest_clusters(table, blocker, clusters, is_large, _NEAREST)
+    first, second = NearestClusters(table, blocker, clusters)(clusters, is_large, _NEAREST)
     counts = np.maximum(wanted[first], wanted[second]) // _NEAREST
     first, second = np.append(within, first.repeat(counts)), np.append(within, second.repeat(counts))
 

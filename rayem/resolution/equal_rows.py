@@ -5,22 +5,26 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from rayem.resolution.links import LinkArrays
+from rayem.resolution.links import LinkArrays, LinkedTable
 from rayem.text import first_equal_rows
 
 
-def first_copies(attributes: pl.DataFrame, links: LinkArrays, accepted: np.ndarray) -> np.ndarray:
-    """Return, for each record, the first row that equals it, if the matcher has `accepted` a link between two such.
+def first_copies(attributes: pl.DataFrame, linked: LinkedTable, threshold: float) -> np.ndarray | None:
+    """Return, for each record, the first row that equals it, if a link between two such is above the threshold.
 
     Any other record is its own first copy. Equal rows are each other's nearest neighbours, so they have such a link
-    unless they say nothing.
+    unless they say nothing. The result is None where no two rows are equal.
     """
-    rows = np.arange(links.records)
     if not attributes.width:
-        return rows
-    first = first_equal_rows(attributes)
-    left, right = first[links.left[accepted]], first[links.right[accepted]]
-    return np.where(np.isin(first, left[left == right]), first, rows)
+        return None
+    rows, first = np.arange(linked.records, dtype=np.int32), first_equal_rows(attributes).astype(np.int32)
+    if np.array_equal(first, rows):
+        return None
+    is_accepted = np.zeros(linked.records, bool)
+    for links in linked:
+        left = first[links.left]
+        is_accepted[left[(left == first[links.right]) & (links.score > threshold)]] = True
+    return np.where(is_accepted[first], first, rows)
 
 
 def collapsed(links: LinkArrays, first: np.ndarray) -> LinkArrays:
@@ -32,4 +36,4 @@ def collapsed(links: LinkArrays, first: np.ndarray) -> LinkArrays:
     pairs = pl.DataFrame(ends).filter(left != right, has_copies)
     means = pairs.group_by("left", "right", maintain_order=True).mean()
     left, right, score = (np.append(own[~has_copies], means[name]) for name, own in ends.items())
-    return replace(links, left=left, right=right, score=score, similarity=np.full(len(score), np.nan), sizes=sizes)
+    return replace(links, left=left, right=right, score=score, sizes=sizes)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from rayem.evaluation.clusters.links import TestedLinks
 from rayem.evaluation.clusters.sets import ClusterSet, LinkSet
-from rayem.evaluation.clusters.truth import ScoredLinks, TableTruth
+from rayem.evaluation.clusters.truth import TableTruth
 from rayem.evaluation.inputs import ScoredSet, Test, Validation
 from rayem.evaluation.options import AuditOptions
 from rayem.resolution.resolution import Resolution
@@ -23,14 +24,13 @@ def table_sets(
     links = None
     clustering = resolution.clustering
     if resolution.links:
-        pairs = resolution.links.gathered()
-        links = ScoredLinks(*(pairs[name].to_numpy() for name in ScoredLinks._fields))
+        links = TestedLinks(resolution.links, truth, resolution.workspace)
         sets[Test(TABLE_LINKS)] = LinkSet(truth, links, are_all=clustering is not None)
     if clustering:
         if thresholds is None:
             thresholds = clustering.thresholds([options.threshold, *(options.thresholds or ())])
         sets[Test(TABLE_CLUSTERS)] = ClusterSet(
-            truth, links, clustering.above(thresholds[0]), thresholds, clustering.mapper
+            truth, links, clustering.above(thresholds[0]), thresholds, resolution.workspace.mapper
         )
     return sets
 

@@ -16,7 +16,7 @@ from rayem.scoring.records import RecordTable
 from rayem.storage import Location
 
 FOLDS = 3
-MOST_TRAINING_PAIRS = 500_000
+MOST_TRAINING_PAIRS = 250_000
 """Where the training or the validation entities have more candidates than this, a sample of the entities is used."""
 _MOST_VALIDATION_PAIRS = 100_000
 """`fit` is given at most this many validation pairs. Thresholds are tuned on all of them."""
@@ -29,24 +29,25 @@ def pairs_of(role: str, candidates: Links, labels: Labels) -> pl.DataFrame:
     The other record may be unreviewed, if it existed when the labels were made. The entity of the first is complete,
     so the two do not match.
     """
-    own = labels.has_role(role)
     barred = labels.has_role(*_LATER_ROLES[role]) | labels.later
-    parts, done = [], 0
-    for pairs in candidates:
-        left, right = pairs["left"].to_numpy(), pairs["right"].to_numpy()
-        parts.append(
-            pairs.with_row_index("place", done).filter((own[left] | own[right]) & ~barred[left] & ~barred[right])
-        )
-        done += pairs.height
-    pairs = pl.concat(parts)
-    if pairs.height > MOST_TRAINING_PAIRS:
-        # Each entity's lot depends on this role's records alone, and a pair goes by its lower lot.
-        number = labels.entities_of(role).rank("dense").fill_null(0).to_numpy()
-        lots = np.append(np.inf, np.random.default_rng(0).random(number.max()))[number]
-        lots = np.minimum(lots[pairs["left"]], lots[pairs["right"]])
-        pairs = pairs[np.sort(np.argsort(lots, stable=True)[:MOST_TRAINING_PAIRS])]
+    # Each entity's lot depends on this role's records alone, and a pair goes by its lower lot.
+    number = labels.entities_of(role).rank("dense").fill_null(0).to_numpy()
+    lots = np.append(np.inf, np.random.default_rng(0).random(number.max()))[number]
+    parts, highest = [], np.inf
+    for shard in candidates.numbered():
+        left, right = shard["left"].to_numpy(), shard["right"].to_numpy()
+        lot = np.minimum(lots[left], lots[right])
+        parts.append(shard.with_columns(lot=lot).filter((lot < highest) & ~barred[left] & ~barred[right]))
+        if sum(part.height for part in parts) > 2 * MOST_TRAINING_PAIRS:
+            parts = [_lowest_lots(pl.concat(parts))]
+            highest = parts[0]["lot"].to_numpy().max()
+    pairs = _lowest_lots(pl.concat(parts)).drop("lot")
     match = labels.entities.gather(pairs["left"]) == labels.entities.gather(pairs["right"])
     return pairs.with_columns(label=match.fill_null(False).cast(pl.Int8))
+
+
+def _lowest_lots(pairs: pl.DataFrame) -> pl.DataFrame:
+    return pairs[np.sort(np.argsort(pairs["lot"].to_numpy(), stable=True)[:MOST_TRAINING_PAIRS])]
 
 
 def store_examples(folder: Location, table: Table, blocker: Blocker, candidates: Links, labels: Labels) -> None:

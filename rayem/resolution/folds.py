@@ -1,7 +1,7 @@
 """Scores for the training entities, from matchers that were fitted without them."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -9,10 +9,11 @@ import polars as pl
 from rayem.resolution.answered import Answered
 from rayem.resolution.examples import Fold, TableExamples
 from rayem.resolution.labels import TEST, TRAIN, VALID, Labels
-from rayem.resolution.link_scores import PairsOfRows, scores_of_pairs
+from rayem.resolution.link_scores import PairsOfRows, scores_in_order, scores_of_pairs
+from rayem.resolution.links import LinkedTable
 from rayem.resolution.table import Table
 from rayem.schema import RECORD_ID
-from rayem.scoring.engine import Part, ScoringJob, joined_scores
+from rayem.scoring.engine import Part, ScoringJob
 from rayem.training.trial import Trial
 
 
@@ -44,13 +45,14 @@ class Folds:
         """The jobs that score each fold's training pairs."""
         return [self._job(number, fold.pairs) for number, fold in enumerate(self.each)]
 
-    def in_place_of(self, scores: np.ndarray) -> np.ndarray:
-        """Return the candidates' `scores`, with the folds' for the training pairs."""
-        jobs, scores = self.jobs, scores.copy()
+    def in_place_of(self, linked: LinkedTable) -> LinkedTable:
+        """Return the scored candidates, with the folds' scores for the training pairs."""
+        if not (jobs := self.jobs):
+            return linked
         self.table.runner.score_or_raise(jobs, self.trial.model)
-        for fold, job in zip(self.each, jobs, strict=True):
-            scores[fold.pairs["place"]] = joined_scores(self.table.with_ids(fold.pairs), job.scores())
-        return scores
+        places = np.concatenate([fold.pairs["place"].to_numpy() for fold in self.each]).astype(np.int64)
+        scores = [scores_in_order(job.files(""), fold.pairs.height) for fold, job in zip(self.each, jobs, strict=True)]
+        return linked.changed(partial(_replaced, places, np.concatenate(scores)), "Scoring")
 
     def scores_of(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Score any sorted pairs. One with a training record goes to its fold, unless it has a held-out record too."""
@@ -64,7 +66,13 @@ class Folds:
                 pairs = pl.DataFrame({"left": left[own], "right": right[own]})
                 job = self._job(number, pairs)
                 self.table.runner.score_or_raise([job], self.trial.model, pairs.height)
-                scores[own] = joined_scores(self.table.with_ids(pairs), job.scores())
+                scores[own] = scores_in_order(job.files(""), pairs.height)
             is_left &= ~own
         scores[is_left] = scores_of_pairs(self.table, self.trial, left[is_left], right[is_left])
         return scores
+
+
+def _replaced(places: np.ndarray, scores: np.ndarray, pairs: pl.DataFrame, first: int) -> pl.DataFrame:
+    own, new = (places >= first) & (places < first + pairs.height), pairs["score"].to_numpy().copy()
+    new[places[own] - first] = scores[own]
+    return pairs.with_columns(score=new)

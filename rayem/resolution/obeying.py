@@ -5,7 +5,7 @@ cannot-link constraints: it starts from the records that the yeses join, and ski
 clusters stay as they are.
 """
 
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,7 +30,7 @@ def obeyed(clustering: "Clustering", threshold: float, answers: pl.DataFrame) ->
 
     With `one_to_one`, two records of one source share a cluster only where yeses join those very records.
     """
-    links, clusters = clustering.links, clustering.at(threshold)
+    links, clusters = clustering.linked, clustering.at(threshold)
     yes, no = pairs_with(True, answers), pairs_with(False, answers)
     joined = connected_rows(clusters[yes[0]], clusters[yes[1]], links.records)[clusters]
     no = no[:, joined[no[0]] == joined[no[1]]]
@@ -41,23 +41,22 @@ def obeyed(clustering: "Clustering", threshold: float, answers: pl.DataFrame) ->
         if clustering.one_to_one and links.sources is not None:
             bits = np.hstack([bits, source_bits(links.sources[rows])])
         groups = connected_rows(yes[0], yes[1], links.records)[rows]
-        for own, method in _steps(clustering):
+        for own, method in _steps(clustering, threshold):
             groups = _merged(groups, bits, _within(own, joined, rows), threshold, method, links.floor)
         joined[rows] = links.records + groups
     return np.unique(joined, return_inverse=True)[1]
 
 
-def _steps(clustering: "Clustering") -> list[tuple[LinkArrays, Method]]:
+def _steps(clustering: "Clustering", threshold: float) -> list[tuple[Iterable[LinkArrays], Method]]:
     """Return what joins records, in the order in which it does: equal rows, links and bridges."""
 
-    def as_links(merges: Hierarchy) -> LinkArrays:
-        return LinkArrays(merges.records, merges.first, merges.second, merges.height, merges.height, None)
+    def as_links(merges: Hierarchy) -> list[LinkArrays]:
+        return [LinkArrays(merges.records, merges.first, merges.second, merges.height)]
 
-    bridges = clustering.bridges or Hierarchy.without_merges(clustering.links.records)
     return [
         (as_links(clustering.copies), "components"),
-        (clustering.links, clustering.method),
-        (as_links(bridges), "components"),
+        (clustering.linked, clustering.method),
+        (as_links(clustering.standing(threshold)[1]), "components"),
     ]
 
 
@@ -74,11 +73,16 @@ def _combined(bits: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
     return combined
 
 
-def _within(links: LinkArrays, clusters: np.ndarray, rows: np.ndarray) -> LinkArrays:
+def _within(shards: Iterable[LinkArrays], clusters: np.ndarray, rows: np.ndarray) -> LinkArrays:
     """Return the links within the clusters of these rows, with each record as its place among the rows."""
-    own = np.isin(links.left, rows) & (clusters[links.left] == clusters[links.right])
-    left, right = np.searchsorted(rows, [links.left[own], links.right[own]])
-    return replace(links, records=len(rows), left=left, right=right, score=links.score[own], sources=None)
+    is_chosen = np.zeros(len(clusters), bool)
+    is_chosen[rows] = True
+    parts = []
+    for links in shards:
+        own = is_chosen[links.left] & (clusters[links.left] == clusters[links.right])
+        parts.append((rows.searchsorted(links.left[own]), rows.searchsorted(links.right[own]), links.score[own]))
+    left, right, score = map(np.concatenate, zip(*parts, strict=True))
+    return LinkArrays(len(rows), left, right, score)
 
 
 def _merged(
@@ -87,7 +91,5 @@ def _merged(
     """Return each record's group, once the groups have merged along the links wherever they share no bit."""
     _, starts, places = np.unique(groups, return_index=True, return_inverse=True)
     first = starts[places]
-    merges = Hierarchy.keeping_apart(
-        _combined(bits, first, len(first)), collapsed(links, first), threshold, method, floor
-    )
+    merges = Hierarchy.of(collapsed(links, first), threshold, method, _combined(bits, first, len(first)), floor)
     return np.asarray(merges.clusters(threshold)[first])

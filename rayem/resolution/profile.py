@@ -104,12 +104,13 @@ def _cluster_traits(resolution: Resolution) -> dict[str, np.ndarray]:
     """Return, for each record, the band of its cluster's size and the tenth that its best link's score lies in."""
     if not isinstance(resolution.clustering, Clustering):
         return {}
-    links = resolution.clustering.links
+    linked = resolution.clustering.linked
     traits = {"size": _band(pl.Series(np.bincount(resolution.numbers)[resolution.numbers])).to_numpy()}
-    if links.are_probabilities:
-        best = np.zeros(links.records, links.score.dtype)
-        for side in (links.left, links.right):
-            np.maximum.at(best, side, links.score)
+    if linked.are_probabilities:
+        best = np.zeros(linked.records)
+        for links in linked:
+            for side in (links.left, links.right):
+                np.maximum.at(best, side, links.score.astype(np.float64))
         traits["score"] = (10 * best).astype(int).clip(0, 9)
     return traits
 

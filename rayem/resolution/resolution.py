@@ -1,21 +1,21 @@
 """A table with its links and clusters, whether rayem made them or another tool did."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from rayem.datasets.record_keys import with_own_ids
-from rayem.resolution.chains import SMALL, makes_no_chain
+from rayem.resolution.chains import Bridges
 from rayem.resolution.clustering import Hierarchy, Method
-from rayem.resolution.equal_rows import collapsed
-from rayem.resolution.links import LinkArrays, Links
+from rayem.resolution.links import LinkedTable, Links
+from rayem.resolution.merging import merges_above
 from rayem.resolution.obeying import obeyed
 from rayem.resolution.table import Table
 from rayem.schema import RECORD_ID
-from rayem.work import Mapper, in_process
+from rayem.workspace import Workspace
 
 _STEPS, _TOP_STEPS = 100, 30
 LOWEST = 1 / _STEPS
@@ -26,44 +26,38 @@ LOWEST = 1 / _STEPS
 class Clustering:
     """The clusters that some links make at any threshold."""
 
-    links: LinkArrays
+    linked: LinkedTable
     method: Method
     one_to_one: bool
-    mapper: Mapper = in_process
     first_copies: np.ndarray | None = None
     """For each record, the first of the equal rows that it is collapsed with."""
-    bridges: Hierarchy | None = None
+    bridges: Bridges | None = None
     _merges: tuple[float, Hierarchy] | None = None
+    """The lowest threshold that the links were merged at so far, and their merges."""
+    _standing: tuple[Hierarchy, Hierarchy] | None = field(default=None, init=False)
 
     @property
     def copies(self) -> Hierarchy:
         """The merges of the equal rows, which hold at any threshold."""
         first = self.first_copies
         if first is None:
-            return Hierarchy.without_merges(self.links.records)
+            return Hierarchy.without_merges(self.linked.records)
         later = np.flatnonzero(first != np.arange(len(first)))
         return Hierarchy(len(first), first[later], later, np.full(len(later), np.inf))
 
-    def _above(self, lowest: float) -> Hierarchy:
+    def standing(self, lowest: float) -> tuple[Hierarchy, Hierarchy]:
+        """Return the merges of the links and the bridges that make no chain. They hold from `lowest` up."""
         if self._merges is None or lowest < self._merges[0]:
-            first = self.first_copies
-            links = self.links if first is None else collapsed(self.links, first)
-            merges = Hierarchy.of(links, lowest, self.method, self.one_to_one, self.mapper)
-            # The merges that are known stay as they are, since `bridged` may have left some out.
-            known_above, known = self._merges or (np.inf, self.copies)
-            lower = merges.only(merges.height <= known_above)
-            self._merges = lowest, lower.joined(known)
-        merges, bridges = self._merges[1], self.bridges
-        return merges.joined(bridges) if bridges else merges
+            merges = merges_above(lowest, self.linked, self.method, self.one_to_one, self.first_copies)
+            self._merges, self._standing = (lowest, merges.joined(self.copies)), None
+        if self.bridges is None:
+            return self._merges[1], Hierarchy.without_merges(self.linked.records)
+        self._standing = self._standing or self.bridges.without_chains(self._merges[1])
+        return self._standing
 
-    def bridged(self, bridges: Hierarchy, large: np.ndarray) -> "Clustering":
-        """Return the clustering with these bridges. Only a bridge between two `large` clusters can then join them."""
-        linked = self._above(LOWEST)
-        is_direct = (large[bridges.first] != SMALL) & (large[bridges.second] != SMALL)
-        is_judged = np.append(np.zeros(len(linked.height), bool), is_direct)
-        stands = makes_no_chain(linked.joined(bridges), large, is_judged)
-        of_links, of_bridges = np.split(stands, [len(linked.height)])
-        return replace(self, bridges=bridges.only(of_bridges), _merges=(LOWEST, linked.only(of_links)))
+    def _above(self, lowest: float) -> Hierarchy:
+        merges, bridges = self.standing(lowest)
+        return merges.joined(bridges) if len(bridges.height) else merges
 
     def at(self, threshold: float) -> np.ndarray:
         return self._above(threshold).clusters(threshold)
@@ -77,8 +71,7 @@ class Clustering:
 
         The range of probabilities is 0 to 1. They often crowd at its top, so the merges there get steps of their own.
         """
-        scores = self.links.score
-        low, high = (scores.min(), scores.max()) if len(scores) else (0, 1)
+        low, high = self.linked.span
         if low >= 0 and 0.5 < high <= 1:
             low, high = 0, 1
         steps = low + (high - low) * np.arange(1, _STEPS) / _STEPS if low < high else np.array([low - 1])
@@ -93,7 +86,6 @@ class GivenClusters:
     """Another tool's clusters, which no threshold changes."""
 
     numbers: np.ndarray
-    mapper: Mapper = in_process
 
     def at(self, threshold: float) -> np.ndarray:
         return self.numbers
@@ -119,6 +111,8 @@ class Resolution:
     """The pairs that were scored between clusters, beside the candidates."""
     answers: pl.DataFrame | None = None
     """The pairs of `left` and `right` rows whose true or false `label` the clusters obey. No two contradict."""
+    workspace: Workspace = Workspace()  # noqa: RUF009
+    """Where the links are counted."""
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -131,9 +125,11 @@ class Resolution:
 
     def clusters(self) -> pl.DataFrame:
         """The records in the order in which they were given. Entities are numbered from 1 by their first records."""
-        rows = pl.DataFrame([self.table.column(RECORD_ID)]).with_columns(number=self.numbers, row=self.table.given_rows)
-        entity = pl.col("row").min().over("number").rank("dense").cast(pl.Int64)
-        return with_own_ids(rows.sort("row").select(RECORD_ID, predicted_entity=entity))
+        numbers = self.numbers[self.table.row_of]
+        firsts = np.unique(numbers, return_index=True)[1]
+        entity = np.zeros(numbers.max(initial=0) + 1, np.int64)
+        entity[numbers[np.sort(firsts)]] = np.arange(1, len(firsts) + 1)
+        return with_own_ids(self.table.given.table.select(RECORD_ID, predicted_entity=entity[numbers]))
 
     def decided_links(self) -> Links:
         """The links as users read them: by ids, and with what became of each."""

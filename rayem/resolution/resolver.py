@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,18 +16,19 @@ from rayem.matchers.stored import StoredModel, save_thresholds
 from rayem.resolution.answered import CLUSTER_THRESHOLD, Answered
 from rayem.resolution.blocking import candidates_key, find_candidates
 from rayem.resolution.bridges import ISLANDS_AT, Scorer, find_bridges
-from rayem.resolution.cross_fitting import CrossFit, out_of_fold_scores
+from rayem.resolution.cross_fitting import CrossFit, out_of_fold_scorer
 from rayem.resolution.equal_rows import first_copies
 from rayem.resolution.evaluating import as_validation, table_sets
 from rayem.resolution.examples import TableExamples, store_examples
 from rayem.resolution.folds import Folds
 from rayem.resolution.labels import TRAIN, VALID, Labels
+from rayem.resolution.link_graph import LinkGraphs
 from rayem.resolution.link_scores import scored, scores_of_pairs, scoring_job
-from rayem.resolution.links import Links
+from rayem.resolution.links import LinkedTable, Links
 from rayem.resolution.profile import Profile, curve_of, parts_of, save_profile
 from rayem.resolution.recipe import Recipe
 from rayem.resolution.resolution import LOWEST, Clustering, Resolution
-from rayem.resolution.second_stage import SecondStage
+from rayem.resolution.second_stage import SecondStage, rescored
 from rayem.resolution.stored_stage import has_stage, load_stage, save_stage
 from rayem.resolution.table import Table
 from rayem.resolution.taught import save_answers, save_taught, with_answers
@@ -70,11 +71,11 @@ class Resolver:
         assert self.model is not None
         resolution, figures = self._resolved, self.model.manifest
         if resolution is None or resolution.table is not table:
-            links = self._scored(table, around)
-            resolution = self._clustered(table, links, self._rescored(table, links), self.model.pair_threshold)
+            first = self._scored(table, around)
+            resolution = self._clustered(table, first, self._rescored(table, first), self.model.pair_threshold)
             if figures.get("rounds"):
-                matcher = table.runner.bind_stored(self.model)
-                resolution = self._bridged(resolution, partial(scores_of_pairs, table, matcher))
+                score = partial(scores_of_pairs, table, table.runner.bind_stored(self.model))
+                resolution = self._bridged(resolution, score, min(self.model.threshold, ISLANDS_AT))
         by_scenario = {each["scenario"]: each["threshold"] for each in figures.get("thresholds", [])}
         threshold = self.model.threshold
         return replace(resolution, threshold=threshold, link_threshold=by_scenario.get(TABLE_LINKS, threshold))
@@ -82,10 +83,10 @@ class Resolver:
     def candidates(self, table: Table, around: np.ndarray | None = None) -> Links:
         return find_candidates(table, self.recipe.blocker).around(None if self.recipe.clustering else around)
 
-    def _scored(self, table: Table, around: np.ndarray | None) -> Links:
+    def _scored(self, table: Table, around: np.ndarray | None) -> LinkedTable:
         assert self.model is not None
         candidates = self.candidates(table, around)
-        table.runner.expect_pairs(self.model.matcher_class, sum(pairs.height for pairs in candidates))
+        table.runner.expect_pairs(self.model.matcher_class, candidates.height)
         return scored(table, table.runner.bind_stored(self.model), candidates)
 
     @cached_property
@@ -93,38 +94,28 @@ class Resolver:
         assert self.model is not None
         return load_stage(self.model.folder) if self.recipe.second_stage else None
 
-    def _rescored(self, table: Table, links: Links) -> np.ndarray:
+    def _rescored(self, table: Table, first: LinkedTable) -> LinkedTable:
         assert self.model is not None
-        arrays = links.arrays(table.height, table.sources)
-        if self._stage:
-            arrays = replace(arrays, score=self._stage.score(arrays, table.mapper))
-        return with_answers(table, self.model, arrays)
+        return with_answers(table, self.model, rescored(first, self._stage and self._stage.scorer(LinkGraphs(first))))
 
-    def _clustered(self, table: Table, first: Links, scores: np.ndarray, pair_threshold: float) -> Resolution:
-        """`first` has the matcher's own scores, which accept a pair above `pair_threshold`, and `scores` the final."""
-        recipe, arrays = self.recipe, first.arrays(table.height, table.sources)
-        links = Links.of(first.gathered().rename({"score": "matcher_score"}).with_columns(score=scores))
-        if not recipe.clustering:
-            return Resolution(table, links, None)
-        copies = None
-        if (
-            recipe.collapses
-            and not recipe.one_to_one
-            and not recipe.blocker.encoder
-            and not self.matcher.matcher.picture_encoder
-        ):
-            copies = first_copies(table.attributes(recipe.blocker.attributes), arrays, arrays.score > pair_threshold)
-        final = replace(arrays, score=scores)
-        return Resolution(table, links, Clustering(final, recipe.clustering, recipe.one_to_one, table.mapper, copies))
+    def _clustered(self, table: Table, first: LinkedTable, final: LinkedTable, pair_threshold: float) -> Resolution:
+        """`first` has the matcher's own scores, which accept a pair above `pair_threshold`."""
+        recipe, clustering = self.recipe, None
+        if recipe.clustering:
+            reads_pictures = recipe.blocker.encoder or self.matcher.matcher.picture_encoder
+            copies = None
+            if recipe.collapses and not recipe.one_to_one and not reads_pictures:
+                copies = first_copies(table.attributes(recipe.blocker.attributes), first, pair_threshold)
+            clustering = Clustering(final, recipe.clustering, recipe.one_to_one, copies)
+        return Resolution(table, final.links, clustering, workspace=table.workspace)
 
-    def _bridged(self, resolution: Resolution, score: Scorer) -> Resolution:
-        """Return the resolution with bridges between its islands. Those need probabilities, or a second stage's."""
+    def _bridged(self, resolution: Resolution, score: Scorer, lowest: float = LOWEST) -> Resolution:
+        """Return the resolution with bridges between its islands. Those need probabilities, or a second stage's.
+
+        `lowest` is the lowest threshold that the clusters will be cut at, so that the links are merged only once.
+        """
         clustering, stage = resolution.clustering, self._stage
-        if (
-            not self.recipe.rounds
-            or not isinstance(clustering, Clustering)
-            or not _are_probabilities(clustering.links.score)
-        ):
+        if not self.recipe.rounds or not isinstance(clustering, Clustering) or not clustering.linked.are_probabilities:
             return resolution
 
         def probabilities(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -133,13 +124,11 @@ class Resolver:
             return np.interp(scores, *stage.calibration) if stage and needs_calibration else scores.clip(0, 1)
 
         table, recipe = resolution.table, self.recipe
-        clustering.above(LOWEST)
+        clustering.standing(lowest)
         bridges = find_bridges(table, recipe.blocker, clustering.at(ISLANDS_AT), probabilities, recipe.rounds)
         if not bridges.scored:
             return resolution
-        return replace(
-            resolution, clustering=clustering.bridged(bridges.merges, bridges.large), bridge_pairs=bridges.scored
-        )
+        return replace(resolution, clustering=replace(clustering, bridges=bridges), bridge_pairs=bridges.scored)
 
     def fit(self, table: Table, labels: Labels | Answered, options: AuditOptions) -> "Resolver":
         """Train on the training entities, choose the thresholds on held-out scores, and store the model."""
@@ -159,15 +148,16 @@ class Resolver:
     def _fit_to_answers(self, folds: Folds) -> "Resolver":
         """Fit the steps around the trained matcher. Its thresholds are fixed where its scores are probabilities."""
         trial, table = folds.trial, folds.table
-        links = self._scored(table, None)
-        arrays = links.arrays(table.height, table.sources)
+        linked = self._scored(table, None)
         examples = folds.examples.pairs(TRAIN).drop_nulls("place")
-        places, labels = examples["place"].to_numpy(), examples["label"].to_numpy()
         if self.recipe.second_stage and not has_stage(trial.model):
-            held_out = replace(arrays, score=folds.in_place_of(arrays.score))
-            save_stage(SecondStage.fit_to_few(held_out, places, labels, self.seed), trial.model)
-        is_scaled = _are_probabilities(arrays.score) or not len(places)
-        own = 0.5 if is_scaled else float(np.quantile(arrays.score[places], 1 - labels.mean()))
+            held_out = folds.in_place_of(linked)
+            stage = SecondStage.fit_to_few(LinkGraphs(held_out), _with_labels(held_out, examples), self.seed)
+            save_stage(stage, trial.model)
+        is_scaled, own = linked.are_probabilities or not examples.height, 0.5
+        if not is_scaled:
+            taught = _with_labels(linked, examples)
+            own = float(np.quantile(taught["score"], 1 - taught["label"].to_numpy().mean()))
         final = (0.5, CLUSTER_THRESHOLD) if is_scaled or self.recipe.second_stage else (own, own)
         thresholds = [{"scenario": name, "threshold": each} for name, each in zip(TABLE_SCENARIOS, final, strict=True)]
         save_thresholds(trial.model, thresholds, pair_threshold=own, rounds=self.recipe.rounds)
@@ -179,25 +169,25 @@ class Resolver:
     def _fit_to_entities(self, folds: Folds, labels: Labels, options: AuditOptions) -> "Resolver":
         """Fit the steps around the trained matcher."""
         trial, table, recipe = folds.trial, folds.table, self.recipe
-        links = self._scored(table, labels.has_role(VALID))
-        figures = _pair_figures(Resolution(table, links, None), labels, options, bool(recipe.clustering))
-        held_out = links.arrays(table.height, table.sources)
-        held_out = replace(held_out, score=folds.in_place_of(held_out.score))
-        examples = _stage_examples(folds, recipe)
+        linked = self._scored(table, labels.has_role(VALID))
+        first = Resolution(table, linked.links, None, workspace=table.workspace)
+        figures = _pair_figures(first, labels, options, bool(recipe.clustering))
+        held_out = folds.in_place_of(linked)
+        graphs = LinkGraphs(held_out)
+        examples = _stage_examples(folds, recipe, held_out) if recipe.second_stage else pl.DataFrame()
         if recipe.second_stage and not has_stage(trial.model):
-            save_stage(SecondStage.fit(held_out, *examples, self.seed), trial.model)
-        plain = self._clustered(table, links, self._rescored(table, links), figures["pair_threshold"])
+            save_stage(SecondStage.fit(graphs, examples, self.seed), trial.model)
+        plain = self._clustered(table, linked, self._rescored(table, linked), figures["pair_threshold"])
         score = partial(scores_of_pairs, table, trial)
         if recipe.cross_fitted:
-            first = Links.of(links.gathered().with_columns(score=held_out.score))
-            final = out_of_fold_scores(held_out, self._stage, examples, labels, table.mapper)
-            unbridged = self._clustered(table, first, final, figures["pair_threshold"])
+            final = rescored(held_out, self._stage and out_of_fold_scorer(graphs, self._stage, examples, labels))
+            unbridged = self._clustered(table, held_out, final, figures["pair_threshold"])
             bridged = self._bridged(unbridged, folds.scores_of)
         else:
             unbridged, bridged = plain, self._bridged(plain, score)
-        tried = [self._validated(each, labels, options) for each in dict.fromkeys([bridged, unbridged])]
+        tried = [_Validated(each, labels, options, recipe.cross_fitted) for each in dict.fromkeys([bridged, unbridged])]
         # The labels may hold no entity that needs a bridge, so the rounds stay unless they are shown to do harm.
-        is_harmed = tried[-1].f1 > tried[0].f1 + _HARM
+        is_harmed = len(tried) > 1 and tried[-1].f1 > tried[0].f1 + _HARM
         chosen = tried[-1] if is_harmed else tried[0]
         save_thresholds(trial.model, chosen.thresholds, **figures, rounds=0 if is_harmed else recipe.rounds)
         resolved = plain
@@ -215,20 +205,6 @@ class Resolver:
             cross_fit=chosen.cross_fit,
             _resolved=resolved if recipe.clustering else None,
         )
-
-    def _validated(self, resolution: Resolution, labels: Labels, options: AuditOptions) -> "_Validated":
-        cross_fit = CrossFit.of(resolution, labels, options) if self.recipe.cross_fitted else None
-        sets = (
-            cross_fit.joined
-            if cross_fit
-            else table_sets(resolution, labels.for_tuning(labels.has_role(VALID)), options)
-        )
-        validation = as_validation(sets)
-        thresholds = [
-            {"scenario": test.name, "test_ratio": own.pairs.ratio, **tune(own, [], options).tuned._asdict()}
-            for test, own in validation.items()
-        ]
-        return _Validated(validation, thresholds, cross_fit)
 
     def trial(self, table: Table, labels: Labels | Answered) -> Trial:
         """The matcher with the pairs that it learns from."""
@@ -259,27 +235,52 @@ class Resolver:
         return [*Folds(trial, table, labels, self.recipe.folds).jobs, scoring_job(trial, candidates)]
 
 
-class _Validated(NamedTuple):
-    sets: dict[Test, Validation]
-    thresholds: list[dict[str, Any]]
-    cross_fit: CrossFit | None
+@dataclass(eq=False)
+class _Validated:
+    """A resolution as the entities that may choose a threshold see it."""
+
+    resolution: Resolution
+    labels: Labels
+    options: AuditOptions
+    is_cross_fitted: bool
+
+    @cached_property
+    def cross_fit(self) -> CrossFit | None:
+        return CrossFit.of(self.resolution, self.labels, self.options) if self.is_cross_fitted else None
+
+    @cached_property
+    def sets(self) -> dict[Test, Validation]:
+        if self.cross_fit:
+            return as_validation(self.cross_fit.joined)
+        truth = self.labels.for_tuning(self.labels.has_role(VALID))
+        return as_validation(table_sets(self.resolution, truth, self.options))
+
+    @property
+    def thresholds(self) -> list[dict[str, Any]]:
+        return [
+            {"scenario": test.name, "test_ratio": own.pairs.ratio, **tune(own, [], self.options).tuned._asdict()}
+            for test, own in self.sets.items()
+        ]
 
     @property
     def f1(self) -> float:
-        return float(self.thresholds[-1]["valid_f1"])
+        return tune([*self.sets.values()][-1], [], self.options).tuned.valid_f1
 
 
 def _are_probabilities(scores: np.ndarray) -> bool:
     return bool(np.all((scores >= 0) & (scores <= 1)))
 
 
-def _stage_examples(folds: Folds, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
-    """Return the places and labels of the candidates that have scores from a matcher that did not train on them."""
+def _stage_examples(folds: Folds, recipe: Recipe, held_out: LinkedTable) -> pl.DataFrame:
+    """Return the labelled candidates that have scores from a matcher that did not train on them."""
     parts = [fold.pairs for fold in folds.each] or [folds.examples.pairs(TRAIN)]
     if recipe.cross_fitted:
         parts.append(folds.examples.pairs(VALID))
-    examples = pl.concat(parts).drop_nulls("place").sort("place")
-    return examples["place"].to_numpy(), examples["label"].to_numpy()
+    return _with_labels(held_out, pl.concat(parts).drop_nulls("place").sort("place"))
+
+
+def _with_labels(linked: LinkedTable, examples: pl.DataFrame) -> pl.DataFrame:
+    return linked.links.in_places(examples["place"].to_numpy()).with_columns(examples["label"])
 
 
 def _pair_figures(first: Resolution, labels: Labels, options: AuditOptions, has_all_links: bool) -> dict[str, float]:

@@ -47,7 +47,7 @@ def store_resolution(
 
     staged = table.out / _STAGED
     staged.remove()
-    links = resolution.decided_links().write(staged / LINKS)
+    links = resolution.decided_links().write(staged / LINKS, table.compute.terminal.threaded_mapper)
     for name, own in tables.items():
         (staged / name).write_table(own)
     # The highest id stays in the file of the ids, so that no kill can part the two.
@@ -58,7 +58,7 @@ def store_resolution(
         "model_files": model.manifest.get("files"),
         "images": str(table.images) if table.images and model.reads_pictures else None,
         "records": table.height,
-        "candidates": sum(pairs.height for pairs in resolution.links or ()),
+        "candidates": resolution.links.height if resolution.links else 0,
         "bridge_pairs": resolution.bridge_pairs,
         "threshold": resolution.threshold,
         "files": [*tables, CLUSTERS],

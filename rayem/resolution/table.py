@@ -9,7 +9,7 @@ import polars as pl
 
 from rayem import keys
 from rayem.benchmarks.stored import rows_of, shuffled_order
-from rayem.compute.compute import Compute, Work
+from rayem.compute.compute import Compute
 from rayem.compute.runner import Runner
 from rayem.datasets.formats.tables import need_column
 from rayem.datasets.record_keys import keyed, with_own_ids
@@ -19,7 +19,7 @@ from rayem.errors import InputError
 from rayem.schema import RECORD_ID, only
 from rayem.storage import Location, finished, write_manifest
 from rayem.storage.shards import Shards
-from rayem.work import Mapper
+from rayem.workspace import Workspace
 
 
 @dataclass(eq=False)
@@ -90,10 +90,10 @@ class Table:
         ids = [self.column(RECORD_ID).gather(pairs[side]).alias(f"{side}_id") for side in ("left", "right")]
         return pl.DataFrame([*ids, *pairs.drop("left", "right", "rank", strict=False)])
 
-    @property
-    def mapper(self) -> Mapper:
-        """The mapper for the steps that touch the whole table."""
-        return self.compute.mapper(Work.WHOLE_TABLE, self.height)
+    @cached_property
+    def workspace(self) -> Workspace:
+        """Where the steps that touch the whole table run."""
+        return self.compute.workspace(self.height, self.out / "scratch")
 
     @cached_property
     def folder(self) -> Location:

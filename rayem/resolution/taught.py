@@ -5,6 +5,7 @@ table's records that have those hashes.
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from rayem.datasets.values import as_text
 from rayem.errors import InputError
 from rayem.matchers.stored import StoredModel
 from rayem.notices import Notices
-from rayem.resolution.links import LinkArrays
+from rayem.resolution.links import LinkedTable
 from rayem.resolution.table import Table
 from rayem.schema import RECORD_ID
 from rayem.text import stable_hashes
@@ -24,12 +25,15 @@ TAUGHT, _ANSWERS = "taught.parquet", "answers.parquet"
 
 def content_hashes(table: Table, attributes: Iterable[str]) -> pl.Series:
     """Without attributes, as where only pictures are read, a record is known by its id."""
-    columns = [*table.attributes(attributes)] or [table.column(RECORD_ID)]
-    texts = (
-        column.cast(pl.Float64).cast(pl.String) if column.dtype.is_numeric() else as_text(column) for column in columns
+    columns = pl.DataFrame([*table.attributes(attributes)] or [table.column(RECORD_ID)])
+    return pl.Series(
+        "hash", np.concatenate([stable_hashes(_as_one_text(rows)) for rows in columns.iter_slices(100_000)])
     )
-    joined = pl.select(pl.concat_str([text.fill_null("") for text in texts], separator="\x1f")).to_series()
-    return pl.Series("hash", stable_hashes(joined))
+
+
+def _as_one_text(records: pl.DataFrame) -> pl.Series:
+    texts = (each.cast(pl.Float64).cast(pl.String) if each.dtype.is_numeric() else as_text(each) for each in records)
+    return pl.select(pl.concat_str([text.fill_null("") for text in texts], separator="\x1f")).to_series()
 
 
 def _hashes(table: Table, model: StoredModel) -> pl.Series:
@@ -48,13 +52,19 @@ def has_answers(model: StoredModel) -> bool:
     return (model.folder / _ANSWERS).exists()
 
 
-def with_answers(table: Table, model: StoredModel, links: LinkArrays) -> np.ndarray:
-    """Return the links' scores, with the highest or the lowest for each pair that the model was told about."""
-    if not has_answers(model) or not len(links.score):
-        return links.score
-    answers, hashes = (model.folder / _ANSWERS).read_table(), _hashes(table, model)
-    said = (hashes.gather(links.left) + hashes.gather(links.right)).replace_strict(*answers, default=None).to_numpy()
-    return np.select([said == 1, said == 0], [max(links.score.max(), 1), min(links.score.min(), 0)], links.score)
+def with_answers(table: Table, model: StoredModel, linked: LinkedTable) -> LinkedTable:
+    """Return the links with the highest or the lowest score for each pair that the model was told about."""
+    if not has_answers(model):
+        return linked
+    answers, extremes = (model.folder / _ANSWERS).read_table(), [max(linked.span[1], 1), min(linked.span[0], 0)]
+    return linked.changed(partial(_as_answered, answers, _hashes(table, model).to_numpy(), extremes), "Scoring")
+
+
+def _as_answered(
+    answers: pl.DataFrame, hashes: np.ndarray, extremes: list[float], pairs: pl.DataFrame, _: int
+) -> pl.DataFrame:
+    said = pl.Series(hashes[pairs["left"]] + hashes[pairs["right"]]).replace_strict(*answers, default=None).to_numpy()
+    return pairs.with_columns(score=np.select([said == 1, said == 0], extremes, pairs["score"].to_numpy()))
 
 
 def save_taught(table: Table, taught: pl.Series, model: StoredModel) -> None:

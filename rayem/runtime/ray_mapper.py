@@ -20,6 +20,8 @@ from rayem.work import Item, Progress, Result
 
 _PIECES_PER_NEW_GPU = 500
 """A GPU finishes fewer pieces of work than this before the autoscaler could start a node for another."""
+_TASKS_PER_WORKER, _MOST_AT_ONCE = 12, 16
+"""Starting a task costs as much as a small piece of work, so where there are many, each task takes several."""
 _LOST = "{} process(es) died in turn, perhaps for lack of memory. Ray's log has the cause"
 
 
@@ -54,9 +56,9 @@ class _Worker:
     def __call__(self, batch: pa.Table) -> pa.Table:
         return _as_batch(self._lost or self._result(batch["item"][0].as_py()))
 
-    def _result(self, item: bytes) -> Any:
+    def _result(self, items: bytes) -> list | Exception:
         try:
-            return self._function(cloudpickle.loads(item))
+            return list(map(self._function, cloudpickle.loads(items)))
         except Exception as error:
             error.add_note(f"In a worker:\n{traceback.format_exc()}")
             return error
@@ -111,7 +113,9 @@ class RayMapper:
         gc.collect()
 
     def _results(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
-        rows = [{"number": number, "item": cloudpickle.dumps(item)} for number, item in enumerate(items)]
+        at_once = 1 if self.actors else min(-(-len(items) // (_TASKS_PER_WORKER * self.most)), _MOST_AT_ONCE)
+        starts = range(0, len(items), at_once)
+        rows = [{"number": at, "item": cloudpickle.dumps([*items[at : at + at_once]])} for at in starts]
         call = _Call(ray.put(function), attempts_actor(), self.retries)
         size = min(self.most, len(rows))
         if self.worker.gpus:
@@ -136,13 +140,13 @@ class RayMapper:
             memory=self.worker.for_ray.get("memory"),
             **how,
         )
-        with self.progress(title, len(rows)) as advance:
+        with self.progress(title, len(items)) as advance:
             advance(0, awaited(self.worker))
             for result in map(cloudpickle.loads, _pickled_results(results)):
                 if isinstance(result, Exception):
                     raise result
-                advance(1, "")
-                yield result
+                advance(len(result), "")
+                yield from result
         call.attempts.forget.remote(call.name)
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from rayem.datasets.pictures import Pictures
 from rayem.matchers.base import Matcher, Records
@@ -15,6 +14,7 @@ from rayem.storage import Location, fingerprint, finished, write_manifest
 from rayem.storage.flat_arrays import FlatArrays, on_this_node
 from rayem.work import Mapper
 
+_RECORDS = "records.arrow"
 _IDS, _PICTURES = "(record id)", "(picture)"
 _FEWEST_FOR_TABLE_STEPS = 8000
 """Work on a whole table of up to this many records is one piece, and cannot be shared out."""
@@ -48,7 +48,7 @@ class PreparedTable:
 
     @property
     def is_stored(self) -> bool:
-        return finished(self.folder, "prepared") is not None
+        return finished(self.folder, "prepared") is not None and (self.folder / _RECORDS).exists()
 
     def store(self, table: RecordTable) -> None:
         pictures = table.records.known_pictures
@@ -57,7 +57,7 @@ class PreparedTable:
             *table.records.table,
             *([pictures.values.alias(_PICTURES)] if pictures else []),
         ]
-        (self.folder / "records.parquet").write_table(pl.DataFrame(columns))
+        (self.folder / _RECORDS).write_mappable(pl.DataFrame(columns))
         if (vectors := table.records.known_vectors) is not None:
             self._vectors.write(0, {"vectors": vectors})
         write_manifest(self.folder, "prepared", {"records": self.height})
@@ -66,15 +66,12 @@ class PreparedTable:
     def _vectors(self) -> FlatArrays:
         return FlatArrays(self.folder / "vectors", 1)
 
-    def _unpack(self, folder: Path) -> None:
-        (self.folder / "records.parquet").read_table().rechunk().write_ipc(
-            folder / "records.arrow", compat_level=pl.CompatLevel.newest(), record_batch_size=self.height
-        )
+    def _copy(self, folder: Path) -> None:
+        (self.folder / _RECORDS).copy_to(Location.of(folder / _RECORDS))
 
     def mapped(self) -> RecordTable:
         """The table, of which this process reads only the pages that it touches."""
-        file = pa.memory_map(str(on_this_node(self.folder, self._unpack) / "records.arrow"))
-        table = pl.DataFrame(pa.ipc.open_file(file).read_all())
+        table = (Location.of(on_this_node(self.folder, self._copy)) / _RECORDS).read_batch(0)
         pictures = Pictures(table[_PICTURES], self.images) if _PICTURES in table.columns else None
         vectors: np.ndarray | None = self._vectors.mapped()["vectors"] if self._vectors.is_whole else None
         attributes = table.drop(_IDS, _PICTURES, strict=False)

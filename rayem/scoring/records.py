@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from rayem.benchmarks.stored import rows_of, shuffled_order
+from rayem.benchmarks.stored import rows_of
 from rayem.datasets.pictures import pictures_of
 from rayem.datasets.values import readable
 from rayem.matchers.base import Records
@@ -37,7 +37,6 @@ def record_table(
     with_pictures: bool = False,
     images: Location | None = None,
 ) -> RecordTable:
-    """The records are shuffled by their ids, since the order of a file can give entities away."""
-    table = table[shuffled_order(table[RECORD_ID])]
+    """The `table` must be shuffled."""
     pictures = pictures_of(table, images, "The records") if with_pictures else None
     return RecordTable(table[RECORD_ID], Records(readable(only(table, attributes)), pictures))

@@ -4,27 +4,30 @@ The base is top-k TF-IDF over character n-grams (Paulsen, Govind and Doan, "Spar
 turns among three orders: by cosine, by the record's rarest tokens, and by neighbours of neighbours.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from rayem.comparing.information import says_nothing
-from rayem.comparing.plain import plain_table
-from rayem.search.index import Searcher, Space, pieces_of, stacked
+from rayem.search.index import PIECE, Searcher
+from rayem.search.shared_rows import SharedRows
+from rayem.search.spaces import Space, spaces_of
 from rayem.search.sparse_rows import (
+    as_entries,
     entry_ranks,
     entry_rows,
+    from_entries,
     largest_entries,
     only_entries,
-    walk_profiles,
     with_entries,
 )
-from rayem.search.tokens import picture_tokens, rarest_first, record_vectors, text_columns
+from rayem.search.walks import walk_profiles
+from rayem.storage.shards import Shards
 from rayem.text import incidence
-from rayem.work import Mapper
+from rayem.workspace import Buckets, Store, Workspace, bucket_of, shard_count, spans
 
 VERSION = 2
 """Raise it when the same table would give other candidates, with the same arguments."""
@@ -32,70 +35,107 @@ DEFAULT_NEIGHBOURS = 20
 
 _DEPTH = 48
 """The length of a shortlist. It is fixed, so that the first neighbours do not depend on how many are asked for."""
-_MOST_COPIES = 10
-"""A text that more records than this have in every column is a category, and counts as no text beside a picture."""
-_WALK_NEIGHBOURS, _WALK_WIDTH = 8, 30
-"""A random walk steps between a record and this many nearest neighbours, and is followed to this many records."""
-_SORTED_AT_ONCE = 100_000
-"""The pairs of this many records are sorted together."""
-_NO_NEIGHBOURS = pl.DataFrame(
-    schema={"record": pl.Int32, "other": pl.Int32, "rank": pl.Int32, "similarity": pl.Float32}
-)
+_WALK_NEIGHBOURS = 8
+"""A random walk steps between a record and this many nearest neighbours."""
+_LISTED_PER_SHARD = 330_000
+_LISTED = pl.Schema(dict.fromkeys(("left", "right", "rank", "record"), pl.Int32) | {"similarity": pl.Float32})
+"""A pair as one `record` of the two lists it."""
+
+Loader = Callable[[], pl.DataFrame]
 
 
 def nearest_neighbours(
     table: pl.DataFrame,
     sources: np.ndarray | None,
     neighbours: int,
-    mapper: Mapper,
+    workspace: Workspace,
     vectors: np.ndarray | None = None,
     plain_values: bool = True,
-) -> pl.DataFrame:
+) -> Shards:
     """Return each pair in which one record is among the other's first `neighbours`, sorted by its rows.
 
     `table` holds attributes alone. With `sources`, an integer for each record, a pair joins two sources. The pictures'
     `vectors`, NaN without a picture, serve for the records that have no text. A record that has nothing in common
     with any other is in no pair. `plain_values` is that of `record_vectors`.
 
-    The columns are `left` and `right`, the rows of the two records with the lower one first; `similarity`, the cosine
-    of their texts or pictures; and `rank`, the smallest value of `neighbours` that gives the pair.
+    The columns are `left` and `right`, the rows of the two records with the lower source or row first; `similarity`,
+    the cosine of their texts or pictures; and `rank`, the smallest value of `neighbours` that gives the pair.
     """
     size = table.height if vectors is None else len(vectors)
-    spaces = _spaces(table, vectors, mapper, plain_values) if size > 1 else []
-    listed = [_NO_NEIGHBOURS]
-    while spaces:
-        listed += _lists(spaces.pop(0), sources, min(neighbours, 4 * size), mapper)
-    ends = (pl.col("record"), pl.col("other"))
-    pairs = []
-    left, right = pl.min_horizontal(ends), pl.max_horizontal(ends)
-    for start in range(0, max(size, 1), _SORTED_AT_ONCE):
-        own = pl.concat(listed).filter(left.is_between(start, start + _SORTED_AT_ONCE, "left"))
-        # A pair that both records list takes its similarity from the first to list it, whatever `neighbours` is.
-        own = own.with_columns(left=left, right=right).sort("left", "right", "rank", "record")
-        first = own.filter((pl.col("left").diff().ne_missing(0)) | (pl.col("right").diff().ne_missing(0)))
-        pairs.append(first.select("left", "right", pl.col("similarity").clip(-1, 1), "rank"))
-    return pl.concat(pairs, rechunk=True)
+    neighbours = min(neighbours, 4 * size)
+    filing = _Filing(workspace.store, size, sources, shard_count(size * neighbours, _LISTED_PER_SHARD))
+    lists = [filing.filed(pl.DataFrame(schema=_LISTED).rename({"right": "other"}))]
+    with workspace.scratch() as scratch:
+        for space in spaces_of(table, vectors, scratch, plain_values) if size > 1 else ():
+            lists += _lists(space, neighbours, filing, workspace)
+    return Shards(tuple(partial(_distinct_pairs, lists, shard) for shard in range(filing.shards)))
 
 
-def _spaces(table: pl.DataFrame, vectors: np.ndarray | None, mapper: Mapper, plain_values: bool) -> list[Space]:
-    """Return the space of the attributes and that of the pictures. Each record looks for neighbours in one of them."""
-    tokens = record_vectors(table, mapper, plain_values) if table.width else None
-    if vectors is None:
-        return [] if tokens is None else [Space("records", np.arange(table.height), tokens)]
-    has_picture = np.isfinite(vectors).all(axis=1)
-    by_picture = has_picture.copy()
-    if texts := text_columns(table):
-        text = pl.select(pl.concat_str(texts, separator=" ").str.replace_all(r"\W+", "").alias("text"))
-        copies = pl.len().over("text")
-        by_picture &= text.select((pl.col("text") == "") | (copies > _MOST_COPIES)).to_series().to_numpy()
-        if plain_values:
-            by_picture |= has_picture & says_nothing(plain_table(table))
-    spaces = [] if tokens is None else [Space("records", np.flatnonzero(~by_picture), tokens)]
-    if by_picture.any():
-        dense = np.where(has_picture[:, None], vectors, 0).astype(np.float32)
-        dense /= np.maximum(np.linalg.norm(dense, axis=1, keepdims=True), 1e-20)
-        spaces.append(Space("vectors", np.flatnonzero(by_picture), picture_tokens(dense, has_picture), dense))
-    return spaces
+@dataclass(frozen=True, eq=False)
+class _Filing:
+    """Sorts the pairs that records list into shards, by their left rows."""
+
+    store: Store
+    records: int
+    sources: np.ndarray | None
+    shards: int
+
+    def filed(self, listed: pl.DataFrame) -> Buckets:
+        record, other = listed["record"].to_numpy(), listed["other"].to_numpy()
+        is_left = record < other if self.sources is None else self.sources[record] < self.sources[other]
+        left, right = np.where(is_left, record, other), np.where(is_left, other, record)
+        share = left / max(self.records, 1)
+        if self.sources is None:
+            # The lower of two rows is more often an early one.
+            share = 1 - (1 - share) ** 2
+        pairs = listed.with_columns(left=left, right=right).select(_LISTED.names()).cast(_LISTED)
+        return self.store.in_buckets(pairs, (share * self.shards).astype(int).clip(max=self.shards - 1), self.shards)
+
+    def listed(self, earlier: list[Buckets], span: slice) -> sparse.csr_array:
+        """Return a matrix of these records by the others that they have listed so far."""
+        parts = (load(shard) for load in earlier for shard in range(self.shards))
+        left, right, _, record, _ = (each.to_numpy() for each in pl.concat([pl.DataFrame(schema=_LISTED), *parts]))
+        return incidence(record - span.start, left ^ right ^ record, (span.stop - span.start, self.records))
+
+
+def _distinct_pairs(lists: list[Buckets], shard: int) -> pl.DataFrame:
+    """A pair that both records list takes its similarity from the first to list it, whatever `neighbours` is."""
+    pair, turn = (
+        pl.col(high).cast(pl.Int64) * 2**32 + pl.col(low) for high, low in (("left", "right"), ("rank", "record"))
+    )
+    listed = bucket_of(lists, shard).with_columns(pair=pair, turn=turn).sort("pair")
+    is_beaten = [(pl.col("pair").diff(step) == 0) & (pl.col("turn").diff(step) > 0) for step in (1, -1)]
+    first = listed.filter(~pl.any_horizontal(is_beaten).fill_null(False))
+    return first.select("left", "right", pl.col("similarity").clip(-1, 1), "rank")
+
+
+def _lists(space: Space, neighbours: int, filing: _Filing, workspace: Workspace) -> list[Buckets]:
+    """Return tables with a row for each record and each other one among its first neighbours."""
+    cut = spans(filing.records, PIECE)
+    lists: list[list[Buckets]] = [[] for _ in cut]
+    filled, depth = 0, _DEPTH
+    while filled < neighbours:
+        wanted = min(depth, neighbours)
+        with workspace.scratch() as scratch:
+            with workspace.scratch() as for_index:
+                title = f"Searching {space.name}"
+                search = Searcher.of(for_index, space.tokens, space.searching, filing.sources, depth, title)
+                found = scratch.map(partial(_by_tokens, scratch.store, space, search, wanted), cut, title)
+            title = f"Searching near {space.name}"
+            closest = [(span, load) for span, (_, load) in zip(cut, found, strict=True)]
+            edges = SharedRows.made(scratch, partial(_matrix, filing.records), closest, (filing.records,) * 2, title)
+            profiles = walk_profiles(scratch, edges, title)
+            search = Searcher.of(scratch, profiles, space.searching, filing.sources, depth, title)
+            tasks = [(span, load, earlier) for span, (load, _), earlier in zip(cut, found, lists, strict=True)]
+            added = workspace.map(partial(_with_walks, filing, space, search, filled, wanted), tasks, title)
+        lists = [[*earlier, more] for earlier, more in zip(lists, added, strict=True)]
+        filled, depth = depth, depth * 4
+    return [each for own in lists for each in own]
+
+
+def _matrix(records: int, task: tuple[slice, Loader]) -> sparse.csr_array:
+    span, load = task
+    return from_entries(load(), (span.stop - span.start, records))
 
 
 def _turns(order: sparse.csr_array, first: float, every: float) -> sparse.csr_array:
@@ -103,67 +143,39 @@ def _turns(order: sparse.csr_array, first: float, every: float) -> sparse.csr_ar
     return with_entries(order, (1 / (1 + first + every * entry_ranks(order))).astype(np.float32))
 
 
-class _Nearest(NamedTuple):
-    """What the search by tokens finds for some `rows`. Each matrix has a row for each of them."""
+def _by_tokens(store: Store, space: Space, search: Searcher, wanted: int, span: slice) -> tuple[Loader, Loader]:
+    """Return the neighbours' priorities with their `cosine`, and the few edges that a walk may take.
 
-    rows: np.ndarray
-    priority: sparse.csr_array
-    cosines: sparse.csr_array
-    """The cosines of the neighbours that have a priority."""
-    closest: sparse.csr_array
-    """The few edges that a walk may take."""
-
-
-def _by_tokens(space: Space, search: Searcher, wanted: int, rows: np.ndarray) -> _Nearest:
-    """The nearest by cosine comes first. The rarest tokens find a shared model number among near-identical texts."""
-    by_rarest = search(rows)
-    exact = with_entries(by_rarest, space.similarities(rows, by_rarest))
-    cosines = with_entries(exact, np.maximum(exact.data, 1e-6))
+    The nearest by cosine comes first. The rarest tokens find a shared model number among near-identical texts.
+    """
+    by_rarest = search(span)
+    exact = space.similarities(span, by_rarest)
+    cosines = with_entries(by_rarest, np.maximum(exact, 1e-6))
     priority = _turns(cosines, 0, 3)
     if space.dense is None:
         priority.data = np.maximum(priority.data, _turns(by_rarest, 0.25, 2).data)
-    kept = entry_ranks(priority) < wanted
+    nearest = as_entries(priority).with_columns(cosine=exact).filter(entry_ranks(priority) < wanted)
     # Cubing makes a walk keep to the closest of a record's neighbours.
     closest = largest_entries(with_entries(cosines, cosines.data**3), _WALK_NEIGHBOURS)
-    return _Nearest(rows, only_entries(priority, kept), only_entries(exact, kept), closest)
+    return store.keep(nearest), store.keep(as_entries(closest))
 
 
 def _with_walks(
-    space: Space, search: Searcher, filled: int, wanted: int, task: tuple[_Nearest, sparse.csr_array]
-) -> pl.DataFrame:
+    filing: _Filing, space: Space, search: Searcher, filled: int, wanted: int, task: tuple[slice, Loader, list[Buckets]]
+) -> Buckets:
     """Return the neighbours of the ranks after `filled`. The walks find the far members of a large entity."""
-    (rows, priority, cosines, _), listed = task
-    priority = priority.maximum(_turns(search(rows), 0.5, 1))
-    # A deeper search only adds ranks after those of the search before it.
-    priority = priority - priority.multiply(listed)
+    span, load, earlier = task
+    nearest, by_walks = load(), search(span)
+    cosines = from_entries(nearest.with_columns(value="cosine"), by_walks.shape)
+    priority = from_entries(nearest, by_walks.shape).maximum(_turns(by_walks, 0.5, 1))
+    if earlier:
+        # A deeper search only adds ranks after those of the search before it.
+        priority = priority - priority.multiply(filing.listed(earlier, span))
     ranks = with_entries(priority, entry_ranks(priority) + filled + 1)
     ranks = only_entries(ranks, ranks.data <= wanted)
     places = entry_rows(ranks)
     similarity = cosines[places, ranks.indices] if ranks.nnz else np.zeros(0, np.float32)
     unknown = similarity == 0
-    similarity[unknown] = space.similarities(rows, only_entries(ranks, unknown))
-    columns = {"record": rows[places], "other": ranks.indices, "rank": ranks.data, "similarity": similarity}
-    return pl.DataFrame(columns).cast(_NO_NEIGHBOURS.schema)
-
-
-def _lists(space: Space, sources: np.ndarray | None, neighbours: int, mapper: Mapper) -> list[pl.DataFrame]:
-    """Return tables with a row for each `record` and each `other` among its first neighbours."""
-    size = space.tokens.shape[0]
-    pieces = pieces_of(space.rows, sources)
-    lists = [_NO_NEIGHBOURS]
-    filled = 0
-    depth = _DEPTH
-    while filled < neighbours and pieces:
-        wanted = min(depth, neighbours)
-        by_tokens = partial(_by_tokens, space, Searcher(space.tokens, sources, depth), wanted)
-        nearest = list(mapper(by_tokens, pieces, f"Searching {space.name}"))
-        del by_tokens
-        edges = stacked([(each.rows, each.closest) for each in nearest], size)
-        walks = Searcher(rarest_first(walk_profiles(edges, _WALK_NEIGHBOURS, _WALK_WIDTH)), sources, depth)
-        earlier = pl.concat(lists)
-        listed = incidence(earlier["record"].to_numpy(), earlier["other"].to_numpy(), (size, size))
-        tasks = [(each, listed[each.rows]) for each in nearest]
-        lists += mapper(partial(_with_walks, space, walks, filled, wanted), tasks, f"Searching near {space.name}")
-        filled = depth
-        depth = depth * 4
-    return lists
+    similarity[unknown] = space.similarities(span, only_entries(ranks, unknown))
+    columns = {"record": places + span.start, "other": ranks.indices, "rank": ranks.data, "similarity": similarity}
+    return filing.filed(pl.DataFrame(columns))

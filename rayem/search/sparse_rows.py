@@ -1,16 +1,54 @@
 """Rank, shorten and multiply the rows of sparse matrices."""
 
+from dataclasses import dataclass
+
 import numpy as np
+import polars as pl
 from scipy import sparse
 
-from rayem.search.kernels import counted_ranks, dot_products, top_products
-from rayem.work import on_all_cores
+from rayem.search.kernels import among_largest, counted_ranks, dot_products, top_products
 
 _SCRATCH = 1 << 22
-"""The most entries that are counted or ranked at once."""
+"""The most entries that are counted at once."""
 _SHORT_ROW = 256
 """In rows up to this length, it is quicker to compare all entries than to sort them."""
-_WALKS_AT_ONCE = 1 << 14
+_NO_BUDGET = 1 << 40
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A matrix in SciPy's layout that may be mapped from a file. SciPy's own class would copy the arrays."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+    shape: tuple[int, int]
+
+    def between(self, span: slice) -> sparse.csr_array:
+        starts = self.indptr[span.start : span.stop + 1]
+        return self._matrix(starts - starts[0], np.arange(starts[0], starts[-1]))
+
+    def take(self, rows: np.ndarray) -> sparse.csr_array:
+        sizes = self.indptr[rows + 1] - self.indptr[rows]
+        starts = np.append(0, np.cumsum(sizes))
+        return self._matrix(starts, np.arange(starts[-1]) + np.repeat(self.indptr[rows] - starts[:-1], sizes))
+
+    def _matrix(self, starts: np.ndarray, entries: np.ndarray) -> sparse.csr_array:
+        arrays = self.data[entries], self.indices[entries], starts.astype(np.int32)
+        return sparse.csr_array(arrays, (len(starts) - 1, self.shape[1]))
+
+
+Matrix = sparse.csr_array | Rows
+
+
+def as_entries(matrix: sparse.csr_array) -> pl.DataFrame:
+    columns = matrix.indices.astype(np.int32, copy=False)
+    return pl.DataFrame({"row": entry_rows(matrix), "column": columns, "value": matrix.data})
+
+
+def from_entries(entries: pl.DataFrame, shape: tuple[int, int]) -> sparse.csr_array:
+    rows, columns, values = (entries[name].to_numpy() for name in ("row", "column", "value"))
+    return sparse.csr_array((values, (rows, columns)), shape)
 
 
 def entry_rows(matrix: sparse.csr_array) -> np.ndarray:
@@ -18,10 +56,12 @@ def entry_rows(matrix: sparse.csr_array) -> np.ndarray:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
-def column_counts(matrix: sparse.csr_array) -> np.ndarray:
+def column_counts(matrix: Matrix) -> np.ndarray:
     """Return the number of entries in each column."""
-    parts = np.array_split(matrix.indices, matrix.nnz // _SCRATCH + 1)
-    return np.asarray(sum(np.bincount(part, minlength=matrix.shape[1]) for part in parts))
+    counts = np.zeros(matrix.shape[1], int)
+    for start in range(0, len(matrix.indices), _SCRATCH):
+        np.add.at(counts, matrix.indices[start : start + _SCRATCH], 1)
+    return counts
 
 
 def entry_ranks(matrix: sparse.csr_array) -> np.ndarray:
@@ -48,9 +88,9 @@ def with_entries(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_arr
 
 def only_entries(matrix: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:
     """Return a matrix of the entries that the boolean array `kept` marks."""
-    chosen = sparse.csr_array((kept.copy(), matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
-    chosen.eliminate_zeros()
-    return sparse.csr_array((matrix.data[kept], chosen.indices, chosen.indptr), shape=matrix.shape)
+    places = np.flatnonzero(kept)
+    starts = np.searchsorted(places, matrix.indptr).astype(matrix.indices.dtype)
+    return sparse.csr_array((matrix.data[places], matrix.indices[places], starts), shape=matrix.shape)
 
 
 def without_own_column(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
@@ -59,14 +99,8 @@ def without_own_column(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr
 
 
 def largest_entries(matrix: sparse.csr_array, count: int) -> sparse.csr_array:
-    """Keep the `count` largest entries of each row."""
-    sizes = np.diff(matrix.indptr)
-    kept = np.repeat(sizes <= count, sizes)
-    long = np.flatnonzero(sizes > count)
-    # A few rows are ranked at a time, since ranking takes several times the memory of the entries.
-    batches = np.split(long, np.flatnonzero(np.diff(np.cumsum(sizes[long]) // _SCRATCH)) + 1)
-    kept[~kept] = np.concatenate([entry_ranks(matrix[rows]) < count for rows in batches])
-    return only_entries(matrix, kept)
+    """Keep the `count` entries of each row that `entry_ranks` puts first."""
+    return only_entries(matrix, among_largest(matrix.indptr, matrix.data, count))
 
 
 def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
@@ -75,12 +109,20 @@ def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
     return with_entries(matrix, matrix.data / np.repeat(np.maximum(lengths, 1e-20), np.diff(matrix.indptr)))
 
 
-def largest_products(first: sparse.csr_array, second: sparse.csr_array, count: int) -> sparse.csr_array:
+def largest_products(
+    first: sparse.csr_array,
+    second: Matrix,
+    count: int,
+    budget: int = _NO_BUDGET,
+    sources: tuple[np.ndarray, np.ndarray] | None = None,
+) -> sparse.csr_array:
     """Return the `count` largest entries in each row of a product of matrices that have no negative entry.
 
-    The product is never held whole. A tie goes to the first column.
+    The product is never held whole. A tie goes to the first column. A row's entries count in their stored order, until
+    they have read the `budget` of the second matrix. With the `sources` of the rows and the columns, the two must differ.
     """
-    heaps = top_products(*_arrays(first), *_arrays(second), second.shape[1], count)
+    apart = sources or np.zeros((2, 0), np.int32)
+    heaps = top_products(*_arrays(first), *_arrays(second), second.shape[1], count, budget, *apart)
     # With its two halves swapped, an entry sorts by its column. An unused one becomes negative.
     by_column = np.sort(~heaps << 32 | heaps >> 32)
     is_used = by_column >= 0
@@ -89,30 +131,10 @@ def largest_products(first: sparse.csr_array, second: sparse.csr_array, count: i
     return sparse.csr_array((bits.view(np.float32), columns, starts), (first.shape[0], second.shape[1]))
 
 
-def _arrays(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _arrays(matrix: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return matrix.indptr, matrix.indices, matrix.data
 
 
-def walk_profiles(weights: sparse.csr_array, neighbours: int, width: int) -> sparse.csr_array:
-    """Return a unit vector for each node of a weighted graph, of the nodes that it reaches in one or two steps.
-
-    With W each node's `neighbours` heaviest edges, made symmetric, and D its row sums, a step is A = D^-½ W D^-½ plus a
-    little of the identity. A profile is a row of √(A + A²), where A and A² keep `width` entries a row. This is
-    diffusion on the neighbour graph, as in Iscen et al., "Efficient Diffusion on Region Manifolds", 2017.
-    """
-    edges = largest_entries(weights, neighbours)
-    edges = edges + edges.T
-    scale = sparse.diags_array((edges.sum(axis=1) + np.float32(1e-3)) ** -0.5)
-    step = scale @ edges @ scale + 0.15 * sparse.eye_array(edges.shape[0], dtype=np.float32)
-    step = largest_entries(step.tocsr().sorted_indices(), width)
-
-    def profiles(start: int) -> sparse.csr_array:
-        rows = step[start : start + _WALKS_AT_ONCE]
-        return unit_rows((rows + largest_products(rows, step, width)).sqrt())
-
-    return sparse.vstack(list(on_all_cores(profiles, range(0, step.shape[0], _WALKS_AT_ONCE))), format="csr")
-
-
-def row_products(queries: sparse.csr_array, vectors: sparse.csr_array, pairs: sparse.csr_array) -> np.ndarray:
+def row_products(queries: Matrix, vectors: Matrix, pairs: sparse.csr_array) -> np.ndarray:
     """Return the dot product of `queries[i]` and `vectors[j]` for each stored entry (i, j) of `pairs`."""
     return dot_products(*_arrays(queries), *_arrays(vectors), vectors.shape[1], pairs.indptr, pairs.indices)

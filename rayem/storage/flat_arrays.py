@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +34,13 @@ def on_this_node(source: Location, fill: Callable[[Path], None]) -> Path:
     if source.is_local:
         folder = Path(source.uri) / _JOINED
     else:
-        folder = Path(tempfile.gettempdir(), f"rayem-prepared-{Path.home().name}", fingerprint(source.uri))
+        name = f"{fingerprint(source.parent.uri)}-{fingerprint(source.uri)}"
+        folder = Path(tempfile.gettempdir(), f"rayem-prepared-{Path.home().name}", name)
         folder.parent.mkdir(mode=0o700, exist_ok=True)
-        for old in folder.parent.glob("[!.]*/"):
-            if old != folder and old.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                shutil.rmtree(old, ignore_errors=True)
     with FileLock(folder.with_name(f".{folder.name}.lock")):
         if not folder.exists():
+            if not source.is_local:
+                _remove_unused(folder.parent, source.parent)
             partial = folder.with_name(f".{folder.name}.partial")
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()
@@ -49,15 +50,35 @@ def on_this_node(source: Location, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
+def _remove_unused(copies: Path, beside: Location) -> None:
+    """Remove the old copies, and those of anything that was in the folder `beside` and is gone."""
+    held = list(copies.glob("[!.]*/"))
+    present = {fingerprint(each.uri) for each in beside.children()}
+    for copy in held:
+        parent, _, own = copy.name.partition("-")
+        with suppress(FileNotFoundError):
+            is_gone = parent == fingerprint(beside.uri) and own not in present
+            if is_gone or copy.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                shutil.rmtree(copy, ignore_errors=True)
+                copy.with_name(f".{copy.name}.lock").unlink()
+
+
 class FlatArrays:
     """A folder of `count` shards. Each has the same arrays, and they are joined along their first axis."""
 
     def __init__(self, folder: Location, count: int) -> None:
         self.folder = folder
-        self._shards = [folder / f"shard-{number:05}.safetensors" for number in range(count)]
+        self._count = count
+
+    def _shard(self, number: int) -> Location:
+        return self.folder / f"shard-{number:05}.safetensors"
+
+    @property
+    def _shards(self) -> list[Location]:
+        return list(map(self._shard, range(self._count)))
 
     def has(self, number: int) -> bool:
-        return self._shards[number].exists() or (self.folder / _JOINED).exists()
+        return self._shard(number).exists() or (self.folder / _JOINED).exists()
 
     @property
     def is_whole(self) -> bool:
@@ -71,12 +92,12 @@ class FlatArrays:
                 flat |= {_VALUES + name: array.values, _SIZES + name: np.diff(array.starts).astype(np.int64)}
             else:
                 flat[_WHOLE + name] = array
-        self._shards[number].write(save({name: np.ascontiguousarray(array) for name, array in flat.items()}))
+        self._shard(number).write(save({name: np.ascontiguousarray(array) for name, array in flat.items()}))
 
     def mapped(self) -> dict[str, Any]:
         """The joined arrays. On a disk they take the place of the shards."""
         folder = on_this_node(self.folder, self._join)
-        if self.folder.is_local:
+        if self.folder.is_local and self._shard(self._count - 1).exists():
             for shard in self._shards:
                 Path(shard).unlink(missing_ok=True)
         index = Location.of(folder / _INDEX).read_json()

@@ -6,7 +6,7 @@ import json
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -204,14 +204,31 @@ class Location:
                 if target != self:
                     target.remove()
 
-    def read_table(self) -> pl.DataFrame:
+    def read_table(self, columns: list[str] | None = None) -> pl.DataFrame:
         """Read a Parquet file that rayem stored."""
         with self._named_in_errors():
             try:
                 with self.open() as file:
-                    return pl.read_parquet(file.read())
+                    return pl.read_parquet(file.read(), columns=columns)
             except (FileNotFoundError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise DamagedFileError.of(self, cause(error)[:200]) from None
+
+    def write_batches(self, table: pl.DataFrame, cut: Sequence[tuple[int, int]]) -> None:
+        """Write an Arrow file with a batch for the rows from each start to its end. It can be read without a copy."""
+        columns = {each.name: each.to_arrow(compat_level=pl.CompatLevel.oldest()) for each in table}
+        whole = pa.record_batch(columns)
+        with self._writing(atomic_in_stores=True) as stream, pa.ipc.new_file(stream, whole.schema) as writer:
+            for start, end in cut:
+                writer.write_batch(whole[start:end])
+
+    def write_mappable(self, table: pl.DataFrame) -> None:
+        """Write an Arrow file of one batch, whose text is also read without a copy."""
+        with self._writing() as stream:
+            table.write_ipc(stream, compat_level=pl.CompatLevel.newest(), record_batch_size=max(table.height, 1))
+
+    def read_batch(self, number: int) -> pl.DataFrame:
+        with self._named_in_errors(), pa.memory_map(self.uri) if self.is_local else self.open() as file:
+            return pl.DataFrame(pa.ipc.open_file(file).get_batch(number))
 
     def read_json(self) -> Any:
         """Read a JSON file that rayem stored."""
@@ -245,11 +262,13 @@ class Location:
                 continue
             if child.is_folder():
                 child.copy_folder_to(copy)
-                continue
-            source_system, source = child.resolve()
-            target_system, path = copy.resolve()
-            with copy._named_in_errors():
-                fs.copy_files(source, path, source_system, target_system)
+            else:
+                child.copy_to(copy)
+
+    def copy_to(self, target: "Location") -> None:
+        (source_system, source), (target_system, path) = self.resolve(), target.resolve()
+        with target._named_in_errors():
+            fs.copy_files(source, path, source_system, target_system)
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:

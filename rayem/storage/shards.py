@@ -9,6 +9,7 @@ from typing import Self
 import polars as pl
 
 from rayem.storage.location import Location
+from rayem.work import Mapper, in_process
 
 ROWS_PER_SHARD = 500_000
 _PART = re.compile(r"part-\d{5}\.parquet")
@@ -34,6 +35,11 @@ class Shards:
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return (load() for load in self.loaders)
 
+    @property
+    def height(self) -> int:
+        """It reads every part."""
+        return sum(part.height for part in self)
+
     def map(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
         """Apply `change` to each part whenever that is read."""
         return replace(self, loaders=tuple(partial(_changed, load, change) for load in self.loaders))
@@ -42,13 +48,16 @@ class Shards:
         """Read all parts into one table, in this process."""
         return pl.concat(self, rechunk=True)
 
-    def write(self, folder: Location) -> Self:
+    def write(self, folder: Location, mapper: Mapper = in_process) -> Self:
         """Replace the parts in the folder with these, and return them as stored. Any other file there is left alone."""
-        for number, part in enumerate(self):
-            (folder / f"part-{number:05}.parquet").write_table(part)
+        list(mapper(partial(_write, self, folder), range(len(self.loaders)), "Storing"))
         for stale in part_files(folder)[len(self.loaders) :]:
             stale.remove()
         return self.at(folder)
+
+
+def _write(shards: Shards, folder: Location, number: int) -> None:
+    (folder / f"part-{number:05}.parquet").write_table(shards.loaders[number]())
 
 
 def part_files(folder: Location) -> list[Location]:

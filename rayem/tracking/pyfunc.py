@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle
 import polars as pl
 
+from rayem.benchmarks.stored import shuffled
 from rayem.datasets.formats.in_memory import as_input
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.pairs import SIDE_NAMES, read_pair_chunks
@@ -48,7 +49,9 @@ class _Predictor:
         with tempfile.TemporaryDirectory() as scratch:
             given = GivenPairs(self.model, pairs, Location.of(scratch))
             attributes = list(self.model.manifest["attributes"])
-            table = record_table(given.table, attributes, with_pictures=self.model.reads_pictures, images=given.images)
+            table = record_table(
+                shuffled(given.table), attributes, with_pictures=self.model.reads_pictures, images=given.images
+            )
             for chunks in given.rounds():
                 parts = [Part(*each) for each in given.listed(chunks, table.ids).items()]
                 job = ScoringJob("", self.matcher.needs, lambda: table, lambda *_: self.matcher, parts)

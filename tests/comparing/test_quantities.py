@@ -4,7 +4,7 @@ import pytest
 
 from rayem.comparing.quantities import holds_codes, quantities
 from rayem.search.neighbours import nearest_neighbours
-from rayem.work import in_process
+from rayem.workspace import Workspace
 
 
 @pytest.mark.parametrize(
@@ -46,5 +46,5 @@ def test_close_quantities_make_neighbours(kind):
         "time": (numbers * 60_000).cast(pl.Datetime("ms")).cast(pl.String),
     }
     names = np.repeat(["ash", "birch", "cedar", "elm", "fir", "hazel", "larch", "oak", "pine", "yew"], 200)
-    pairs = nearest_neighbours(pl.DataFrame({"name": names, "value": values[kind]}), None, 20, in_process)
+    pairs = nearest_neighbours(pl.DataFrame({"name": names, "value": values[kind]}), None, 20, Workspace()).gathered()
     assert pairs.filter(pl.col("left") // 2 == pl.col("right") // 2).height >= 990

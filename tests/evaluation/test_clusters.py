@@ -12,10 +12,9 @@ from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.fairness.groups import make_groupings
 from rayem.evaluation.inputs import MatcherScores, Population
 from rayem.evaluation.options import AuditOptions
-from rayem.resolution.clustering import Hierarchy
 from rayem.resolution.evaluating import table_sets
-from rayem.resolution.links import LinkArrays, Links
 from rayem.resolution.resolution import Clustering, Resolution
+from tests.resolution.linking import linked_table
 
 CELLS = {(True, True): "tp", (True, False): "fp", (False, True): "fn", (False, False): "tn"}
 SIZE = 45
@@ -41,9 +40,7 @@ class Table:
             if rng.random() < (0.7 if self.entity[a] == self.entity[b] else 0.06)
         }
         left, right = np.array(list(self.scores)).T
-        self.links = LinkArrays(
-            SIZE, left, right, np.array(list(self.scores.values())), np.zeros(len(left)), self.sources
-        )
+        self.linked = linked_table(SIZE, left, right, list(self.scores.values()), self.sources)
         self.method = ("average", "components")[seed // 2 % 2]
 
     def evaluated(self, options):
@@ -54,12 +51,12 @@ class Table:
         groupings = make_groupings(pl.DataFrame({"tags": self.tags}), options, "", SIZE)
         population = Population(ids, ids.to_frame("name"), self.entity * self.known, "entity", groupings)
         truth = TableTruth(population, np.arange(SIZE), entities, self.weight, self.sources, *np.zeros((2, SIZE), bool))
-        links = Links.of(pl.DataFrame({name: getattr(self.links, name) for name in ("left", "right", "score")}))
-        tests = table_sets(Resolution(None, links, Clustering(self.links, self.method, False)), truth, options)
+        resolution = Resolution(None, self.linked.links, Clustering(self.linked, self.method, False))
+        tests = table_sets(resolution, truth, options)
         return Evaluator(population, options).run([MatcherScores("m", "m", tests, {})]).tables()
 
     def clusters(self, threshold):
-        return Hierarchy.of(self.links, threshold, self.method, False).clusters(threshold)
+        return Clustering(self.linked, self.method, False).at(threshold)
 
     def counted(self, scenario, threshold):
         """By group: the four cells, and where the missed matches were lost."""

@@ -1,9 +1,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from rapidfuzz.distance import Levenshtein
 
-from rayem.matchers.features.column_kinds import describe
-from rayem.matchers.features.model_numbers import model_number_features, naming_column
+from rayem.matchers.base import Pairs, Records
+from rayem.matchers.features.column_kinds import Column, describe
+from rayem.matchers.features.model_numbers import ModelNumbers, naming_column
 
 OFFERS = pl.DataFrame(
     {
@@ -13,9 +15,36 @@ OFFERS = pl.DataFrame(
 )
 
 
-def features(left, right):
-    columns = model_number_features(OFFERS, np.array(left), np.array(right), "title", OFFERS.columns)
-    return np.column_stack(list(columns))
+def features(left, right, offers=OFFERS):
+    columns = [Column(name, "long") for name in offers.columns]
+    pairs = Pairs(Records(offers), np.array(left), np.array(right))
+    return np.column_stack(list(ModelNumbers(columns[0], columns).features(pairs)))
+
+
+def test_tokens_of_any_length_and_script_are_found_as_a_plain_search_finds_them():
+    rng = np.random.default_rng(0)
+    words = [["".join(rng.choice(list("aж"), size)) for size in rng.choice([2, 3, 5, 9, 45], 4)] for _ in range(30)]
+    words += [[own[-1], *own[:2]] for own in words]
+    left, right = np.indices((len(words),) * 2).reshape(2, -1)
+
+    def figures(own, other):
+        found = [len(word) for word in set(own) if word in "".join(other)]
+        missing = [len(word) for word in set(own) if word not in "".join(other)]
+        return len(missing), max(missing, default=0), max(found, default=0), sum(found) / sum(found + missing)
+
+    both = np.array(
+        [[figures(words[a], words[b]), figures(words[b], words[a])] for a, b in zip(left, right, strict=True)]
+    )
+    of_words = features(left, right, pl.DataFrame({"title": list(map(" ".join, words))}))[:, -10:-2]
+    np.testing.assert_allclose(of_words, np.hstack([both.min(axis=1), both.max(axis=1)]), 1e-6)
+
+
+def test_a_near_miss_is_rapidfuzzs_similarity():
+    rng = np.random.default_rng(0)
+    codes = ["x1" + "".join(rng.choice(list("ab2"), size)) + "z" for size in rng.integers(1, 12, 40)]
+    left, right = np.array([pair for pair in np.ndindex(40, 40) if codes[pair[0]] != codes[pair[1]]]).T
+    expected = [Levenshtein.normalized_similarity(codes[a], codes[b]) for a, b in zip(left, right, strict=True)]
+    np.testing.assert_allclose(features(left, right, pl.DataFrame({"title": codes}))[:, 8], expected, 1e-6)
 
 
 def test_a_model_number_is_found_in_any_column_and_spelling_and_a_variant_is_a_near_miss():

@@ -8,9 +8,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from rayem.datasets.generators.demo import generate_demo
 from rayem.search.neighbours import nearest_neighbours
 from rayem.work import in_process
+from rayem.workspace import Workspace
 
 DEMO = generate_demo(1500)
 TABLE, ENTITY = DEMO.drop("record_id", "entity_id"), DEMO["entity_id"].rank("dense").to_numpy()
+
+
+def neighbours_in(table, sources, count, vectors=None, mapper=in_process):
+    return nearest_neighbours(table, sources, count, Workspace(mapper), vectors).gathered()
 
 
 def pair_set(candidates):
@@ -30,7 +35,7 @@ def exact_top(vectors, neighbours):
 
 def test_recall_is_as_high_as_that_of_exact_top_k():
     vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3)).fit_transform(TABLE["title"]).toarray()
-    candidates = nearest_neighbours(TABLE.select("title"), None, 20, in_process)
+    candidates = neighbours_in(TABLE.select("title"), None, 20)
     assert recall(pair_set(candidates), ENTITY) >= recall(exact_top(vectors, 20), ENTITY) - 0.01
     assert candidates.height == len(pair_set(candidates)) <= 20 * TABLE.height
     assert (candidates["left"] < candidates["right"]).all()
@@ -38,12 +43,10 @@ def test_recall_is_as_high_as_that_of_exact_top_k():
 
 
 def test_the_first_ranks_are_what_fewer_neighbours_give():
-    many = nearest_neighbours(TABLE[:600], None, 70, in_process)
+    many = neighbours_in(TABLE[:600], None, 70)
     assert many["rank"].max() == 70
     for neighbours in (1, 7, 48, 55):
-        assert many.filter(pl.col("rank") <= neighbours).equals(
-            nearest_neighbours(TABLE[:600], None, neighbours, in_process)
-        )
+        assert many.filter(pl.col("rank") <= neighbours).equals(neighbours_in(TABLE[:600], None, neighbours))
 
 
 def test_pairs_join_two_sources_in_whatever_order_the_pieces_finish():
@@ -51,17 +54,17 @@ def test_pairs_join_two_sources_in_whatever_order_the_pieces_finish():
         return map(function, reversed(items))
 
     sources = np.random.default_rng(0).choice([2, 5, 11], TABLE.height)
-    candidates = nearest_neighbours(TABLE, sources, 15, in_process)
-    assert candidates.equals(nearest_neighbours(TABLE, sources, 15, backwards))
-    assert all(sources[left] != sources[right] for left, right in pair_set(candidates))
-    left, right = np.nonzero(np.triu((ENTITY[:, None] == ENTITY) & (sources[:, None] != sources)))
+    candidates = neighbours_in(TABLE, sources, 15)
+    assert candidates.equals(neighbours_in(TABLE, sources, 15, mapper=backwards))
+    assert all(sources[left] < sources[right] for left, right in pair_set(candidates))
+    left, right = np.nonzero((ENTITY[:, None] == ENTITY) & (sources[:, None] < sources))
     assert np.mean([pair in pair_set(candidates) for pair in zip(left[:200], right[:200], strict=True)]) > 0.9
 
 
 def test_the_order_of_the_rows_only_breaks_ties():
     order = np.random.default_rng(0).permutation(TABLE.height)
-    shuffled = pair_set(nearest_neighbours(TABLE[order], None, 10, in_process))
-    expected = pair_set(nearest_neighbours(TABLE, None, 10, in_process))
+    shuffled = pair_set(neighbours_in(TABLE[order], None, 10))
+    expected = pair_set(neighbours_in(TABLE, None, 10))
     assert len({tuple(sorted(order[[*pair]])) for pair in shuffled} & expected) > 0.97 * len(expected)
 
 
@@ -69,13 +72,13 @@ def test_chinese_text_without_spaces():
     rng, entity = np.random.default_rng(0), np.repeat(np.arange(150), 3)
     names = rng.integers(0x4E00, 0x4E00 + 400, (150, 14))
     titles = ["".join(map(chr, np.delete(names[each], rng.choice(14, 3)))) + "包邮" for each in entity]
-    assert recall(pair_set(nearest_neighbours(pl.DataFrame({"title": titles}), None, 5, in_process)), entity) > 0.98
+    assert recall(pair_set(neighbours_in(pl.DataFrame({"title": titles}), None, 5)), entity) > 0.98
 
 
 @pytest.mark.parametrize("title", ["the same kettle", "", None])
 def test_thousands_of_identical_or_empty_records_give_few_pairs(title):
     table = pl.concat([TABLE.select("title"), pl.DataFrame({"title": [title] * 4000}, {"title": pl.String})])
-    candidates = nearest_neighbours(table, None, 20, in_process)
+    candidates = neighbours_in(table, None, 20)
     assert candidates.height <= 20 * table.height
     assert recall(pair_set(candidates.filter(pl.col("right") < TABLE.height)), ENTITY) > 0.9
     listed = np.union1d(candidates["left"], candidates["right"])
@@ -95,7 +98,7 @@ def test_thousands_of_identical_or_empty_records_give_few_pairs(title):
     ],
 )
 def test_tiny_tables(columns, expected):
-    assert pair_set(nearest_neighbours(pl.DataFrame(columns), None, 20, in_process)) == expected
+    assert pair_set(neighbours_in(pl.DataFrame(columns), None, 20)) == expected
 
 
 def picture_vectors(entity):
@@ -106,7 +109,7 @@ def picture_vectors(entity):
 
 def test_pictures_alone_are_searched_as_well_as_by_exact_top_k():
     vectors = picture_vectors(ENTITY)
-    candidates = nearest_neighbours(pl.DataFrame(), None, 20, in_process, vectors)
+    candidates = neighbours_in(pl.DataFrame(), None, 20, vectors)
     assert recall(pair_set(candidates), ENTITY) >= recall(exact_top(vectors, 20), ENTITY) - 0.01
     cosines = np.sum(vectors[candidates["left"]] * vectors[candidates["right"]], axis=1)
     assert candidates["similarity"].to_numpy() == pytest.approx(cosines, abs=1e-5)
@@ -115,12 +118,12 @@ def test_pictures_alone_are_searched_as_well_as_by_exact_top_k():
 def test_pictures_serve_for_the_records_without_text():
     table = pl.DataFrame({"title": ["red kettle", "red kettles", None, "sofa", None]})
     vectors = np.array([[0, 1], [np.nan, np.nan], [1, 0.1], [1, 0], [np.nan, np.nan]])
-    assert pair_set(nearest_neighbours(table, None, 1, in_process, vectors)) == {(0, 1), (2, 3)}
+    assert pair_set(neighbours_in(table, None, 1, vectors)) == {(0, 1), (2, 3)}
 
 
 def test_one_giant_entity_stays_connected():
     table = pl.DataFrame({"title": [f"acme steel kettle kx200 offer {number}" for number in range(5000)]})
-    candidates = nearest_neighbours(table, None, 20, in_process)
+    candidates = neighbours_in(table, None, 20)
     assert candidates.height <= 20 * table.height
     graph = sparse.coo_array((np.ones(candidates.height), (candidates["left"], candidates["right"])), (5000, 5000))
     assert connected_components(graph, directed=False)[0] == 1
@@ -128,7 +131,7 @@ def test_one_giant_entity_stays_connected():
 
 def test_a_value_counts_with_its_name():
     details = ["width: 40; height: 60", "width: 60; height: 40", "height: 60; width: 40", "height: 40; width: 60"]
-    assert pair_set(nearest_neighbours(pl.DataFrame({"details": details}), None, 1, in_process)) == {(0, 2), (1, 3)}
+    assert pair_set(neighbours_in(pl.DataFrame({"details": details}), None, 1)) == {(0, 2), (1, 3)}
 
 
 def test_a_model_number_with_a_suffix_outweighs_a_sellers_wording():
@@ -138,4 +141,4 @@ def test_a_model_number_with_a_suffix_outweighs_a_sellers_wording():
         "kd55xf8505 smart tv",
         "kd55-xf-8505-bu television",
     ]
-    assert pair_set(nearest_neighbours(pl.DataFrame({"title": titles}), None, 1, in_process)) == {(0, 1), (2, 3)}
+    assert pair_set(neighbours_in(pl.DataFrame({"title": titles}), None, 1)) == {(0, 1), (2, 3)}

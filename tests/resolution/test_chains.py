@@ -1,21 +1,19 @@
 import numpy as np
 import pytest
 
-from rayem.resolution.chains import SMALL
+from rayem.resolution.chains import SMALL, Bridges
 from rayem.resolution.clustering import Hierarchy
-from rayem.resolution.links import LinkArrays
 from rayem.resolution.resolution import Clustering
+from tests.resolution.linking import linked_table
 
 LARGE = np.array([0, 0, 1, 1, SMALL])
 
 
 def bridged(*bridges):
     """Two large clusters, and a stray record that has a link to the first."""
-    scores = np.array([0.9, 0.9, 0.5])
-    links = LinkArrays(5, np.array([0, 2, 1]), np.array([1, 3, 4]), scores, scores, None)
-    return Clustering(links, "components", False).bridged(
-        Hierarchy(5, *map(np.array, zip(*bridges, strict=True))), LARGE
-    )
+    linked = linked_table(5, [0, 2, 1], [1, 3, 4], [0.9, 0.9, 0.5])
+    merges = Hierarchy(5, *map(np.array, zip(*bridges, strict=True)))
+    return Clustering(linked, "components", False, bridges=Bridges(merges, 0, LARGE))
 
 
 @pytest.mark.parametrize(("height", "expected"), [(0.25, [0, 0, 1, 1, 0]), (0.55, [0, 0, 1, 1, 1])])

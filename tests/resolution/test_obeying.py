@@ -6,16 +6,17 @@ import numpy as np
 import polars as pl
 import pytest
 
+from rayem.resolution.chains import SMALL, Bridges
 from rayem.resolution.clustering import Hierarchy
 from rayem.resolution.confidence import confidence
-from rayem.resolution.links import LinkArrays
 from rayem.resolution.obeying import obeyed
 from rayem.resolution.resolution import Clustering, Resolution
+from tests.resolution.linking import linked_table
 
 
 def links_of(records, scored, sources=None):
     left, right, score = (np.array(each) for each in zip(*scored, strict=True))
-    return LinkArrays(records, left, right, score, score, sources)
+    return linked_table(records, left, right, score, sources)
 
 
 def answers_of(rows):
@@ -34,7 +35,8 @@ def test_random_answers_that_do_not_contradict_are_all_obeyed(method, one_to_one
         clustering = Clustering(links_of(60, scored, sources), method, one_to_one)
         if not one_to_one:
             clustering.first_copies = np.where(np.arange(60) % 10 == 1, np.arange(60) - 1, np.arange(60))
-            clustering.bridges = Hierarchy(60, *rng.integers(60, size=(2, 3)), np.full(3, 0.55))
+            bridges = Hierarchy(60, *rng.integers(60, size=(2, 3)), np.full(3, 0.55))
+            clustering.bridges = Bridges(bridges, 0, np.full(60, SMALL))
         # The answers are true of some other clustering, so they cannot contradict each other.
         truth = rng.integers(rng.integers(2, 12), size=60)
         asked = [*rng.integers(60, size=(15, 2)), *(pair[:2] for pair in scored[:: rng.integers(3, 30)])]
@@ -69,7 +71,7 @@ def test_records_that_only_a_rejected_one_held_together_come_apart():
 def test_equal_rows_and_bridges_still_hold_beside_a_no():
     clustering = Clustering(links_of(6, [(0, 2, 0.9), (0, 5, 0.8), (2, 5, 0.8), (3, 4, 0.9)]), "average", False)
     clustering.first_copies = np.array([0, 0, 2, 3, 4, 5])
-    clustering.bridges = Hierarchy(6, np.array([2]), np.array([3]), np.array([0.55]))
+    clustering.bridges = Bridges(Hierarchy(6, np.array([2]), np.array([3]), np.array([0.55])), 0, np.full(6, SMALL))
     assert clustering.at(0.5).tolist() == [0] * 6
     assert obeyed(clustering, 0.5, answers_of([(0, 5, False)])).tolist() == [0, 0, 0, 0, 0, 1]
 

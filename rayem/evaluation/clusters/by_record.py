@@ -1,9 +1,12 @@
 """Each tested record's right and wrong pairs in a whole table, and the harm that a mistake in clusters stands for."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
-from rayem.evaluation.clusters.truth import ScoredLinks, TableTruth
+from rayem.evaluation.clusters.links import ScoredLinks, TestedLinks
+from rayem.evaluation.clusters.truth import TableTruth
 from rayem.evaluation.slices.outcomes import outcome_rows, owners
 from rayem.evaluation.versions import ClusteredVersion, set_sizes
 from rayem.packing import packed
@@ -22,7 +25,20 @@ def _misses(truth: TableTruth, found: np.ndarray, **lost: np.ndarray) -> pl.Data
     return outcome_rows("FNRP", truth.rows, truth.entity, **{name: truth.weight * own for name, own in counts.items()})
 
 
-def link_outcomes(truth: TableTruth, links: ScoredLinks, threshold: float) -> list[pl.DataFrame]:
+def _is_match(entity: np.ndarray, links: ScoredLinks) -> np.ndarray:
+    return np.asarray((entity[links.left] == entity[links.right]) & (entity[links.left] > 0))
+
+
+def _is_linked_or_match(entity: np.ndarray, threshold: float, links: ScoredLinks) -> np.ndarray:
+    return np.asarray((links.score > threshold) | _is_match(entity, links))
+
+
+def _is_missed(entity: np.ndarray, clusters: np.ndarray, links: ScoredLinks) -> np.ndarray:
+    return np.asarray(_is_match(entity, links) & (clusters[links.left] != clusters[links.right]))
+
+
+def link_outcomes(truth: TableTruth, tested: TestedLinks, threshold: float) -> list[pl.DataFrame]:
+    links = tested.where(partial(_is_linked_or_match, truth.entity, threshold))
     match, linked = truth.entity[links.left] == truth.entity[links.right], links.score > threshold
     tables = [_misses(truth, _partners(truth, links, match & linked), scoring=_partners(truth, links, match & ~linked))]
     ends = links.left[linked], links.right[linked]
@@ -34,19 +50,16 @@ def link_outcomes(truth: TableTruth, links: ScoredLinks, threshold: float) -> li
 
 
 def cluster_outcomes(
-    truth: TableTruth, links: ScoredLinks | None, threshold: float, clusters: np.ndarray
+    truth: TableTruth, links: TestedLinks | None, threshold: float, clusters: np.ndarray
 ) -> list[pl.DataFrame]:
     """A miss lies within an entity, and a false match within a cluster. So those are the two measures' units."""
     version = ClusteredVersion(clusters, truth.sources)
     found = version.partners(truth.entity)
     lost = {}
     if links:
-        missed = (truth.entity[links.left] == truth.entity[links.right]) & (
-            clusters[links.left] != clusters[links.right]
-        )
-        linked = links.score > threshold
-        lost["scoring"] = _partners(truth, links, missed & ~linked)
-        lost["clustering"] = _partners(truth, links, missed & linked)
+        missed = links.where(partial(_is_missed, truth.entity, clusters))
+        linked = missed.score > threshold
+        lost = {"scoring": _partners(truth, missed, ~linked), "clustering": _partners(truth, missed, linked)}
     right, wrong = truth.weight * found, truth.weight * (version.partners() - found)
     return [_misses(truth, found, **lost), outcome_rows("FDRP", truth.rows, clusters, right=right, wrong=wrong)]
 

@@ -24,6 +24,7 @@ class JoinedSet(ScoredSet):
     def __init__(self, parts: list[ScoredSet]) -> None:
         self.parts = parts
         self.thresholds = parts[0].thresholds
+        self.mapper = parts[0].mapper
         self._kept = []
 
     @cached_property
@@ -60,7 +61,7 @@ class CrossFittedSet(JoinedSet):
     def cut_at(self, threshold: float) -> ScoredSet:
         cuts = self._cuts(threshold)
         loaders = [partial(_shifted, load, threshold - own) for part, own in cuts for load in part.cut_at(own).loaders]
-        return ScoredSet(list(loaders), by_entity=True, is_sample=False)
+        return ScoredSet(list(loaders), self.mapper, by_entity=True, is_sample=False)
 
     def unseen_at(self, threshold: float) -> list[Callable[[], ScoredPairs]]:
         return (self._whole if self._cuts(threshold)[1:] else self.parts[0]).unseen_at(threshold)
@@ -81,14 +82,16 @@ class CrossFittedSet(JoinedSet):
     def along_thresholds(self) -> pl.DataFrame | None:
         return self.parts[0].along_thresholds
 
-    def details(self, threshold: float, show_records: bool) -> Details:
-        parts = [part.details(own, show_records) for part, own in self._cuts(threshold)]
+    def entity_tables(self, threshold: float, show_records: bool) -> dict[str, pl.DataFrame]:
+        return (self._whole if self._cuts(threshold)[1:] else self.parts[0]).entity_tables(threshold, show_records)
+
+    def details(self, threshold: float) -> Details:
+        parts = [part.details(own) for part, own in self._cuts(threshold)]
         if not parts[1:]:
             return parts[0]
-        tables = self._whole.details(threshold, show_records).tables
         proposed = (pl.col("blocking_recall") * pl.col("matches")).sum() / pl.sum("matches")
         losses = pl.concat(part.tables["losses"] for part in parts).group_by(GROUP_KEYS, maintain_order=True)
-        tables["losses"] = losses.agg(pl.exclude("blocking_recall").sum(), blocking_recall=proposed).fill_nan(None)
+        tables = {"losses": losses.agg(pl.exclude("blocking_recall").sum(), blocking_recall=proposed).fill_nan(None)}
         # The parts are random, and each has about its share of the records.
         shares = [1 / 4, *[3 / 4 / len(parts[1:])] * len(parts[1:])]
         figures = {

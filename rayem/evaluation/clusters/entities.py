@@ -1,10 +1,13 @@
 """How well whole entities are recovered, and which are merged or split worst."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
 from rayem.datasets.record_keys import SEPARATOR
-from rayem.evaluation.clusters.truth import ScoredLinks, TableTruth
+from rayem.evaluation.clusters.links import ScoredLinks, TestedLinks
+from rayem.evaluation.clusters.truth import TableTruth
 
 WORST = 10
 _SHOWN_RECORDS = 6
@@ -74,7 +77,7 @@ def cluster_sizes(truth: TableTruth, clusters: np.ndarray) -> pl.DataFrame:
 
 
 def worst_entities(
-    truth: TableTruth, links: ScoredLinks | None, clusters: np.ndarray, show_records: bool
+    truth: TableTruth, links: TestedLinks | None, clusters: np.ndarray, show_records: bool
 ) -> pl.DataFrame:
     """The clusters that set a tested entity beside the most other records, and the tested entities most torn apart.
 
@@ -91,14 +94,20 @@ def worst_entities(
             .group_by(whole)
             .agg(pl.last("place"), harm=(common * (pl.col(size) - common)).sum())
         )
-        for number, place in wrong.sort(-pl.col("harm"), "place").head(WORST)[whole, "place"].rows():
+        worst = wrong.sort(-pl.col("harm"), "place").head(WORST)
+        near = links.where(partial(_is_among, np.isin(outer, worst[whole]))) if links and worst.height else None
+        for number, place in worst[whole, "place"].rows():
             members = pl.DataFrame({"place": (places := np.flatnonzero(outer == number)), "part": inner[places]})
-            across = _links_across(links, places, inner)
+            across = _links_across(near, places, inner)
             shown = _shown(members, across)
             about = {"mistake": mistake, "entity_id": truth.entity_ids[place], "records": members.height}
             rows.append(about | {"parts": members["part"].n_unique()} | _described(truth, shown, show_records))
             rows[-1] |= _described_links(across, shown["place"])
     return pl.DataFrame(rows, schema_overrides=_LINK_COLUMNS) if rows else pl.DataFrame()
+
+
+def _is_among(records: np.ndarray, links: ScoredLinks) -> np.ndarray:
+    return np.asarray(records[links.left] & records[links.right])
 
 
 def _links_across(links: ScoredLinks | None, places: np.ndarray, part: np.ndarray) -> pl.DataFrame:

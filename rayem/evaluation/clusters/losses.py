@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from rayem.evaluation.accuracy.curves import GridCounts
-from rayem.evaluation.census import subtract
-from rayem.evaluation.clusters.truth import ScoredLinks, TableTruth
+from rayem.evaluation.census import counts_of, subtract
+from rayem.evaluation.clusters.links import ScoredLinks, TestedLinks
+from rayem.evaluation.clusters.truth import TableTruth
 from rayem.evaluation.counts import add_up, grid_counts
 from rayem.evaluation.inputs import ScoredSet
 from rayem.evaluation.measures import quotient
@@ -16,22 +17,14 @@ from rayem.schema import GROUP_KEYS
 LOSSES = ("lost_to_blocking", "lost_to_scoring", "lost_to_clustering")
 
 
-def loss_table(truth: TableTruth, links: ScoredLinks, threshold: float, clusters: np.ndarray | None) -> pl.DataFrame:
+def loss_table(truth: TableTruth, links: TestedLinks, threshold: float, clusters: np.ndarray | None) -> pl.DataFrame:
     """A row for all pairs, and then one for each group. Its `matches` are those `found` and the three `LOSSES`.
 
     A missed match is lost to blocking if it was no candidate, to scoring if its score is not above the threshold, and
     otherwise to clustering. `found_without_a_link` are the matches that only their other links brought together.
     """
-    census, match = truth.census, truth.entity[links.left] == truth.entity[links.right]
-    left, right, linked = links.left[match], links.right[match], links.score[match] > threshold
-    together = linked if clusters is None else clusters[left] == clusters[right]
-    kinds = {
-        "proposed": np.ones(len(left), bool),
-        "lost_to_scoring": ~together & ~linked,
-        "lost_to_clustering": ~together & linked,
-        "found_by_a_link": together & linked,
-    }
-    counts = {name: census.among(left[kind], right[kind]) for name, kind in kinds.items()}
+    census, shards = truth.census, links.map(partial(_matches_by_fate, threshold, clusters))
+    counts = {name: pl.concat(shard[name] for shard in shards) for name in shards[0]}
     found = counts["found_by_a_link"] if clusters is None else census.within(clusters, truth.entity)
     counts |= {
         "matches": truth.matches,
@@ -54,3 +47,16 @@ def loss_table(truth: TableTruth, links: ScoredLinks, threshold: float, clusters
         shown["blocking_recall"] = quotient(own["proposed"], own["matches"])
         tables.append(view.keys.select(GROUP_KEYS).hstack(pl.DataFrame(shown, nan_to_null=True)))
     return pl.concat(tables).with_columns(pl.col("attribute").replace("", None))
+
+
+def _matches_by_fate(threshold: float, clusters: np.ndarray | None, ends: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    left, right, score = ScoredLinks.of(matches := ends.filter("match"))
+    linked = score > threshold
+    together = linked if clusters is None else clusters[left] == clusters[right]
+    kinds = {
+        "proposed": np.ones(len(left), bool),
+        "lost_to_scoring": ~together & ~linked,
+        "lost_to_clustering": ~together & linked,
+        "found_by_a_link": together & linked,
+    }
+    return {name: counts_of(matches.filter(kind)) for name, kind in kinds.items()}

@@ -1,23 +1,25 @@
 """A whole table's links and clusters as sets of scored pairs. What nobody listed is counted from sizes."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from rayem.evaluation.census import Cells, subtract
+from rayem.evaluation.census import Cells, counts_of, subtract
 from rayem.evaluation.clusters.by_record import cluster_outcomes, harms, link_outcomes
 from rayem.evaluation.clusters.entities import cluster_figures, cluster_sizes, worst_entities
+from rayem.evaluation.clusters.links import TITLE, ScoredLinks, TestedLinks
 from rayem.evaluation.clusters.losses import loss_table
-from rayem.evaluation.clusters.truth import ScoredLinks, TableTruth
+from rayem.evaluation.clusters.truth import TableTruth
 from rayem.evaluation.clusters.unseen import table_differences, unseen_pairs
 from rayem.evaluation.inputs import Details, ScoredPairs, ScoredSet
 from rayem.evaluation.uncertainty.differences import Differences
 from rayem.evaluation.versions import NOT_PROPOSED, ClusteredVersion, ScoredVersion, Version
-from rayem.packing import packed, unordered
+from rayem.packing import packed, unordered, unpacked
 from rayem.work import Mapper, in_process
 
 _THRESHOLDS_PER_TASK = 16
@@ -29,9 +31,9 @@ class _TableSet(ScoredSet):
 
     by_entity, is_sample = True, False
 
-    def __init__(self, truth: TableTruth, links: ScoredLinks | None) -> None:
+    def __init__(self, truth: TableTruth, links: TestedLinks | None) -> None:
         self.truth = truth
-        self.links = links and truth.counted_links(links)
+        self.links = links
         self._kept = []
 
     def _accepted(self, threshold: float) -> Version | None:
@@ -64,16 +66,15 @@ class _TableSet(ScoredSet):
     def sizes(self) -> tuple[int, int]:
         return self.truth.sizes
 
-    def _listed(
-        self, left: np.ndarray, right: np.ndarray, score: np.ndarray, own: np.ndarray | None = None
-    ) -> partial[ScoredPairs]:
-        """These pairs, each counted for the record in `own`. Without that they are only examples of mistakes."""
+    def _examples(self, left: np.ndarray, right: np.ndarray, score: np.ndarray) -> partial[ScoredPairs]:
+        """These pairs as examples of mistakes, which count for nothing."""
         truth = self.truth
         assert truth.population.units is not None
-        weight = np.zeros(len(left)) if own is None else truth.weight[own] / 2
-        unit = truth.population.units[truth.rows[truth.tested[:1].repeat(len(left)) if own is None else own]]
+        unit = truth.population.units[truth.rows[truth.tested[:1].repeat(len(left))]]
         match = truth.entity[left] == truth.entity[right]
-        return partial(ScoredPairs, truth.rows[left], truth.rows[right], match, score, weight=weight, unit=unit)
+        return partial(
+            ScoredPairs, truth.rows[left], truth.rows[right], match, score, weight=np.zeros(len(left)), unit=unit
+        )
 
     def _losses(self, threshold: float, clusters: np.ndarray | None) -> Details:
         if self.links is None:
@@ -85,47 +86,86 @@ class _TableSet(ScoredSet):
 class LinkSet(_TableSet):
     """`table-links`: a pair is called a match when it is a candidate, and its score is above the threshold."""
 
-    links: ScoredLinks
+    links: TestedLinks
 
-    def __init__(self, truth: TableTruth, links: ScoredLinks, are_all: bool) -> None:
+    def __init__(self, truth: TableTruth, links: TestedLinks, are_all: bool) -> None:
         """Unless the links `are_all` of the table's, they are those of the tested records."""
         super().__init__(truth, links)
-        self._all = links if are_all else None
+        self.mapper = links.workspace.in_order
+        self._are_all = are_all
 
     def _accepted(self, threshold: float) -> Version | None:
-        if self._all is None:
+        if not self._are_all:
             return None
-        (left, right, score), sources = self._all, self.truth.sources
-        kept = (score > threshold) & (sources is None or sources[left] != sources[right])
-        return ScoredVersion.of(len(self.truth.rows), left[kept], right[kept], score[kept])
+        accepted = map(np.concatenate, zip(*_Accepted(self.links, threshold), strict=True))
+        return ScoredVersion.of(len(self.truth.rows), *accepted)
+
+    def unseen_at(self, threshold: float) -> Loaders:
+        return unseen_pairs(self.truth, _Accepted(self.links, threshold)) if self._are_all else []
+
+    def release(self) -> None:
+        super().release()
+        self.links.release()
 
     def _batches(self) -> Loaders:
-        truth, census, (left, right, score) = self.truth, self.truth.census, self.links
-        match = truth.entity[left] == truth.entity[right]
-        batches: Loaders = []
-        for own in (left, right):
-            kept = truth.weight[own] > 0
-            batches += [self._listed(left[kept], right[kept], score[kept], own[kept])] * bool(kept.any())
-        for label, every in ((True, truth.matches), (False, truth.non_matches)):
-            unproposed = subtract(every, census.among(left[match == label], right[match == label]))
-            batches += census.batches(unproposed, label, NOT_PROPOSED)
+        truth, batches = self.truth, self.links.batches
         low, high = truth.neighbours_in(truth.entity, np.arange(len(truth.entity)))
-        listed = unordered(left[match], right[match])
-        if (missed := ~np.isin(packed(low, high), listed)).any():
-            batches.append(self._listed(low[missed], high[missed], np.full(missed.sum(), NOT_PROPOSED)))
+        examples = np.unique(packed(low, high))
+        matches, others, listed = zip(*self.links.map(partial(_proposed, examples)), strict=True)
+        for label, every, proposed in ((True, truth.matches, matches), (False, truth.non_matches, others)):
+            batches += truth.census.batches(subtract(every, *proposed), label, NOT_PROPOSED)
+        is_missed = np.ones(len(examples), bool)
+        is_missed[np.concatenate(listed)] = False
+        if is_missed.any():
+            batches.append(self._examples(*unpacked(examples[is_missed]), np.full(is_missed.sum(), NOT_PROPOSED)))
         return batches
 
     def outcomes(self, threshold: float) -> list[pl.DataFrame]:
         return link_outcomes(self.truth, self.links, threshold)
 
-    def details(self, threshold: float, show_records: bool) -> Details:
+    def details(self, threshold: float) -> Details:
         return self._losses(threshold, None)
+
+
+def _proposed(examples: np.ndarray, ends: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, np.ndarray]:
+    """Count a shard's matches and non-matches, and return the places of the sorted `examples` that it has."""
+    matches = ends.filter("match")
+    pairs = np.sort(unordered(matches["left"].to_numpy(), matches["right"].to_numpy()))
+    places = examples.searchsorted(pairs)
+    listed = places[np.append(examples, -1)[places] == pairs]
+    return counts_of(matches), counts_of(ends.filter(~pl.col("match"))), listed.astype(np.int32)
+
+
+@dataclass(frozen=True)
+class _Accepted:
+    """The whole table's links above a threshold, a shard at a time."""
+
+    links: TestedLinks
+    threshold: float
+
+    def __iter__(self) -> Iterator[ScoredLinks]:
+        sources = self.links.truth.sources
+        for own in self.links:
+            yield own.only((own.score > self.threshold) & (sources is None or sources[own.left] != sources[own.right]))
+
+    def partners(self, *sets: np.ndarray) -> np.ndarray:
+        counts = np.zeros(len(self.links.truth.rows), int)
+        for left, right, _ in self:
+            agree = np.all([left != right, *(each[left] == each[right] for each in sets)], axis=0)
+            np.add.at(counts, np.append(left[agree], right[agree]), 1)
+        return counts
+
+
+def _is_wrong(entity: np.ndarray, clusters: np.ndarray, links: ScoredLinks) -> np.ndarray:
+    """Two unreviewed records count for nothing, and are taken as right."""
+    left, right = entity[links.left], entity[links.right]
+    return np.asarray(((clusters[links.left] == clusters[links.right]) != (left == right)) & (left + right > 0))
 
 
 class _Clusters(_TableSet):
     """One clustering. A pair scores infinity if its records are in one cluster, and otherwise minus infinity."""
 
-    def __init__(self, truth: TableTruth, links: ScoredLinks | None, clusters: np.ndarray) -> None:
+    def __init__(self, truth: TableTruth, links: TestedLinks | None, clusters: np.ndarray) -> None:
         super().__init__(truth, links)
         self.clusters = truth.without_later(clusters)
 
@@ -140,7 +180,8 @@ class _Clusters(_TableSet):
         examples = [truth.neighbours_in(clusters, truth.entity), truth.neighbours_in(truth.entity, clusters)]
         if self.links:
             # The strongest link between two parts comes first, and so stands for their mistake.
-            examples.insert(0, np.sort(self.links[:2], axis=0)[:, np.argsort(-self.links.score, stable=True)])
+            links = self.links.where(partial(_is_wrong, truth.entity, clusters))
+            examples.insert(0, np.sort(links[:2], axis=0)[:, np.argsort(-links.score, stable=True)])
         first, second = np.hstack(examples)
         is_wrong = (clusters[first] == clusters[second]) != (truth.entity[first] == truth.entity[second])
         first, second = first[is_wrong], second[is_wrong]
@@ -149,7 +190,7 @@ class _Clusters(_TableSet):
         together = np.where(clusters[first] == clusters[second], np.inf, -np.inf)
         harm, leading = harms(truth, clusters, first, second)
         mistake = packed(truth.rows[first], truth.rows[second])[leading]
-        return [*batches, partial(self._listed(first, second, together), harm=harm, same_as=mistake)]
+        return [*batches, partial(self._examples(first, second, together), harm=harm, same_as=mistake)]
 
 
 class _Level(NamedTuple):
@@ -157,34 +198,42 @@ class _Level(NamedTuple):
     largest: int
     """The size of the largest cluster."""
     pairs: tuple[pl.DataFrame, pl.DataFrame]
-    """The matches, and all the pairs, that are in one cluster."""
+    """The matches, and all the pairs, that come into one cluster here, and were in none at the level above."""
 
 
 class _Tested(NamedTuple):
-    """What a worker needs to count a clustering: every record's cell, and the tested records with their entities."""
+    """What a worker needs to count a clustering: every record's cell and entity."""
 
     cells: Cells
-    places: np.ndarray
     entities: np.ndarray
     later: np.ndarray
 
-    def pairs_in(self, clusters: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
-        parts = np.unique(packed(clusters[self.places], self.entities), return_inverse=True)[1]
-        # A cluster without a tested record has no pair that counts.
-        reached = np.zeros(clusters.max(initial=0) + 1, bool)
-        reached[clusters[self.places]] = True
-        others = np.flatnonzero(reached[clusters] & ~self.later)
-        return self.cells.within(self.places, parts), self.cells.within(others, clusters[others])
+    def pairs_in(self, clusters: np.ndarray, rows: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Count the matches, and all the pairs, in the clusters of these rows."""
+        tested, others = rows[self.cells.weight[rows] > 0], rows[~self.later[rows]]
+        parts = np.unique(packed(clusters[tested], self.entities[tested]), return_inverse=True)[1]
+        return self.cells.within(tested, parts), self.cells.within(others, clusters[others])
 
     def levels(self, clusters_at: Callable[[float], np.ndarray], falling: np.ndarray) -> list[_Level]:
+        """Return the level of each threshold but the first. Only the clusters that have grown are counted anew."""
         levels: list[_Level] = []
-        count = 0
-        for threshold in falling:
-            sizes = np.bincount(clusters := clusters_at(threshold))
-            pairs = levels[-1].pairs if np.count_nonzero(sizes) == count else self.pairs_in(clusters)
-            levels.append(_Level(threshold, int(sizes.max()), pairs))
-            count = int(np.count_nonzero(sizes))
+        before = _cut(clusters_at, falling[0], len(self.later))
+        size_before = np.bincount(before)[before]
+        for threshold in falling[1:]:
+            sizes = np.bincount(clusters := _cut(clusters_at, threshold, len(self.later)))
+            size = sizes[clusters]
+            grown = np.flatnonzero(size != size_before)
+            now, then = self.pairs_in(clusters, grown), self.pairs_in(before, grown)
+            levels.append(_Level(threshold, int(sizes.max()), (subtract(now[0], then[0]), subtract(now[1], then[1]))))
+            before, size_before = clusters, size
         return levels
+
+
+def _cut(clusters_at: Callable[[float], np.ndarray], threshold: float, records: int) -> np.ndarray:
+    """Above the highest threshold every record is alone, and below the lowest all are together."""
+    if np.isinf(threshold):
+        return np.arange(records) * (threshold > 0)
+    return clusters_at(threshold)
 
 
 class ClusterSet(_TableSet):
@@ -199,7 +248,7 @@ class ClusterSet(_TableSet):
     def __init__(
         self,
         truth: TableTruth,
-        links: ScoredLinks | None,
+        links: TestedLinks | None,
         clusters_at: Callable[[float], np.ndarray],
         thresholds: np.ndarray,
         mapper: Mapper = in_process,
@@ -211,20 +260,17 @@ class ClusterSet(_TableSet):
     @cached_property
     def _levels(self) -> tuple[pl.DataFrame, pl.DataFrame, list[int]]:
         """The matches and the non-matches with their scores, and the largest cluster's size at each threshold."""
-        truth, census, falling = self.truth, self.truth.census, self.thresholds[::-1]
-        tested = _Tested(census.cells, truth.tested, truth.entity[truth.tested], truth.later)
-        runs = [falling[start : start + _THRESHOLDS_PER_TASK] for start in range(0, len(falling), _THRESHOLDS_PER_TASK)]
-        counted = self._levels_mapper(partial(tested.levels, self.clusters_at), runs, "Counting clusters")
+        truth, falling = self.truth, np.concatenate([[np.inf], self.thresholds[::-1], [-np.inf]])
+        tested = _Tested(truth.census.cells, truth.entity, truth.later)
+        runs = [falling[at : at + _THRESHOLDS_PER_TASK + 1] for at in range(0, len(falling) - 1, _THRESHOLDS_PER_TASK)]
+        counted = self._levels_mapper(partial(tested.levels, self.clusters_at), runs, TITLE)
         levels = sorted((level for run in counted for level in run), key=lambda level: -level.threshold)
-        steps = [(level.pairs, np.nextafter(level.threshold, np.inf)) for level in levels]
-        steps.append((tested.pairs_in(np.zeros(len(truth.rows), int)), self.thresholds[0]))
-        matches, non_matches, before = [], [], [steps[0][0][0].clear()] * 2
-        for together, score in steps:
-            more_matches = subtract(together[0], before[0])
+        scores = [*np.nextafter(self.thresholds[::-1], np.inf), self.thresholds[0]]
+        matches, non_matches = [], []
+        for (more_matches, more), score in zip((level.pairs for level in levels), scores, strict=True):
             matches.append(more_matches.with_columns(score=score))
-            non_matches.append(subtract(together[1], before[1], more_matches).with_columns(score=score))
-            before = list(together)
-        return pl.concat(matches), pl.concat(non_matches), [level.largest for level in levels[::-1]]
+            non_matches.append(subtract(more, more_matches).with_columns(score=score))
+        return pl.concat(matches), pl.concat(non_matches), [level.largest for level in levels[-2::-1]]
 
     def _batches(self) -> Loaders:
         return self.truth.census.batches(self._levels[0], True) + self.truth.census.batches(self._levels[1], False)
@@ -252,11 +298,14 @@ class ClusterSet(_TableSet):
         own = count(threshold)
         return lambda other: count(other) == own
 
-    def details(self, threshold: float, show_records: bool) -> Details:
+    def details(self, threshold: float) -> Details:
         decided = self.clusters_at(threshold)
         clusters = self.truth.without_later(decided)
         figures, tables = self._losses(threshold, clusters)
-        tables["entities"] = worst_entities(self.truth, self.links, clusters, show_records)
-        tables["cluster_sizes"] = cluster_sizes(self.truth, clusters)
         figures |= cluster_figures(self.truth, clusters)
         return Details(figures | {"largest_cluster": int(np.bincount(decided).max())}, tables)
+
+    def entity_tables(self, threshold: float, show_records: bool) -> dict[str, pl.DataFrame]:
+        clusters = self.truth.without_later(self.clusters_at(threshold))
+        worst = worst_entities(self.truth, self.links, clusters, show_records)
+        return {"entities": worst, "cluster_sizes": cluster_sizes(self.truth, clusters)}

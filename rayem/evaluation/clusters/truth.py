@@ -2,21 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rayem.evaluation.census import Census, subtract
 from rayem.evaluation.inputs import Population
-
-
-class ScoredLinks(NamedTuple):
-    """Distinct candidate pairs, as places among the table's records, with their scores."""
-
-    left: np.ndarray
-    right: np.ndarray
-    score: np.ndarray
 
 
 def sampling_weights(entity_ids: pl.Series, drawn: str) -> np.ndarray:
@@ -99,10 +90,6 @@ class TableTruth:
     def without_later(self, clusters: np.ndarray) -> np.ndarray:
         """Return the clusters with each later record in one of its own."""
         return np.where(self.later, clusters.max(initial=0) + np.cumsum(self.later), clusters)
-
-    def counted_links(self, links: ScoredLinks) -> ScoredLinks:
-        kept = self.counted(links.left, links.right)
-        return ScoredLinks(*(each[kept] for each in links))
 
     def neighbours_in(self, outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
         """Two rows of places: some pairs that count, whose records agree in `outer` and differ in `inner`.

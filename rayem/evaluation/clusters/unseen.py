@@ -7,6 +7,7 @@ after the labels were made.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -16,7 +17,12 @@ from rayem.evaluation.uncertainty.differences import Differences, Judged
 from rayem.evaluation.versions import NOT_PROPOSED, ClusteredVersion, Version
 
 
-def _earlier_partners(truth: TableTruth, version: Version) -> np.ndarray:
+class Decided(Protocol):
+    def partners(self, *sets: np.ndarray) -> np.ndarray:
+        """Return each record's number of accepted pairs whose two records have one value in each of these arrays."""
+
+
+def _earlier_partners(truth: TableTruth, version: Decided) -> np.ndarray:
     """Return each record's number of pairs in which both records existed when the labels were made."""
     return version.partners(truth.later) * ~truth.later
 
@@ -25,12 +31,14 @@ def _seen(truth: TableTruth, partners: np.ndarray) -> np.ndarray:
     return partners * (partners <= partners[truth.tested].max(initial=0))
 
 
-def unseen_pairs(truth: TableTruth, accepted: Version) -> list[Callable[[], ScoredPairs]]:
+def unseen_pairs(truth: TableTruth, accepted: Decided) -> list[Callable[[], ScoredPairs]]:
     """Return the unseen decisions, and the matches that may be missed unseen, on the scale of the tested counts.
 
     Those matches are of two kinds: the matches of a labelled entity that is larger than any tested one, and those of
     later records, which are taken to have as many as the earlier ones.
     """
+    if truth.weight.all() and not truth.later.any():
+        return []
     seen = _seen(truth, _earlier_partners(truth, accepted))
     counted = truth.weight @ seen
     scale = counted / seen.sum() if counted else truth.weight.mean()

@@ -37,13 +37,17 @@ def group_shares(pairs: ScoredSet, groupings: list[Grouping]) -> pl.DataFrame:
     return pl.concat(tables)
 
 
-def _likeness(grouping: Grouping, text: pl.DataFrame, batch: ScoredPairs) -> pl.DataFrame:
-    """Return each class's number of non-matches, with their mean `likeness` in words."""
-    non_matches = listed(batch, ~batch.match, grouping)
+def _sample(grouping: Grouping, batch: ScoredPairs) -> pl.DataFrame:
+    """Return some non-matches of each class, with the number that the class has as `len`."""
+    non_matches = listed(batch, ~batch.match, grouping).select("left", "right", "class", len=pl.len().over("class"))
     non_matches = non_matches[np.random.default_rng(0).permutation(non_matches.height)]
-    sample = non_matches.filter(pl.int_range(pl.len()).over("class") < _SAMPLE_SIZE)
-    likeness = sample.select("class", likeness=_word_jaccard(sample, text)).group_by("class").mean()
-    return non_matches.group_by("class").len().join(likeness, on="class")
+    return non_matches.filter(pl.int_range(pl.len()).over("class") < _SAMPLE_SIZE)
+
+
+def _likeness(sample: pl.DataFrame, text: pl.DataFrame) -> pl.DataFrame:
+    """Return each class's number of non-matches, with their mean `likeness` in words."""
+    measured = sample.with_columns(likeness=_word_jaccard(sample, text))
+    return measured.group_by("class").agg(pl.first("len"), pl.mean("likeness"))
 
 
 def _word_jaccard(pairs: pl.DataFrame, text: pl.DataFrame) -> np.ndarray:
@@ -79,7 +83,7 @@ def explain(pairs: ScoredSet, groups: pl.DataFrame, population: Population) -> p
         chosen = groups.filter(pl.col("lens").is_in(grouping.lenses), attribute=grouping.attribute)
         if not chosen.height:
             continue
-        likeness = pl.concat(pairs.map(partial(_likeness, grouping, population.text)))
+        likeness = pl.concat(_likeness(each, population.text) for each in pairs.map(partial(_sample, grouping)))
         classes = np.unique(likeness["class"].to_numpy())
         views = {lens: grouping.view(lens, classes) for lens in chosen["lens"].unique()}
         for row in chosen.iter_slices(1):

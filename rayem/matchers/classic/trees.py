@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from rayem.compiled import Doubles, Floats, Ints, kernel
+from rayem.compiled import Bytes, Doubles, Floats, Ints, kernel
 from rayem.work import cores, on_all_cores
 
 _DEFAULT_LEFT, _MISSING_KIND, _MISSING_IS_NAN = 0b10, 0b1100, 0b1000
 """The bits of a split's `decision_type`."""
-_ROWS_PER_THREAD, _ROWS_AT_ONCE = 5000, 512
+_ROWS_PER_THREAD, _ROWS_AT_ONCE = 20_000, 256
 _TRAINING_ROWS_PER_THREAD = 40_000
 
 
@@ -25,12 +25,12 @@ def training_threads(rows: int) -> int:
 
 
 class _Tree(NamedTuple):
-    """Each split's branch is a later split's number, or the complement of a leaf's."""
+    """A row stays in the leftmost leaf below its node, until a split sends it to the right."""
 
     features: np.ndarray
     thresholds: np.ndarray
-    branches: np.ndarray
-    """For each split: where a value up to the threshold goes, where a greater one does, and where a missing one."""
+    moves: np.ndarray
+    """For each split: the leaf that its rows are in, the leaf that a greater value moves to, and whether NaN does."""
     values: np.ndarray
 
     @classmethod
@@ -46,12 +46,15 @@ class _Tree(NamedTuple):
         thresholds = np.where(thresholds > exact, np.nextafter(thresholds, np.float32(-np.inf)), thresholds)
         # Where training had no missing value, LightGBM takes one as 0.
         missing_left = np.where(kinds & _MISSING_KIND == _MISSING_IS_NAN, kinds & _DEFAULT_LEFT, exact >= 0)
-        branches = np.column_stack([left, right, np.where(missing_left, left, right)])
+        # A branch is a later split's number, or the complement of a leaf's.
+        branches = np.column_stack([left, right])
         is_later = (branches > np.arange(len(left))[:, None]) & (branches < len(left))
-        is_leaf = (branches < 0) & (~branches < len(values))
+        is_leaf = (branches < 0) & (~branches < min(len(values), Trees.MOST_LEAVES))
         if not len(features) == len(left) == len(values) - 1 or not np.all(is_later | is_leaf) or np.any(features < 0):
             raise ValueError("trees.txt has a damaged tree")
-        return cls(features, thresholds, branches, values)
+        while np.any(is_split := branches >= 0):
+            branches[is_split] = left[branches[is_split]]
+        return cls(features, thresholds, np.column_stack([~branches, missing_left == 0]).astype(np.uint8), values)
 
 
 class Trees:
@@ -95,26 +98,35 @@ def _summed_leaves(
     splits: Ints,
     features: Ints,
     thresholds: Floats,
-    branches: Ints,
+    moves: Bytes,
     values: Doubles,
 ) -> np.ndarray:
     """Return the log-odds of the rows from `start` to `end`. The trees stand end to end, with so many `splits` each."""
-    totals = np.zeros(end - start)
-    nodes = np.empty(_ROWS_AT_ONCE, np.int32)
-    for first in range(start, end, _ROWS_AT_ONCE):
-        size = min(_ROWS_AT_ONCE, end - first)
+    totals, at_once = np.zeros(end - start), min(_ROWS_AT_ONCE, end - start)
+    block, leaves = np.zeros((len(columns), at_once), np.float32), np.empty(at_once, np.uint8)
+    for first in range(start, end, at_once):
+        size = min(at_once, end - first)
+        for feature in range(len(columns)):
+            for row in range(size):
+                block[feature, row] = columns[feature, np.uint64(first + row)]
         own_totals, before = totals[first - start :], 0
         for tree in range(len(splits)):
-            nodes[:] = 0 if splits[tree] else -1
+            leaves[:] = moves[before, 0] if splits[tree] else 0
             for split in range(before, before + splits[tree]):
-                column, threshold, node = columns[features[split], first:], thresholds[split], np.int32(split - before)
-                lower, higher, missing = branches[split, 0], branches[split, 1], branches[split, 2]
-                for row in range(size):
-                    value, reached = column[row], nodes[row]
-                    branch = lower if value <= threshold else higher if value > threshold else missing
-                    nodes[row] = branch if reached == node else reached
-            leaves = values[before + tree :]
+                column, threshold, here, there = (
+                    block[features[split]],
+                    thresholds[split],
+                    moves[split, 0],
+                    moves[split, 1],
+                )
+                if moves[split, 2]:
+                    for row in range(at_once):
+                        leaves[row] = there if (leaves[row] == here) & (not column[row] <= threshold) else leaves[row]
+                else:
+                    for row in range(at_once):
+                        leaves[row] = there if (leaves[row] == here) & (column[row] > threshold) else leaves[row]
+            own_values = values[before + tree :]
             for row in range(size):
-                own_totals[row] += leaves[np.uint32(~nodes[row])]
+                own_totals[row] += own_values[leaves[row]]
             before += splits[tree]
     return totals

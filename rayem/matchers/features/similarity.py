@@ -18,7 +18,7 @@ from rayem.comparing.quantities import amount, days
 from rayem.matchers.base import Pairs, Records
 from rayem.matchers.contributions import ALL_COLUMNS
 from rayem.matchers.features.column_kinds import Column, describe_plain
-from rayem.matchers.features.model_numbers import has_model_numbers, model_number_features, naming_column
+from rayem.matchers.features.model_numbers import ModelNumbers, has_model_numbers, naming_column
 from rayem.matchers.features.spellings import edit_distances, spelling_step
 from rayem.matchers.features.token_sets import BATCH, WeightedSets, token_step
 from rayem.matchers.steps import SHARD, Arrays, Step
@@ -150,9 +150,14 @@ class Similarities:
     def _spelling_steps(self) -> dict[str, Step]:
         return {each.name: spelling_step(each) for each in self.columns if each.kind == "short" or each.codes}
 
+    @cached_property
+    def _model_numbers(self) -> dict[str, ModelNumbers]:
+        return {each.name: ModelNumbers(each, self.columns) for each in self.columns if each.sought}
+
     @property
     def steps(self) -> list[Step]:
-        return [*self._token_steps.values(), *self._spelling_steps.values(), *self._date_steps.values()]
+        sought = [step for each in self._model_numbers.values() for step in each.steps]
+        return [*self._token_steps.values(), *self._spelling_steps.values(), *self._date_steps.values(), *sought]
 
     def _weighted(self, records: Records) -> dict[str, WeightedSets]:
         if records not in self._by_table:
@@ -191,12 +196,8 @@ class Similarities:
             a, b = (amount(column.compared(table[column.name].gather(rows))).to_numpy() for rows in (left, right))
             yield column.name, np.log1p(np.abs(a - b))
             yield column.name, np.abs(a - b) / np.maximum(np.abs(a) + np.abs(b), 1e-12)
-        for name in (column.name for column in self.columns if column.sought):
-            rows, places = pairs.distinct_rows
-            texts = pl.DataFrame(
-                each.compared(table[each.name][rows]) for each in self.columns if each.kind != "number"
-            )
-            yield from zip(repeat(name), model_number_features(texts, places[0], places[1], name, texts.columns))
+        for name, sought in self._model_numbers.items():
+            yield from zip(repeat(name), sought.features(pairs))
         distances = on_all_cores(partial(edit_distances, pairs), list(self._spelling_steps.values()))
         for name, rows in zip(self._spelling_steps, distances, strict=True):
             yield from zip(repeat(name), rows)

@@ -10,7 +10,7 @@ from rayem.comparing.plain import plain_table
 from rayem.compiled import Floats, Longs, Shorts, kernel
 from rayem.matchers.base import Records
 from rayem.matchers.steps import Arrays, Step
-from rayem.ragged import Ragged
+from rayem.ragged import Ragged, row_sums
 from rayem.text import distinct_values, jaccard, token_ids, vocabulary_and_matrix
 
 BATCH = 20_000
@@ -58,14 +58,11 @@ class WeightedSets:
     def shared(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the number of tokens that each pair shares, the sum of their weights, and the greatest of those.
 
-        Trees can split on a rounding error, so NumPy always takes the sums, in the tokens' alphabetical order.
+        The weights are summed in the tokens' alphabetical order.
         """
         bounds = *self.ids.bounds(left), *self.ids.bounds(right)
         count, greatest, weights = _shared_weights(*bounds, self.ids.values, self._places, *self._weights)
-        has_some = np.flatnonzero(count)
-        sums = np.zeros(len(count), np.float32)
-        sums[has_some] = np.add.reduceat(weights, (np.cumsum(count) - count)[has_some])
-        return count, sums, greatest
+        return count, row_sums(weights, count), greatest
 
     def _total(self, rows: np.ndarray) -> np.ndarray:
         if len(new := rows[np.isnan(self._totals[rows])]):

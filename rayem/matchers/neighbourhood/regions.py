@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from rayem.matchers.features.column_kinds import describe
 from rayem.matchers.features.similarity import views
-from rayem.search.index import pieces_of
+from rayem.search.index import PIECE
 from rayem.search.sparse_rows import (
     column_counts,
     entry_rows,
@@ -81,7 +81,7 @@ def _likely_duplicates(vectors: sparse.csr_array, mapper: Mapper) -> list[tuple[
     vectors = vectors[::-1]
     rare = vectors[:, column_counts(vectors) <= _MAX_TOKEN_RECORDS]
     search = partial(_nearest_by_rare_tokens, vectors, rare, rare.T.tocsr())
-    links = pl.concat(mapper(search, pieces_of(np.arange(last + 1), None), "Finding regions"))
+    links = pl.concat(mapper(search, np.array_split(np.arange(last + 1), last // PIECE + 1), "Finding regions"))
     return links.sort(-pl.col("cosine"), "left", "right").select((last - pl.col("left", "right")).name.keep()).rows()
 
 
