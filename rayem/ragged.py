@@ -29,6 +29,16 @@ class Ragged:
     def __iter__(self) -> Iterator[np.ndarray]:
         return map(self.__getitem__, range(len(self)))
 
+    def entries(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The starts that these rows would have alone, and the places of their values."""
+        first, end = self.bounds(rows)
+        starts = np.append(0, np.cumsum(end - first))
+        return starts, np.arange(starts[-1]) + np.repeat(first - starts[:-1], end - first)
+
+    def take(self, rows: np.ndarray) -> "Ragged":
+        starts, entries = self.entries(rows)
+        return Ragged(starts, self.values[entries])
+
     def sizes(self, rows: np.ndarray) -> np.ndarray:
         """The number of values in each of these rows."""
         return self.starts[rows + 1] - self.starts[rows]

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from rayem.trigrams import trigram_entries
+
 MAX_CHARACTERS = 2000
 """Similarity is judged on the start of a value, so that one huge field cannot stall a run."""
 
@@ -81,15 +83,21 @@ def distinct_values(table: pl.DataFrame, tokens: pl.Expr) -> tuple[pl.DataFrame,
 
 def vocabulary_and_matrix(tokens: pl.Series) -> tuple[pl.Series, sparse.csr_array]:
     """Return a list column's distinct tokens in alphabetical order, and a binary matrix of its rows by those."""
+    vocabulary, rows, columns = trigram_entries(tokens) if tokens.dtype == pl.String else _list_entries(tokens)
+    # Turning the matrix sorts its rows in linear time.
+    matrix = incidence(columns, rows, (len(vocabulary), len(tokens))).T.tocsr()
+    matrix.data[:] = 1
+    return vocabulary, matrix
+
+
+def _list_entries(tokens: pl.Series) -> tuple[pl.Series, np.ndarray, np.ndarray]:
     entries = tokens.alias("token").to_frame().with_row_index("row")
     rows, flat = entries.explode("token", empty_as_null=False, keep_nulls=False).drop_nulls()
     ids = token_ids(flat)
     vocabulary = flat.gather(ids.arg_unique()).sort()
     columns = ids.replace_strict(token_ids(vocabulary), np.arange(len(vocabulary), dtype=np.int32), default=0)
-    matrix = incidence(rows.to_numpy(), columns.to_numpy(), (len(tokens), len(vocabulary)))
-    matrix.data[:] = 1
     # The copy lets go of the text of all the other tokens.
-    return pl.Series(vocabulary.to_arrow(compat_level=pl.CompatLevel.oldest())), matrix
+    return pl.Series(vocabulary.to_arrow(compat_level=pl.CompatLevel.oldest())), rows.to_numpy(), columns.to_numpy()
 
 
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:

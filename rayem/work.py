@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -9,6 +10,7 @@ from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_POOL = "rayem-core"
 _MOST_THREADS = 16
 """Each thread holds a piece of work, so this bounds their memory."""
 
@@ -31,12 +33,12 @@ def cores() -> int:
 
 
 def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Return `function` of each item, in their order, from a thread for each core."""
+    """Return `function` of each item, in their order, from a thread for each core. Those threads start no more."""
     threads = min(cores(), len(items))
-    if threads < 2:
+    if threads < 2 or threading.current_thread().name.startswith(_POOL):
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, _POOL) as pool:
         yield from pool.map(function, items)
 
 

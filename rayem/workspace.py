@@ -119,7 +119,22 @@ class Workspace:
             return joined_arrays(self.map(function, items, title)).copy
         arrays = FlatArrays(self.folder / f"{self._scope}-{uuid.uuid4().hex}", len(items))
         self.map(partial(_write, arrays, function), list(enumerate(items)), title)
-        return arrays.mapped
+        return _Mapped(arrays)
+
+
+class _Mapped:
+    """It maps the arrays once in each process, since a new mapping has to find each of its pages again."""
+
+    def __init__(self, arrays: FlatArrays) -> None:
+        self._stored = arrays
+        self._mapped: Arrays | None = None
+
+    def __reduce__(self) -> tuple:
+        return _Mapped, (self._stored,)
+
+    def __call__(self) -> Arrays:
+        self._mapped = self._mapped or self._stored.mapped()
+        return self._mapped
 
 
 def _numbered(function: Callable[[Item], Result], task: tuple[int, Item]) -> tuple[int, Result]:

@@ -42,6 +42,7 @@ class Runner:
     """Models, scores and vectors are kept here."""
     compute: Compute
     _tasks: float | None = None
+    _are_quick: bool = True
     _keys: dict[tuple[str, ...], str] = field(default_factory=dict)
     _shared_steps: SharedSteps = field(default_factory=SharedSteps)
 
@@ -75,6 +76,7 @@ class Runner:
     def bind(self, name: str, matcher: Matcher, model: Location, attributes: list[str]) -> BoundMatcher:
         """Bind an untrained matcher to the records. What it learns is, or will be, in the folder `model`."""
         kind, records_key = type(matcher), self.key_of(attributes)
+        self._are_quick &= is_quick(kind)
         vectors = None
         if matcher.encoder:
             # A model holds an encoder that training changed, and no longer needs the pretrained one.
@@ -186,8 +188,11 @@ class Runner:
         for pool, (_, needs) in pools(job.needs for job in jobs).items():
             own = [job for job in jobs if WorkerPool.of(job.needs) == pool]
             try:
-                mapper, device = self.compute.scorers(Work.MATCHING, size, needs)
-                failures |= run_jobs(own, mapper, device, self.compute.mapper(Work.MATCHING, size))
+                tasks = self.compute.mapper(Work.MATCHING, size)
+                # A quick matcher loads sooner than an actor starts.
+                as_tasks = is_plain and self._are_quick and not self.compute.resources.scoring_actors
+                mapper, device = (tasks, "cpu") if as_tasks else self.compute.scorers(Work.MATCHING, size, needs)
+                failures |= run_jobs(own, mapper, device, tasks)
             except NoNodeError as error:
                 failures |= {job.owner: Failure(str(error)) for job in own if not job.is_finished}
         self._log({name: failure.traceback for name, failure in failures.items()})

@@ -33,19 +33,19 @@ class Cells:
     source: np.ndarray
     across: bool
 
-    def within(self, places: np.ndarray, sets: np.ndarray) -> pl.DataFrame:
-        """`Census.within` for the records in these `places`, summed over all units. That is much quicker."""
-        cell = self.cell[places]
-        weight = self.weight[places]
-        source = self.source[places]
-        shape = (int(sets.max(initial=0)) + 1, int(cell.max(initial=0)) + 1)
-        tested, partners = (sparse.csr_array((each, (sets, cell)), shape) for each in (weight, np.ones(len(cell))))
-        pairs = sparse.coo_array(tested.T @ partners - sparse.diags_array(tested.sum(axis=0)))
+    def joined(self, places: np.ndarray, now: np.ndarray, before: np.ndarray) -> pl.DataFrame:
+        """Count the pairs of these records that are in one set `now` and were in two `before`, summed over all units."""
+        cell, count = self.cell[places], len(places)
+        numbers = [np.unique(sets, return_inverse=True)[1] for sets in (now, before)]
+        both = np.append(numbers[0], numbers[1] + count), np.tile(cell, 2)
+        shape = (2 * count, int(cell.max(initial=0)) + 1)
+        tested = sparse.csr_array((np.tile(self.weight[places], 2), both), shape)
+        pairs = sparse.coo_array(tested.T @ sparse.csr_array((np.repeat([1.0, -1.0], count), both), shape))
         source_of = np.zeros(shape[1], int)
-        source_of[cell] = source
-        counted = (source_of[pairs.row] != source_of[pairs.col]) | (not self.across)
-        table = pl.DataFrame({"cell": pairs.row, "other": pairs.col, "pairs": pairs.data}).filter(counted)
-        return table.select(pl.lit(0, pl.Int64).alias("unit"), pl.col("cell", "other").cast(pl.Int32), "pairs")
+        source_of[cell] = self.source[places]
+        counted = ((source_of[pairs.row] != source_of[pairs.col]) | (not self.across)) & (pairs.data > _ROUNDING)
+        own = {"cell": pairs.row.astype(np.int32), "other": pairs.col.astype(np.int32), "pairs": pairs.data}
+        return pl.DataFrame({name: each[counted] for name, each in {"unit": np.zeros(pairs.nnz, int), **own}.items()})
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,10 @@ class Census:
     def batches(self, counts: pl.DataFrame, match: bool, score: float | None = None) -> list[Callable[[], ScoredPairs]]:
         """The counted pairs as an evaluation reads them, with one label, and one `score` or else that column's."""
         counts = counts if score is None else counts.with_columns(score=pl.lit(score, pl.Float64))
-        return [partial(_batch, rows, self._stand_ins, match) for rows in counts.sort(_KEYS).iter_slices(1_000_000)]
+        return [
+            partial(_batch, rows, self._stand_ins, match)
+            for rows in counts.sort(*_KEYS, "score").iter_slices(1_000_000)
+        ]
 
 
 def counts_of(ends: pl.DataFrame) -> pl.DataFrame:
@@ -118,9 +121,9 @@ def counts_of(ends: pl.DataFrame) -> pl.DataFrame:
 
 
 def subtract(counts: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
-    """Take the other counts away from these."""
+    """Take the other counts away from these. Counts that have a `score` are kept apart by it."""
     signed = pl.concat([counts, *(each.with_columns(-pl.col("pairs")) for each in others)])
-    return signed.group_by(_KEYS).sum().filter(pl.col("pairs").abs() > _ROUNDING)
+    return signed.group_by(pl.exclude("pairs")).sum().filter(pl.col("pairs").abs() > _ROUNDING)
 
 
 def _batch(counts: pl.DataFrame, stand_ins: np.ndarray, match: bool) -> ScoredPairs:

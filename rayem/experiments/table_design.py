@@ -56,6 +56,8 @@ _FEWEST_FOR_FOLDS = 15
 """With fewer matched training entities than this, a fold might leave no match to learn from."""
 _FEWEST_FOR_ONE_FOLD = 90
 """The same where a second stage learns from a single fold, as it does after a costly matcher."""
+_AMPLE_ENTITIES, _AMPLE_RECORDS = 2000, 20_000
+"""With so many matched test entities, and records in them, the interval is narrow without cross-fitting."""
 _FOR_BENCHMARKS = "is for benchmarks, and cannot apply with --whole-table. Leave it out."
 
 
@@ -193,9 +195,15 @@ class TableDesign(Design):
                 f"Only {self._matched[TRAIN]:,} training entities have a match, so there is no second stage"
                 f"{'' if is_cheap else ' after a costly matcher'}. It needs {needed}."
             )
-        cross_fitted = is_cheap and self._matched[TRAIN] >= _FEWEST_FOR_FOLDS
+        is_wanted = config.folds == "always" or not self._has_ample_test
+        cross_fitted = is_cheap and is_wanted and self._matched[TRAIN] >= _FEWEST_FOR_FOLDS
         folds = FOLDS if cross_fitted else int(has_stage)
         return {"second_stage": has_stage, "folds": folds if learns else 0, "cross_fitted": cross_fitted}
+
+    @property
+    def _has_ample_test(self) -> bool:
+        in_matches = self.labels.entities_of(TEST).drop_nulls().is_duplicated().sum()
+        return self._matched[TEST] >= _AMPLE_ENTITIES and in_matches >= _AMPLE_RECORDS
 
     def sizes(self) -> pl.DataFrame:
         """The pairs are the most that there can be, since the neighbours have not been sought yet."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -15,6 +15,7 @@ from rayem.matchers.context import Context
 from rayem.matchers.encoders import Content, Embedder, Encoder, TextEncoder
 from rayem.matchers.hub import Pretrained, model_revision
 from rayem.matchers.steps import Arrays, Step, TableStep
+from rayem.ragged import Ragged
 from rayem.settings import Settings
 from rayem.text import connected_rows
 
@@ -44,6 +45,7 @@ class Records:
             self.table[rows] if self.table.width else self.table,
             None if pictures is None else pictures[rows],
             None if vectors is None else vectors[rows],
+            self.stored and partial(_for_rows, self.stored, rows),
         )
 
     @property
@@ -69,6 +71,16 @@ class Records:
         Each process works it out once, if every batch passes the same function or method. `prepared` does better.
         """
         return self.once(compute, lambda: compute(self.table))
+
+
+def _for_rows(
+    stored: Callable[[Step | TableStep], Arrays | None], rows: np.ndarray, step: Step | TableStep
+) -> Arrays | None:
+    """Only a result that depends on no model and on no other record serves for some of the records."""
+    arrays = stored(step) if isinstance(step, Step) and step.depends_on else None
+    return arrays and {
+        name: each.take(rows) if isinstance(each, Ragged) else each[rows] for name, each in arrays.items()
+    }
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from rayem.matchers.classic.small_model import SmallModel, scales_of
-from rayem.matchers.classic.trees import Trees, training_threads
+from rayem.matchers.classic.trees import FEW_FOR_BINS, Trees, training_threads
 from rayem.resolution.link_features import BATCH, LOG_ODDS, link_features
 from rayem.resolution.link_graph import TITLE, Graph, LinkGraphs
 from rayem.resolution.links import LinkedTable
@@ -41,7 +41,7 @@ _PARAMETERS = {
     "deterministic": True,
     "force_col_wise": True,
     "verbosity": -1,
-}
+} | FEW_FOR_BINS
 
 Scorer = Callable[[pl.DataFrame], np.ndarray]
 

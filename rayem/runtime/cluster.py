@@ -1,5 +1,6 @@
 """Join the running Ray cluster, or start a local one, with Ray's chatter sent to a log file."""
 
+import gc
 import logging
 import os
 import signal
@@ -80,11 +81,14 @@ def connected(resources: Resources, log: Path, say: Callable[[str], None]) -> It
         # Ray answers SIGTERM by exiting at once, which would leave its trials and MLflow's runs as they are.
         if callable(on_sigterm) and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_sigterm)
+        # Each step ends by collecting garbage, which need not look at all that was imported.
+        gc.freeze()
         try:
             if not capacity(resources).total.cpus:
                 _wait_for_a_worker(resources.wait_minutes, say)
             yield capacity(resources)
         finally:
+            gc.unfreeze()
             if own:
                 ray.shutdown()
 

@@ -4,6 +4,8 @@ import gc
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil
 from typing import Any
 
 import pyarrow as pa
@@ -20,7 +22,7 @@ from rayem.work import Item, Progress, Result
 
 _PIECES_PER_NEW_GPU = 500
 """A GPU finishes fewer pieces of work than this before the autoscaler could start a node for another."""
-_TASKS_PER_WORKER, _MOST_AT_ONCE = 12, 16
+_TASKS_PER_WORKER, _MOST_AT_ONCE = 3, 16
 """Starting a task costs as much as a small piece of work, so where there are many, each task takes several."""
 _LOST = "{} process(es) died in turn, perhaps for lack of memory. Ray's log has the cause"
 
@@ -113,9 +115,10 @@ class RayMapper:
         gc.collect()
 
     def _results(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
-        at_once = 1 if self.actors else min(-(-len(items) // (_TASKS_PER_WORKER * self.most)), _MOST_AT_ONCE)
-        starts = range(0, len(items), at_once)
-        rows = [{"number": at, "item": cloudpickle.dumps([*items[at : at + at_once]])} for at in starts]
+        turns = max(_TASKS_PER_WORKER, ceil(len(items) / _MOST_AT_ONCE / self.most))
+        tasks = len(items) if self.actors else min(len(items), turns * self.most)
+        cut = pairwise(len(items) * number // tasks for number in range(tasks + 1))
+        rows = [{"number": start, "item": cloudpickle.dumps([*items[start:end]])} for start, end in cut]
         call = _Call(ray.put(function), attempts_actor(), self.retries)
         size = min(self.most, len(rows))
         if self.worker.gpus:

@@ -4,6 +4,10 @@ import numpy as np
 
 from rayem.compiled import Floats, Ints, Longs, kernel
 
+_SPARE = 8
+_CACHE_LINE = 16
+"""The tokens, or the weights, that the processor fetches at once."""
+
 
 @kernel
 def top_products(
@@ -25,44 +29,71 @@ def top_products(
     An unused entry is 0. The two arrays of sources are empty where there are none.
     """
     heaps = np.zeros((len(starts) - 1, count), np.int64)
-    sums = np.zeros(width, np.float32)
-    bits = sums.view(np.int32)
-    touched = np.empty(width + 1, np.uint32)
+    ends, slots = np.empty(len(tokens), np.int64), np.zeros((0, 2), np.int32)
+    sums, touched, bits = slots.view(np.float32), np.empty(0, np.uint32), np.empty(0, np.int32)
     for query in range(len(heaps)):
-        found = read = 0
-        for entry in range(starts[query], starts[query + 1]):
-            if read >= budget:
-                break
-            weight, first, end = weights[entry], index_starts[tokens[entry]], index_starts[tokens[entry] + 1]
+        last, read, postings = starts[query], 0, 0
+        while last < starts[query + 1] and read < budget:
+            first, end = index_starts[tokens[last]], index_starts[tokens[last] + 1]
             others = end - first
             if len(sources):
-                last, end, others = end, first, 0
-                while end < last and others < budget:
+                others, longest, end = 0, end, first
+                while end < longest and others < budget:
                     others += sources[index_columns[end]] != query_sources[query]
                     end += 1
-            read += others
-            # Unsigned places spare Numba its check for a negative index.
-            for posting in range(np.uint64(first), np.uint64(end)):
-                column = np.uint32(index_columns[posting])
-                before = sums[column]
-                after = before + weight * index_values[posting]
-                touched[np.uint64(found)] = column
-                found += (before == 0) & (after != 0)
-                sums[column] = after
+            ends[last] = end
+            last, read, postings = last + 1, read + others, postings + end - first
+
+        # The sums go into a hash table that stays in the cache. A slot has its column plus 1, and then its sum.
+        size = 1024
+        while size < min(4 * postings, width):
+            size *= 2
+        if size > len(slots):
+            slots, touched, bits = (
+                np.zeros((size, 2), np.int32),
+                np.empty(size + 1, np.uint32),
+                np.empty(size, np.int32),
+            )
+            sums = slots.view(np.float32)
+        # Unsigned places spare Numba its check for a negative index.
+        mask, found = np.uint64(size - 1), np.uint64(0)
+        for entry in range(starts[query], last):
+            weight = weights[entry]
+            for posting in range(np.uint64(index_starts[tokens[entry]]), np.uint64(ends[entry])):
+                column = index_columns[posting]
+                slot = np.uint64(column) & mask
+                while np.int64(slots[slot, 0]) * (slots[slot, 0] - column - 1):
+                    slot = slot + np.uint64(1) & mask
+                touched[found] = slot
+                found += np.uint64(slots[slot, 0] == 0)
+                slots[slot, 0] = column + 1
+                sums[slot, 1] += weight * index_values[posting]
+
+        for place in range(found):
+            bits[place] = slots[touched[place], 1]
+        for place in range(found if len(sources) else np.uint64(0)):
+            bits[place] *= sources[slots[touched[place], 0] - 1] != query_sources[query]
+        # Halving finds a floor that few sums reach, so that the heap seldom has to move.
+        floor, ceiling, reaching = np.int32(1), np.int32(0x7F800000), np.int32(found)
+        while ceiling - floor > 1 and reaching > count + _SPARE:
+            middle, above = np.int32(floor + (ceiling - floor) // 2), np.int32(0)
+            for place in range(found):
+                above = np.int32(above + np.int32(bits[place] >= middle))
+            floor, ceiling, reaching = (middle, ceiling, above) if above >= count else (floor, middle, reaching)
 
         heap = heaps[query]
-        for column in touched[:found]:
-            key = np.int64(bits[column]) << 32 | 0xFFFFFFFF - np.int64(column)
-            sums[column] = 0
-            if key > heap[0] and (not len(sources) or sources[column] != query_sources[query]):
-                place, child = 0, 1
+        for place in range(found):
+            key = np.int64(bits[place]) << 32 | 0x100000000 - slots[touched[place], 0] if bits[place] >= floor else 0
+            slots[touched[place], 0] = slots[touched[place], 1] = 0
+            if key > heap[0]:
+                parent, child = 0, 1
                 while child < count:
                     child += child + 1 < count and heap[child + 1] < heap[child]
                     if heap[child] > key:
                         break
-                    heap[place] = heap[child]
-                    place, child = child, 2 * child + 1
-                heap[place] = key
+                    heap[parent] = heap[child]
+                    parent, child = child, 2 * child + 1
+                heap[parent] = key
     return heaps
 
 
@@ -79,11 +110,15 @@ def dot_products(
     partners: Ints,
 ) -> np.ndarray:
     """Return the dot product of each query with each of its partners among the vectors."""
-    products = np.empty(len(partners), np.float32)
+    products = np.zeros(len(partners), np.float32)
     dense = np.zeros(width, np.float32)
     for query in range(len(query_starts) - 1):
         for entry in range(query_starts[query], query_starts[query + 1]):
             dense[query_tokens[entry]] = query_weights[entry]
+        # This loop waits for no sum, so the processor fetches all partners from memory side by side.
+        for pair in range(pair_starts[query], pair_starts[query + 1]):
+            for place in range(starts[partners[pair]], starts[partners[pair] + 1], _CACHE_LINE):
+                products[pair] = weights[np.uint64(place)] + tokens[np.uint64(place)] + products[pair]
         for pair in range(pair_starts[query], pair_starts[query + 1]):
             total = np.float32(0)
             for place in range(np.uint64(starts[partners[pair]]), np.uint64(starts[partners[pair] + 1])):

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from rayem.ragged import Ragged
 from rayem.search.kernels import among_largest, counted_ranks, dot_products, top_products
 
 _SCRATCH = 1 << 22
@@ -29,9 +30,7 @@ class Rows:
         return self._matrix(starts - starts[0], np.arange(starts[0], starts[-1]))
 
     def take(self, rows: np.ndarray) -> sparse.csr_array:
-        sizes = self.indptr[rows + 1] - self.indptr[rows]
-        starts = np.append(0, np.cumsum(sizes))
-        return self._matrix(starts, np.arange(starts[-1]) + np.repeat(self.indptr[rows] - starts[:-1], sizes))
+        return self._matrix(*Ragged(self.indptr, self.indices).entries(rows))
 
     def _matrix(self, starts: np.ndarray, entries: np.ndarray) -> sparse.csr_array:
         arrays = self.data[entries], self.indices[entries], starts.astype(np.int32)

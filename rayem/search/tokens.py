@@ -7,6 +7,7 @@ import polars as pl
 from scipy import sparse
 
 from rayem.text import codes, grams, vocabulary_and_matrix, words
+from rayem.trigrams import trigrams
 
 _SPELLED_CHARACTERS = 300
 """Character n-grams come from this much of the start of a value."""
@@ -19,9 +20,9 @@ _CODE_GRAM_WEIGHT = 1.5
 
 
 def _tokenisations(text: pl.Expr) -> list[pl.Expr]:
-    """Return the character trigrams, the words and the codes. One Chinese character stands for a trigram."""
+    """Return the character trigrams, the words and the codes."""
     spelled = " " + text.str.head(_SPELLED_CHARACTERS).str.replace_all(r"[\W\p{Han}]+", " ").str.strip_chars() + " "
-    return [pl.concat_list(grams(spelled, 3), text.str.extract_all(r"\p{Han}")), words(text), codes(text)]
+    return [trigrams(spelled, text), words(text), codes(text)]
 
 
 def _code_grams(text: pl.Expr) -> pl.Expr:

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -24,6 +25,20 @@ http.server.HTTPServer = http.server.ThreadingHTTPServer
 main()
 """
 """The emulator serves one request at a time, and Arrow makes a second while it is still reading a large file."""
+_PROVIDER = "provider: {type: local}"
+_WITH_OWN_DISK = f"""
+mount -t tmpfs tmpfs "$HOME" && cd "$HOME" && echo '{_PROVIDER}' > ray_bootstrap_config.yaml && exec "$@"
+"""
+"""In a mount namespace, it puts an empty disk in the place of the home folder."""
+
+
+@cache
+def private_mounts():
+    """Returns the command that starts a process with mounts of its own, or None where the machine allows none."""
+    unshare = ["unshare", "--mount", *["--map-root-user"] * bool(os.geteuid())]
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(OSError, subprocess.CalledProcessError):
+        subprocess.run([*unshare, "mount", "-t", "tmpfs", "tmpfs", folder], check=True, capture_output=True)
+        return unshare
 
 
 def free_port():
@@ -89,7 +104,7 @@ class Machine(contextlib.ExitStack):
     def __init__(self, home):
         super().__init__()
         self.home, self.started = home, 0
-        (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        (home / "ray_bootstrap_config.yaml").write_text(f"{_PROVIDER}\n")
         # Sockets' paths are limited to about 100 characters, which pytest's folders exceed.
         self.scratch = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         self.environment = os.environ | {
@@ -124,7 +139,13 @@ class Machine(contextlib.ExitStack):
         return self.start_ray("--head", *ports, *options, **environment)
 
     def start_worker(self):
-        node = self.start("python", "-m", "tests.cluster.worker", self.address)
+        """Its home is also its working and its temporary folder. No other node sees it, and it sees no other's."""
+        command = ["python", "-m", "tests.cluster.worker", self.address]
+        if unshare := private_mounts():
+            node = self.start(*unshare, "sh", "-c", _WITH_OWN_DISK, "sh", *command, TMPDIR=str(self.home))
+        else:
+            own = tempfile.mkdtemp(dir=self.scratch)
+            node = self.start(*command, folder=own, TMPDIR=own)
         node.until(lambda: "Ray runtime started" in node.output, "a worker")
         return node
 

@@ -1,4 +1,4 @@
-"""A head with no CPU and two workers, which share S3 and an MLflow server. Then each part is lost in turn."""
+"""A head with no CPU and two workers, which share S3 and an MLflow server, and no disk. Each part is lost in turn."""
 
 import json
 import os
@@ -6,6 +6,8 @@ import re
 import secrets
 import signal
 from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
 
 import mlflow
 import polars as pl
@@ -13,12 +15,16 @@ import pytest
 from polars.testing import assert_frame_equal
 from pyarrow import fs
 
+import rayem
 from rayem.compute.checks import NETWORKS
 from rayem.datasets.generators.demo import generate_demo
+from rayem.invocation.invocation import WORK
 from rayem.matchers.steps import SHARD
 from rayem.run import Run
 from rayem.storage import Location, read_manifest
-from tests.cluster.servers import Machine, free_port, until
+from rayem.storage.shards import Shards
+from tests.cluster.servers import Machine, free_port, private_mounts, until
+from tests.cluster.trapped import Prepared
 
 pytestmark = pytest.mark.xdist_group("nodes")
 
@@ -35,6 +41,18 @@ class Site:
     port: int
     server: object
 
+    @property
+    def traps(self):
+        """The one folder that the test shares with the workers."""
+        return Path(self.machine.scratch, "traps")
+
+    def replace_node_of(self, note):
+        """Takes away the node that stands in a trap, and starts another."""
+        (lost,) = [node for node in self.workers if pid_of(note) in [each.pid for each in node.family()]]
+        lost.kill()
+        note.unlink()
+        self.workers.append(self.machine.start_worker())
+
     def flags(self, name, matchers=TREES, **settings):
         config = {"data": "s3://bucket/benchmark", "matchers": matchers, "seeds": [0, 1], "audit": AUDIT}
         config |= {"build": {"train_ratios": 3}, "tracking_uri": f"http://user:{PASSWORD}@127.0.0.1:{self.port}"}
@@ -43,15 +61,14 @@ class Site:
 
     def trap(self, step, *flags):
         """Starts a sweep, and returns it with the note of the process that it has left standing at `step`."""
-        traps = self.machine.home / "traps"
-        for file in traps.iterdir():
+        for file in self.traps.iterdir():
             file.unlink()
-        (traps / step).touch()
+        (self.traps / step).touch()
         driver = self.machine.sweep(*flags)
-        return driver, driver.until(lambda: next(traps.glob("caught-*"), None), step)
+        return driver, driver.until(lambda: next(self.traps.glob("caught-*"), None), step)
 
     def steps(self):
-        return (self.machine.home / "traps" / "steps").read_text().split()
+        return (self.traps / "steps").read_text().split()
 
     def tracked(self, name):
         client = mlflow.MlflowClient(f"http://127.0.0.1:{self.port}")
@@ -71,13 +88,13 @@ def stored(name):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, small_benchmark):
     with Machine(tmp_path_factory.mktemp("site")) as machine, pytest.MonkeyPatch.context() as patch:
-        (machine.home / "traps").mkdir()
-        machine.environment |= {"TRAPS": str(machine.home / "traps"), "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1"}
+        (traps := Path(machine.scratch, "traps")).mkdir()
+        machine.environment |= {"TRAPS": str(traps), "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1"}
         for name, value in machine.start_s3().items():
             patch.setenv(name, value)
         small_benchmark.folder.copy_folder_to(Location.of("s3://bucket/benchmark"))
         server = machine.start_mlflow(port := free_port())
-        machine.start_head("--num-cpus=0")
+        machine.start_head("--num-cpus=0", RAY_health_check_period_ms="500")
         yield Site(machine, [], port, server)
 
 
@@ -124,7 +141,7 @@ def test_the_check_tries_each_node_type_and_leaves_nothing(site, early_output):
     output = site.machine.submit("--", "python", "jobs/check.py", *site.flags("checked")).finish()
     passed = re.findall(r"^ (driver|1 CPU|workers) +(.+?) +ok ", output, re.MULTILINE)
     assert passed == [
-        *(("driver", name) for name in ("versions", "storage", "MLflow", "hub")),
+        *(("driver", name) for name in ("versions", "storage", "MLflow", "hub", "whole table")),
         *(("1 CPU", name) for name in ("versions", "storage", "hub", *NETWORKS)),
         ("workers", "Ray Train"),
     ]
@@ -163,31 +180,46 @@ def test_a_lost_scoring_actor_loses_and_doubles_no_pair(site, early_output, loca
 def test_a_lost_node_is_survived_in_training_and_in_scoring(site, early_output, local):
     driver, note = site.trap("fit-1", *site.flags("node"))
     (note.parent / "score").touch()
-    for last in (False, True):
-        (lost,) = [node for node in site.workers if pid_of(note) in [each.pid for each in node.family()]]
-        lost.kill()
-        note.unlink()
-        site.workers.append(site.machine.start_worker())
-        if not last:
-            note = driver.until(lambda: next((site.machine.home / "traps").glob("caught-*"), None), "scoring")
+    site.replace_node_of(note)
+    site.replace_node_of(driver.until(lambda: next(site.traps.glob("caught-*"), None), "scoring"))
     driver.finish()
     assert_as_undisturbed(site, "node", local)
 
 
-def test_a_node_lost_while_records_are_prepared_changes_no_count(site, early_output):
-    generate_demo(SHARD + 2000).write_parquet(records := site.machine.home / "table.parquet")
-    matchers = [{"name": "tests.cluster.trapped:Prepared", "settings": {"trees": 20}}]
-    table = {"data": str(records), "seeds": 0, "whole_table": True, "build": {}, "resolution": {"neighbours": 2}}
-    site.machine.sweep(*site.flags("calm-table", matchers, **table)).finish()
-    driver, note = site.trap("prepare", *site.flags("table", matchers, **table))
-    (lost,) = [node for node in site.workers if pid_of(note) in [each.pid for each in node.family()]]
-    lost.kill()
-    note.unlink()
-    site.workers.append(site.machine.start_worker())
+def test_no_worker_sees_the_drivers_disk(site, early_output):
+    if not private_mounts():
+        pytest.skip("this machine allows no mount namespace")
+    for node in site.workers[-2:]:
+        seen = {each.name for each in Path(f"/proc/{node.popen.pid}/root{site.machine.home}").iterdir()}
+        assert "ray_bootstrap_config.yaml" in seen
+        assert not seen & {"mlflow.db", "s3", "early.yaml"}
+
+
+def test_a_table_has_the_same_clusters_here_and_with_a_node_lost_in_each_step(site, early_output, monkeypatch):
+    monkeypatch.setenv("TRAPS", str(site.traps))
+    home, records = site.machine.home, generate_demo(SHARD + 2000)
+    records.write_parquet(home / "table.parquet")
+    taught = records.filter(pl.col("entity_id").str.len_bytes() < 4)
+    model = rayem.train(taught, Prepared, whole_table=True, neighbours=8, out=home / "model")
+    model.folder.copy_folder_to(Location.of("s3://bucket/model"))
+    expected = rayem.resolve(model, records, out=home / "resolved")
+    assert 1000 < expected["predicted_entity"].max() < records.height / 2
+
+    steps = ["Tokenising", "Searching records", "Searching near records", "Storing", "prepare", "Scoring"]
+    steps += ["Second stage", "Clustering", "Searching clusters"]
+    (site.traps / steps[0]).touch()
+    line = ["resolve", "s3://bucket/model", home / "table.parquet", "--out", "s3://bucket/resolved"]
+    driver = site.machine.start("python", "-m", "tests.cluster.trapped_steps", *line, RAY_ADDRESS=site.machine.address)
+    for step, following in zip_longest(steps, steps[1:]):
+        note = driver.until(lambda: next(site.traps.glob("caught-*"), None), step)
+        if following:
+            (site.traps / following).touch()
+        site.replace_node_of(note)
     driver.finish()
-    assert_frame_equal(stored("table").results[COUNTS], stored("calm-table").results[COUNTS])
-    assert_frame_equal(stored("table").fairness, stored("calm-table").fairness)
-    assert stored("table").results["tp"].min() > 0
+    out = Location.of("s3://bucket/resolved")
+    assert_frame_equal((out / "clusters.parquet").read_table(), expected)
+    assert_frame_equal(Shards.at(out / "links").gathered(), pl.read_parquet(home / "resolved" / "links"))
+    assert not (out / WORK).exists()
 
 
 def test_a_second_sweep_is_kept_out_and_a_killed_one_is_finished(site, early_output, local):

@@ -22,6 +22,13 @@ def step(name):
         time.sleep(0.1)
 
 
+def after_step(name, function, item):
+    """The work is done first, so that a lost task leaves its files behind."""
+    result = function(item)
+    step(name)
+    return result
+
+
 class Trees(Boosted):
     pairs_per_task = 300
 

@@ -208,11 +208,11 @@ class _Tested(NamedTuple):
     entities: np.ndarray
     later: np.ndarray
 
-    def pairs_in(self, clusters: np.ndarray, rows: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Count the matches, and all the pairs, in the clusters of these rows."""
+    def joined(self, rows: np.ndarray, now: np.ndarray, before: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Count the matches, and all the pairs, among these rows that have come into one cluster."""
         tested, others = rows[self.cells.weight[rows] > 0], rows[~self.later[rows]]
-        parts = np.unique(packed(clusters[tested], self.entities[tested]), return_inverse=True)[1]
-        return self.cells.within(tested, parts), self.cells.within(others, clusters[others])
+        parts = (packed(clusters[tested], self.entities[tested]) for clusters in (now, before))
+        return self.cells.joined(tested, *parts), self.cells.joined(others, now[others], before[others])
 
     def levels(self, clusters_at: Callable[[float], np.ndarray], falling: np.ndarray) -> list[_Level]:
         """Return the level of each threshold but the first. Only the clusters that have grown are counted anew."""
@@ -223,8 +223,7 @@ class _Tested(NamedTuple):
             sizes = np.bincount(clusters := _cut(clusters_at, threshold, len(self.later)))
             size = sizes[clusters]
             grown = np.flatnonzero(size != size_before)
-            now, then = self.pairs_in(clusters, grown), self.pairs_in(before, grown)
-            levels.append(_Level(threshold, int(sizes.max()), (subtract(now[0], then[0]), subtract(now[1], then[1]))))
+            levels.append(_Level(threshold, int(sizes.max()), self.joined(grown, clusters, before)))
             before, size_before = clusters, size
         return levels
 
@@ -266,11 +265,11 @@ class ClusterSet(_TableSet):
         counted = self._levels_mapper(partial(tested.levels, self.clusters_at), runs, TITLE)
         levels = sorted((level for run in counted for level in run), key=lambda level: -level.threshold)
         scores = [*np.nextafter(self.thresholds[::-1], np.inf), self.thresholds[0]]
-        matches, non_matches = [], []
-        for (more_matches, more), score in zip((level.pairs for level in levels), scores, strict=True):
-            matches.append(more_matches.with_columns(score=score))
-            non_matches.append(subtract(more, more_matches).with_columns(score=score))
-        return pl.concat(matches), pl.concat(non_matches), [level.largest for level in levels[-2::-1]]
+        matches, pairs = (
+            pl.concat(own).with_columns(score=np.repeat(scores, [each.height for each in own]))
+            for own in zip(*(level.pairs for level in levels), strict=True)
+        )
+        return matches, subtract(pairs, matches), [level.largest for level in levels[-2::-1]]
 
     def _batches(self) -> Loaders:
         return self.truth.census.batches(self._levels[0], True) + self.truth.census.batches(self._levels[1], False)

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from rayem.matchers.base import Matcher, Pairs
 from rayem.matchers.classic.steadied_trees import SteadiedTrees
-from rayem.matchers.classic.trees import Trees, training_threads
+from rayem.matchers.classic.trees import FEW_FOR_BINS, Trees, training_threads
 from rayem.matchers.columns import ColumnSettings
 from rayem.matchers.context import Context
 from rayem.matchers.contributions import VECTORS, by_column
@@ -16,6 +16,7 @@ from rayem.matchers.encoders import Encoder, ModelName, PictureModel, PinnedPict
 from rayem.matchers.features.similarity import Similarities
 from rayem.matchers.features.token_sets import BATCH
 from rayem.matchers.steps import Step
+from rayem.work import cores
 
 Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Features, labels and weights."""
@@ -109,7 +110,7 @@ class Boosted(Matcher):
             "force_col_wise": True,
             "num_threads": training_threads(len(train[0][1])),
             "verbosity": -1,
-        }
+        } | (FEW_FOR_BINS if context.whole_table else {})
         features, labels, weights = map(np.concatenate, zip(*train, strict=True))
         data = [lightgbm.Dataset(features, labels, weight=weights), lightgbm.Dataset(*valid[:2])]
         losses: dict[str, dict[str, list]] = {}
@@ -127,7 +128,7 @@ class Boosted(Matcher):
         return self.scored_by(self.steadied or self.trees, pairs)
 
     def scored_by(self, trees: Trees | SteadiedTrees, pairs: Pairs) -> np.ndarray:
-        return np.concatenate([trees.probabilities(self.features(batch)) for batch in pairs.batches(BATCH)])
+        return np.concatenate([trees.probabilities(self.features(batch)) for batch in pairs.batches(BATCH * cores())])
 
     def contributions(self, pairs: Pairs) -> dict[str, np.ndarray]:
         columns = self.similarities.feature_columns(pairs) + ([VECTORS] if self.encoder else [])

@@ -15,8 +15,10 @@ from rayem.work import cores, on_all_cores
 
 _DEFAULT_LEFT, _MISSING_KIND, _MISSING_IS_NAN = 0b10, 0b1100, 0b1000
 """The bits of a split's `decision_type`."""
-_ROWS_PER_THREAD, _ROWS_AT_ONCE = 20_000, 256
+_ROWS_PER_THREAD, _ROWS_AT_ONCE = 5000, 256
 _TRAINING_ROWS_PER_THREAD = 40_000
+FEW_FOR_BINS = {"bin_construct_sample_cnt": 50_000}
+"""LightGBM sorts this many of each feature's values to find its bins. By default that takes as long as the trees."""
 
 
 def training_threads(rows: int) -> int:

@@ -80,7 +80,7 @@ class ModelNumbers:
 
 
 def _first(tokens: pl.Expr) -> pl.Expr:
-    return tokens.list.eval(pl.element().filter(pl.element().is_first_distinct())).list.head(_MOST_TOKENS)
+    return tokens.list.unique(maintain_order=True).list.head(_MOST_TOKENS)
 
 
 def _sought(main: Column, texts: list[str], records: pl.DataFrame) -> Arrays:

@@ -22,7 +22,8 @@ from rayem.matchers.features.model_numbers import ModelNumbers, has_model_number
 from rayem.matchers.features.spellings import edit_distances, spelling_step
 from rayem.matchers.features.token_sets import BATCH, WeightedSets, token_step
 from rayem.matchers.steps import SHARD, Arrays, Step
-from rayem.text import codes, distinct_values, folded, grams, vocabulary_and_matrix, words
+from rayem.text import codes, distinct_values, folded, vocabulary_and_matrix, words
+from rayem.trigrams import trigrams
 from rayem.work import on_all_cores
 
 RARE = 5
@@ -48,9 +49,8 @@ def views(columns: list[Column]) -> dict[str, pl.Expr]:
             by_name[f"{name}/value"] = pl.concat_list(text.replace("", None))
         elif column.kind != "number":
             by_name[f"{name}/words"] = words(text)
-            # One Chinese character says about as much as three letters.
             spelled = text.str.head(300).str.replace_all(r"[\W\p{Han}]+", "")
-            by_name[f"{name}/characters"] = pl.concat_list(grams(spelled, 3), text.str.extract_all(r"\p{Han}"))
+            by_name[f"{name}/characters"] = trigrams(spelled, text)
     texts = [folded(pl.col(column.name)) for column in columns if column.kind != "number"]
     if texts:
         whole = pl.concat_str(texts, separator=" ")
@@ -89,6 +89,7 @@ class Similarities:
         self.columns = columns
         self.weights = weights
         self._by_table: WeakKeyDictionary[Records, dict[str, WeightedSets]] = WeakKeyDictionary()
+        self._names: WeakKeyDictionary[Records, list[str]] = WeakKeyDictionary()
 
     def __reduce__(self) -> tuple:
         """A user's subclass of `boosted` may pickle it. What it holds for each table stays behind."""
@@ -161,28 +162,38 @@ class Similarities:
 
     def _weighted(self, records: Records) -> dict[str, WeightedSets]:
         if records not in self._by_table:
-            names = list(steps := self._token_steps)
-            sets = on_all_cores(lambda name: WeightedSets(records, steps[name], self.weights.filter(view=name)), names)
-            self._by_table[records] = dict(zip(names, sets, strict=True))
+            steps = self._token_steps.items()
+            self._by_table[records] = {
+                name: WeightedSets(records, step, self.weights.filter(view=name)) for name, step in steps
+            }
         return self._by_table[records]
 
     def features(self, pairs: Pairs) -> np.ndarray:
         """Return a matrix of pairs by features, with NaN where either record has no value to compare."""
-        batches = ([values for _, values in self._features(batch)] for batch in pairs.batches(BATCH))
-        matrices = [np.array(features, dtype=np.float32) for features in batches]
-        return (np.hstack(matrices) if matrices[1:] else matrices[0]).T
+        # Naming the features has the records tokenised, so that the threads find that done.
+        matrix = np.empty((len(self.feature_columns(pairs)), len(pairs)), np.float32)
+
+        def fill(start: int) -> None:
+            for row, (_, values) in zip(matrix, self._features(pairs[start : start + BATCH]), strict=True):
+                row[start : start + BATCH] = values
+
+        list(on_all_cores(fill, range(0, len(pairs), BATCH)))
+        return matrix.T
 
     def feature_columns(self, pairs: Pairs) -> list[str]:
         """Return the column that each feature compares, or `ALL_COLUMNS`."""
         own = {column.name for column in self.columns}
-        return [name if name in own else ALL_COLUMNS for name, _ in self._features(pairs[:1])]
+        if pairs.records not in self._names:
+            list(on_all_cores(pairs.records.prepared, self.steps))
+            self._names[pairs.records] = [name for name, _ in self._features(pairs[:1])]
+        return [name if name in own else ALL_COLUMNS for name in self._names[pairs.records]]
 
     def _features(self, pairs: Pairs) -> Iterator[tuple[str, np.ndarray]]:
         """Yield each feature with the name of its column."""
         table = pairs.records.table
         left, right = pairs.left_rows, pairs.right_rows
         sets = self._weighted(pairs.records)
-        compared = dict(zip(sets, on_all_cores(lambda name: sets[name].compare(left, right), list(sets)), strict=True))
+        compared = {name: own.compare(left, right) for name, own in sets.items()}
         for view, features in compared.items():
             name, _, kind = view.rpartition("/")
             yield from zip(repeat(name), features[2:6:3] if kind == "value" else features)
@@ -198,9 +209,8 @@ class Similarities:
             yield column.name, np.abs(a - b) / np.maximum(np.abs(a) + np.abs(b), 1e-12)
         for name, sought in self._model_numbers.items():
             yield from zip(repeat(name), sought.features(pairs))
-        distances = on_all_cores(partial(edit_distances, pairs), list(self._spelling_steps.values()))
-        for name, rows in zip(self._spelling_steps, distances, strict=True):
-            yield from zip(repeat(name), rows)
+        for name, step in self._spelling_steps.items():
+            yield from zip(repeat(name), edit_distances(pairs, step))
         for name, step in self._date_steps.items():
             dates = pairs.records.prepared(step)["days"]
             yield name, np.log1p(np.abs(dates[left] - dates[right]))

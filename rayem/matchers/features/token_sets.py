@@ -4,18 +4,17 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from rayem.comparing.plain import plain_table
 from rayem.compiled import Floats, Longs, Shorts, kernel
 from rayem.matchers.base import Records
 from rayem.matchers.steps import Arrays, Step
 from rayem.ragged import Ragged, row_sums
+from rayem.search.sparse_rows import with_entries
 from rayem.text import distinct_values, jaccard, token_ids, vocabulary_and_matrix
 
 BATCH = 20_000
 """The most pairs whose tokens are gathered at once."""
-_ALL_IDS = 1 << 62
 _LAST_PLACE = 0xFFFF
 _NO_WEIGHTS = pl.DataFrame(schema={"token": pl.String, "weight": pl.Float32})
 
@@ -33,13 +32,11 @@ def _tokenised(tokens: pl.Expr, plain: bool, records: pl.DataFrame) -> Arrays:
     values = plain_table(records) if plain else records
     vocabulary, matrix = vocabulary_and_matrix(values.select(tokens).to_series())
     places = np.arange(1, matrix.nnz + 1) - np.repeat(matrix.indptr[:-1], np.diff(matrix.indptr))
-    ids = token_ids(vocabulary).to_numpy()[matrix.indices]
-    starts = matrix.indptr.astype(np.int64)
-    by_id = sparse.csr_array((places.clip(max=_LAST_PLACE).astype(np.uint16), ids, starts), (records.height, _ALL_IDS))
-    by_id.sort_indices()
-    by_id = by_id[copies]
-    starts = by_id.indptr
-    return {"ids": Ragged(starts, by_id.indices), "places": Ragged(starts, by_id.data)}
+    ids = token_ids(vocabulary).to_numpy()
+    order = ids.argsort()
+    by_id = with_entries(matrix, places.clip(max=_LAST_PLACE).astype(np.uint16)).tocsc()[:, order].tocsr()[copies]
+    starts = by_id.indptr.astype(np.int64)
+    return {"ids": Ragged(starts, ids[order][by_id.indices]), "places": Ragged(starts, by_id.data)}
 
 
 class WeightedSets:
