@@ -114,7 +114,7 @@ class Workspace:
         return self.map(_called, [function], title)[0]
 
     def joined(self, function: Callable[[Item], Arrays], items: Sequence[Item], title: str) -> Callable[[], Arrays]:
-        """Join the arrays that `function` gives for each item. Each node maps them from one file, and none may write."""
+        """Join the arrays that `function` gives for each item. Each node maps one copy, and none may write."""
         if self.folder is None:
             return joined_arrays(self.map(function, items, title)).copy
         arrays = FlatArrays(self.folder / f"{self._scope}-{uuid.uuid4().hex}", len(items))

@@ -18,6 +18,7 @@ from rayem.invocation.config import ConfigSource
 from rayem.invocation.invocation import Invocation
 from rayem.matchers.base import Needs
 from rayem.matchers.hub import Pretrained
+from rayem.resolution import needs
 from rayem.runtime.node_types import node_types, on_node_type
 from rayem.runtime.resources import Capacity, Shape
 from rayem.storage import Location
@@ -75,6 +76,7 @@ def _of_driver(invocation: Invocation, out: Location, folder: Location, models: 
     yield attempt("storage", storage)
     yield attempt("MLflow", tracking)
     yield attempt("hub", partial(checks.reach_models, models))
+    yield Outcome("whole table", True, needs.in_general())
 
 
 def _of_node_type(own: NodeChecks, shape: Shape, invocation: Invocation) -> list[Outcome]:

@@ -30,7 +30,7 @@ from rayem.experiments.unanswered import unanswered_table
 from rayem.invocation.config import ConfigSource
 from rayem.invocation.invocation import Invocation
 from rayem.matchers.stored import StoredModel
-from rayem.resolution.memory import driver_gigabytes
+from rayem.resolution.needs import TableNeeds
 from rayem.run import Run, replacing, store_run
 from rayem.schema import KEYS
 from rayem.storage import Location, check_output, fingerprint, finished, read_manifest
@@ -110,8 +110,7 @@ def _preview(plan: Plan, out: Location) -> Preview:
     plan.invocation.notices.announce()
     remarks = [] if compute.on_ray(Work.MATCHING, plan.tasks) else [WITHOUT_RAY]
     if design := plan.table_design:
-        needed = driver_gigabytes(design.table, design.blocker)
-        remarks.append(f"The driver needs about {needed:,.1f} GB for the whole table.")
+        remarks.append(f"With `boosted`, the whole table takes {TableNeeds.of(design.table, design.blocker)}.")
     trials = [
         {"matcher": each.name, "train_ratio": ratio, "seed": seed}
         | ({"neighbours": recipe.blocker.neighbours, "clustering": recipe.clustering} if recipe else {})

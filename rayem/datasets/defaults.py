@@ -84,11 +84,12 @@ def without_defaults(
 
 def _standing_out(column: pl.Series) -> dict[str, int]:
     """Return the values that are far commoner than the column's others, each with its number of records."""
-    counts = _as_words(column).alias("value").drop_nulls().value_counts().sort("count", "value", descending=True)
+    counts = _as_words(column).alias("value").drop_nulls().value_counts()
     if counts.height < _FEWEST_VALUES:
         return {}
-    fewest = max(_TIMES_AS_COMMON * counts["count"][_ORDINARY_RANK - 1], _FEWEST_RECORDS)
-    return dict(counts.filter(pl.col("count") >= fewest, pl.col("value") != "").rows())
+    fewest = max(_TIMES_AS_COMMON * counts["count"].top_k(_ORDINARY_RANK).to_numpy().min(), _FEWEST_RECORDS)
+    common = counts.filter(pl.col("count") >= fewest, pl.col("value") != "")
+    return dict(common.sort("count", "value", descending=True).rows())
 
 
 def _defaults(column: pl.Series, common: list[str], others: pl.DataFrame) -> list[str]:

@@ -34,7 +34,7 @@ class Cells:
     across: bool
 
     def joined(self, places: np.ndarray, now: np.ndarray, before: np.ndarray) -> pl.DataFrame:
-        """Count the pairs of these records that are in one set `now` and were in two `before`, summed over all units."""
+        """Count the pairs of these records that are in one set `now` and were in two `before`, over all units."""
         cell, count = self.cell[places], len(places)
         numbers = [np.unique(sets, return_inverse=True)[1] for sets in (now, before)]
         both = np.append(numbers[0], numbers[1] + count), np.tile(cell, 2)
@@ -116,7 +116,7 @@ class Census:
 
 
 def counts_of(ends: pl.DataFrame) -> pl.DataFrame:
-    """Count pairs that are listed once for each tested record, with its `unit`, `cell` and `weight`, and the `other`."""
+    """Count pairs that are listed once for each tested record, with its `unit`, `cell`, `weight` and `other` cell."""
     return ends.group_by(_KEYS).agg(pairs=pl.sum("weight"))
 
 

@@ -31,7 +31,7 @@ from rayem.resolution.examples import FOLDS, TableExamples
 from rayem.resolution.labels import FEWEST_MATCHED, TEST, TRAIN, VALID, Labels, assign_roles
 from rayem.resolution.link_scores import scoring_job
 from rayem.resolution.links import Links
-from rayem.resolution.memory import check_driver
+from rayem.resolution.needs import check_driver
 from rayem.resolution.recipe import Recipe
 from rayem.resolution.resolution import GivenClusters, Resolution
 from rayem.resolution.resolver import Resolver

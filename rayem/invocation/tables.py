@@ -17,6 +17,7 @@ from rayem.resolution.blocking import read_own_pairs
 from rayem.resolution.table import Table
 from rayem.schema import SOURCE
 from rayem.storage import Location
+from rayem.storage.spill import mapped_if_long
 
 
 def compared_columns(given: RecordSet, columns: Columns, images: Location | None) -> Columns:
@@ -78,6 +79,7 @@ def open_table(
     source_order: tuple[str, ...] = (),
 ) -> Table:
     """The table, with any candidates of the user's own. By default its sources are in the order of their files."""
+    given = replace(given, table=mapped_if_long(given.table))
     table = Table(given, out, invocation.compute, source, source_order or given.tables, images)
     if invocation.candidates:
         table.own_pairs = read_own_pairs(

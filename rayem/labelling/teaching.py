@@ -33,6 +33,9 @@ class Teacher:
     """Its model is a logistic regression on a pair's features, and on those of the similarities around it."""
 
     def __init__(self, table: Table, attributes: list[str], candidates: Links, seed: int) -> None:
+        # The first fit would keep the reviewer waiting for this.
+        import sklearn.linear_model  # noqa: F401
+
         self._seed = seed
         pool = candidates.in_places(np.random.default_rng(seed).permutation(candidates.height)[:_POOL])
         pool = pool.sort("similarity", descending=True, maintain_order=True)

@@ -17,7 +17,7 @@ from rayem.datasets.pairs import read_pair_chunks
 from rayem.errors import InputError
 from rayem.matchers.encoders import Encoder, TextEncoder, as_matrix, cosines
 from rayem.resolution.links import Links
-from rayem.resolution.memory import check_driver
+from rayem.resolution.needs import check_driver
 from rayem.resolution.recipe import Blocker, ResolutionOptions
 from rayem.resolution.table import Table
 from rayem.schema import IMAGE

@@ -17,9 +17,15 @@ def first_copies(attributes: pl.DataFrame, linked: LinkedTable, threshold: float
     """
     if not attributes.width:
         return None
-    rows, first = np.arange(linked.records, dtype=np.int32), first_equal_rows(attributes).astype(np.int32)
-    if np.array_equal(first, rows):
+    # Only the few rows whose hash repeats are compared in full.
+    hashes = attributes.hash_rows().to_numpy()
+    rising = np.sort(hashes)
+    repeats = pl.Series(hashes).is_in(pl.Series(rising[1:][rising[1:] == rising[:-1]]).implode()).arg_true().to_numpy()
+    if not len(repeats):
         return None
+    rows = np.arange(linked.records, dtype=np.int32)
+    first = rows.copy()
+    first[repeats] = repeats[first_equal_rows(attributes[repeats])]
     is_accepted = np.zeros(linked.records, bool)
     for links in linked:
         left = first[links.left]

@@ -15,7 +15,7 @@ from rayem.storage.shards import Loader
 from rayem.workspace import Arrays, Buckets, Store, Workspace, bucket_of, span_numbers, spans
 
 TITLE = "Second stage"
-WEAK = np.float32(0.02)
+WEAK = float(np.float32(0.02))
 """A link of this probability or less does not make its records neighbours."""
 _MOST_NEIGHBOURS = 40
 """Two records' neighbours are compared on this many of the strongest links of each."""
@@ -59,7 +59,7 @@ class LinkGraphs:
 
 
 def by_record(links: Links, cut: list[slice], workspace: Workspace) -> list[Buckets]:
-    """Return each link twice, once for each `record` with the `other`, in the bucket of the span that has that record."""
+    """Return each link twice, once for each `record` with the `other`, in the bucket of that record's span."""
     return workspace.map(partial(_by_record, workspace.store, cut), links.loaders, TITLE)
 
 

@@ -9,7 +9,6 @@ import polars as pl
 
 from rayem import keys
 from rayem.errors import RunError
-from rayem.evaluation.accuracy.thresholds import tune
 from rayem.evaluation.inputs import Test, Validation
 from rayem.evaluation.options import AuditOptions
 from rayem.matchers.stored import StoredModel, save_thresholds
@@ -18,7 +17,6 @@ from rayem.resolution.blocking import candidates_key, find_candidates
 from rayem.resolution.bridges import ISLANDS_AT, Scorer, find_bridges
 from rayem.resolution.cross_fitting import CrossFit, out_of_fold_scorer
 from rayem.resolution.equal_rows import first_copies
-from rayem.resolution.evaluating import as_validation, table_sets
 from rayem.resolution.examples import TableExamples, store_examples
 from rayem.resolution.folds import Folds
 from rayem.resolution.labels import TRAIN, VALID, Labels
@@ -32,6 +30,7 @@ from rayem.resolution.second_stage import SecondStage, rescored
 from rayem.resolution.stored_stage import has_stage, load_stage, save_stage
 from rayem.resolution.table import Table
 from rayem.resolution.taught import save_answers, save_taught, with_answers
+from rayem.resolution.validating import Validated, pair_figures
 from rayem.schema import TABLE_CLUSTERS, TABLE_LINKS, TABLE_SCENARIOS
 from rayem.scoring.engine import ScoringJob
 from rayem.training.configured import ConfiguredMatcher
@@ -96,7 +95,8 @@ class Resolver:
 
     def _rescored(self, table: Table, first: LinkedTable) -> LinkedTable:
         assert self.model is not None
-        return with_answers(table, self.model, rescored(first, self._stage and self._stage.scorer(LinkGraphs(first))))
+        score = self._stage.scorer(LinkGraphs(first)) if self._stage else None
+        return with_answers(table, self.model, rescored(first, score))
 
     def _clustered(self, table: Table, first: LinkedTable, final: LinkedTable, pair_threshold: float) -> Resolution:
         """`first` has the matcher's own scores, which accept a pair above `pair_threshold`."""
@@ -171,7 +171,7 @@ class Resolver:
         trial, table, recipe = folds.trial, folds.table, self.recipe
         linked = self._scored(table, labels.has_role(VALID))
         first = Resolution(table, linked.links, None, workspace=table.workspace)
-        figures = _pair_figures(first, labels, options, bool(recipe.clustering))
+        figures = pair_figures(first, labels, options, bool(recipe.clustering))
         held_out = folds.in_place_of(linked)
         graphs = LinkGraphs(held_out)
         examples = _stage_examples(folds, recipe, held_out) if recipe.second_stage else pl.DataFrame()
@@ -180,12 +180,13 @@ class Resolver:
         plain = self._clustered(table, linked, self._rescored(table, linked), figures["pair_threshold"])
         score = partial(scores_of_pairs, table, trial)
         if recipe.cross_fitted:
-            final = rescored(held_out, self._stage and out_of_fold_scorer(graphs, self._stage, examples, labels))
+            stage = self._stage
+            final = rescored(held_out, out_of_fold_scorer(graphs, stage, examples, labels) if stage else None)
             unbridged = self._clustered(table, held_out, final, figures["pair_threshold"])
             bridged = self._bridged(unbridged, folds.scores_of)
         else:
             unbridged, bridged = plain, self._bridged(plain, score)
-        tried = [_Validated(each, labels, options, recipe.cross_fitted) for each in dict.fromkeys([bridged, unbridged])]
+        tried = [Validated(each, labels, options, recipe.cross_fitted) for each in dict.fromkeys([bridged, unbridged])]
         # The labels may hold no entity that needs a bridge, so the rounds stay unless they are shown to do harm.
         is_harmed = len(tried) > 1 and tried[-1].f1 > tried[0].f1 + _HARM
         chosen = tried[-1] if is_harmed else tried[0]
@@ -235,38 +236,6 @@ class Resolver:
         return [*Folds(trial, table, labels, self.recipe.folds).jobs, scoring_job(trial, candidates)]
 
 
-@dataclass(eq=False)
-class _Validated:
-    """A resolution as the entities that may choose a threshold see it."""
-
-    resolution: Resolution
-    labels: Labels
-    options: AuditOptions
-    is_cross_fitted: bool
-
-    @cached_property
-    def cross_fit(self) -> CrossFit | None:
-        return CrossFit.of(self.resolution, self.labels, self.options) if self.is_cross_fitted else None
-
-    @cached_property
-    def sets(self) -> dict[Test, Validation]:
-        if self.cross_fit:
-            return as_validation(self.cross_fit.joined)
-        truth = self.labels.for_tuning(self.labels.has_role(VALID))
-        return as_validation(table_sets(self.resolution, truth, self.options))
-
-    @property
-    def thresholds(self) -> list[dict[str, Any]]:
-        return [
-            {"scenario": test.name, "test_ratio": own.pairs.ratio, **tune(own, [], self.options).tuned._asdict()}
-            for test, own in self.sets.items()
-        ]
-
-    @property
-    def f1(self) -> float:
-        return tune([*self.sets.values()][-1], [], self.options).tuned.valid_f1
-
-
 def _are_probabilities(scores: np.ndarray) -> bool:
     return bool(np.all((scores >= 0) & (scores <= 1)))
 
@@ -281,17 +250,3 @@ def _stage_examples(folds: Folds, recipe: Recipe, held_out: LinkedTable) -> pl.D
 
 def _with_labels(linked: LinkedTable, examples: pl.DataFrame) -> pl.DataFrame:
     return linked.links.in_places(examples["place"].to_numpy()).with_columns(examples["label"])
-
-
-def _pair_figures(first: Resolution, labels: Labels, options: AuditOptions, has_all_links: bool) -> dict[str, float]:
-    """The threshold for the matcher's own scores, and how many clear matches a record of this table has."""
-    assert first.links is not None
-    (pairs,) = table_sets(first, labels.truth(VALID), options).values()
-    threshold = tune(Validation(pairs), [], options).tuned.threshold
-    accepted = np.concatenate([each.filter(pl.col("score") > threshold)["score"] for each in first.links])
-    if not has_all_links or not len(accepted):
-        return {"pair_threshold": threshold}
-    # A matcher that met few non-matches accepts look-alikes in any table, so only its clear matches count.
-    clear = float(np.quantile(accepted, 0.25, method="lower"))
-    per_record = int(np.sum(accepted >= clear)) / first.table.height
-    return {"pair_threshold": threshold, "clear_score": clear, "clear_per_record": per_record}

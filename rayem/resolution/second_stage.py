@@ -61,7 +61,7 @@ class SecondStage:
     def fit(cls, graphs: LinkGraphs, examples: pl.DataFrame, seed: int) -> Self:
         """Learn from some of the graph's links, which have a `label`.
 
-        Their scores must come from models that did not train on them, or the trees will trust the first scores too much.
+        Their scores must come from models that did not train on them, or the trees will trust those too much.
         """
         import lightgbm
 

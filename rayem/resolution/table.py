@@ -19,6 +19,7 @@ from rayem.errors import InputError
 from rayem.schema import RECORD_ID, only
 from rayem.storage import Location, finished, write_manifest
 from rayem.storage.shards import Shards
+from rayem.storage.spill import mapped_if_long
 from rayem.workspace import Workspace
 
 
@@ -50,7 +51,8 @@ class Table:
     @cached_property
     def given_rows(self) -> np.ndarray:
         """Where each row stood among the records as they were given."""
-        return shuffled_order(self.given.table[RECORD_ID]) if self.shuffled else np.arange(self.height)
+        order = shuffled_order(self.given.table[RECORD_ID]) if self.shuffled else np.arange(self.height)
+        return order.astype(np.int32)
 
     @cached_property
     def row_of(self) -> np.ndarray:
@@ -59,7 +61,7 @@ class Table:
 
     @cached_property
     def _records(self) -> pl.DataFrame:
-        return self.given.table[self.given_rows]
+        return mapped_if_long(self.given.table[self.given_rows])
 
     def column(self, name: str) -> pl.Series:
         return self._records[name]

@@ -1,6 +1,7 @@
 """Rank, shorten and multiply the rows of sparse matrices."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -37,7 +38,7 @@ class Rows:
         return sparse.csr_array(arrays, (len(starts) - 1, self.shape[1]))
 
 
-Matrix = sparse.csr_array | Rows
+Matrix: TypeAlias = sparse.csr_array | Rows
 
 
 def as_entries(matrix: sparse.csr_array) -> pl.DataFrame:
@@ -57,7 +58,7 @@ def entry_rows(matrix: sparse.csr_array) -> np.ndarray:
 
 def column_counts(matrix: Matrix) -> np.ndarray:
     """Return the number of entries in each column."""
-    counts = np.zeros(matrix.shape[1], int)
+    counts = np.zeros(matrix.shape[1], np.int64)
     for start in range(0, len(matrix.indices), _SCRATCH):
         np.add.at(counts, matrix.indices[start : start + _SCRATCH], 1)
     return counts
@@ -118,7 +119,7 @@ def largest_products(
     """Return the `count` largest entries in each row of a product of matrices that have no negative entry.
 
     The product is never held whole. A tie goes to the first column. A row's entries count in their stored order, until
-    they have read the `budget` of the second matrix. With the `sources` of the rows and the columns, the two must differ.
+    they have read the `budget` of the second matrix. With `sources`, of the rows and the columns, the two differ.
     """
     apart = sources or np.zeros((2, 0), np.int32)
     heaps = top_products(*_arrays(first), *_arrays(second), second.shape[1], count, budget, *apart)

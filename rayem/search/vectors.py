@@ -116,7 +116,7 @@ def _vectors(
             entries = tokens.entries(shard)
         else:
             assert column is not None
-            own = {"row": pl.int_range(pl.len(), dtype=pl.Int32), "column": tokens.name}
+            own = {"row": pl.int_range(pl.len(), dtype=pl.Int32), "column": pl.col(tokens.name)}
             entries = column.shards(shard).select(**own, value=pl.lit(tokens.weight, pl.Float32))
         parts.append(entries.drop_nulls().with_columns(pl.col("column") + first))
         first += len(tokens.counts)

@@ -1,9 +1,10 @@
-"""Tables too long for memory: kept on disk in chunks, and joined one part at a time."""
+"""Tables too long for memory: mapped from a file, or kept on disk in chunks and joined one part at a time."""
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import polars as pl
 from pyarrow import ipc
@@ -12,8 +13,19 @@ from rayem.storage.location import Location
 
 ROWS_IN_MEMORY = 2_000_000
 """A table up to this long never touches the disk. A longer one is worked on in parts of about this size."""
+_MAPPED_ABOVE = 500_000
 _MOST_PARTS = 200
 """Each part is an open file while a table is cut."""
+
+
+def mapped_if_long(table: pl.DataFrame) -> pl.DataFrame:
+    """Return a long table as mapped from a temporary file, so that it takes no memory that the system cannot reuse."""
+    if table.height <= _MAPPED_ABOVE:
+        return table
+    # The mapping outlives the file's name.
+    with TemporaryDirectory(prefix="rayem-") as folder:
+        (file := Location.of(folder) / "table.arrow").write_mappable(table)
+        return file.read_batch(0)
 
 
 class Spill:

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import rayem
 from rayem.datasets.generators.demo import generate_demo
 from rayem.experiments.table_design import TableDesign
-from rayem.resolution import blocking, examples, memory
+from rayem.resolution import blocking, examples, needs
 from rayem.resolution.resolution import Resolution
 from rayem.storage import Location
 
@@ -305,7 +305,7 @@ def test_a_finished_sweep_says_so_without_ray(sweep, cluster, tmp_path, monkeypa
 
 
 def test_a_table_that_the_driver_cannot_hold_is_refused_with_the_numbers(sweep, monkeypatch):
-    monkeypatch.setattr(memory, "_BYTES_PER_NEIGHBOUR", 1e9)
+    monkeypatch.setattr(needs, "_KEPT_PER_NEIGHBOUR", 1e9)
     with pytest.raises(rayem.InputError, match=r"1,500 records with 8 neighbours each need about 12,000\.\d GB"):
         sweep()
 

@@ -126,3 +126,23 @@ class _Records(NamedTuple):
         other = left ^ right ^ own
         about = {"weight": self.weight[own], "unit": self.unit[own], "cell": self.cell[own], "other": self.cell[other]}
         return store.keep(ends.drop("own").with_columns(match=self.entity[own] == self.entity[other], **about))
+
+
+@dataclass(frozen=True)
+class AcceptedLinks:
+    """The whole table's links above a threshold, a shard at a time."""
+
+    links: TestedLinks
+    threshold: float
+
+    def __iter__(self) -> Iterator[ScoredLinks]:
+        sources = self.links.truth.sources
+        for own in self.links:
+            yield own.only((own.score > self.threshold) & (sources is None or sources[own.left] != sources[own.right]))
+
+    def partners(self, *sets: np.ndarray) -> np.ndarray:
+        counts = np.zeros(len(self.links.truth.rows), int)
+        for left, right, _ in self:
+            agree = np.all([left != right, *(each[left] == each[right] for each in sets)], axis=0)
+            np.add.at(counts, np.append(left[agree], right[agree]), 1)
+        return counts

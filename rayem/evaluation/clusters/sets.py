@@ -1,18 +1,17 @@
 """A whole table's links and clusters as sets of scored pairs. What nobody listed is counted from sizes."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from rayem.evaluation.census import Cells, counts_of, subtract
+from rayem.evaluation.census import counts_of, subtract
 from rayem.evaluation.clusters.by_record import cluster_outcomes, harms, link_outcomes
 from rayem.evaluation.clusters.entities import cluster_figures, cluster_sizes, worst_entities
-from rayem.evaluation.clusters.links import TITLE, ScoredLinks, TestedLinks
+from rayem.evaluation.clusters.levels import Tested
+from rayem.evaluation.clusters.links import TITLE, AcceptedLinks, ScoredLinks, TestedLinks
 from rayem.evaluation.clusters.losses import loss_table
 from rayem.evaluation.clusters.truth import TableTruth
 from rayem.evaluation.clusters.unseen import table_differences, unseen_pairs
@@ -97,11 +96,11 @@ class LinkSet(_TableSet):
     def _accepted(self, threshold: float) -> Version | None:
         if not self._are_all:
             return None
-        accepted = map(np.concatenate, zip(*_Accepted(self.links, threshold), strict=True))
+        accepted = map(np.concatenate, zip(*AcceptedLinks(self.links, threshold), strict=True))
         return ScoredVersion.of(len(self.truth.rows), *accepted)
 
     def unseen_at(self, threshold: float) -> Loaders:
-        return unseen_pairs(self.truth, _Accepted(self.links, threshold)) if self._are_all else []
+        return unseen_pairs(self.truth, AcceptedLinks(self.links, threshold)) if self._are_all else []
 
     def release(self) -> None:
         super().release()
@@ -134,26 +133,6 @@ def _proposed(examples: np.ndarray, ends: pl.DataFrame) -> tuple[pl.DataFrame, p
     places = examples.searchsorted(pairs)
     listed = places[np.append(examples, -1)[places] == pairs]
     return counts_of(matches), counts_of(ends.filter(~pl.col("match"))), listed.astype(np.int32)
-
-
-@dataclass(frozen=True)
-class _Accepted:
-    """The whole table's links above a threshold, a shard at a time."""
-
-    links: TestedLinks
-    threshold: float
-
-    def __iter__(self) -> Iterator[ScoredLinks]:
-        sources = self.links.truth.sources
-        for own in self.links:
-            yield own.only((own.score > self.threshold) & (sources is None or sources[own.left] != sources[own.right]))
-
-    def partners(self, *sets: np.ndarray) -> np.ndarray:
-        counts = np.zeros(len(self.links.truth.rows), int)
-        for left, right, _ in self:
-            agree = np.all([left != right, *(each[left] == each[right] for each in sets)], axis=0)
-            np.add.at(counts, np.append(left[agree], right[agree]), 1)
-        return counts
 
 
 def _is_wrong(entity: np.ndarray, clusters: np.ndarray, links: ScoredLinks) -> np.ndarray:
@@ -193,48 +172,6 @@ class _Clusters(_TableSet):
         return [*batches, partial(self._examples(first, second, together), harm=harm, same_as=mistake)]
 
 
-class _Level(NamedTuple):
-    threshold: float
-    largest: int
-    """The size of the largest cluster."""
-    pairs: tuple[pl.DataFrame, pl.DataFrame]
-    """The matches, and all the pairs, that come into one cluster here, and were in none at the level above."""
-
-
-class _Tested(NamedTuple):
-    """What a worker needs to count a clustering: every record's cell and entity."""
-
-    cells: Cells
-    entities: np.ndarray
-    later: np.ndarray
-
-    def joined(self, rows: np.ndarray, now: np.ndarray, before: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Count the matches, and all the pairs, among these rows that have come into one cluster."""
-        tested, others = rows[self.cells.weight[rows] > 0], rows[~self.later[rows]]
-        parts = (packed(clusters[tested], self.entities[tested]) for clusters in (now, before))
-        return self.cells.joined(tested, *parts), self.cells.joined(others, now[others], before[others])
-
-    def levels(self, clusters_at: Callable[[float], np.ndarray], falling: np.ndarray) -> list[_Level]:
-        """Return the level of each threshold but the first. Only the clusters that have grown are counted anew."""
-        levels: list[_Level] = []
-        before = _cut(clusters_at, falling[0], len(self.later))
-        size_before = np.bincount(before)[before]
-        for threshold in falling[1:]:
-            sizes = np.bincount(clusters := _cut(clusters_at, threshold, len(self.later)))
-            size = sizes[clusters]
-            grown = np.flatnonzero(size != size_before)
-            levels.append(_Level(threshold, int(sizes.max()), self.joined(grown, clusters, before)))
-            before, size_before = clusters, size
-        return levels
-
-
-def _cut(clusters_at: Callable[[float], np.ndarray], threshold: float, records: int) -> np.ndarray:
-    """Above the highest threshold every record is alone, and below the lowest all are together."""
-    if np.isinf(threshold):
-        return np.arange(records) * (threshold > 0)
-    return clusters_at(threshold)
-
-
 class ClusterSet(_TableSet):
     """`table-clusters`: a pair is called a match when its records end in one cluster.
 
@@ -260,7 +197,7 @@ class ClusterSet(_TableSet):
     def _levels(self) -> tuple[pl.DataFrame, pl.DataFrame, list[int]]:
         """The matches and the non-matches with their scores, and the largest cluster's size at each threshold."""
         truth, falling = self.truth, np.concatenate([[np.inf], self.thresholds[::-1], [-np.inf]])
-        tested = _Tested(truth.census.cells, truth.entity, truth.later)
+        tested = Tested(truth.census.cells, truth.entity, truth.later)
         runs = [falling[at : at + _THRESHOLDS_PER_TASK + 1] for at in range(0, len(falling) - 1, _THRESHOLDS_PER_TASK)]
         counted = self._levels_mapper(partial(tested.levels, self.clusters_at), runs, TITLE)
         levels = sorted((level for run in counted for level in run), key=lambda level: -level.threshold)
