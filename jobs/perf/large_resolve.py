@@ -22,4 +22,4 @@ if __name__ == "__main__":
         shutil.rmtree(out := folder / f"resolved-{case}", ignore_errors=True)
         (settings := folder / "settings.yaml").write_text(f"resources: {{cpus: {workers}}}")
         cost = rayem("resolve", model, generated(folder, size), "--out", out, "--config", settings)
-        print(f"{size:,} records, {workers} worker(s): {cost}", flush=True)
+        print(f"{size:,} records, {workers} worker(s): {cost}\n{cost.steps}", flush=True)

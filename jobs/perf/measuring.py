@@ -7,8 +7,11 @@ import re
 import subprocess
 import sys
 import tarfile
+import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -27,6 +30,8 @@ class Cost:
     gigabytes: float
     """The sum over all processes, with Ray's object store counted once."""
     driver_gigabytes: float
+    steps: dict[str, float]
+    """The seconds from each title that rayem printed to the next, summed by title."""
 
     def __str__(self) -> str:
         memory = f"{self.gigabytes:.2f} GB, {self.driver_gigabytes:.2f} of them in the driver"
@@ -41,12 +46,29 @@ def _kilobytes(file: str, field: str) -> int:
     return 0
 
 
+def _note_steps(lines: Iterable[str], starts: list[tuple[str, float]]) -> None:
+    for line in lines:
+        print(line, end="", file=sys.stderr)
+        if line.endswith(" ...\n"):
+            starts.append((line.removesuffix(" ...\n"), time.perf_counter()))
+
+
+def _summed(starts: list[tuple[str, float]]) -> dict[str, float]:
+    seconds: dict[str, float] = {}
+    for (title, start), (_, end) in pairwise([*starts, ("", time.perf_counter())]):
+        seconds[title] = round(seconds.get(title, 0) + end - start, 1)
+    return seconds
+
+
 def measure(*command: object, may_refuse: bool = False, source: Path | None = None) -> Cost:
     """With `may_refuse`, status 2 is a result too. With a `source`, every process imports rayem from that folder."""
     started, peak, driver_peak, used = time.perf_counter(), 0, 0, {}
     shared_before = _kilobytes("meminfo", "Shmem")
     environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
-    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=environment, cwd=source)
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    process = psutil.Popen(list(map(str, command)), env=environment, cwd=source, **streams)
+    starts = [("Reading", started)]
+    threading.Thread(target=_note_steps, args=(process.stderr, starts), daemon=True).start()
     while True:
         family = [process, *process.children(recursive=True)]
         own = [_kilobytes(f"{each.pid}/status", "RssAnon") for each in family]
@@ -58,7 +80,8 @@ def measure(*command: object, may_refuse: bool = False, source: Path | None = No
         with contextlib.suppress(psutil.TimeoutExpired):
             if process.wait(min((time.perf_counter() - started) / 10 + 0.05, _EVERY)) not in (0, 2 * may_refuse):
                 raise SystemExit(f"{command} failed")
-            return Cost(time.perf_counter() - started, sum(used.values()), peak * 1024e-9, driver_peak * 1024e-9)
+            memory = peak * 1024e-9, driver_peak * 1024e-9
+            return Cost(time.perf_counter() - started, sum(used.values()), *memory, _summed(starts))
 
 
 def rayem(*arguments: object, may_refuse: bool = False, source: Path | None = None) -> Cost:

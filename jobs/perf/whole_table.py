@@ -19,4 +19,4 @@ if __name__ == "__main__":
             shutil.rmtree(out := folder / f"{case}-{size}", ignore_errors=True)
             line = ["sweep", "--data", generated(folder, size), "--whole-table", "--group", "market", "--out", out]
             cost = rayem(*line, source=unpacked(folder) if case == "released" else None)
-            print(f"{case}, {size:,} records: {cost}", flush=True)
+            print(f"{case}, {size:,} records: {cost}\n{cost.steps}", flush=True)

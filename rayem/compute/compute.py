@@ -1,7 +1,7 @@
 """The one place that decides whether a step runs in this process or on Ray."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from enum import Enum, auto
 from functools import cached_property
 from math import inf
@@ -60,6 +60,12 @@ def _limits(resources: Resources) -> dict[Work, tuple[float, float]]:
     }
 
 
+def _remove_if_possible(folder: Location) -> None:
+    """A fault here must not hide the one that ended the command. The next command removes what is left."""
+    with suppress(OSError):
+        folder.remove()
+
+
 class Compute(ExitStack):
     """It joins or starts Ray at the first step that needs it, and leaves Ray when its context ends."""
 
@@ -101,9 +107,11 @@ class Compute(ExitStack):
         """
         if not self.on_ray(Work.WHOLE_TABLE, records):
             return Workspace(self.terminal.threaded_mapper)
-        mapper = self.workers.tasks(self.cluster) if self.reaches(folder) else self.terminal.threaded_mapper
-        self.callback(folder.remove)
-        return Workspace(mapper, folder)
+        self.callback(_remove_if_possible, folder)
+        if self.reaches(folder):
+            return Workspace(self.workers.tasks(self.cluster), folder)
+        self.terminal.say("This node blocks and clusters the table alone. To let the others help, give --out a URI.")
+        return Workspace(self.terminal.threaded_mapper, folder)
 
     def scorers(self, work: Work, size: float, needs: Needs, needed: Needed | None = None) -> tuple[Mapper, str]:
         """The mapper for a step whose workers each load a model, and their device."""

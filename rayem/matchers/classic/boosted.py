@@ -145,3 +145,6 @@ class Boosted(Matcher):
         self.trees = Trees((folder / "trees.txt").read_text())
         if (folder / _REGRESSION).exists():
             self.steadied = SteadiedTrees.read(self.trees, (folder / _REGRESSION).read_text())
+        elif type(self) is Boosted:
+            # A regression reads every feature, and so may a subclass.
+            self.similarities = self.similarities.for_features(self.trees.features_read)

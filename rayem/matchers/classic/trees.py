@@ -72,6 +72,10 @@ class Trees:
         self._splits = np.array([len(tree.features) for tree in trees], np.int32)
         self._all = _Tree(*map(np.concatenate, zip(*trees, strict=True)))
 
+    @property
+    def features_read(self) -> np.ndarray:
+        return np.unique(self._all.features)
+
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return np.asarray(expit(self.log_odds(features)))
 

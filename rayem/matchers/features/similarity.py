@@ -1,12 +1,12 @@
 """Similarity features for pairs, chosen by column type. Records are tokenised once; a pair gathers two rows."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from itertools import repeat
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -31,6 +31,9 @@ RARE = 5
 
 An unseen entity's tokens then weigh the same as a known entity's.
 """
+_OF_A_VIEW = range(7)
+"""The features that `WeightedSets.compare` gives."""
+T = TypeVar("T")
 
 
 def views(columns: list[Column]) -> dict[str, pl.Expr]:
@@ -68,6 +71,11 @@ def _marked_views(columns: list[Column]) -> dict[str, pl.Expr]:
     return {f"{name}/marked": words(folded(pl.col(name))).list.filter(is_marked) for name in names}
 
 
+def _kept(view: str, features: Sequence[T]) -> Sequence[T]:
+    """A category has one token, so two of its features say all."""
+    return features[2:6:3] if view.endswith("/value") else features
+
+
 def _days(column: Column, records: pl.DataFrame) -> Arrays:
     return {"days": days(column.compared(records[column.name]), column.dates).to_numpy()}
 
@@ -88,6 +96,7 @@ class Similarities:
     def __init__(self, columns: list[Column], weights: pl.DataFrame) -> None:
         self.columns = columns
         self.weights = weights
+        self._unread: set[str] = set()
         self._by_table: WeakKeyDictionary[Records, dict[str, WeightedSets]] = WeakKeyDictionary()
         self._names: WeakKeyDictionary[Records, list[str]] = WeakKeyDictionary()
 
@@ -132,6 +141,16 @@ class Similarities:
         columns = TypeAdapter(list[Column]).validate_json((folder / "columns.json").read_text())
         return cls(columns, pl.read_parquet(folder / "token-weights.parquet", glob=False))
 
+    def for_features(self, read: np.ndarray) -> Self:
+        """Return the same without the work for the views that have none of these features. Theirs are NaN."""
+        own, first = type(self)(self.columns, self.weights), 0
+        for view in self._token_steps:
+            end = first + len(_kept(view, _OF_A_VIEW))
+            if not view.endswith(("/items", "/names")) and not np.any((first <= read) & (read < end)):
+                own._unread.add(view)
+            first = end
+        return own
+
     def _of_kind(self, kind: str) -> list[Column]:
         return [column for column in self.columns if column.kind == kind]
 
@@ -141,6 +160,10 @@ class Similarities:
         is_plain = any(column.plain for column in self.columns)
         steps = {name: token_step(tokens, is_plain) for name, tokens in views(self.columns).items()}
         return steps | {name: token_step(tokens) for name, tokens in _marked_views(self.columns).items()}
+
+    @property
+    def _read_steps(self) -> dict[str, Step]:
+        return {view: step for view, step in self._token_steps.items() if view not in self._unread}
 
     @cached_property
     def _date_steps(self) -> dict[str, Step]:
@@ -158,11 +181,11 @@ class Similarities:
     @property
     def steps(self) -> list[Step]:
         sought = [step for each in self._model_numbers.values() for step in each.steps]
-        return [*self._token_steps.values(), *self._spelling_steps.values(), *self._date_steps.values(), *sought]
+        return [*self._read_steps.values(), *self._spelling_steps.values(), *self._date_steps.values(), *sought]
 
     def _weighted(self, records: Records) -> dict[str, WeightedSets]:
         if records not in self._by_table:
-            steps = self._token_steps.items()
+            steps = self._read_steps.items()
             self._by_table[records] = {
                 name: WeightedSets(records, step, self.weights.filter(view=name)) for name, step in steps
             }
@@ -194,9 +217,9 @@ class Similarities:
         left, right = pairs.left_rows, pairs.right_rows
         sets = self._weighted(pairs.records)
         compared = {name: own.compare(left, right) for name, own in sets.items()}
-        for view, features in compared.items():
-            name, _, kind = view.rpartition("/")
-            yield from zip(repeat(name), features[2:6:3] if kind == "value" else features)
+        unread = [np.full(len(pairs), np.nan, np.float32)] * len(_OF_A_VIEW)
+        for view in self._token_steps:
+            yield from zip(repeat(view.rpartition("/")[0]), _kept(view, compared.get(view, unread)))
         for name in (column.name for column in self._of_kind("name-value")):
             agreeing = compared[f"{name}/items"][3]
             both_name = compared[f"{name}/names"][3]
