@@ -187,6 +187,8 @@ class TableDesign(Design):
         learns = type(matcher).fit is not Matcher.fit
         if not self._is_clustered or (learns and config.folds == "never"):
             return {}
+        if self._has_ample_test and config.folds != "always":
+            return dict.fromkeys(("second_stage", "halves_validation"), config.resolution.second_stage)
         is_cheap = not (learns and matcher.needs.costly_to_fit) or config.folds == "always"
         needed = _FEWEST_FOR_FOLDS if is_cheap else _FEWEST_FOR_ONE_FOLD
         has_stage = config.resolution.second_stage and self._matched[TRAIN] >= needed
@@ -195,8 +197,7 @@ class TableDesign(Design):
                 f"Only {self._matched[TRAIN]:,} training entities have a match, so there is no second stage"
                 f"{'' if is_cheap else ' after a costly matcher'}. It needs {needed}."
             )
-        is_wanted = config.folds == "always" or not self._has_ample_test
-        cross_fitted = is_cheap and is_wanted and self._matched[TRAIN] >= _FEWEST_FOR_FOLDS
+        cross_fitted = is_cheap and self._matched[TRAIN] >= _FEWEST_FOR_FOLDS
         folds = FOLDS if cross_fitted else int(has_stage)
         return {"second_stage": has_stage, "folds": folds if learns else 0, "cross_fitted": cross_fitted}
 

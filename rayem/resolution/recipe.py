@@ -79,6 +79,8 @@ class Recipe(Settings):
     """The folds of training entities that are scored by a fit without that fold."""
     cross_fitted: bool = False
     """Whether every entity that taught has scores out of fold, so that all of them choose the thresholds."""
+    halves_validation: bool = False
+    """Whether half of the validation entities teach the second stage, in place of folds. The others are tuned on."""
     collapses: bool = False
     """Whether equal rows that the matcher accepts are taken as one record."""
     rounds: int = 0

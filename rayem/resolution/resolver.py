@@ -30,7 +30,7 @@ from rayem.resolution.second_stage import SecondStage, rescored
 from rayem.resolution.stored_stage import has_stage, load_stage, save_stage
 from rayem.resolution.table import Table
 from rayem.resolution.taught import save_answers, save_taught, with_answers
-from rayem.resolution.validating import Validated, pair_figures
+from rayem.resolution.validating import Validated, pair_figures, tuned_on
 from rayem.schema import TABLE_CLUSTERS, TABLE_LINKS, TABLE_SCENARIOS
 from rayem.scoring.engine import ScoringJob
 from rayem.training.configured import ConfiguredMatcher
@@ -174,7 +174,7 @@ class Resolver:
         figures = pair_figures(first, labels, options, bool(recipe.clustering))
         held_out = folds.in_place_of(linked)
         graphs = LinkGraphs(held_out)
-        examples = _stage_examples(folds, recipe, held_out) if recipe.second_stage else pl.DataFrame()
+        examples = _stage_examples(folds, labels, recipe, held_out) if recipe.second_stage else pl.DataFrame()
         if recipe.second_stage and not has_stage(trial.model):
             save_stage(SecondStage.fit(graphs, examples, self.seed), trial.model)
         plain = self._clustered(table, linked, self._rescored(table, linked), figures["pair_threshold"])
@@ -186,7 +186,7 @@ class Resolver:
             bridged = self._bridged(unbridged, folds.scores_of)
         else:
             unbridged, bridged = plain, self._bridged(plain, score)
-        tried = [Validated(each, labels, options, recipe.cross_fitted) for each in dict.fromkeys([bridged, unbridged])]
+        tried = [Validated(each, labels, options, recipe) for each in dict.fromkeys([bridged, unbridged])]
         # The labels may hold no entity that needs a bridge, so the rounds stay unless they are shown to do harm.
         is_harmed = len(tried) > 1 and tried[-1].f1 > tried[0].f1 + _HARM
         chosen = tried[-1] if is_harmed else tried[0]
@@ -240,8 +240,11 @@ def _are_probabilities(scores: np.ndarray) -> bool:
     return bool(np.all((scores >= 0) & (scores <= 1)))
 
 
-def _stage_examples(folds: Folds, recipe: Recipe, held_out: LinkedTable) -> pl.DataFrame:
+def _stage_examples(folds: Folds, labels: Labels, recipe: Recipe, held_out: LinkedTable) -> pl.DataFrame:
     """Return the labelled candidates that have scores from a matcher that did not train on them."""
+    if recipe.halves_validation:
+        pairs, is_spared = folds.examples.pairs(VALID), tuned_on(labels, recipe)
+        return _with_labels(held_out, pairs.filter(~is_spared[pairs["left"]] & ~is_spared[pairs["right"]]))
     parts = [fold.pairs for fold in folds.each] or [folds.examples.pairs(TRAIN)]
     if recipe.cross_fitted:
         parts.append(folds.examples.pairs(VALID))

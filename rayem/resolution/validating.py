@@ -13,7 +13,13 @@ from rayem.evaluation.options import AuditOptions
 from rayem.resolution.cross_fitting import CrossFit
 from rayem.resolution.evaluating import as_validation, table_sets
 from rayem.resolution.labels import VALID, Labels
+from rayem.resolution.recipe import Recipe
 from rayem.resolution.resolution import Resolution
+
+
+def tuned_on(labels: Labels, recipe: Recipe) -> np.ndarray:
+    """Mark the records whose entities choose the thresholds, where there is no cross-fitting."""
+    return labels.has_role(VALID) & labels.halves[1] if recipe.halves_validation else labels.has_role(VALID)
 
 
 @dataclass(eq=False)
@@ -23,17 +29,17 @@ class Validated:
     resolution: Resolution
     labels: Labels
     options: AuditOptions
-    is_cross_fitted: bool
+    recipe: Recipe
 
     @cached_property
     def cross_fit(self) -> CrossFit | None:
-        return CrossFit.of(self.resolution, self.labels, self.options) if self.is_cross_fitted else None
+        return CrossFit.of(self.resolution, self.labels, self.options) if self.recipe.cross_fitted else None
 
     @cached_property
     def sets(self) -> dict[Test, Validation]:
         if self.cross_fit:
             return as_validation(self.cross_fit.joined)
-        truth = self.labels.for_tuning(self.labels.has_role(VALID))
+        truth = self.labels.for_tuning(tuned_on(self.labels, self.recipe))
         return as_validation(table_sets(self.resolution, truth, self.options))
 
     @property

@@ -12,9 +12,13 @@ from polars.testing import assert_frame_equal
 
 import rayem
 from rayem.datasets.generators.demo import generate_demo
+from rayem.experiments import table_design
 from rayem.experiments.table_design import TableDesign
 from rayem.resolution import blocking, examples, needs
+from rayem.resolution.labels import Labels
 from rayem.resolution.resolution import Resolution
+from rayem.resolution.second_stage import SecondStage
+from rayem.schema import TEST_ENTITIES
 from rayem.storage import Location
 
 DEMO = generate_demo(1500)
@@ -145,6 +149,22 @@ def test_cross_fitting_tests_every_entity_and_credits_no_memory(sweep):
     row = run.results.filter(scenario="table-clusters", policy="fixed").row(0, named=True)
     sizes = DEMO["entity_id"].unique_counts()
     assert (row["tested"], row["tp"], row["fn"]) == ("cross-fitted", 0, (sizes * (sizes - 1) // 2).sum())
+
+
+def test_with_ample_labels_one_fit_serves_and_no_entity_both_teaches_the_stage_and_is_tuned_on(sweep, monkeypatch):
+    monkeypatch.setattr(table_design, "_AMPLE_ENTITIES", 10)
+    monkeypatch.setattr(table_design, "_AMPLE_RECORDS", 100)
+    taught, tuned, fit, for_tuning = [], [], SecondStage.fit, Labels.for_tuning
+    monkeypatch.setattr(SecondStage, "fit", lambda *given: taught.append(given[1]) or fit(*given))
+    monkeypatch.setattr(Labels, "for_tuning", lambda *given: tuned.append(given[1]) or for_tuning(*given))
+    run = sweep()
+    (examples,), roles = taught, (Location.of(run.manifest["table"]) / "roles.parquet").read_table()["role"]
+    rows = np.union1d(examples["left"], examples["right"])
+    assert set(roles.gather(rows).drop_nulls()) == {"train", "valid"}
+    assert set(roles.filter(tuned[0])) == {"valid"}
+    assert not tuned[0][rows].any()
+    assert not (run.folder / "folds").exists()
+    assert set(run.results["tested"]) == {TEST_ENTITIES}
 
 
 def test_training_sees_no_held_out_record_and_costly_matchers_a_sample(sweep, tmp_path):

@@ -65,8 +65,7 @@ class TestedLinks:
             return workspace.map(partial(records.described, workspace.store, dealt), range(count), TITLE)
 
     def release(self) -> None:
-        if self.workspace.folder is None:
-            vars(self).pop("_ends", None)
+        vars(self).pop("_ends", None)
 
     def map(self, function: Callable[[pl.DataFrame], Result]) -> list[Result]:
         """Return `function` of each shard of links, which are listed once for each tested record.

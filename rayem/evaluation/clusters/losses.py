@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from rayem.evaluation.accuracy.curves import GridCounts
-from rayem.evaluation.census import counts_of, subtract
+from rayem.evaluation.census import subtract
 from rayem.evaluation.clusters.links import ScoredLinks, TestedLinks
 from rayem.evaluation.clusters.truth import TableTruth
 from rayem.evaluation.counts import add_up, grid_counts
@@ -25,12 +25,13 @@ def loss_table(truth: TableTruth, links: TestedLinks, threshold: float, clusters
     """
     census, shards = truth.census, links.map(partial(_matches_by_fate, threshold, clusters))
     counts = {name: pl.concat(shard[name] for shard in shards) for name in shards[0]}
-    found = counts["found_by_a_link"] if clusters is None else census.within(clusters, truth.entity)
+    found = counts["found_by_a_link"] if clusters is None else _of_all_units(census.within(clusters, truth.entity))
+    matches = _of_all_units(truth.matches)
     counts |= {
-        "matches": truth.matches,
+        "matches": matches,
         "found": found,
         "found_without_a_link": subtract(found, counts["found_by_a_link"]),
-        "lost_to_blocking": subtract(truth.matches, found, counts["lost_to_scoring"], counts["lost_to_clustering"]),
+        "lost_to_blocking": subtract(matches, found, counts["lost_to_scoring"], counts["lost_to_clustering"]),
     }
     # Each kind is given its place in `counts` as a score, so that one pass over a grid counts them all by group.
     pairs = ScoredSet([batch for at, each in enumerate(counts.values()) for batch in census.batches(each, True, at)])
@@ -59,4 +60,9 @@ def _matches_by_fate(threshold: float, clusters: np.ndarray | None, ends: pl.Dat
         "lost_to_clustering": ~together & linked,
         "found_by_a_link": together & linked,
     }
-    return {name: counts_of(matches.filter(kind)) for name, kind in kinds.items()}
+    return {name: _of_all_units(matches.filter(kind).rename({"weight": "pairs"})) for name, kind in kinds.items()}
+
+
+def _of_all_units(counts: pl.DataFrame) -> pl.DataFrame:
+    """Losses get no interval, and are counted much sooner without their units."""
+    return counts.group_by("cell", "other").agg(pl.sum("pairs")).select(pl.lit(0, pl.Int64).alias("unit"), pl.all())

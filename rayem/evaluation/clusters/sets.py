@@ -103,8 +103,10 @@ class LinkSet(_TableSet):
         return unseen_pairs(self.truth, AcceptedLinks(self.links, threshold)) if self._are_all else []
 
     def release(self) -> None:
-        super().release()
-        self.links.release()
+        """Links in files take no memory, so their batches are not made again."""
+        if self.links.workspace.folder is None:
+            super().release()
+            self.links.release()
 
     def _batches(self) -> Loaders:
         truth, batches = self.truth, self.links.batches
