@@ -50,6 +50,7 @@ class Site:
         """Takes away the node that stands in a trap, and starts another."""
         (lost,) = [node for node in self.workers if pid_of(note) in [each.pid for each in node.family()]]
         lost.kill()
+        self.workers.remove(lost)
         note.unlink()
         self.workers.append(self.machine.start_worker())
 
@@ -189,7 +190,7 @@ def test_a_lost_node_is_survived_in_training_and_in_scoring(site, early_output, 
 def test_no_worker_sees_the_drivers_disk(site, early_output):
     if not private_mounts():
         pytest.skip("this machine allows no mount namespace")
-    for node in site.workers[-2:]:
+    for node in site.workers:
         seen = {each.name for each in Path(f"/proc/{node.popen.pid}/root{site.machine.home}").iterdir()}
         assert "ray_bootstrap_config.yaml" in seen
         assert not seen & {"mlflow.db", "s3", "early.yaml"}
