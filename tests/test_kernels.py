@@ -11,7 +11,10 @@ from rayem.matchers.classic.trees import Trees
 from rayem.matchers.features.column_kinds import Column
 from rayem.matchers.features.spellings import edit_distances, spelling_step
 from rayem.matchers.features.token_sets import WeightedSets, token_step
-from rayem.search.sparse_rows import entry_ranks, largest_products, row_products
+from rayem.resolution.forests import component_numbers
+from rayem.search.sparse_rows import entry_ranks, largest_entries, largest_products, row_products
+from rayem.text import connected_rows, vocabulary_and_matrix
+from rayem.trigrams import trigrams
 from rayem.work import on_all_cores
 from tests.conftest import ROOT
 
@@ -105,3 +108,37 @@ def test_threads_keep_the_order_and_raise_what_a_piece_raised(monkeypatch):
     assert list(on_all_cores(abs, range(-50, 0))) == list(range(50, 0, -1))
     with pytest.raises(ZeroDivisionError):
         list(on_all_cores(lambda number: 1 / number, [1, 0, 2]))
+
+
+def test_many_columns_share_the_slots_of_the_sums_without_a_mistake():
+    rng = np.random.default_rng(0)
+    second = sparse.random_array((30, 200_000), density=0.002, rng=rng, dtype=np.float32, format="csr")
+    second.data = np.ceil(second.data * 50)
+    first = small_whole_numbers(20, 30, 0.3, 0)
+    expected = first @ second.toarray()
+    np.put_along_axis(expected, np.argsort(-expected, stable=True)[:, 25:], 0, axis=1)
+    assert np.array_equal(largest_products(sparse.csr_array(first), second, 25).toarray(), expected)
+
+
+@pytest.mark.parametrize("count", [1, 5, 40])
+def test_the_largest_entries_are_those_of_the_first_ranks(count):
+    matrix = sparse.csr_array(small_whole_numbers(30, 60, 0.5, 0))
+    assert np.array_equal(largest_entries(matrix, count).indices, matrix.indices[entry_ranks(matrix) < count])
+
+
+def test_trigrams_are_those_of_a_plain_loop():
+    rng = np.random.default_rng(0)
+    texts = ["".join(rng.choice(list("ab я😀北京"), size)) for size in [0, 1, 2, 3, *rng.integers(40, size=50)]]
+    spelled = pl.first().str.replace_all("[北京]", "")
+    vocabulary, matrix = vocabulary_and_matrix(pl.DataFrame([texts]).select(trigrams(spelled, pl.first())).to_series())
+    assert vocabulary.is_sorted()
+    for text, row in zip(texts, matrix.toarray(), strict=True):
+        own = text.replace("北", "").replace("京", "")
+        expected = {own[at : at + 3] for at in range(len(own) - 2)} | ({*text} & {*"北京"})
+        assert set(vocabulary.filter(row == 1)) == expected
+
+
+def test_components_are_scipys_own():
+    for edges in (0, 100, 250, 1000):
+        first, second = np.random.default_rng(edges).integers(400, size=(2, edges))
+        assert np.array_equal(component_numbers(first, second, 400), connected_rows(first, second, 400))

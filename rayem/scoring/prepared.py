@@ -71,7 +71,7 @@ class PreparedTable:
 
     def mapped(self) -> RecordTable:
         """The table, of which this process reads only the pages that it touches."""
-        table = (Location.of(on_this_node(self.folder, self._copy)) / _RECORDS).read_batch(0)
+        table = (Location.of(on_this_node(self.folder, self._copy)) / _RECORDS).mapped_table()
         pictures = Pictures(table[_PICTURES], self.images) if _PICTURES in table.columns else None
         vectors: np.ndarray | None = self._vectors.mapped()["vectors"] if self._vectors.is_whole else None
         attributes = table.drop(_IDS, _PICTURES, strict=False)

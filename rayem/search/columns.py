@@ -110,7 +110,7 @@ def _read(store: Store, cut: list[slice], is_silent: np.ndarray | None, load: Lo
 
 def _variety(column: pl.Series) -> float:
     """Return a column's weight: 1 where every value differs, and little for a category."""
-    return float(np.log1p(column.n_unique()) / np.log1p(len(column)))
+    return float(np.log1p(column.n_unique()) / np.log1p(max(len(column), 1)))
 
 
 def _distinct_numbers(column: pl.Series) -> pl.Series:

@@ -5,6 +5,9 @@ import numpy as np
 from rayem.compiled import Floats, Ints, Longs, kernel
 
 _SPARE = 8
+"""A floor is high enough once only so many more sums reach it than are wanted."""
+_SCATTER = np.uint64(0x9E3779B1)
+"""It keeps a run of columns from filling a run of slots."""
 _CACHE_LINE = 16
 """The tokens, or the weights, that the processor fetches at once."""
 
@@ -61,7 +64,7 @@ def top_products(
             weight = weights[entry]
             for posting in range(np.uint64(index_starts[tokens[entry]]), np.uint64(ends[entry])):
                 column = index_columns[posting]
-                slot = np.uint64(column) & mask
+                slot = np.uint64(column) * _SCATTER & mask
                 while np.int64(slots[slot, 0]) * (slots[slot, 0] - column - 1):
                     slot = slot + np.uint64(1) & mask
                 touched[found] = slot

@@ -226,6 +226,11 @@ class Location:
         with self._writing() as stream:
             table.write_ipc(stream, compat_level=pl.CompatLevel.newest(), record_batch_size=max(table.height, 1))
 
+    def mapped_table(self) -> pl.DataFrame:
+        """Map a local file that `write_mappable` wrote."""
+        with self._named_in_errors(), pa.memory_map(self.uri) as file:
+            return pl.DataFrame(pa.ipc.open_file(file).read_all())
+
     def read_batch(self, number: int) -> pl.DataFrame:
         with self._named_in_errors(), pa.memory_map(self.uri) if self.is_local else self.open() as file:
             return pl.DataFrame(pa.ipc.open_file(file).get_batch(number))

@@ -25,7 +25,7 @@ def mapped_if_long(table: pl.DataFrame) -> pl.DataFrame:
     # The mapping outlives the file's name.
     with TemporaryDirectory(prefix="rayem-") as folder:
         (file := Location.of(folder) / "table.arrow").write_mappable(table)
-        return file.read_batch(0)
+        return file.mapped_table()
 
 
 class Spill:

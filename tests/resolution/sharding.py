@@ -3,6 +3,7 @@
 from rayem.evaluation.clusters import links
 from rayem.resolution import link_graph, merging, nearest_clusters
 from rayem.search import neighbours, shared_rows, vectors, walks
+from rayem.storage import spill
 
 
 def cut_finely(patch, records):
@@ -12,6 +13,7 @@ def cut_finely(patch, records):
         (vectors, "_SHARD", third),
         (vectors, "_SHARDS_PER_BUCKET", 1),
         (shared_rows, "_ENTRIES_PER_TASK", 30 * third),
+        (spill, "_MAPPED_ABOVE", third),
         (walks, "_WALKS_AT_ONCE", third),
         (neighbours, "PIECE", third),
         (neighbours, "_LISTED_PER_SHARD", 10 * third),

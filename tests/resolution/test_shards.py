@@ -78,3 +78,9 @@ def test_spans_are_even_and_cover_every_row(rows, count):
     assert len(cut) == count
     assert np.array_equal(np.concatenate([np.arange(rows)[span] for span in cut]), np.arange(rows))
     assert np.ptp([span.stop - span.start for span in cut]) <= 1
+
+
+@pytest.mark.parametrize("height", [0, 1])
+def test_too_few_records_have_empty_vectors(height):
+    vectors = record_vectors(RECORDS.select("title", "price").head(height), Workspace()).mapped()
+    assert (len(vectors.indptr), len(vectors.data)) == (height + 1, 0)
