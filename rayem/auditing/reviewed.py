@@ -14,7 +14,6 @@ from rayem.evaluation.versions import ClusteredVersion, Version
 from rayem.packing import unordered
 from rayem.resolution.table import Table
 from rayem.schema import MODEL_LABELLED_PAIRS, REVIEWED_PAIRS, TABLE_CLUSTERS
-from rayem.text import stable_hashes
 
 
 def answered_rows(answers: Answers, table: Table, columns: Columns) -> pl.DataFrame:
@@ -32,8 +31,9 @@ def review_of(answers: pl.DataFrame, drawn_from: dict[str, list[str]], table: Ta
     """`answers` are those of `answered_rows`, and the `versions` number the records by their rows too."""
     pairs = unordered(answers["left"], answers["right"])
     scores = {f"score {place}": version.scores_of(pairs) for place, version in enumerate(versions)}
-    hashes = stable_hashes(table.given.directory.ids)[table.given_rows]
-    return Review(answers.with_columns(pair=pairs, **scores), drawn_from, versions, hashes, np.arange(table.height))
+    return Review(
+        answers.with_columns(pair=pairs, **scores), drawn_from, versions, table.id_hashes, np.arange(table.height)
+    )
 
 
 def reviewed_scores(

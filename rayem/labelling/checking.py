@@ -16,7 +16,6 @@ from rayem.labelling.journal import Question
 from rayem.packing import unordered, unpacked
 from rayem.resolution.resolution import Resolution
 from rayem.schema import RECORD_ID
-from rayem.text import stable_hashes
 
 _UNSCORED = 0.8
 """The probability of a match that is assumed for a pair in one cluster that was no candidate."""
@@ -53,8 +52,7 @@ def draw_checks(
     drawn = sampling.draw(chance, place, seed)
     weights = pl.Series(counts[drawn] / chance[drawn]).round(6)
     ids = [with_own_ids(table.column(RECORD_ID).gather(side[drawn]).to_frame()) for side in (left, right)]
-    hashes = stable_hashes(table.given.directory.ids)[table.given_rows]
-    keys = sample_keys(ids[0], ids[1], False, weights, [clusters.fingerprint(hashes)])
+    keys = sample_keys(ids[0], ids[1], False, weights, [clusters.fingerprint(table.id_hashes)])
     rows = zip(left[drawn].tolist(), right[drawn].tolist(), weights, keys, strict=True)
     return [Question(first, second, CHECK, weight, key) for first, second, weight, key in rows]
 

@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -63,12 +62,10 @@ class Journal:
         if self.file.exists():
             self._read(notices)
 
-    @cached_property
-    def _hashes(self) -> pl.Series:
-        return content_hashes(self._table, self._attributes)
-
     def _checksums(self, left: pl.Series, right: pl.Series) -> pl.Series:
-        return ("c" + (self._hashes.gather(left) + self._hashes.gather(right)).cast(pl.String)).alias(_CHECKSUM)
+        """A pair whose record is gone has a null row, and no checksum."""
+        one, other = (content_hashes(self._table, self._attributes, rows.fill_null(0)) for rows in (left, right))
+        return ("c" + (one + other).cast(pl.String)).set(left.is_null() | right.is_null(), None).alias(_CHECKSUM)
 
     def _read(self, notices: Notices) -> None:
         if not self.file.read().strip().count(b"\n"):

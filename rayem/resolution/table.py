@@ -20,6 +20,7 @@ from rayem.schema import RECORD_ID, only
 from rayem.storage import Location, finished, write_manifest
 from rayem.storage.shards import Shards
 from rayem.storage.spill import mapped_if_long
+from rayem.text import stable_hashes
 from rayem.workspace import Workspace
 
 
@@ -62,6 +63,11 @@ class Table:
     @cached_property
     def _records(self) -> pl.DataFrame:
         return mapped_if_long(self.given.table[self.given_rows])
+
+    @cached_property
+    def id_hashes(self) -> np.ndarray:
+        """A hash of each row's id, by which a sample names the clusters that it was drawn from."""
+        return stable_hashes(self.given.directory.ids)[self.given_rows]
 
     def column(self, name: str) -> pl.Series:
         return self._records[name]

@@ -23,12 +23,12 @@ from rayem.text import stable_hashes
 TAUGHT, _ANSWERS = "taught.parquet", "answers.parquet"
 
 
-def content_hashes(table: Table, attributes: Iterable[str]) -> pl.Series:
+def content_hashes(table: Table, attributes: Iterable[str], rows: pl.Series | None = None) -> pl.Series:
     """Without attributes, as where only pictures are read, a record is known by its id."""
     columns = pl.DataFrame([*table.attributes(attributes)] or [table.column(RECORD_ID)])
-    return pl.Series(
-        "hash", np.concatenate([stable_hashes(_as_one_text(rows)) for rows in columns.iter_slices(100_000)])
-    )
+    chosen = columns if rows is None else columns[rows]
+    parts = [stable_hashes(_as_one_text(part)) for part in chosen.iter_slices(100_000)]
+    return pl.Series("hash", np.concatenate([np.zeros(0, np.uint64), *parts]))
 
 
 def _as_one_text(records: pl.DataFrame) -> pl.Series:
