@@ -1,11 +1,14 @@
 """The questions that a session chooses."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from rayem.commands.arguments import invoke
 from rayem.commands.keywords import LabelKeywords
 from rayem.commands.label import open_session
+from rayem.labelling import apart
 from rayem.labelling.cards import Cards
 from rayem.labelling.journal import Question
 from rayem.labelling.reviewers import ask_function
@@ -48,6 +51,19 @@ def test_the_weights_of_the_checks_add_up_to_the_merged_and_the_missed_matches(s
     checks = [each for seed in range(5) for each in session.new_draw(session.version, seed)]
     for part in (matches & merged, matches & ~merged):
         assert sum(each.weight for each in checks if part[each.pair]) / 5 == pytest.approx(part.sum(), rel=0.2)
+
+
+def test_a_sample_of_the_pairs_that_are_kept_apart_stands_for_as_many_as_all_of_them(tmp_path, monkeypatch):
+    table, keywords = people(1500), {"out": tmp_path / "out", "teach": 40, "check": 0}
+    with open_session(invoke(None, keywords, LabelKeywords, data=table.drop("entity_id"))) as session:
+        ask_function(session, Simulated(table))
+        links = session.version.resolution.links
+        frame = partial(apart.kept_apart, session.version, session.design.blocker, links, np.random.default_rng(0))
+        whole = frame()
+        monkeypatch.setattr(apart, "_MOST_CANDIDATES", links.height // 4)
+        sample = frame()
+    assert sample.height < 0.7 * whole.height
+    assert sample["count"].sum() == pytest.approx(whole["count"].sum(), rel=0.1)
 
 
 def test_the_words_that_the_other_record_lacks_are_marked(session):
