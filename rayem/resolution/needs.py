@@ -10,13 +10,13 @@ from rayem.resolution.table import Table
 from rayem.runtime.container import memory_limit
 from rayem.search.neighbours import DEFAULT_NEIGHBOURS
 
-_AT_REST, _COPIES_OF_THE_TEXT, _PER_RECORD = 0.9e9, 3, 400
+_AT_REST, _COPIES_OF_THE_TEXT, _PER_RECORD = 0.9e9, 3, 530
 """The driver's bytes in a sweep. These and the figures below are from `jobs/perf/whole_table.py`."""
-_SHORT_RECORD = 75
+_SHORT_RECORD = 63
 """The bytes of text in one of the generated records that were measured."""
-_KEPT_PER_TEXT, _KEPT_PER_NEIGHBOUR = 25, 100
+_KEPT_PER_TEXT, _KEPT_PER_NEIGHBOUR = 25, 140
 """The bytes that the steps hand on to each other, for each byte of text and for each neighbour of a record."""
-_SECONDS_PER_TEXT, _SECONDS_PER_NEIGHBOUR = 4e-6, 20e-6
+_SECONDS_PER_TEXT, _SECONDS_PER_NEIGHBOUR = 3e-6, 18e-6
 
 
 @dataclass(frozen=True)
