@@ -53,6 +53,7 @@ def check(config: ConfigSource = None, **keywords: Unpack[CheckKeywords]) -> pl.
         finally:
             if stores:
                 folder.remove()
+    invocation.terminal.say(needs.in_general())
     return pl.DataFrame(rows, schema=["node", *Outcome._fields], orient="row")
 
 
@@ -76,7 +77,6 @@ def _of_driver(invocation: Invocation, out: Location, folder: Location, models: 
     yield attempt("storage", storage)
     yield attempt("MLflow", tracking)
     yield attempt("hub", partial(checks.reach_models, models))
-    yield Outcome("whole table", True, needs.in_general())
 
 
 def _of_node_type(own: NodeChecks, shape: Shape, invocation: Invocation) -> list[Outcome]:

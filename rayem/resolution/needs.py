@@ -70,4 +70,4 @@ def in_general() -> str:
     """What `rayem check` says, which is given no table."""
     million = TableNeeds.of_short_records(1_000_000)
     most = max(memory_limit() - _AT_REST, 0) / (million.driver_bytes - _AT_REST)
-    return f"a million short records take {million}; this driver has room for about {most:,.0f} million"
+    return f"A million short records take {million}. This driver has room for about {most:,.0f} million."

@@ -71,7 +71,7 @@ class Resolver:
         resolution, figures = self._resolved, self.model.manifest
         if resolution is None or resolution.table is not table:
             first = self._scored(table, around)
-            resolution = self._clustered(table, first, self._rescored(table, first), self.model.pair_threshold)
+            resolution = self._clustered(table, first, self._rescored(table, LinkGraphs(first)), self.model.pair_threshold)
             if figures.get("rounds"):
                 score = partial(scores_of_pairs, table, table.runner.bind_stored(self.model))
                 resolution = self._bridged(resolution, score, min(self.model.threshold, ISLANDS_AT))
@@ -93,10 +93,10 @@ class Resolver:
         assert self.model is not None
         return load_stage(self.model.folder) if self.recipe.second_stage else None
 
-    def _rescored(self, table: Table, first: LinkedTable) -> LinkedTable:
+    def _rescored(self, table: Table, graphs: LinkGraphs) -> LinkedTable:
         assert self.model is not None
-        score = self._stage.scorer(LinkGraphs(first)) if self._stage else None
-        return with_answers(table, self.model, rescored(first, score))
+        score = self._stage.scorer(graphs) if self._stage else None
+        return with_answers(table, self.model, rescored(graphs.linked, score))
 
     def _clustered(self, table: Table, first: LinkedTable, final: LinkedTable, pair_threshold: float) -> Resolution:
         """`first` has the matcher's own scores, which accept a pair above `pair_threshold`."""
@@ -177,7 +177,8 @@ class Resolver:
         examples = _stage_examples(folds, labels, recipe, held_out) if recipe.second_stage else pl.DataFrame()
         if recipe.second_stage and not has_stage(trial.model):
             save_stage(SecondStage.fit(graphs, examples, self.seed), trial.model)
-        plain = self._clustered(table, linked, self._rescored(table, linked), figures["pair_threshold"])
+        plain_links = self._rescored(table, graphs if held_out is linked else LinkGraphs(linked))
+        plain = self._clustered(table, linked, plain_links, figures["pair_threshold"])
         score = partial(scores_of_pairs, table, trial)
         if recipe.cross_fitted:
             stage = self._stage

@@ -36,10 +36,16 @@ _OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 _CONTEXT = ("mlflow.data.context", "evaluation")
 _NOT_THERE = "Give --tracking-uri a running server, or sqlite:///FILE in a writable folder."
 _UNKNOWN_HOST = "The server answers only to names that it knows: add this host and port to its --allowed-hosts."
+_BEHIND_A_SERVER = "mlflow-artifacts:"
+"""The scheme of artifacts that can be reached only through the server that made their experiment."""
 _CALL_SECONDS = 15
 """With MLflow's own limits, a server that hangs would hold a command for a quarter of an hour."""
 _UPLOAD_SECONDS = 900
 """A server answers an upload only once it has passed the file on to its own store, and a model may be gigabytes."""
+
+
+class ServersDatabaseError(Exception):
+    """A run could be added to this database, but its artifacts could not be uploaded."""
 
 
 @contextmanager
@@ -97,6 +103,8 @@ class Tracker:
     def _remedy(self, error: Exception) -> str:
         if "Invalid Host header" in str(error):
             return _UNKNOWN_HOST
+        if isinstance(error, ServersDatabaseError):
+            return "Give --tracking-uri that server's address, or another database."
         if self._database and self._database.is_file():
             return f"If the file is damaged, move it away, and a new one is made. Or else: {_NOT_THERE}"
         return _NOT_THERE
@@ -108,6 +116,8 @@ class Tracker:
             if not database.exists():
                 create(database)
             artifacts = self._open_experiment((database.parent / ARTIFACTS).as_uri())
+            if artifacts.startswith(_BEHIND_A_SERVER):
+                raise ServersDatabaseError("it is the database of an MLflow server, which keeps the artifacts")
             if moved := follow_move(database, self._experiment, artifacts):
                 notices.add(moved)
 

@@ -142,10 +142,11 @@ def test_the_check_tries_each_node_type_and_leaves_nothing(site, early_output):
     output = site.machine.submit("--", "python", "jobs/check.py", *site.flags("checked")).finish()
     passed = re.findall(r"^ (driver|1 CPU|workers) +(.+?) +ok ", output, re.MULTILINE)
     assert passed == [
-        *(("driver", name) for name in ("versions", "storage", "MLflow", "hub", "whole table")),
+        *(("driver", name) for name in ("versions", "storage", "MLflow", "hub")),
         *(("1 CPU", name) for name in ("versions", "storage", "hub", *NETWORKS)),
         ("workers", "Ray Train"),
     ]
+    assert re.search(r"A million short records take about [\d.]+ GB in the driver", output)
     filesystem, path = Location.of("s3://bucket/checked").resolve()
     assert not filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True, recursive=True))
 
@@ -201,7 +202,7 @@ def test_a_table_has_the_same_clusters_here_and_with_a_node_lost_in_each_step(si
     home, records = site.machine.home, generate_demo(SHARD + 2000)
     records.write_parquet(home / "table.parquet")
     taught = records.filter(pl.col("entity_id").str.len_bytes() < 4)
-    model = rayem.train(taught, Prepared, whole_table=True, neighbours=8, out=home / "model")
+    model = rayem.train(taught, Prepared, whole_table=True, neighbours=8, out=home / "taught" / "model")
     model.folder.copy_folder_to(Location.of("s3://bucket/model"))
     expected = rayem.resolve(model, records, out=home / "resolved")
     assert 1000 < expected["predicted_entity"].max() < records.height / 2

@@ -10,6 +10,7 @@ import pytest
 import sqlalchemy
 
 import rayem
+from rayem.datasets.generators.demo import generate_demo
 from rayem.matchers.stored import StoredModel
 from rayem.notices import Notices
 from rayem.storage import Location
@@ -69,6 +70,14 @@ def test_a_half_made_database_is_refused_with_its_cause_and_kept(tmp_path):
     with pytest.raises(rayem.InputError, match=r"no such column.*move it away"):
         Tracker(f"sqlite:///{database}", "rayem").connect(Notices())
     assert database.exists()
+
+
+def test_a_servers_database_is_refused_before_any_run_is_added(tmp_path):
+    client = mlflow.MlflowClient(uri := f"sqlite:///{tmp_path}/mlflow.db")
+    experiment = client.create_experiment("rayem", "mlflow-artifacts:/1")
+    with pytest.raises(rayem.InputError, match=r"database of an MLflow server.*that server's address"):
+        rayem.train(generate_demo(600), "boosted", whole_table=True, out=tmp_path / "model", tracking_uri=uri)
+    assert not client.search_runs([experiment])
 
 
 def test_the_signature_lets_through_every_table_that_score_reads(tmp_path):
