@@ -68,6 +68,29 @@ class Hierarchy:
         return component_numbers(self.first[above], self.second[above], self.records)
 
 
+class Cuts:
+    """It gives a hierarchy's `clusters`, and is quick where the thresholds fall, since it goes on from the last cut."""
+
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        self._hierarchy = hierarchy
+        self._last: tuple[float, np.ndarray] | None = None
+
+    def __reduce__(self) -> tuple:
+        return Cuts, (self._hierarchy,)
+
+    def __call__(self, threshold: float) -> np.ndarray:
+        merges, last = self._hierarchy, self._last
+        if last is None or last[0] < threshold:
+            clusters = merges.clusters(threshold)
+        else:
+            before, numbers = last
+            added = merges.only((merges.height > threshold) & (merges.height <= before))
+            count = int(numbers.max(initial=-1)) + 1
+            clusters = component_numbers(numbers[added.first], numbers[added.second], count)[numbers]
+        self._last = threshold, clusters
+        return clusters
+
+
 def source_bits(sources: np.ndarray) -> np.ndarray:
     """Return a row of bytes for each record, in which the bit of its source is set."""
     numbers = np.unique(sources, return_inverse=True)[1]

@@ -9,7 +9,7 @@ import polars as pl
 
 from rayem.datasets.record_keys import with_own_ids
 from rayem.resolution.chains import Bridges
-from rayem.resolution.clustering import Hierarchy, Method
+from rayem.resolution.clustering import Cuts, Hierarchy, Method
 from rayem.resolution.links import LinkedTable, Links
 from rayem.resolution.merging import merges_above
 from rayem.resolution.obeying import obeyed
@@ -64,7 +64,7 @@ class Clustering:
 
     def above(self, lowest: float) -> Callable[[float], np.ndarray]:
         """Return `at` for the thresholds from `lowest` up, in a form that is cheap to send to a worker."""
-        return self._above(lowest).clusters
+        return Cuts(self._above(lowest))
 
     def thresholds(self, wanted: Sequence[float]) -> np.ndarray:
         """Return those `wanted`, and even steps over the range of the scores. They depend on no label.

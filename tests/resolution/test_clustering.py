@@ -6,6 +6,7 @@ import pytest
 from rayem.errors import RunError
 from rayem.resolution import average_linkage, merging
 from rayem.resolution.average_linkage import UNSCORED_WEIGHT
+from rayem.resolution.clustering import Cuts, Hierarchy
 from tests.resolution.linking import linked_table
 
 THRESHOLDS = [0.8, 0.05, 0.5, 0.3]
@@ -134,3 +135,12 @@ def test_a_component_that_no_worker_can_hold_is_refused_with_its_size(monkeypatc
     assert len(as_sets(*clusterings(chain, [0.5], "average", False))) == 100
     with pytest.raises(RunError, match=r"199 links hang together above the threshold 0\.2"):
         clusterings(chain, [0.2], "average", False)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_cuts_in_any_order_are_those_that_are_made_afresh(seed):
+    rng = np.random.default_rng(seed)
+    merges = Hierarchy(60, *rng.integers(60, size=(2, 50), dtype=np.int32), rng.integers(10, size=50) / 10)
+    cuts = Cuts(merges)
+    for threshold in [*np.arange(10, -2, -1) / 10, *rng.integers(10, size=20) / 10]:
+        assert cuts(threshold).tolist() == merges.clusters(threshold).tolist()
