@@ -107,12 +107,16 @@ class Resolution:
     """The one that the clusters are cut at."""
     link_threshold: float = 0.5
     """The one above which a single link is called a match."""
-    bridge_pairs: int = 0
-    """The pairs that were scored between clusters, beside the candidates."""
     answers: pl.DataFrame | None = None
     """The pairs of `left` and `right` rows whose true or false `label` the clusters obey. No two contradict."""
     workspace: Workspace = Workspace()  # noqa: RUF009
     """Where the links are counted."""
+
+    @property
+    def bridge_pairs(self) -> int:
+        """The pairs that were scored between clusters, beside the candidates."""
+        bridges = self.clustering.bridges if isinstance(self.clustering, Clustering) else None
+        return bridges.scored if bridges else 0
 
     @cached_property
     def numbers(self) -> np.ndarray:

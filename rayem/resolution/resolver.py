@@ -71,7 +71,8 @@ class Resolver:
         resolution, figures = self._resolved, self.model.manifest
         if resolution is None or resolution.table is not table:
             first = self._scored(table, around)
-            resolution = self._clustered(table, first, self._rescored(table, LinkGraphs(first)), self.model.pair_threshold)
+            final = self._rescored(table, LinkGraphs(first))
+            resolution = self._clustered(table, first, final, self.model.pair_threshold)
             if figures.get("rounds"):
                 score = partial(scores_of_pairs, table, table.runner.bind_stored(self.model))
                 resolution = self._bridged(resolution, score, min(self.model.threshold, ISLANDS_AT))
@@ -128,7 +129,7 @@ class Resolver:
         bridges = find_bridges(table, recipe.blocker, clustering.at(ISLANDS_AT), probabilities, recipe.rounds)
         if not bridges.scored:
             return resolution
-        return replace(resolution, clustering=replace(clustering, bridges=bridges), bridge_pairs=bridges.scored)
+        return replace(resolution, clustering=replace(clustering, bridges=bridges))
 
     def fit(self, table: Table, labels: Labels | Answered, options: AuditOptions) -> "Resolver":
         """Train on the training entities, choose the thresholds on held-out scores, and store the model."""

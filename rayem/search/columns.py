@@ -3,7 +3,6 @@
 That takes figures of the whole column, such as its ranks. So each column is one piece of work.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import partial
@@ -14,6 +13,7 @@ import polars as pl
 from rayem.comparing.information import told_by, too_little
 from rayem.comparing.plain import blanked, plain
 from rayem.comparing.quantities import digits, holds_codes, quantities
+from rayem.storage.shards import Loader
 from rayem.text import folded
 from rayem.workspace import Buckets, Store, Workspace
 
@@ -21,8 +21,6 @@ TITLE = "Tokenising"
 TEXT = "text"
 _NARROWEST_RANGE, _RANGE_GROWTH, _MOST_RANGES = 8, 4, 5
 """The ranges that a quantity lies in hold 8 records, 32, 128 and so on, in up to five sizes."""
-
-Loader = Callable[[], pl.DataFrame]
 
 
 class Turn(IntEnum):

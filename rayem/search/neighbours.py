@@ -4,7 +4,6 @@ The base is top-k TF-IDF over character n-grams (Paulsen, Govind and Doan, "Spar
 turns among three orders: by cosine, by the record's rarest tokens, and by neighbours of neighbours.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,7 +24,7 @@ from rayem.search.sparse_rows import (
     with_entries,
 )
 from rayem.search.walks import walk_profiles
-from rayem.storage.shards import Shards
+from rayem.storage.shards import Loader, Shards
 from rayem.text import incidence
 from rayem.workspace import Buckets, Store, Workspace, bucket_of, shard_count, spans
 
@@ -40,8 +39,6 @@ _WALK_NEIGHBOURS = 8
 _LISTED_PER_SHARD = 330_000
 _LISTED = pl.Schema(dict.fromkeys(("left", "right", "rank", "record"), pl.Int32) | {"similarity": pl.Float32})
 """A pair as one `record` of the two lists it."""
-
-Loader = Callable[[], pl.DataFrame]
 
 
 def nearest_neighbours(
