@@ -20,6 +20,7 @@ from rayem.resolution.resolution import Resolution
 from rayem.resolution.second_stage import SecondStage
 from rayem.schema import TEST_ENTITIES
 from rayem.storage import Location
+from tests.resolution.sharding import cut_finely
 
 DEMO = generate_demo(1500)
 REVIEWED = DEMO["entity_id"].unique().sort().gather_every(5).implode()
@@ -281,6 +282,19 @@ def test_candidates_on_ray_equal_those_in_one_process(monkeypatch, cluster, tmp_
     assert pl.read_parquet(tmp_path / "pairs.parquet").equals(here)
     market = dict(DEMO["record_id", "market"].rows())
     assert all(market[left] != market[right] for left, right, _ in here.rows())
+
+
+@pytest.mark.slow
+def test_shards_on_one_ray_node_give_the_clusters_and_links_of_this_process(run, monkeypatch, cluster, tmp_path):
+    clusters = {}
+    for name, is_on_ray in (("here", False), ("node", True)):
+        monkeypatch.setattr("rayem.compute.compute.Compute.on_ray", lambda *_, answer=is_on_ray: answer)
+        clusters[name] = rayem.resolve(model_of(run), DEMO, out=tmp_path / name)
+        cut_finely(monkeypatch, DEMO.height)
+    assert 50 < clusters["here"]["predicted_entity"].max() < DEMO.height / 2
+    assert_frame_equal(clusters["node"], clusters["here"])
+    assert_frame_equal(*(pl.read_parquet(tmp_path / name / "links") for name in clusters))
+    assert len(list((tmp_path / "node" / "links").glob("*.parquet"))) > 1
 
 
 def test_records_without_text_are_blocked_by_their_pictures(tiny_vision_model):
