@@ -131,6 +131,7 @@ def test_an_audit_needs_no_ray_or_torch_and_prints_names_as_text(pairs, tmp_path
     assert "\x1b" not in out
 
 
+@pytest.mark.slow
 def test_ray_data_gives_the_same_counts(pairs, tmp_path, cluster, monkeypatch):
     monkeypatch.setattr(tables, "CHUNK_ROWS", 500)
     pairs.write_parquet(tmp_path / "p.parquet", row_group_size=250)
@@ -221,6 +222,7 @@ def test_the_gate_does_not_pass_without_groups_or_on_thin_ones(pairs, audit):
     assert [("'rare' rests on 3 pairs" in line) for line in decision.missed] == [True, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "group"),
     [("itunes-amazon", "Genre"), ("dblp-acm", "venue"), ("dblp-scholar", "ENTRYTYPE"), ("cricket", "batting_style")],

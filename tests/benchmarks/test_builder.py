@@ -69,6 +69,7 @@ def check_guarantees(benchmark, linkage=False):
     assert sum(map(len, entities.values())) == len(set().union(*entities.values()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_guarantees_hold_for_any_records(tmp_path, seed):
     rng = np.random.default_rng(seed)

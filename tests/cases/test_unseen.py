@@ -141,6 +141,7 @@ def with_a_giant(tmp_path_factory, tracking_uri):
     return records, run, rayem.resolve(run.folder / "models" / run.digest.best["trial"], records, out=out / "resolved")
 
 
+@pytest.mark.slow
 def test_the_forecast_holds_the_whole_table_where_one_entity_has_most_matches(with_a_giant):
     records, run, resolved = with_a_giant
     best = run.digest.best
@@ -148,6 +149,7 @@ def test_the_forecast_holds_the_whole_table_where_one_entity_has_most_matches(wi
     assert best["f1_low"] <= pairwise_f1(records, resolved) <= best["f1_high"]
 
 
+@pytest.mark.slow
 def test_another_tool_stands_beside_the_matchers_on_the_same_entities(with_a_giant):
     _, run, _ = with_a_giant
     own, tool = run.digest.top.to_dicts()
@@ -156,6 +158,7 @@ def test_another_tool_stands_beside_the_matchers_on_the_same_entities(with_a_gia
     assert not rayem.gate(run, matcher="boosted", baseline="tool", max_drop=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["clusters.parquet", "links"])
 def test_an_audit_leaves_out_the_entities_that_taught(with_a_giant, output, tmp_path):
     records, run, _ = with_a_giant

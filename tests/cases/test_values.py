@@ -42,6 +42,7 @@ def f1(records, clusters):
     return 2 * both / (said + true)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("records", "least"),
     [
@@ -57,6 +58,7 @@ def test_every_column_is_used_for_what_it_says(records, least, sweep):
     assert run.notices == []
 
 
+@pytest.mark.slow
 def test_web_addresses_serve_as_their_hosts_do(sweep):
     """A tenth of the records have no address, and no matcher can place those among the firms of one name."""
     firms = tables.firms()

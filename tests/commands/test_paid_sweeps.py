@@ -36,6 +36,7 @@ def settings(server, **more):
     return {"base_url": server.url, "model": "stand-in", "columns": "title", "concurrency": 3} | more
 
 
+@pytest.mark.slow
 def test_a_sweep_keeps_the_limits_over_all_actors_and_gives_the_costs(
     tmp_path, tracking_uri, cluster, capfd, monkeypatch
 ):

@@ -24,6 +24,7 @@ def test_intervals_by_row_do_not():
     assert coverage(3, 100, by_entity=False)["F1"] < 0.85
 
 
+@pytest.mark.slow
 def test_false_alarms_are_rare_and_a_large_disparity_is_found():
     fair = alarms(0.85, 40, entities_per_group=10)
     assert fair["any unfair"] <= 0.05 < fair["any exceeds"]

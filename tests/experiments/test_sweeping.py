@@ -168,6 +168,7 @@ def test_test_labels_decide_nothing(small_benchmark, tracking_uri, tmp_path):
         assert len({(each.folder / "models" / trial / "files" / "trees.txt").read() for each in runs}) == 1
 
 
+@pytest.mark.slow
 def test_failed_trials_are_marked_and_the_others_finish(small_benchmark, tracking_uri, tmp_path, cluster, command):
     (tmp_path / "once.yaml").write_text("resources: {retries: 1}")
     matchers = ",".join(f"{OWN}:{name}" for name in ("Raises", "TooFew", "Dies", "Overlap"))

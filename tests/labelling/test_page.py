@@ -125,6 +125,7 @@ def test_records_stay_text_and_fit_a_phone(asking, browser, scheme, ink):
     browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
+@pytest.mark.slow
 def test_a_session_outlives_a_kill_and_ends_with_the_report(tmp_path, browser):
     UNLABELLED.write_parquet(tmp_path / "records.parquet")
     entities, flags = Simulated().entities, ("--teach", 50, "--check", 25, "--entities", 1, "--neighbours", 3)

@@ -39,6 +39,7 @@ def test_the_share_passed_on_and_the_matches_lost_are_read_from_the_scores():
     assert (row["passed_on"], row["share_passed_on"], row["matches"], row["matches_lost"]) == (3, 0.5, 4, 1)
 
 
+@pytest.mark.slow
 def test_int8_scores_are_near_the_float_ones(tiny_model, tmp_path):
     matcher = CrossEncoder(CrossEncoderSettings(int8=True, **settings_for("cross-encoder", tiny_model, 1)))
     matcher.fit(learnable(0), learnable(1)[:50], Context())

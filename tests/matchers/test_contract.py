@@ -50,6 +50,7 @@ def test_it_learns(matcher):
     assert validation_figures(checked_scores(matcher, test), test.labels)["valid_f1"] > 0.85
 
 
+@pytest.mark.slow
 def test_it_is_repeatable_for_a_seed(name, models):
     first, second = (fit(name, models, epochs=1, size=80).score(learnable(2)[:50]) for _ in range(2))
     assert first.tolist() == second.tolist()

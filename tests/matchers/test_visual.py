@@ -27,6 +27,7 @@ def test_a_head_that_memorises_is_never_kept_over_the_cosine(tiny_vision_model):
     assert average_precision_score(valid.labels, matcher.score(valid)) >= max(floor, start - 1e-6)
 
 
+@pytest.mark.slow
 def test_multimodal_falls_back_on_the_text(tiny_model, tiny_vision_model):
     matcher = Multimodal(MultimodalSettings(**settings_for("multimodal", tiny_model, 3, tiny_vision_model)))
     train, valid, test = (learnable(seed) for seed in range(3))

@@ -106,6 +106,7 @@ def test_the_table_of_all_groups_sorts_and_filters_by_keyboard(run, browser):
     assert column(1) == ["shop: group 493"] * 2
 
 
+@pytest.mark.slow
 def test_a_sweep_with_seeds_pictures_a_cascade_and_a_failed_trial_is_reported(
     browser, tiny_vision_model, tracking_uri, tmp_path
 ):

@@ -106,6 +106,7 @@ def test_a_score_at_the_threshold_joins_nothing_and_neither_does_a_lack_of_links
         assert next(clusterings(links, [0.5], method, False)).tolist() == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_long_chain_and_a_large_star_of_equal_scores_become_one_cluster():
     others = np.arange(1, 5000)
     for left in (others - 1, others * 0):

@@ -33,6 +33,7 @@ def swept_and_resolved(folder, records, **settings):
     return run.tables | {"clusters": clusters, "links": pl.read_parquet(folder / "resolved" / "links")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [None, "category"])
 def test_files_and_fine_shards_give_what_memory_gives(source, tmp_path, monkeypatch):
     known = pl.when(pl.col("entity_id").str.slice(1).cast(int) % 4 > 0).then("entity_id")

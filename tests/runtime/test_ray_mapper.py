@@ -14,6 +14,7 @@ from rayem.runtime.resources import Resources, Shape
 pytestmark = pytest.mark.filterwarnings("error:.*ray_remote_args")
 
 
+@pytest.mark.slow
 def test_a_pool_that_fails_gives_its_cpus_back(cluster, tmp_path):
     mapper = RayMapper(Shape(1), 2, 0, Terminal().progress)
     with connected(Resources(), tmp_path / "ray.log", print), pytest.raises(WorkersLostError) as kept:

@@ -66,6 +66,7 @@ def test_one_process_trains_a_network(one):
     assert not (one.folder / "logs" / "ray.log").exists()
 
 
+@pytest.mark.slow
 def test_two_workers_train_the_model_that_one_process_does(one, two_workers):
     models = [read_manifest(run.folder / "models" / run.results["trial"][0], "model") for run in (one, two_workers)]
     assert [(model["workers"], model["train_pairs"]) for model in models] == [(1, 129), (2, 129)]
@@ -75,6 +76,7 @@ def test_two_workers_train_the_model_that_one_process_does(one, two_workers):
     assert scores_of(one) == pytest.approx(scores_of(two_workers), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_asha_stops_a_poor_trial_and_frees_its_workers_for_scoring(two_workers):
     assert [trial["status"] for trial in two_workers.manifest["trials"]] == ["finished", "stopped"]
     assert two_workers.results["trial"].n_unique() == 1
@@ -88,6 +90,7 @@ def test_gnem_is_scored_afresh_at_each_ratio(sweep):
     assert (both["score"] - both["score_right"]).abs().max() > 1e-5
 
 
+@pytest.mark.slow
 def test_turning_asha_off_finishes_the_trial_that_it_stopped(sweep, two_workers, without_ray):
     run = sweep("two", {}, grid=GRID, asha_grace_epochs=None, batch_size=16, score_batch_size=7)
     assert [trial["status"] for trial in run.manifest["trials"]] == ["finished", "finished"]

@@ -63,6 +63,7 @@ def test_a_tokens_id_does_not_depend_on_its_shard():
     assert len({*among.values}) == 4
 
 
+@pytest.mark.slow
 def test_a_sweep_prepares_each_shard_once_and_scores_as_one_process_does(tmp_path, tracking_uri, cluster):
     class Counted(rayem.Matcher):
         @property
