@@ -88,9 +88,9 @@ def rayem(*arguments: object, may_refuse: bool = False, source: Path | None = No
     return measure(Path(sys.executable).with_name("rayem"), *arguments, may_refuse=may_refuse, source=source)
 
 
-def unpacked(folder: Path, commit: str = LAST_RELEASE) -> Path:
-    """Unpack a commit's rayem from git under `folder`, as a `source` to measure against."""
-    archive = subprocess.run(["git", "archive", commit, "rayem"], capture_output=True, check=True).stdout
+def unpacked(folder: Path) -> Path:
+    """Unpack the last release's rayem from git under `folder`, as a `source` to measure against."""
+    archive = subprocess.run(["git", "archive", LAST_RELEASE, "rayem"], capture_output=True, check=True).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder / commit, filter="data")
-    return folder / commit
+        files.extractall(folder / LAST_RELEASE, filter="data")
+    return folder / LAST_RELEASE

@@ -57,6 +57,7 @@ class Validated:
 def pair_figures(first: Resolution, labels: Labels, options: AuditOptions, has_all_links: bool) -> dict[str, float]:
     """The threshold for the matcher's own scores, and how many clear matches a record of this table has."""
     assert first.links is not None
+    # `labels.truth` would keep its arrays in the driver for the rest of the sweep.
     (pairs,) = table_sets(first, labels.truth_among(labels.has_role(VALID)), options).values()
     threshold = tune(Validation(pairs), [], options).tuned.threshold
     accepted = np.concatenate([each.filter(pl.col("score") > threshold)["score"] for each in first.links])

@@ -286,14 +286,14 @@ def test_candidates_on_ray_equal_those_in_one_process(monkeypatch, cluster, tmp_
 
 @pytest.mark.slow
 def test_shards_on_one_ray_node_give_the_clusters_and_links_of_this_process(run, monkeypatch, cluster, tmp_path):
-    clusters = {}
-    for name, is_on_ray in (("here", False), ("node", True)):
-        monkeypatch.setattr("rayem.compute.compute.Compute.on_ray", lambda *_, answer=is_on_ray: answer)
-        clusters[name] = rayem.resolve(model_of(run), DEMO, out=tmp_path / name)
-        cut_finely(monkeypatch, DEMO.height)
-    assert 50 < clusters["here"]["predicted_entity"].max() < DEMO.height / 2
-    assert_frame_equal(clusters["node"], clusters["here"])
-    assert_frame_equal(*(pl.read_parquet(tmp_path / name / "links") for name in clusters))
+    monkeypatch.setattr("rayem.compute.compute.Compute.on_ray", lambda *_: False)
+    here = rayem.resolve(model_of(run), DEMO, out=tmp_path / "here")
+    assert 50 < here["predicted_entity"].max() < DEMO.height / 2
+
+    monkeypatch.setattr("rayem.compute.compute.Compute.on_ray", lambda *_: True)
+    cut_finely(monkeypatch, DEMO.height)
+    assert_frame_equal(rayem.resolve(model_of(run), DEMO, out=tmp_path / "node"), here)
+    assert_frame_equal(pl.read_parquet(tmp_path / "here" / "links"), pl.read_parquet(tmp_path / "node" / "links"))
     assert len(list((tmp_path / "node" / "links").glob("*.parquet"))) > 1
 
 
