@@ -6,7 +6,7 @@ matchers:
       ratio: 8
       max_share: 0.4
       trust: 0.4
-      cheap_settings: {model_numbers: true, trees: 300, learning_rate: 0.05}
+      cheap_settings: {trees: 300, learning_rate: 0.05}
       neural_settings:
         model: cross-encoder/ms-marco-electra-base
         columns: [brand, title]

@@ -4,6 +4,8 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 
 from rayem.matchers.base import Pairs, Records
+from rayem.matchers.classic.boosted import Boosted, BoostedSettings
+from rayem.matchers.context import Context
 from rayem.matchers.features.column_kinds import Column, describe
 from rayem.matchers.features.model_numbers import ModelNumbers, naming_column
 
@@ -63,3 +65,19 @@ def test_the_naming_column_is_the_shortest_free_text_that_records_do_not_share()
     names = [f"kettle model k{number} in steel" for number in range(50)]
     records = pl.DataFrame({"brand": ["acme", "zeta"] * 25, "about": [each * 5 for each in names], "name": names})
     assert naming_column(records, describe(records)).name == "name"
+
+
+@pytest.mark.parametrize("whole_table", [False, True])
+@pytest.mark.parametrize(
+    ("mark", "setting", "is_sought"),
+    [("k7", None, True), ("tall", None, False), ("k7", False, False), ("tall", True, True)],
+)
+def test_boosted_seeks_model_numbers_where_the_names_have_them_or_it_is_told_to(whole_table, mark, setting, is_sought):
+    names = [f"kettle {mark}{first}{second} in steel" for first in "abcdef" for second in "abcdef"]
+    records = Records(pl.DataFrame({"name": names * 2}))
+    rows = np.arange(len(names))
+    copies = rows + len(names)
+    pairs = Pairs(records, np.tile(rows, 2), np.append(copies, np.roll(copies, 1)), np.repeat([1, 0], len(names)))
+    matcher = Boosted(BoostedSettings(model_numbers=setting, trees=2))
+    matcher.fit(pairs, pairs, Context(whole_table=whole_table))
+    assert [column.sought for column in matcher.similarities.columns] == [is_sought]

@@ -30,7 +30,7 @@ class BoostedSettings(PinnedPictureSettings, ColumnSettings):
     model_numbers: bool | None = None
     """Also look for each record's model numbers and quantities in the other's text.
 
-    By default that is done in a whole table whose records' names have such numbers, as those of products do.
+    By default that is done where the records' names have such numbers, as those of products do.
     """
     picture_model: PictureModel | None = None
     """With one, the cosine of the two pictures' vectors is a feature."""
@@ -50,7 +50,7 @@ class BoostedSettings(PinnedPictureSettings, ColumnSettings):
 class Boosted(Matcher):
     settings_type = BoostedSettings
     settings: BoostedSettings
-    version = 4
+    version = 5
     steadied: SteadiedTrees | None = None
     """It takes the place of the plain trees in a whole table with few labels."""
 
@@ -80,8 +80,8 @@ class Boosted(Matcher):
         return self.features(pairs), pairs.labels, np.ones(len(pairs))
 
     def fit(self, train: Pairs, valid: Pairs, context: Context) -> None:
-        sought = self.settings.model_numbers if context.whole_table else bool(self.settings.model_numbers)
-        self.similarities = Similarities.fit(self.settings.chosen(train.distinct_records), sought)
+        records = self.settings.chosen(train.distinct_records)
+        self.similarities = Similarities.fit(records, self.settings.model_numbers)
         self.fit_trees(train, valid, context)
 
     def fit_trees(self, train: Pairs, valid: Pairs, context: Context) -> None:

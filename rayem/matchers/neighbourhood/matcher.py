@@ -52,7 +52,7 @@ class Neighbourhood(Boosted):
 
     settings_type = NeighbourhoodSettings
     settings: NeighbourhoodSettings
-    version = 4
+    version = 5
     transductive = True
     dense_trees: Trees | None = None
     _surveyed: tuple[str, Survey] | None = None
