@@ -22,7 +22,7 @@ _SOURCE_OF = {RECORD_ID: SOURCE, "left_id": "left_source", "right_id": "right_so
 
 def keyed(table: pl.DataFrame) -> pl.DataFrame:
     """A table that rayem stored, with its ids and sources joined to keys. Records keep their column of sources."""
-    sourced = {name: source for name, source in _SOURCE_OF.items() if source in table.columns}
+    sourced = {name: source for name, source in _SOURCE_OF.items() if name in table and source in table}
     keys = [pl.concat_str(source, name, separator=SEPARATOR).alias(name) for name, source in sourced.items()]
     return table.with_columns(keys).drop(set(sourced.values()) - {SOURCE})
 

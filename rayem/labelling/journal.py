@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from rayem.datasets.answers import CHECK, PURPOSE, REVIEWER, Answers, read_answers
-from rayem.datasets.formats.in_memory import InMemory
+from rayem.datasets.formats.in_memory import INDEX, InMemory
 from rayem.datasets.formats.tables import read_table
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.record_keys import SEPARATOR, keyed, with_own_ids
@@ -51,6 +51,12 @@ class Answer:
     reviewer: str
 
 
+def _questions(answers: pl.DataFrame) -> pl.DataFrame:
+    """Return a key for each row of a table of answers. A question that was asked again is told apart by its turn."""
+    question = ["left_id", "right_id", PURPOSE]
+    return keyed(answers).select(*question, pl.int_range(pl.len()).over(question).alias(INDEX))
+
+
 class Journal:
     """`answers` changes only once the file has."""
 
@@ -59,6 +65,8 @@ class Journal:
         self._table = table
         self._attributes = attributes
         self.answers: list[Answer] = []
+        self._notes: pl.DataFrame | None = None
+        """The columns that the user has added to the file, beside the questions that their rows are about."""
         if self.file.exists():
             self._read(notices)
 
@@ -91,6 +99,9 @@ class Journal:
             for row in kept.iter_rows(named=True)
         ]
         self.answers = answers
+        notes = keyed(stored).filter(is_current).drop(*_COLUMNS, INDEX, strict=False)
+        if notes.width:
+            self._notes = _questions(self.as_table(answers)).hstack(notes)
         if not is_current.all():
             self._set_aside(stored.filter(~is_current), notices)
             self.retire_checks()
@@ -129,7 +140,12 @@ class Journal:
     def save(self, answers: Iterable[Answer]) -> None:
         """Replace the file in one step, so that a kill or a full disk leaves the last one whole."""
         answers = list(answers)
-        self.file.write(to_csv(self.as_table(answers)).encode())
+        table = self.as_table(answers)
+        if self._notes is not None:
+            questions = _questions(table)
+            notes = questions.join(self._notes, on=questions.columns, how="left", maintain_order="left")
+            table = table.hstack(notes.drop(questions.columns))
+        self.file.write(to_csv(table).encode())
         if self.file.is_local:
             with Path(self.file).open("rb") as written:
                 os.fsync(written.fileno())

@@ -79,6 +79,19 @@ def test_checks_teach_nothing(labelled, copy, label):
     assert pl.read_parquet(copy / "clusters.parquet").equals(pl.read_parquet(labelled[0] / "clusters.parquet"))
 
 
+@pytest.mark.parametrize("records", [UNLABELLED, {"north": UNLABELLED[::2], "south": UNLABELLED[1::2]}])
+def test_columns_that_the_user_added_to_the_answers_stay_with_their_rows(records, tmp_path, label):
+    out = tmp_path / "out"
+    label(out, Simulated(), records, teach=20, check=0)
+    tickets = pl.int_range(pl.len()).cast(pl.String).str.zfill(5)
+    noted = answers_in(out).with_columns(ticket=tickets, source=pl.lit("=by phone"))
+    noted.reverse().write_csv(out / "labels.csv")
+    label(out, Simulated(), records, teach=30, check=0)
+    kept = answers_in(out).drop_nulls("ticket").sort("ticket")
+    assert kept.equals(noted.with_columns(source="'" + pl.col("source")))
+    assert answers_in(out).height == 30
+
+
 def test_a_reviewer_that_fails_loses_no_answer(tmp_path, label):
     reviewer = Simulated()
 
