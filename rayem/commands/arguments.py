@@ -15,7 +15,7 @@ from rayem.invocation.invocation import Invocation, storage_faults
 from rayem.invocation.overlay import Accepted, load_config
 from rayem.matchers.stored import StoredModel
 from rayem.run import Run
-from rayem.storage import Location
+from rayem.storage import Location, check_writable
 
 
 def invoke(config: ConfigSource, keywords: Mapping[str, Any], own: type, *others: type, **named: Any) -> Invocation:
@@ -84,8 +84,4 @@ def check_target(out: Location, mark: str) -> None:
         raise InputError(f"{out}: it holds something else, which rayem will not overwrite. Choose another --out.")
     if not out.name.endswith(".parquet"):
         raise InputError(f"{out}: the output is written as Parquet. Give --out a name that ends in .parquet.")
-    try:
-        (out.parent / f".{out.name}.probe").write(b"")
-        (out.parent / f".{out.name}.probe").remove()
-    except OSError as error:
-        raise InputError(f"{out}: cannot write here ({error}). Choose another --out.") from None
+    check_writable(out, "--out")

@@ -1,5 +1,6 @@
 """The user's own columns beside their clusters, in a file for people to read."""
 
+import hashlib
 import io
 from dataclasses import dataclass
 
@@ -7,15 +8,14 @@ import polars as pl
 
 from rayem.datasets.formats.column_types import bytes_as_ids
 from rayem.datasets.formats.in_memory import INDEX, Input
-from rayem.datasets.formats.tables import header_of, read_table
+from rayem.datasets.formats.tables import read_table
 from rayem.datasets.options import Columns, ReadOptions, TableReading
 from rayem.datasets.records import RecordSet, known_names
 from rayem.datasets.values import as_attributes, as_text, readable
 from rayem.errors import InputError
 from rayem.reporting.exports import to_csv
-from rayem.resolution.confidence import CONFIDENCE
 from rayem.schema import PREDICTED_ENTITY, RECORD_ID, SOURCE
-from rayem.storage import Location
+from rayem.storage import Location, check_writable
 
 MOST_ROWS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_575, 32_767, 15
 """What a sheet of Excel holds below its header, what a cell holds, and the digits that a number keeps."""
@@ -70,34 +70,41 @@ class Export:
         size = pl.len().over(PREDICTED_ENTITY).cast(pl.Int64)
         added = clusters.select(PREDICTED_ENTITY, size.alias(_SIZE), confidence.round(3))
         table = _beside(added.get_columns(), self.columns).sort(PREDICTED_ENTITY, maintain_order=True)
-        name = self.file.name.lower()
-        if name.endswith(".parquet"):
-            self.file.write_table(table)
-        else:
-            # Without the mark at its start, Excel reads UTF-8 as Latin-1.
-            self.file.write(to_csv(table).encode("utf-8-sig") if name.endswith(".csv") else _workbook(table))
+        content = _content(table, self.file.name.lower())
+
+        # Someone may have edited the earlier export while the table was resolved.
+        _refuse_unless_untouched(self.file)
+        # A kill between the two writes leaves the earlier export, so its checksum stays listed.
+        earlier = [self.file.checksum()] if self.file.exists() else []
+        checksums = [*earlier, hashlib.sha256(content).hexdigest()]
+        _checksums_file(self.file).write("\n".join(checksums).encode())
+        self.file.write(content)
+
+
+def _checksums_file(export: Location) -> Location:
+    """The hidden file that lists the checksums of what rayem wrote to this place."""
+    return export.parent / f".{export.name}.sha256"
 
 
 def _check_target(file: Location) -> None:
-    """Refuse a name of another kind, a place that cannot be written, and a file that is no earlier export."""
     if not file.name.lower().endswith(_SUFFIXES):
         raise InputError(f"{file}: --export writes {', '.join(_SUFFIXES)}. Give it such a name.")
-    if file.exists():
-        added = [PREDICTED_ENTITY, _SIZE, CONFIDENCE]
-        try:
-            is_export = not file.is_folder() and header_of(file, ReadOptions(), added.__contains__)[:3] == added
-        except InputError:
-            is_export = False
-        if not is_export:
-            raise InputError(
-                f"{file}: it holds something else, which rayem will not overwrite. Choose another --export."
-            )
-    probe = file.parent / f".{file.name}.probe"
-    try:
-        probe.write(b"")
-        probe.remove()
-    except OSError as error:
-        raise InputError(f"{file}: cannot write here ({error}). Choose another --export.") from None
+    _refuse_unless_untouched(file)
+    check_writable(file, "--export")
+
+
+def _refuse_unless_untouched(file: Location) -> None:
+    """Reviewers write their notes into an export, so only one that is still as rayem wrote it may be replaced."""
+    if not file.exists():
+        return
+    listed = _checksums_file(file)
+    if file.is_folder() or not listed.exists():
+        raise InputError(f"{file}: it holds something else, which rayem will not overwrite. Choose another --export.")
+    if file.checksum().encode() not in listed.read().split():
+        raise InputError(
+            f"{file}: it has been changed since it was exported, so rayem will not overwrite it. Move it, or choose "
+            "another --export."
+        )
 
 
 def _stacked(parts: list[pl.DataFrame]) -> pl.DataFrame:
@@ -131,6 +138,17 @@ def _as_cells(column: pl.Series) -> pl.Series | None:
     if column.dtype.is_integer():
         return as_text(column) if column.cast(pl.Float64).abs().ge(10**_MOST_DIGITS).any() else column
     return column.fill_nan(None) if column.dtype.is_float() and column.is_finite().all() else _text(column)
+
+
+def _content(table: pl.DataFrame, name: str) -> bytes:
+    if name.endswith(".xlsx"):
+        return _workbook(table)
+    if name.endswith(".csv"):
+        # Without the mark at its start, Excel reads UTF-8 as Latin-1.
+        return to_csv(table).encode("utf-8-sig")
+    content = io.BytesIO()
+    table.write_parquet(content)
+    return content.getvalue()
 
 
 def _workbook(table: pl.DataFrame) -> bytes:

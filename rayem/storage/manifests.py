@@ -97,6 +97,16 @@ def check_output(folder: Location, kind: str, identity: dict[str, Any]) -> None:
         )
 
 
+def check_writable(file: Location, flag: str) -> None:
+    """Refuse a place where no file can be written, before any work is done for it. `flag` is what named it."""
+    probe = file.parent / f".{file.name}.probe"
+    try:
+        probe.write(b"")
+        probe.remove()
+    except OSError as error:
+        raise InputError(f"{file}: cannot write here ({error}). Choose another {flag}.") from None
+
+
 def claim_output(folder: Location, kind: str, identity: dict[str, Any]) -> None:
     """Check the folder, then mark it as unfinished work of this kind, so that the same command may resume it."""
     check_output(folder, kind, identity)

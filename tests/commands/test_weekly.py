@@ -251,6 +251,28 @@ def test_the_export_has_the_users_own_values_by_cluster(suffix, weekly_model, tm
     assert {"'=1+1" if suffix == "csv" and each == "=1+1" else each for each in kept} <= {*exported["confidence_"]}
 
 
+def test_an_export_is_replaced_until_someone_has_written_in_it(weekly_model, tmp_path):
+    file = tmp_path / "export.csv"
+    for size in (100, 200):
+        rayem.resolve(weekly_model, RECORDS.head(size), export=file)
+        assert pl.read_csv(file).height == size
+    noted = pl.read_csv(file).with_columns(note=pl.lit("checked"))
+    noted.write_csv(file)
+    with pytest.raises(rayem.InputError, match="changed since it was exported"):
+        rayem.resolve(weekly_model, RECORDS, export=file, out=tmp_path / "resolved")
+    assert pl.read_csv(file).equals(noted)
+    assert not (tmp_path / "resolved").exists()
+
+
+def test_an_export_that_is_edited_during_the_work_is_kept(weekly_model, tmp_path, monkeypatch):
+    file = tmp_path / "export.csv"
+    rayem.resolve(weekly_model, RECORDS.head(100), export=file)
+    monkeypatch.setattr("rayem.commands.resolve.drift_of", lambda *_: file.write_text("my notes") and [])
+    with pytest.raises(rayem.InputError, match="changed since it was exported"):
+        rayem.resolve(weekly_model, RECORDS.head(200), export=file)
+    assert file.read_text() == "my notes"
+
+
 def test_an_export_that_would_harm_or_fail_is_refused_before_any_work(weekly_model, tmp_path, monkeypatch):
     monkeypatch.setattr("rayem.resolution.export.MOST_ROWS", 999)
     for name in ("records.csv", "other.csv"):
