@@ -23,7 +23,8 @@ class Notices(list[str]):
 
     def doubt(self, notice: str) -> None:
         self.add(notice)
-        self.doubts.append(notice)
+        if notice not in self.doubts:
+            self.doubts.append(notice)
 
     def read(self, origin: object, **facts: Any) -> None:
         """Record how an input was read. A fact that is None or empty is left out."""

@@ -10,6 +10,7 @@ from rayem.datasets.formats.tables import find_column
 from rayem.datasets.record_sets import RecordFiles
 from rayem.datasets.records import RecordSet
 from rayem.errors import InputError
+from rayem.evaluation.diagnostics.leaks import shared_pairs, without_pairs
 from rayem.evaluation.evaluator import Evaluator
 from rayem.evaluation.findings import Findings
 from rayem.evaluation.inputs import MatcherScores, ScoredSet, Test, Validation
@@ -28,6 +29,10 @@ _SCOPES = {
     "proposed it, is not counted as a miss.",
 }
 """What an audit of pairs does not show, by whether they are candidates."""
+TUNED_ON_THE_TEST = (
+    "--valid is the same as the test pairs, or has no match or no non-match beside them. So every tuned figure leaks, "
+    "and no gate passes. Give other pairs."
+)
 
 
 class AuditReader:
@@ -127,6 +132,7 @@ class AuditReader:
                     f"--valid-scores names {sorted(names)}, but --scores names {sorted(tested)}. Use NAME=FILE."
                 )
             held_out = {name: valid.scored(place, mapper) for place, name in enumerate(names)}
+            held_out = self._without_test_pairs(held_out, tested[test.names[0]])
             own_matches, own_others = _sizes(valid, held_out[names[0]])
             if not own_others:
                 raise InputError(
@@ -139,6 +145,23 @@ class AuditReader:
         evaluator = Evaluator(self._known.population, self._config.audit, training, Findings(self._notices))
         matchers = [MatcherScores(name, name, {_TEST: pairs}, validation[name]) for name, pairs in tested.items()]
         return evaluator.run(matchers, with_ensemble=True)
+
+    def _without_test_pairs(self, held_out: dict[str, ScoredSet], tested: ScoredSet) -> dict[str, ScoredSet]:
+        """Return each matcher's validation pairs without those of the test, whose labels must choose no threshold."""
+        population = self._known.population
+        if population.records is None:
+            return held_out
+        first = next(iter(held_out))
+        shared = shared_pairs(held_out[first], tested, population)
+        if not len(shared.codes):
+            return held_out
+        others = {name: without_pairs(pairs, shared, population) for name, pairs in held_out.items()}
+        if not all(others[first].sizes):
+            self._notices.doubt(TUNED_ON_THE_TEST)
+            return held_out
+        origin = self.sets["valid"].pairs.origin
+        self._notices.add(f"{origin}: {len(shared.codes):,} of its pairs are also test pairs, and are not tuned on.")
+        return others
 
 
 def _sizes(own: PairSet, pairs: ScoredSet) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import polars as pl
 from rayem import keys
 from rayem.auditing.inputs import AuditInputs, named_scores
 from rayem.auditing.predicted import evaluate_clusters, read_clusters
-from rayem.auditing.reader import AuditReader
+from rayem.auditing.reader import TUNED_ON_THE_TEST, AuditReader
 from rayem.auditing.saturation import in_weights
 from rayem.auditing.settling import sample_arguments
 from rayem.commands.arguments import invoke, named_out, scratch_folder
@@ -143,7 +143,7 @@ def _store(
 ) -> Run:
     config, out = invocation.config, invocation.out
     if checksums["pairs"] == checksums.get("valid"):
-        invocation.notices.add("--valid is the same as the test pairs, so every tuned figure leaks. Give other pairs.")
+        invocation.notices.doubt(TUNED_ON_THE_TEST)
     data = {"name": name, "checksum": fingerprint(checksums), "files": checksums}
     settings = config.model_dump(mode="json", include={"read", "columns", "audit", "whole_table"})
     names = tables["results"]["trial"].unique(maintain_order=True)

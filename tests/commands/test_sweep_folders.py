@@ -36,6 +36,22 @@ def test_validation_on_test_pairs_is_called_a_leak(tmp_path):
     assert any("--valid is the same as the test pairs" in notice for notice in same.notices)
     overlapping = rayem.audit(PAIRS, valid=PAIRS.head(2), train=PAIRS.tail(1), out=tmp_path)
     assert overlapping.table("leaks").select("in_validation", "leaked").row(0) == (2, 1)
+    assert rayem.gate(rayem.audit(PAIRS, out=tmp_path), min_f1=0.9)
+    for valid in (PAIRS, PAIRS.head(2)):
+        (reason,) = rayem.gate(rayem.audit(PAIRS, valid=valid, out=tmp_path), min_f1=0.9).missed
+        assert "every tuned figure leaks" in reason
+
+
+@pytest.mark.parametrize("sides", [{}, {"left_id": "right_id", "right_id": "left_id"}])
+def test_test_pairs_among_the_validation_pairs_have_no_say_in_the_threshold(sides, tmp_path):
+    test = pl.DataFrame({"left_id": [1, 2, 3, 4], "right_id": [2, 3, 4, 5], "label": [1, 1, 1, 0]})
+    test = test.with_columns(score=pl.Series([0.3, 0.3, 0.3, 0.1]))
+    valid = pl.DataFrame({"left_id": [7, 8], "right_id": [8, 9], "label": [1, 0], "score": [0.9, 0.5]})
+    clean = rayem.audit(test, valid=valid, out=tmp_path / "clean")
+    mixed = rayem.audit(test, valid=pl.concat([valid, test.rename(sides)], how="diagonal"), out=tmp_path / "mixed")
+    assert mixed.results.equals(clean.results)
+    assert mixed.digest.best["tp"] == 0
+    assert any("4 of its pairs are also test pairs" in notice for notice in mixed.notices)
 
 
 def test_a_bug_while_logging_is_not_called_a_failure_of_mlflow(tmp_path, monkeypatch, tracking_uri):

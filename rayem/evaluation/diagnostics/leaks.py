@@ -1,8 +1,8 @@
 """Whether a test flatters its matchers: what it shares with training and validation, and which pairs are faulty."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -65,6 +65,27 @@ class CodedPairs:
     def holds(self, codes: np.ndarray, *flips: int) -> np.ndarray:
         """Whether the set has each pair with any of these bits flipped: 1 is the label, and 2 the order."""
         return np.any([_among(codes ^ flip, self.codes) for flip in flips], axis=0)
+
+
+def shared_pairs(one: ScoredSet, other: ScoredSet, population: Population) -> CodedPairs:
+    """Return the rows of one set whose pair the other has too, in either order and with either label."""
+    codes = CodedPairs.of(one, population).codes
+    return CodedPairs(codes[CodedPairs.of(other, population).holds(codes, 0, 1, 2, 3)])
+
+
+def without_pairs(pairs: ScoredSet, left_out: CodedPairs, population: Population) -> ScoredSet:
+    assert population.records is not None
+    loaders = [partial(_batch_without, left_out, population.records, load) for load in pairs.loaders]
+    return replace(pairs, loaders=loaders, _kept=[])
+
+
+def _batch_without(left_out: CodedPairs, records: np.ndarray, load: Callable[[], ScoredPairs]) -> ScoredPairs:
+    batch = load()
+    if batch.weight is not None:
+        return batch
+    stays = ~left_out.holds(_coded(records, batch), 0)
+    rows = None if batch.rows is None else batch.rows[stays]
+    return ScoredPairs(batch.left[stays], batch.right[stays], batch.match[stays], batch.score[stays], rows)
 
 
 def examine(
