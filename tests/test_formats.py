@@ -134,6 +134,14 @@ def test_two_weeks_compare_as_they_did(tmp_path):
     assert then.table("changes")["records_changed"][0] > 0
 
 
+def test_an_export_is_known_again(tmp_path):
+    for name in ("export.csv", ".export.csv.sha256"):
+        shutil.copy(V3 / name, tmp_path)
+    (model,) = (V3 / "table-run" / "models").iterdir()
+    rayem.resolve(model, tables_in(V3), candidates=V3 / "candidates.parquet", export=tmp_path / "export.csv")
+    assert pl.read_csv(tmp_path / "export.csv").height == 1000
+
+
 def test_the_folder_of_label_goes_on_without_asking_again(tmp_path, tracking_uri):
     def reviewer(left, right):
         pytest.fail("every question has its answer")
