@@ -52,7 +52,7 @@ def papers_loop(matcher: CrossEncoder, pairs: Pairs) -> np.ndarray:
         sides = [encoded.sequence_ids(row) for row in range(len(encoded["input_ids"]))]
         mask = encoded["attention_mask"].bool()
         types = (torch.arange(256) >= torch.tensor([[each.index(1)] for each in sides])) & mask
-        batches.append(network(encoded["input_ids"], mask, types.long()).sigmoid())
+        batches.append(network(ids=encoded["input_ids"], mask=mask, types=types.long()).sigmoid())
     return torch.cat(batches).numpy()
 
 
