@@ -75,8 +75,8 @@ def shared_pairs(one: ScoredSet, other: ScoredSet, population: Population) -> Co
 
 def without_pairs(pairs: ScoredSet, left_out: CodedPairs, population: Population) -> ScoredSet:
     assert population.records is not None
-    loaders = [partial(_batch_without, left_out, population.records, load) for load in pairs.loaders]
-    return replace(pairs, loaders=loaders, _kept=[])
+    load_without = partial(_batch_without, left_out, population.records)
+    return replace(pairs, loaders=[partial(load_without, load) for load in pairs.loaders], _kept=[])
 
 
 def _batch_without(left_out: CodedPairs, records: np.ndarray, load: Callable[[], ScoredPairs]) -> ScoredPairs:
