@@ -14,13 +14,13 @@ from rayem.datasets.formats.tables import read_table
 from rayem.datasets.options import Columns, ReadOptions
 from rayem.datasets.record_keys import SEPARATOR, keyed, with_own_ids
 from rayem.datasets.review_sheets import KEY, WEIGHT, without_apostrophes
-from rayem.errors import DamagedFileError
+from rayem.errors import DamagedFileError, InputError
 from rayem.notices import Notices
 from rayem.reporting.exports import to_csv
 from rayem.resolution.table import Table
 from rayem.resolution.taught import content_hashes
 from rayem.schema import RECORD_ID
-from rayem.storage import Location
+from rayem.storage import Location, fingerprint
 
 LABELS, OUTDATED = "labels.csv", "outdated-labels.csv"
 YES, NO, UNSURE = WORDS = ("yes", "no", "unsure")
@@ -67,7 +67,9 @@ class Journal:
         self.answers: list[Answer] = []
         self._notes: pl.DataFrame | None = None
         """The columns that the user has added to the file, beside the questions that their rows are about."""
-        if self.file.exists():
+        self._content = self.file.read() if self.file.exists() else b""
+        """The file as this command last read or wrote it."""
+        if self._content.strip().count(b"\n"):
             self._read(notices)
 
     def _checksums(self, left: pl.Series, right: pl.Series) -> pl.Series:
@@ -76,8 +78,6 @@ class Journal:
         return ("c" + (one + other).cast(pl.String)).set(left.is_null() | right.is_null(), None).alias(_CHECKSUM)
 
     def _read(self, notices: Notices) -> None:
-        if not self.file.read().strip().count(b"\n"):
-            return
         stored, _ = read_table(self.file, ReadOptions(), lambda name: name in _COLUMNS)
         stored = without_apostrophes(stored)
         if lacking := set(_COLUMNS) - set(stored.columns):
@@ -137,15 +137,32 @@ class Journal:
         rows = rows.with_columns(self._checksums(rows["left"], rows["right"]))
         return with_own_ids(self._table.with_ids(rows).select(_COLUMNS))
 
+    def refuse_if_edited(self) -> None:
+        """Leave a file that someone else has saved as it is.
+
+        An editor may have opened it before the latest answers, so those are kept in a copy.
+        """
+        if not self.file.exists() or self.file.read() == self._content:
+            return
+        copy = self.file.parent / f"labels-{fingerprint(self._content.hex())}.csv"
+        copy.write(self._content)
+        raise InputError(
+            f"{self.file} was changed while this command ran, so nothing more is stored. Stop the command and run it "
+            f"again, to go on from the changed file. The answers as they were before the change are in {copy.name}."
+        )
+
     def save(self, answers: Iterable[Answer]) -> None:
         """Replace the file in one step, so that a kill or a full disk leaves the last one whole."""
+        self.refuse_if_edited()
         answers = list(answers)
         table = self.as_table(answers)
         if self._notes is not None:
             questions = _questions(table)
             notes = questions.join(self._notes, on=questions.columns, how="left", maintain_order="left")
             table = table.hstack(notes.drop(questions.columns))
-        self.file.write(to_csv(table).encode())
+        content = to_csv(table).encode()
+        self.file.write(content)
+        self._content = content
         if self.file.is_local:
             with Path(self.file).open("rb") as written:
                 os.fsync(written.fileno())

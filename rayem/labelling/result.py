@@ -21,6 +21,7 @@ IDENTITY = {"command": "label"}
 
 
 def store_result(session: Session, tracker: Tracker, invocation: Invocation) -> Run:
+    session.journal.refuse_if_edited()
     config, notices, out = invocation.config, invocation.notices, invocation.out
     version = session.version
     tracker = tracker.connect(notices)

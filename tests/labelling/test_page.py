@@ -88,6 +88,28 @@ def test_an_answer_that_finds_no_room_on_disk_is_asked_again(asking):
     assert page.post("answer", question=question, label="no")["answered"] == refused["answered"] + 1
 
 
+def test_answers_that_are_edited_while_the_page_is_open_are_not_overwritten(asking):
+    page, out = asking
+    file = out / "labels.csv"
+    page.post("answer", question=page.state()["question"]["id"], label="no")
+    edited = file.read_bytes().replace(b",no,", b",unsure,")
+    page.post("answer", question=page.state()["question"]["id"], label="no")
+    state, latest = page.state(), file.read_bytes()
+
+    file.write_bytes(edited)
+    for refused in (
+        page.post("answer", question=state["question"]["id"], label="no"),
+        page.post("undo", question=state["last"]),
+    ):
+        assert "was changed while this command ran" in refused["problem"]
+        assert refused["answered"] == state["answered"]
+    assert file.read_bytes() == edited
+    assert [copy.read_bytes() for copy in out.glob("labels-*.csv")] == [latest]
+
+    file.write_bytes(latest)
+    assert page.post("answer", question=state["question"]["id"], label="no")["answered"] == state["answered"] + 1
+
+
 def test_keys_answer_undo_and_change_and_a_reload_loses_nothing(asking, browser):
     page, out = asking
     browser.get(page.address)

@@ -8,9 +8,11 @@ import pytest
 from rayem.commands.arguments import invoke
 from rayem.commands.keywords import LabelKeywords
 from rayem.commands.label import open_session
+from rayem.errors import InputError
 from rayem.labelling import apart
 from rayem.labelling.cards import Cards
 from rayem.labelling.journal import Question
+from rayem.labelling.result import store_result
 from rayem.labelling.reviewers import ask_function
 from tests.cases.people import people
 from tests.labelling.sessions import Simulated
@@ -35,6 +37,15 @@ def test_answers_that_contradict_each_other_are_asked_again_once(session):
     session.answer(Question(0, 1, "teach"), "no", "test")
     assert session.in_doubt() is None
     assert len(session.journal.answers) == 3
+
+
+def test_no_result_is_stored_for_answers_that_were_edited_meanwhile(session):
+    session.answer(Question(0, 1, "teach"), "no", "test")
+    file = session.journal.file
+    file.write(file.read().replace(b",no,", b",yes,"))
+    with pytest.raises(InputError, match="was changed while this command ran"):
+        store_result(session, tracker=None, invocation=None)
+    assert not (file.parent / "clusters.parquet").exists()
 
 
 def test_the_weights_of_the_checks_add_up_to_the_merged_and_the_missed_matches(session):
