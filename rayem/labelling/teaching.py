@@ -13,6 +13,7 @@ from rayem.resolution.link_features import link_features
 from rayem.resolution.link_graph import TITLE, LinkGraphs
 from rayem.resolution.links import LinkedTable, Links
 from rayem.resolution.table import Table
+from rayem.rounding import power
 
 BATCH = 20
 _FIRST = 40
@@ -26,7 +27,7 @@ _NOISE = 0.3
 
 def _with_likeness(pairs: pl.DataFrame) -> pl.DataFrame:
     """The cubed similarity stands in for a matcher's score."""
-    return pairs.with_columns(score=pairs["similarity"].to_numpy().clip(0) ** 3)
+    return pairs.with_columns(score=power(pairs["similarity"].to_numpy().clip(0), 3))
 
 
 class Teacher:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from rayem.rounding import power
 from rayem.search.index import PIECE, Searcher
 from rayem.search.shared_rows import SharedRows
 from rayem.search.spaces import Space, spaces_of
@@ -153,7 +154,7 @@ def _by_tokens(store: Store, space: Space, search: Searcher, wanted: int, span: 
         priority.data = np.maximum(priority.data, _turns(by_rarest, 0.25, 2).data)
     nearest = as_entries(priority).with_columns(cosine=exact).filter(entry_ranks(priority) < wanted)
     # Cubing makes a walk keep to the closest of a record's neighbours.
-    closest = largest_entries(with_entries(cosines, cosines.data**3), _WALK_NEIGHBOURS)
+    closest = largest_entries(with_entries(cosines, power(cosines.data, 3)), _WALK_NEIGHBOURS)
     return store.keep(nearest), store.keep(as_entries(closest))
 
 

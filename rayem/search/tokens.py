@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from rayem.rounding import power
 from rayem.text import codes, grams, vocabulary_and_matrix, words
 from rayem.trigrams import trigrams
 
@@ -47,7 +48,7 @@ def _value_weights(values: pl.DataFrame) -> tuple[pl.Series, sparse.csr_array]:
     kinds = [*_tokenisations(text), _code_grams(text), _named_values(text)]
     parts = [vocabulary_and_matrix(values.select(kind).to_series()) for kind in kinds]
     sizes = sum(np.diff(matrix.indptr) for _, matrix in parts[:3])
-    discount = np.minimum(_SHORT_VALUE / np.maximum(sizes, 1), 1).astype(np.float32) ** 0.7
+    discount = power(np.minimum(_SHORT_VALUE / np.maximum(sizes, 1), 1).astype(np.float32), 0.7)
     # A named value says as much in a long list as in a short one, so it has no discount.
     for (_, matrix), weight in zip(parts, (1, 1, 1, _CODE_GRAM_WEIGHT), strict=False):
         matrix.data *= weight * np.repeat(discount, np.diff(matrix.indptr))

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from rayem.rounding import power
 from rayem.search.shared_rows import SharedRows
 from rayem.search.sparse_rows import entry_rows, largest_entries, largest_products, unit_rows, with_entries
 from rayem.workspace import Workspace, spans
@@ -34,7 +35,7 @@ def _plus(edges: SharedRows, turned: sparse.csr_array, span: slice) -> sparse.cs
 
 def _scale(edges: SharedRows, cut: list[slice]) -> np.ndarray:
     rows = edges.mapped()
-    return np.concatenate([(rows.between(span).sum(axis=1) + np.float32(1e-3)) ** -0.5 for span in cut])
+    return np.concatenate([power(rows.between(span).sum(axis=1) + np.float32(1e-3), -0.5) for span in cut])
 
 
 def _step(edges: SharedRows, scale: np.ndarray, span: slice) -> sparse.csr_array:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from rayem.matchers.classic.trees import Trees
+from rayem.rounding import log1p
 
 _TREES = 80
 _PARAMETERS = {
@@ -31,7 +32,7 @@ _FEWEST_FOR_TREES = 40
 
 
 def _compressed(features: np.ndarray) -> np.ndarray:
-    return np.asarray(np.sign(features) * np.log1p(np.abs(features)))
+    return np.asarray(np.sign(features) * log1p(np.abs(features)))
 
 
 def scales_of(features: np.ndarray) -> np.ndarray:
@@ -52,7 +53,8 @@ def logistic_weights(features: np.ndarray, labels: np.ndarray, freedom: float) -
     if len(np.unique(labels)) < 2:
         return np.append(np.zeros(features.shape[1]), 5 if labels.any() else -5)
     fitted = LogisticRegression(C=freedom, max_iter=500).fit(features.astype(float), labels)
-    return np.append(fitted.coef_, fitted.intercept_)
+    # The further digits lie within the solver's tolerance, and depend on the processor.
+    return np.append(fitted.coef_, fitted.intercept_).round(4)
 
 
 def log_odds(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
