@@ -169,9 +169,12 @@ class Digest:
     @cached_property
     def too_small(self) -> pl.DataFrame:
         """The best matcher's groups that have too few matches to judge their misses, the smallest first."""
-        rows = self.fairness.filter(trial=self.best["trial"], measure="FNRP", lens=self.options.first_lens)
-        is_small = pl.col("pairs_needed").is_not_null() & ~pl.col("name").is_in(self.groups_that_are("unfair"))
-        return rows.filter(is_small).sort("support", maintain_order=True)
+        rows = self._short_of_matches.filter(trial=self.best["trial"])
+        return rows.filter(~pl.col("name").is_in(self.groups_that_are("unfair"))).sort("support", maintain_order=True)
+
+    @property
+    def _short_of_matches(self) -> pl.DataFrame:
+        return self.fairness.filter(measure="FNRP", lens=self.options.first_lens).drop_nulls("pairs_needed")
 
     @cached_property
     def slices(self) -> pl.DataFrame:
@@ -185,8 +188,14 @@ class Digest:
 
     @cached_property
     def verdicts(self) -> pl.DataFrame:
-        """One `verdict` for each matcher's groups, in `GROUP_ORDER`. A fair group is fair on each advised measure."""
-        return self.worst_served.group_by("matcher", "name", maintain_order=True).agg(_joint_verdict())
+        """One `verdict` for each matcher's groups, in `GROUP_ORDER`.
+
+        A fair group is fair on each advised measure, and is not too small to judge.
+        """
+        group = ("matcher", "name")
+        judged = self.worst_served.select(*group, "verdict")
+        doubts = self._short_of_matches.join(judged, on=group, how="semi").select(*group, verdict=pl.lit("uncertain"))
+        return judged.vstack(doubts).group_by(group, maintain_order=True).agg(_joint_verdict())
 
     @property
     def unlisted_groups(self) -> list[str]:

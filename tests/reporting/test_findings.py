@@ -58,6 +58,19 @@ def test_a_chart_with_nothing_to_show_is_a_sentence_and_dark_mode_is_declined(ac
     assert browser.execute_script("return getComputedStyle(document.documentElement).colorScheme") == "light only"
 
 
+@pytest.mark.parametrize(("count", "verdict"), [(800, "uncertain"), (40_000, "fair")])
+def test_a_matcher_is_not_called_fair_while_a_group_is_too_small_to_judge(count, verdict, browser, tmp_path):
+    """Both shops lose a tenth of their matches, so their disparities are within the limit at either size."""
+    rows = np.arange(count)
+    pairs = labelled(count, shop=(rows // 4 % 2).astype(str))
+    score = np.where(pairs["label"].to_numpy() & (rows // 8 % 10 > 0), 0.9, 0.1)
+    run = rayem.audit(pairs, score, group="shop", out=tmp_path)
+    assert set(run.fairness.filter(measure="TPRP", lens="single")["verdict"]) == {"fair"}
+    assert ("too small to judge" in str(run)) == (verdict == "uncertain")
+    open_report(browser, run.report)
+    assert f"The verdict on its groups is {verdict}." in shown(browser, "#figure-quadrants")[0]
+
+
 def test_small_groups_above_the_limit_come_before_fair_ones_and_leave_the_matcher_uncertain(browser, tmp_path):
     shop = np.where((rows := np.arange(20_000)) < 36, -1 - rows // 4, rows // 4 % 30).astype(str)
     pairs = labelled(20_000, shop=shop)

@@ -194,7 +194,7 @@ def quadrants(digest: Digest) -> Figure | None:
     caption = (
         f"On {digest.where}, over groups with at least {counted(digest.options.min_support, 'pair')} behind the rate. "
         f"Accurate matchers lie above the line at an F1 of {accurate:g}. One that lies left of the limit is still "
-        "uncertain unless every group's interval does too."
+        "uncertain unless every group's interval does too, and no group is too small to judge."
     )
     only = "{} has an F1 of {} and a worst disparity of {}. The verdict on its groups is {}.".format(*table.row(0))
     return Figure("Accurate, fair, both or neither", caption, chart, table, only if rows.height == 1 else None)
