@@ -194,7 +194,7 @@ class Digest:
         """
         group = ("matcher", "name")
         judged = self.worst_served.select(*group, "verdict")
-        doubts = self._short_of_matches.join(judged, on=group, how="semi").select(*group, verdict=pl.lit("uncertain"))
+        doubts = self._short_of_matches.select(*group, verdict=pl.lit("uncertain"))
         return judged.vstack(doubts).group_by(group, maintain_order=True).agg(_joint_verdict())
 
     @property

@@ -58,7 +58,7 @@ def _verdicts(digest: Digest) -> Iterator[str]:
     unsettled = set(small)
     if uncertain := [name for name in uncertain if name not in unsettled]:
         yield f"There is too little evidence to tell for {quoted(uncertain, 3)}."
-    if fair := [name for name in fair if name not in unsettled]:
+    if fair:
         yield f"{counted(len(fair), 'group is', 'groups are')} shown to be within the limit on disparities."
     if not unfair and (digest.best["f1"] or 0) < digest.options.accurate_f1 / 2:
         yield "F1 is low, though, and a matcher that fails every group alike also looks fair."

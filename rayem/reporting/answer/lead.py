@@ -64,8 +64,8 @@ def _what_is_unknown(digest: Digest) -> str:
         return "These sampled pairs do not say how it does on a whole table."
     if not digest.fairness.height:
         return "Its fairness to groups is not known, since none were named."
-    if unsettled := {*digest.too_small["name"], *digest.groups_that_are("uncertain")}:
-        return f"The labels are too few to judge {counted(len(unsettled), 'group')}."
+    if uncertain := digest.groups_that_are("uncertain"):
+        return f"The labels are too few to judge {counted(len(uncertain), 'group')}."
     return "How it does on data unlike this is not known."
 
 
