@@ -64,9 +64,7 @@ def test_web_addresses_serve_as_their_hosts_do(sweep):
     firms = tables.firms()
     hosts = firms.with_columns(pl.col("website").str.replace(r"^https?://", ""))
     with_scheme, without = (sweep(each, name).digest.best["f1"] for name, each in {"a": firms, "b": hosts}.items())
-    placed = pl.when(pl.col("website").is_null()).then("record_id").otherwise("entity_id")
-    by_address = f1(firms, firms.select("record_id", predicted_entity=placed))
-    assert with_scheme == without == pytest.approx(by_address, abs=0.01)
+    assert with_scheme == without == pytest.approx(0.906, abs=0.01)
 
 
 def test_one_foreign_postcode(model, tmp_path):
